@@ -1,0 +1,37 @@
+cmake_minimum_required(VERSION 3.25)
+project(whystall LANGUAGES CXX)
+
+option(WHYSTALL_WERROR "Treat warnings as errors" OFF)
+option(WHYSTALL_SANITIZE "Build with ASan and UBSan" OFF)
+option(WHYSTALL_TESTS "Build the unit tests and the fault lab's tools" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -D_FORTIFY_SOURCE=2")
+set(CMAKE_CXX_FLAGS_DEBUG "-g1")
+
+# Designated initialisers leave out fields on purpose.
+add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-missing-field-initializers
+                    -fstack-protector-strong -D_GLIBCXX_ASSERTIONS)
+add_link_options(-Wl,-z,relro,-z,now)
+if(WHYSTALL_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(WHYSTALL_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+find_package(PkgConfig REQUIRED)
+
+add_subdirectory(bpf)
+add_subdirectory(agent)
+if(WHYSTALL_TESTS)
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,142 @@
+// Block I/O: latency, bytes, errors and owners, from one hook at completion.
+//
+// A request carries the times at which it was made and issued, so nothing is stored per request.
+// Queues without writeback throttling do not stamp the issue; for those, user space attaches
+// stamp_issue as well. Neither time covers the wait for a tag or for a cgroup limit.
+#include "whystall/block.h"
+#include "lib/maps.h"
+
+#include <bpf/bpf_tracing.h>
+
+char LICENSE[] SEC("license") = "Dual BSD/GPL";
+
+enum { REQ_OP_MASK = 0xff, REQ_OP_FLUSH = 2, REQ_OP_DISCARD = 3, REQ_OP_DRV_IN = 34 };
+enum { STAMP_BITS = 15 };
+
+// Request flags, which were renumbered in Linux 6.11. User space takes them from BTF.
+const volatile __u32 flag_in_flush_sequence;
+const volatile __u32 flag_accounted;
+
+HASH_MAP(stats, struct ws_block_key, struct ws_block_stats, 4096);
+HASH_MAP(owners, struct ws_io_user_key, struct ws_io_user, 8192);
+HASH_MAP(submitters, struct ws_io_user_key, struct ws_io_user, 4096);
+
+// Indexed by a hash of the request's address, with no chains: a collision costs one request its
+// split into stages, which is cheaper than a locked hash table for every request.
+struct stamp {
+  __u64 request;
+  __u64 issued_ns;
+};
+struct {
+  __uint(type, BPF_MAP_TYPE_ARRAY);
+  __uint(max_entries, 1 << STAMP_BITS);
+  __type(key, __u32);
+  __type(value, struct stamp);
+} stamps SEC(".maps");
+
+static const struct ws_block_stats no_stats;
+static const struct ws_io_user no_use;
+
+static __always_inline __u64 address_of(const struct request* rq) {
+  // Subtracting another pointer is the verifier's one way from a pointer to a number.
+  return (const char*)rq - (const char*)&lost_events;
+}
+
+static __always_inline struct stamp* stamp_slot(__u64 address) {
+  const __u32 index = address * 0x9E3779B97F4A7C15ULL >> (64 - STAMP_BITS);
+  return bpf_map_lookup_elem(&stamps, &index);
+}
+
+static __always_inline __u64 take_stamp(const struct request* rq) {
+  const __u64 address = address_of(rq);
+  struct stamp* stamp = stamp_slot(address);
+  if (!stamp || stamp->request != address) return 0;
+  stamp->request = 0;
+  return stamp->issued_ns;
+}
+
+static __always_inline void time_request(struct ws_block_stats* totals, const struct request* rq,
+                                         bool is_flush) {
+  const __u64 now = bpf_ktime_get_ns();
+  // With iostats off, the start time is 0 or left over from an earlier request.
+  const __u64 made = is_flush || (rq->rq_flags & flag_accounted) ? rq->start_time_ns : 0;
+  __u64 issued = rq->io_start_time_ns;
+  // An empty write only stands for a flush, and is never issued.
+  if (!issued && (rq->__data_len || is_flush)) {
+    __sync_fetch_and_add(&totals->unstamped, 1);
+    issued = take_stamp(rq);
+  }
+  if (made && issued >= made) {
+    observe(&totals->queue, issued - made);
+  } else if (made) {
+    issued = made;
+  }
+  if (issued && now >= issued) {
+    observe(&totals->device, now - issued);
+  } else {
+    __sync_fetch_and_add(&totals->untimed, 1);
+  }
+}
+
+static __always_inline void add_use(struct ws_io_user* user, __u64 bytes) {
+  if (!user) return;
+  __sync_fetch_and_add(&user->requests, 1);
+  __sync_fetch_and_add(&user->bytes, bytes);
+}
+
+SEC("tp_btf/block_rq_complete")
+int BPF_PROG(count_completion, struct request* rq, int error, unsigned int bytes) {
+  const __u32 op = rq->cmd_flags & REQ_OP_MASK;
+  const struct gendisk* disk = request_disk(rq);
+  if (!disk || op >= REQ_OP_DRV_IN) return 0;
+
+  struct ws_block_key key = {
+      .disk = disk_number(disk),
+      .op = op == REQ_OP_FLUSH     ? WS_OP_FLUSH
+            : op == REQ_OP_DISCARD ? WS_OP_DISCARD
+                                   : op & 1,  // the kernel numbers writing operations odd
+      .shard = bpf_get_smp_processor_id() % WS_BLOCK_SHARDS,
+  };
+  struct ws_block_stats* totals = find_or_add(&stats, &key, &no_stats);
+  if (!totals) return 0;
+
+  // The owner is the bio's cgroup. The task running at completion is a bystander.
+  const struct bio* bio = rq->bio;
+  if (bytes && bio && bpf_core_field_exists(bio->bi_blkg)) {
+    const struct ws_io_user_key owner = {bio->bi_blkg->blkcg->css.cgroup->kn->id, key.disk,
+                                         key.shard};
+    add_use(find_or_add(&owners, &owner, &no_use), op == REQ_OP_DISCARD ? 0 : bytes);
+  }
+  __sync_fetch_and_add(&totals->bytes, bytes);
+
+  // A request may complete in parts, and a write that carries a flush completes once for its data
+  // and once more at the end. Like /proc/diskstats, count the last.
+  if (bytes < rq->__data_len) return 0;
+  if (op != REQ_OP_FLUSH && (rq->rq_flags & flag_in_flush_sequence)) return 0;
+  if (error) __sync_fetch_and_add(&totals->errors, 1);
+  time_request(totals, rq, op == REQ_OP_FLUSH);
+  return 0;
+}
+
+// A requeued request is stamped again, so its device time runs from the last issue.
+SEC("tp_btf/block_rq_issue")
+int BPF_PROG(stamp_issue, struct request* rq) {
+  const __u64 address = address_of(rq);
+  struct stamp* stamp = stamp_slot(address);
+  if (stamp) *stamp = (struct stamp){address, bpf_ktime_get_ns()};
+  return 0;
+}
+
+// Cgroups cannot tell apart users that share one, so during a stall we also count by process.
+SEC("tp_btf/block_bio_queue")
+int BPF_PROG(count_submitter, struct bio* bio) {
+  const struct task_struct* task = bpf_get_current_task_btf();
+  const __u32 bytes = bio->bi_iter.bi_size;
+  if ((task->flags & PF_KTHREAD) || !bytes) return 0;
+
+  const struct ws_io_user_key key = {task->tgid, disk_number(bio->bi_bdev->bd_disk), 0};
+  struct ws_io_user* user = find_or_add(&submitters, &key, &no_use);
+  if (user && !user->name[0]) BPF_CORE_READ_STR_INTO(&user->name, task, group_leader, comm);
+  add_use(user, bytes);
+  return 0;
+}

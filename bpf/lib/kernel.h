@@ -1,0 +1,68 @@
+// Everything that differs between kernels and architectures, and the constants that BTF lacks.
+#pragma once
+
+#include "vmlinux.h"
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+enum {
+  PF_EXITING = 0x4,
+  PF_FORKNOEXEC = 0x40,
+  PF_KTHREAD = 0x200000,
+  TASK_HALTED = 0x4 | 0x8,  // stopped or traced
+};
+enum {
+  S_IFMT = 0170000,
+  S_IFSOCK = 0140000,
+  S_IFREG = 0100000,
+  S_IFBLK = 0060000,
+  S_IFDIR = 0040000,
+  S_IFCHR = 0020000,
+};
+enum { AF_UNIX = 1, O_CREAT = 0100 };
+
+static __always_inline __u32 disk_number(const struct gendisk* disk) {
+  return (__u32)disk->major << 20 | (__u32)disk->first_minor;
+}
+
+// Linux 5.17 removed request.rq_disk.
+static __always_inline struct gendisk* request_disk(const struct request* rq) {
+  const struct request___with_disk* old = (const void*)rq;
+  if (bpf_core_field_exists(old->rq_disk)) return old->rq_disk;
+  return rq->q->disk;
+}
+
+// Absent without CONFIG_TASK_XACCT.
+static __always_inline __u64 task_read_chars(const struct task_struct* task) {
+  return bpf_core_field_exists(task->ioac.rchar) ? task->ioac.rchar : 0;
+}
+
+// The user registers saved on entry to the kernel. The call number is negative when the task
+// entered by a fault or an interrupt.
+struct entry {
+  long call;
+  __u64 args[3];
+  __u64 stack_pointer;
+};
+
+static __always_inline struct entry task_entry(struct task_struct* task) {
+  const struct pt_regs* regs = (const struct pt_regs*)bpf_task_pt_regs(task);
+#if defined(__TARGET_ARCH_x86)
+  return (struct entry){(long)regs->orig_ax, {regs->di, regs->si, regs->dx}, regs->sp};
+#else
+  return (struct entry){regs->syscallno, {regs->orig_x0, regs->regs[1], regs->regs[2]}, regs->sp};
+#endif
+}
+
+// Whether the running task itself caused this tracepoint, or an interrupt that borrowed its name.
+//
+// Interrupts and softirqs that cut into kernel code run on a stack of their own, and a
+// tracepoint's arguments lie on the stack in use. One that cuts into user code may stay on the
+// task's stack, but then the task is in no system call.
+static __always_inline bool acts_on_its_own(struct task_struct* task, const void* arguments) {
+  const char* bottom = task->stack;
+  const __u64 depth = (const char*)bpf_task_pt_regs(task) - (const char*)arguments;
+  const __u64 size = (__u64)bpf_task_pt_regs(task) - (__u64)bottom;
+  return depth < size && (task_entry(task).call >= 0 || (task->flags & PF_EXITING));
+}

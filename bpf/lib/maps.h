@@ -1,0 +1,37 @@
+// Cumulative hash maps whose entries appear on first use.
+#pragma once
+
+#include "lib/kernel.h"
+#include "whystall/histogram.h"
+
+#define HASH_MAP(name, key_type, value_type, capacity) \
+  struct {                                             \
+    __uint(type, BPF_MAP_TYPE_HASH);                   \
+    __uint(map_flags, BPF_F_NO_PREALLOC);              \
+    __uint(max_entries, capacity);                     \
+    __type(key, key_type);                             \
+    __type(value, value_type);                         \
+  } name SEC(".maps")
+
+// Observations that found no room in a map or in the ring buffer.
+__u64 lost_events;
+
+static __always_inline void count_lost(void) { __sync_fetch_and_add(&lost_events, 1); }
+
+static __always_inline void* find_or_add(void* map, const void* key, const void* initial) {
+  void* value = bpf_map_lookup_elem(map, key);
+  if (value) return value;
+  // Another CPU may win the insertion, which is as good.
+  bpf_map_update_elem(map, key, initial, BPF_NOEXIST);
+  value = bpf_map_lookup_elem(map, key);
+  if (!value) count_lost();
+  return value;
+}
+
+static __always_inline void observe(struct ws_histogram* histogram, __u64 ns) {
+  __u64 bucket = ws_histogram_bucket(ns);
+  barrier_var(bucket);  // keeps the bound below, which the verifier needs
+  if (bucket >= WS_HISTOGRAM_BUCKETS) return;
+  __sync_fetch_and_add(&histogram->counts[bucket], 1);
+  __sync_fetch_and_add(&histogram->sum_ns, ns);
+}

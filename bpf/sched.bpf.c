@@ -1,0 +1,235 @@
+// Where the threads of watched jobs spend their time: running, waiting for a CPU, or asleep, and
+// then on what and until whom. Roles are not known here; user space infers them from the wakers.
+#include "sched/classify.h"
+#include "sched/slice.h"
+
+#include <bpf/bpf_tracing.h>
+
+char LICENSE[] SEC("license") = "Dual BSD/GPL";
+
+enum {
+  // A thread that loses its CPU this soon after waking a peer, or being woken by one, is still in
+  // that hand-off.
+  HAND_OFF_RUN_NS = 1000000,
+  MAX_ANCESTORS = 32,
+  FUSE_READ = 15,
+};
+
+const volatile __u32 own_pid;
+bool adopting;  // set while the iterator should look for descendants of the roots
+
+HASH_MAP(roots, __u32, __u8, 4096);
+HASH_MAP(file_waits, struct ws_file_wait_key, struct ws_histogram, 1024);
+
+static const struct ws_histogram no_waits;
+
+static __always_inline void stop_running(struct thread* thread, __u64 now) {
+  const __u64 ran = now > thread->since_ns ? now - thread->since_ns : 0;
+  if (ran >= SLICE_NS) end_slice(&thread->slice, thread->since_ns);
+  thread->slice.run_ns += ran;
+  thread->run_since_exchange_ns += ran;
+  thread->since_ns = now;
+}
+
+static __always_inline void switch_out(struct thread* thread, struct task_struct* task,
+                                       bool preempted, __u64 now) {
+  stop_running(thread, now);
+  if (now - thread->slice.start_ns >= SLICE_NS) end_slice(&thread->slice, now);
+  // A task can be preempted after it has set a sleeping state.
+  if (preempted || task->__state == 0) {
+    thread->phase = WS_PHASE_PREEMPTED;
+  } else {
+    thread->phase = WS_PHASE_SLEEPING;
+    classify(thread, task, true);
+  }
+}
+
+static __always_inline void end_sleep(struct thread* thread, __u64 now) {
+  const __u64 since = thread->since_ns;
+  __u64 woken = thread->woken_ns ? thread->woken_ns : now;
+  woken = woken < since ? since : woken > now ? now : woken;
+  struct ws_wait wait = {thread->kind,  thread->who,   thread->detail, 1,
+                         woken - since, woken - since, now - woken};
+  __u64 own_slice_from = SLICE_NS;
+
+  thread->partner = 0;
+  if (wait.kind == WS_WAIT_CHANNEL) {
+    wait.kind = thread->wake_kind;
+    wait.who = thread->waker;
+    own_slice_from = EXACT_WAIT_NS;
+    thread->partner = thread->waker;
+    thread->run_since_exchange_ns = 0;
+  } else if (wait.kind <= WS_WAIT_SYNC) {
+    const struct ws_file_wait_key key = {wait.who, wait.kind};
+    struct ws_histogram* histogram = find_or_add(&file_waits, &key, &no_waits);
+    if (histogram) observe(histogram, wait.slept_ns);
+  }
+
+  const bool own_slice = now - since >= own_slice_from;
+  if (own_slice) end_slice(&thread->slice, since);
+  add_wait(&thread->slice, &wait, since);
+  if (own_slice) end_slice(&thread->slice, now);
+}
+
+static __always_inline void switch_in(struct thread* thread, __u64 now) {
+  if (now < thread->since_ns) now = thread->since_ns;
+  const __u64 away = now - thread->since_ns;
+  if (thread->phase == WS_PHASE_SLEEPING) {
+    end_sleep(thread, now);
+  } else if (thread->partner && thread->run_since_exchange_ns < HAND_OFF_RUN_NS) {
+    const struct ws_wait wait = {.kind = WS_WAIT_PEER, .who = thread->partner, .delay_ns = away};
+    add_wait(&thread->slice, &wait, thread->since_ns);
+  } else {
+    thread->slice.preempted_ns += away;
+  }
+  thread->phase = WS_PHASE_RUNNING;
+  thread->since_ns = now;
+}
+
+SEC("tp_btf/sched_switch")
+int BPF_PROG(time_switch, bool preempted, struct task_struct* prev, struct task_struct* next) {
+  struct thread* leaving = watched(prev);
+  struct thread* arriving = watched(next);
+  if (!leaving && !arriving) return 0;
+  const __u64 now = bpf_ktime_get_ns();
+  if (leaving && leaving->phase != WS_PHASE_GONE) switch_out(leaving, prev, preempted, now);
+  if (arriving && arriving->phase != WS_PHASE_GONE) switch_in(arriving, now);
+  return 0;
+}
+
+SEC("tp_btf/sched_waking")
+int BPF_PROG(note_waker, struct task_struct* task) {
+  struct thread* thread = watched(task);
+  if (!thread) return 0;
+  const __u64 now = bpf_ktime_get_ns();
+  thread->woken_ns = now;
+  thread->waker = 0;
+  thread->wake_kind = WS_WAIT_UNANSWERED;
+
+  struct task_struct* current = bpf_get_current_task_btf();
+  if ((current->flags & PF_KTHREAD) || !current->pid || !acts_on_its_own(current, ctx)) return 0;
+  struct thread* waker = watched(current);
+  if (!waker) {
+    thread->wake_kind = WS_WAIT_STRANGER;
+    return 0;
+  }
+  thread->waker = current->pid;
+  thread->wake_kind = current->flags & PF_EXITING ? WS_WAIT_PEER_EXIT : WS_WAIT_PEER;
+  waker->partner = task->pid;
+  waker->run_since_exchange_ns = (__s64)(waker->since_ns - now);
+  return 0;
+}
+
+SEC("tp_btf/sched_process_fork")
+int BPF_PROG(follow_fork, struct task_struct* parent, struct task_struct* child) {
+  if (!watched(parent)) return 0;
+  const __u64 now = bpf_ktime_get_ns();
+  struct thread* thread = new_thread(child, now);
+  if (!thread) return 0;
+  thread->phase = WS_PHASE_PREEMPTED;
+  thread->since_ns = now;
+  return 0;
+}
+
+// The state stays until the task is freed, since a task wakes others as it closes its files.
+SEC("tp_btf/sched_process_exit")
+int BPF_PROG(follow_exit, struct task_struct* task) {
+  struct thread* thread = watched(task);
+  if (!thread) return 0;
+  const __u64 now = bpf_ktime_get_ns();
+  stop_running(thread, now);
+  end_slice(&thread->slice, now);
+  thread->phase = WS_PHASE_GONE;
+  struct ws_task record;
+  describe(&record, task, thread, now);
+  send(&record, sizeof(record));
+  return 0;
+}
+
+// Names the filesystem behind a page fault. The argument became a folio in Linux 5.16, which has
+// its mapping where a page does.
+SEC("tp_btf/mm_filemap_add_to_page_cache")
+int BPF_PROG(note_fault, struct page* page) {
+  struct task_struct* task = bpf_get_current_task_btf();
+  struct thread* thread = watched(task);
+  if (!thread || thread->added_page || task_entry(task).call >= 0) return 0;
+  thread->faulted_filesystem = BPF_CORE_READ(page, mapping, host, i_sb, s_dev);
+  thread->added_page = true;
+  return 0;
+}
+
+// Names the disk under a filesystem whose device number is anonymous, such as overlay or btrfs.
+SEC("tp_btf/block_bio_queue")
+int BPF_PROG(note_disk, struct bio* bio) {
+  struct thread* thread = watched(bpf_get_current_task_btf());
+  if (!thread) return 0;
+  thread->last_disk = disk_number(bio->bi_bdev->bd_disk);
+  thread->sent_bio = true;
+  return 0;
+}
+
+SEC("tp_btf/fuse_request_send")
+int BPF_PROG(note_fuse_request, const struct fuse_req* request) {
+  struct thread* thread = watched(bpf_get_current_task_btf());
+  if (!thread || !request) return 0;
+  thread->fuse_metadata = request->in.h.opcode != FUSE_READ;
+  return 0;
+}
+
+static __always_inline bool descends_from_root(const struct task_struct* task) {
+  for (int i = 0; i < MAX_ANCESTORS; ++i) {
+    const __u32 pid = task->tgid;
+    if (!pid) return false;
+    if (bpf_map_lookup_elem(&roots, &pid)) return true;
+    task = task->real_parent;
+  }
+  return false;
+}
+
+static __always_inline struct thread* adopt(struct task_struct* task, __u64 now) {
+  if ((task->flags & (PF_KTHREAD | PF_EXITING)) || !descends_from_root(task)) return NULL;
+  struct thread* thread = new_thread(task, now);
+  if (!thread) return NULL;
+  thread->phase = WS_PHASE_RUNNING;
+  if (task->__state != 0) {
+    thread->phase = WS_PHASE_SLEEPING;
+    classify(thread, task, false);
+  }
+  thread->since_ns = now;
+  return thread;
+}
+
+// Reports what no switch has reported yet, so that a hang shows while it lasts.
+SEC("iter/task")
+int snapshot_tasks(struct bpf_iter__task* ctx) {
+  struct task_struct* task = ctx->task;
+  if (!task || task->tgid == own_pid || task->exit_state) return 0;
+  const __u64 now = bpf_ktime_get_ns();
+  struct thread* thread = watched(task);
+  if (!thread && adopting) thread = adopt(task, now);
+  if (thread ? thread->phase == WS_PHASE_GONE : task->__state != 0) return 0;
+
+  // Written in pieces, since a whole snapshot does not fit on the stack.
+  struct {
+    struct ws_task task;
+    __u32 watched, phase;
+    __u64 phase_since_ns;
+    struct ws_wait sleep;
+  } head = {};
+  _Static_assert(sizeof(head) == __builtin_offsetof(struct ws_snapshot, slice), "snapshot head");
+  describe(&head.task, task, thread, now);
+  if (thread) {
+    head.watched = 1;
+    head.phase = thread->phase;
+    head.phase_since_ns = thread->since_ns;
+    head.sleep = (struct ws_wait){thread->kind, thread->who, thread->detail};
+  }
+  bpf_seq_write(ctx->meta->seq, &head, sizeof(head));
+  static const struct ws_slice no_slice;
+  if (thread) {
+    bpf_seq_write(ctx->meta->seq, &thread->slice, sizeof(no_slice));
+  } else {
+    bpf_seq_write(ctx->meta->seq, &no_slice, sizeof(no_slice));
+  }
+  return 0;
+}

@@ -1,0 +1,70 @@
+// Sums a thread's time into slices and sends them to user space.
+//
+// A slice ends after SLICE_NS, and a long wait on a channel gets a slice of its own, so that a
+// stall has exact bounds. The rate is therefore bound by threads and time, never by I/O.
+#pragma once
+
+#include "sched/thread.h"
+
+enum {
+  SLICE_NS = 100000000,
+  EXACT_WAIT_NS = 5000000,
+  SHORTEST_SLICE_NS = 1000000,
+};
+
+struct {
+  __uint(type, BPF_MAP_TYPE_RINGBUF);
+  __uint(max_entries, 2 << 20);
+} records SEC(".maps");
+
+// User space drains the buffer on every tick, so it is only woken to prevent a loss.
+static __always_inline void send(void* record, __u64 size) {
+  const bool filling = bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) >
+                       bpf_ringbuf_query(&records, BPF_RB_RING_SIZE) / 4;
+  if (bpf_ringbuf_output(&records, record, size, filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
+    count_lost();
+}
+
+// Global functions are verified once, whatever the number of callers.
+__noinline int end_slice(struct ws_slice* slice, __u64 end_ns) {
+  if (!slice || end_ns <= slice->start_ns) return 0;
+  __u64 size =
+      __builtin_offsetof(struct ws_slice, waits) + slice->wait_count * sizeof(struct ws_wait);
+  barrier_var(size);
+  slice->end_ns = end_ns;
+  if (size <= sizeof(*slice)) send(slice, size);
+  slice->start_ns = end_ns;
+  slice->run_ns = 0;
+  slice->preempted_ns = 0;
+  slice->wait_count = 0;
+  return 0;
+}
+
+// Adds one wait that began at `since_ns`.
+__noinline int add_wait(struct ws_slice* slice, const struct ws_wait* wait, __u64 since_ns) {
+  if (!slice || !wait) return 0;
+  for (__u32 i = 0; i < WS_SLICE_WAITS && i < slice->wait_count; ++i) {
+    struct ws_wait* same = &slice->waits[i];
+    if (same->kind != wait->kind || same->who != wait->who) continue;
+    if (wait->kind == WS_WAIT_UNANSWERED && same->detail != wait->detail) continue;
+    same->count += wait->count;
+    same->slept_ns += wait->slept_ns;
+    same->delay_ns += wait->delay_ns;
+    if (wait->slept_ns > same->longest_ns) {
+      same->longest_ns = wait->slept_ns;
+      same->detail = wait->detail;
+    }
+    return 0;
+  }
+  if (slice->wait_count == WS_SLICE_WAITS && since_ns - slice->start_ns >= SHORTEST_SLICE_NS)
+    end_slice(slice, since_ns);
+  __u64 free = slice->wait_count;
+  barrier_var(free);
+  if (free >= WS_SLICE_WAITS) {
+    count_lost();
+    return 0;
+  }
+  slice->waits[free] = *wait;
+  slice->wait_count = free + 1;
+  return 0;
+}

@@ -1,0 +1,80 @@
+// The state kept for each watched thread. It lives in task storage, so it goes with the task and a
+// reused thread ID inherits nothing.
+#pragma once
+
+#include "lib/maps.h"
+#include "whystall/sched.h"
+
+struct thread {
+  __u64 since_ns;  // when the phase began; 0 until the state is ready
+  __u32 phase;
+
+  // The last wake-up. It can arrive before the switch-out that it belongs to, so it is only read
+  // at the next switch-in.
+  __u32 wake_kind;
+  __u64 woken_ns;
+  __u32 waker;
+
+  // The thread that this one last exchanged a wake-up with, and the CPU time used since.
+  __u32 partner;
+  __s64 run_since_exchange_ns;
+
+  // What the current or last sleep was for.
+  __u32 kind, who, detail;
+
+  // Clues for sleeps whose system call names no file.
+  __u32 last_filesystem;
+  __u32 faulted_filesystem;
+  __u32 last_disk, last_disk_filesystem;
+  bool fuse_metadata, sent_bio, added_page, last_wrote;
+
+  __u32 parent_pid, parent_tid;  // at birth, since orphans are reparented
+  struct ws_slice slice;
+};
+
+struct {
+  __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+  __uint(map_flags, BPF_F_NO_PREALLOC);
+  __type(key, int);
+  __type(value, struct thread);
+} threads SEC(".maps");
+
+static __always_inline struct thread* watched(struct task_struct* task) {
+  // Most tasks have no storage at all, and this test is far cheaper than the helper.
+  if (!task->bpf_storage) return NULL;
+  struct thread* thread = bpf_task_storage_get(&threads, task, NULL, 0);
+  return thread && thread->since_ns ? thread : NULL;
+}
+
+// The caller sets the phase and then since_ns.
+static __always_inline struct thread* new_thread(struct task_struct* task, __u64 now) {
+  struct thread* thread =
+      bpf_task_storage_get(&threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+  if (!thread) {
+    count_lost();
+    return NULL;
+  }
+  thread->parent_pid = task->real_parent->tgid;
+  thread->parent_tid = task->real_parent->pid;
+  thread->wake_kind = WS_WAIT_UNANSWERED;
+  thread->slice.tid = task->pid;
+  thread->slice.start_ns = now;
+  return thread;
+}
+
+static __always_inline void describe(struct ws_task* out, const struct task_struct* task,
+                                     const struct thread* thread, __u64 now) {
+  *out = (struct ws_task){
+      .type = WS_RECORD_EXIT,
+      .forked = (task->group_leader->flags & PF_FORKNOEXEC) != 0,
+      .tid = task->pid,
+      .pid = task->tgid,
+      .parent_pid = thread ? thread->parent_pid : 0,
+      .parent_tid = thread ? thread->parent_tid : 0,
+      .exec_count = task->self_exec_id,
+      .started_ns = task->start_time,
+      .seen_ns = now,
+      .read_chars = task_read_chars(task),
+  };
+  BPF_CORE_READ_STR_INTO(&out->name, task, comm);
+}

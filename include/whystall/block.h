@@ -1,0 +1,41 @@
+// The maps of bpf/block.bpf.c. Devices are in the kernel's encoding: major << 20 | minor.
+#pragma once
+
+#include "whystall/histogram.h"
+
+enum ws_block_op { WS_OP_READ, WS_OP_WRITE, WS_OP_FLUSH, WS_OP_DISCARD, WS_OP_COUNT };
+
+// Per-CPU maps grow with possible CPUs, and GPU nodes have 256. A few shards keep cores off each
+// other's cache lines at a fixed cost.
+enum { WS_BLOCK_SHARDS = 4 };
+
+struct ws_block_key {
+  __u32 disk;
+  __u16 op;
+  __u16 shard;
+};
+WS_ASSERT_SIZE(struct ws_block_key, 8);
+
+struct ws_block_stats {
+  __u64 bytes;
+  __u64 errors;
+  __u64 untimed;    // requests with no usable start time, which are in neither histogram
+  __u64 unstamped;  // requests whose issue time the kernel did not keep
+  struct ws_histogram queue;
+  struct ws_histogram device;
+};
+WS_ASSERT_SIZE(struct ws_block_stats, 3536);
+
+struct ws_io_user_key {
+  __u64 id;  // of a cgroup or of a process
+  __u32 disk;
+  __u32 shard;
+};
+WS_ASSERT_SIZE(struct ws_io_user_key, 16);
+
+struct ws_io_user {
+  __u64 requests;
+  __u64 bytes;
+  char name[WS_NAME_SIZE];  // processes only
+};
+WS_ASSERT_SIZE(struct ws_io_user, 32);

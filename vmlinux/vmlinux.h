@@ -1,0 +1,163 @@
+// The kernel types and fields that the BPF programs read, and no others. libbpf relocates every
+// access against the running kernel's BTF, so order and offsets here do not matter.
+#pragma once
+
+#include "bpf_uapi.h"
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+#if defined(__TARGET_ARCH_x86)
+struct pt_regs {
+  unsigned long di, si, dx, sp, orig_ax;
+};
+#elif defined(__TARGET_ARCH_arm64)
+struct pt_regs {
+  __u64 regs[31];
+  __u64 sp, orig_x0;
+  __s32 syscallno;
+};
+#else
+#error "whystall supports x86-64 and arm64"
+#endif
+
+// Files
+
+struct super_block {
+  __u32 s_dev;
+};
+struct inode {
+  __u16 i_mode;
+  struct super_block* i_sb;
+};
+struct qstr {
+  const unsigned char* name;
+};
+struct dentry {
+  struct qstr d_name;
+  struct super_block* d_sb;
+};
+struct path {
+  struct dentry* dentry;
+};
+struct nameidata {
+  struct path path;
+};
+struct file {
+  struct path f_path;
+  struct inode* f_inode;
+  void* private_data;
+};
+struct fdtable {
+  unsigned int max_fds;
+  struct file** fd;
+};
+struct files_struct {
+  struct fdtable* fdt;
+};
+struct address_space {
+  struct inode* host;
+};
+struct page {
+  struct address_space* mapping;
+};
+struct sock_common {
+  unsigned short skc_family;
+};
+struct sock {
+  struct sock_common __sk_common;
+};
+struct socket {
+  struct sock* sk;
+};
+struct fuse_in_header {
+  __u32 opcode;
+};
+struct fuse_req {
+  struct {
+    struct fuse_in_header h;
+  } in;
+};
+
+// Tasks
+
+struct mm_struct {
+  struct file* exe_file;
+};
+struct task_io_accounting {
+  __u64 rchar;
+};
+struct bpf_local_storage;
+struct task_struct {
+  unsigned int __state;
+  void* stack;
+  unsigned int flags;
+  int exit_state;
+  unsigned in_iowait : 1;
+  int pid, tgid;
+  struct task_struct *real_parent, *group_leader;
+  struct mm_struct* mm;
+  __u64 start_time, self_exec_id;
+  char comm[16];
+  struct nameidata* nameidata;
+  struct files_struct* files;
+  struct task_io_accounting ioac;
+  struct bpf_local_storage* bpf_storage;
+};
+struct seq_file;
+struct bpf_iter_meta {
+  struct seq_file* seq;
+};
+struct bpf_iter__task {
+  struct bpf_iter_meta* meta;
+  struct task_struct* task;
+};
+struct bpf_iter__task_file {
+  struct task_struct* task;
+  struct file* file;
+};
+
+// Block I/O
+
+struct kernfs_node {
+  __u64 id;
+};
+struct cgroup {
+  struct kernfs_node* kn;
+};
+struct cgroup_subsys_state {
+  struct cgroup* cgroup;
+};
+struct blkcg {
+  struct cgroup_subsys_state css;
+};
+struct blkcg_gq {
+  struct blkcg* blkcg;
+};
+struct gendisk {
+  int major, first_minor;
+};
+struct block_device {
+  struct gendisk* bd_disk;
+};
+struct bvec_iter {
+  unsigned int bi_size;
+};
+struct bio {
+  struct block_device* bi_bdev;
+  struct bvec_iter bi_iter;
+  struct blkcg_gq* bi_blkg;
+};
+struct request_queue {
+  struct gendisk* disk;
+};
+struct request {
+  struct request_queue* q;
+  unsigned int cmd_flags, rq_flags, __data_len;
+  struct bio* bio;
+  __u64 start_time_ns, io_start_time_ns;
+};
+struct request___with_disk {
+  struct gendisk* rq_disk;
+};
+
+#pragma clang attribute pop
