@@ -1,0 +1,40 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <vector>
+
+#include "analysis/period.h"
+#include "track/tracker.h"
+
+namespace whystall {
+
+// Turns frames into periods. It never touches the machine, so live runs, replays and tests share
+// it.
+class Analyzer {
+ public:
+  // A tick is settled `hindsight` after it ends. By then most of its waits have ended, and more is
+  // known about roles.
+  explicit Analyzer(Nanos hindsight) : hindsight_(hindsight) {}
+
+  // Returns the ticks that this frame settles. The first frame is only a starting point.
+  std::vector<Period> add(Frame frame);
+
+  // Settles the rest with what is known now.
+  std::vector<Period> finish();
+
+  // The node's part of the latest tick, which needs no hindsight. It has no jobs.
+  const Period& latest() const { return latest_; }
+
+ private:
+  std::vector<Period> settle_until(Nanos time);
+
+  Nanos hindsight_;
+  Tracker tracker_;
+  std::optional<Nanos> previous_time_;
+  NodeCounters previous_counters_;
+  Period latest_;
+  std::deque<std::pair<Span, Period>> unsettled_;
+};
+
+}  // namespace whystall

@@ -1,0 +1,147 @@
+#include "analysis/stall/accounting.h"
+
+#include "analysis/stall/loader_work.h"
+#include "base/maps.h"
+
+namespace whystall {
+namespace {
+
+// Workers with a full queue go idle. One that stays busy all through a long wait is behind.
+constexpr Nanos kLongWait = kSecond;
+constexpr double kBusyThroughout = 0.8;
+
+void add_scaled(Mix& into, const Mix& mix, double seconds) {
+  const double scale = ratio(seconds, total_of(mix));
+  if (scale <= 0) return;
+  for (const auto& [activity, amount] : mix) into[activity] += amount * scale;
+}
+
+class Accountant {
+ public:
+  Accountant(const Tracker& tracker, const Rank& rank)
+      : threads_(tracker.tasks().threads), rank_(rank), work_(tracker, rank) {}
+
+  Ledger run(Span span) {
+    const Thread& trainer = threads_.at(rank_.trainer);
+    const Nanos exited = trainer.latest.exited;
+    span = span.within({trainer.watched_since, exited != 0 ? exited : span.end});
+    ledger_.observed = to_seconds(span.length());
+    if (span.length() == 0) return ledger_;
+
+    trainer.timeline.visit(span, [&](const Slice& slice, double fraction) {
+      ledger_.ran += to_seconds(slice.ran) * fraction;
+      ledger_.cpu_denied += to_seconds(slice.preempted) * fraction;
+      for (const Wait& wait : slice.waits) {
+        const bool stalled =
+            add_sleep(wait, span_of(slice).within(span), to_seconds(wait.slept) * fraction);
+        (stalled ? ledger_.stall[{Doing::cpu_wait}] : ledger_.cpu_denied) +=
+            to_seconds(wait.delay) * fraction;
+      }
+    });
+    work_.summarise(span, ledger_);
+    return std::move(ledger_);
+  }
+
+ private:
+  // Returns whether the sleep was a stall.
+  bool add_sleep(const Wait& wait, Span span, double seconds) {
+    if (is_file_wait(wait.kind)) {
+      const Activity activity = work_.file_activity(wait);
+      if (!activity.is_on_file()) return false;
+      (is_file_output(wait.kind) ? ledger_.checkpoint : ledger_.stall)[activity] += seconds;
+      return !is_file_output(wait.kind);
+    }
+    // A trainer with workers uses its sockets for rendezvous and logging.
+    if (wait.kind == WaitKind::socket && rank_.workers.empty()) {
+      ledger_.stall[{Doing::socket}] += seconds;
+      return true;
+    }
+    if (is_channel_wait(wait.kind) && rank_.is_loader(wait.who)) {
+      if (wait.kind == WaitKind::peer_exit && wait.longest < kLongWait) {
+        ledger_.stall[{Doing::startup}] += seconds;  // the end of an epoch
+      } else {
+        charge_waker(wait.who, span, seconds);
+      }
+      return true;
+    }
+    if ((wait.kind == WaitKind::channel || wait.kind == WaitKind::unanswered) &&
+        awaits_loader(wait, span)) {
+      charge_busy_workers(span, seconds);
+      return true;
+    }
+    if (is_channel_wait(wait.kind) || wait.kind == WaitKind::socket) ledger_.other_waits += seconds;
+    return false;
+  }
+
+  // For a wait with no waker: it is still going on, or it timed out.
+  bool awaits_loader(const Wait& wait, Span span) const {
+    if (const CallSite* site = find_in(threads_.at(rank_.trainer).sites, wait.detail)) {
+      return site->by_loader > site->by_others;
+    }
+    return wait.longest >= kLongWait &&
+           std::ranges::any_of(rank_.workers, [&](const Worker& worker) {
+             return total_of(work_.of_worker(worker, span, false)) >=
+                    kBusyThroughout * to_seconds(span.length());
+           });
+  }
+
+  void charge_waker(Tid waker, Span span, double seconds) {
+    const std::size_t* index = find_in(rank_.worker_of, waker);
+    // A feeder or a relay that was itself busy explains that much of the wait.
+    if (!index || waker != rank_.workers[*index].loop) {
+      const Mix own = work_.of_thread(waker, span);
+      const double explained = std::min(seconds, total_of(own));
+      add_scaled(ledger_.stall, own, explained);
+      seconds -= explained;
+    }
+    if (seconds <= 0) return;
+    if (index) {
+      charge_worker(rank_.workers[*index], span, seconds);
+    } else {
+      charge_through_relay(waker, span, seconds);
+    }
+  }
+
+  void charge_worker(const Worker& worker, Span span, double seconds) {
+    const Mix mix = work_.of_worker(worker, span, true);
+    if (mix.empty()) return charge_busy_workers(span, seconds);
+    add_scaled(ledger_.stall, mix, seconds);
+    ledger_.stall_by_worker[worker.loop] += seconds;
+  }
+
+  void charge_through_relay(Tid relay, Span span, double seconds) {
+    std::map<std::size_t, double> awaited;
+    threads_.at(relay).timeline.visit(span, [&](const Slice& slice, double fraction) {
+      for (const Wait& wait : slice.waits) {
+        const std::size_t* index =
+            wait.kind == WaitKind::peer ? find_in(rank_.worker_of, wait.who) : nullptr;
+        if (index && wait.slept > 0) awaited[*index] += to_seconds(wait.slept) * fraction;
+      }
+    });
+    const double total = total_of(awaited);
+    if (total <= 0) return charge_busy_workers(span, seconds);
+    for (const auto& [index, waited] : awaited) {
+      charge_worker(rank_.workers[index], span, seconds * waited / total);
+    }
+  }
+
+  void charge_busy_workers(Span span, double seconds) {
+    Mix mix;
+    for (const Worker& worker : rank_.workers) add_all(mix, work_.of_worker(worker, span, false));
+    if (mix.empty()) mix[{Doing::other}] = 1;
+    add_scaled(ledger_.stall, mix, seconds);
+  }
+
+  const std::map<Tid, Thread>& threads_;
+  const Rank& rank_;
+  LoaderWork work_;
+  Ledger ledger_;
+};
+
+}  // namespace
+
+Ledger account(const Tracker& tracker, const Rank& rank, Span span) {
+  return Accountant(tracker, rank).run(span);
+}
+
+}  // namespace whystall

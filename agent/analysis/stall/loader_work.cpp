@@ -1,0 +1,141 @@
+#include "analysis/stall/loader_work.h"
+
+#include <array>
+
+#include "base/maps.h"
+
+namespace whystall {
+namespace {
+
+constexpr Nanos kStuck = 2 * kSecond;
+constexpr std::array<std::string_view, 6> kMemoryFilesystems{"tmpfs", "ramfs",    "hugetlbfs",
+                                                             "proc",  "devtmpfs", "sysfs"};
+
+Nanos cpu_waits(const Slice& slice) {
+  Nanos total = slice.preempted;
+  for (const Wait& wait : slice.waits) total += wait.delay;
+  return total;
+}
+
+void add(Mix& mix, Activity activity, Nanos time, double fraction) {
+  if (time > 0 && fraction > 0) mix[activity] += to_seconds(time) * fraction;
+}
+
+// A slice goes into the distributions of the span in which it ends, or of every span that it fills.
+bool is_sampled_in(const Slice& slice, Span span) {
+  return slice.end <= span.end || slice.start <= span.start;
+}
+
+}  // namespace
+
+Activity LoaderWork::file_activity(const Wait& wait) const {
+  const Mount* mount = find_in(tracker_.mounts(), wait.who);
+  if (mount && std::ranges::find(kMemoryFilesystems, mount->type) != kMemoryFilesystems.end()) {
+    return {Doing::memory};
+  }
+  const Doing doing = wait.kind == WaitKind::read       ? Doing::read
+                      : wait.kind == WaitKind::fault    ? Doing::fault
+                      : wait.kind == WaitKind::metadata ? Doing::metadata
+                                                        : Doing::write;
+  // The disk that the thread's own bio went to is surer than the one under the mount point.
+  const DeviceId disk = wait.detail != 0 || !mount ? wait.detail : mount->disk;
+  return {doing, wait.who, disk, wait.longest >= kStuck};
+}
+
+Mix LoaderWork::of_thread(Tid tid, Span span) const {
+  const std::size_t* index = find_in(rank_.worker_of, tid);
+  const Nanos starting_until = index ? rank_.workers[*index].starting_until : 0;
+  Mix mix;
+  tracker_.tasks().threads.at(tid).timeline.visit(span, [&](const Slice& slice, double fraction) {
+    const Span part = span_of(slice).within(span);
+    const double starting =
+        fraction * ratio(part.within({0, starting_until}).length(), part.length());
+    // New workers queue for a CPU behind each other. Waiting longer than they run is contention.
+    const Nanos own_crowding = std::min(cpu_waits(slice), slice.ran);
+    add(mix, {Doing::startup}, slice.ran + own_crowding, starting);
+    add(mix, {Doing::cpu}, slice.ran, fraction - starting);
+    add(mix, {Doing::cpu_wait}, own_crowding, fraction - starting);
+    add(mix, {Doing::cpu_wait}, cpu_waits(slice) - own_crowding, fraction);
+    for (const Wait& wait : slice.waits) {
+      if (is_file_wait(wait.kind)) add(mix, file_activity(wait), wait.slept, fraction);
+    }
+  });
+  return mix;
+}
+
+Mix LoaderWork::of_worker(const Worker& worker, Span span, bool delivered) const {
+  Mix mix;
+  for (const Tid tid : worker.threads) add_all(mix, of_thread(tid, span));
+
+  // Helper threads listen and doze all day, so only the loop's other sleeps say anything.
+  const Timeline& loop = tracker_.tasks().threads.at(worker.loop).timeline;
+  loop.visit(span, [&](const Slice& slice, double fraction) {
+    const Doing unnamed = slice.end <= worker.starting_until ? Doing::startup : Doing::other;
+    for (const Wait& wait : slice.waits) {
+      const bool may_be_idle = wait.kind == WaitKind::unanswered || wait.kind == WaitKind::stranger;
+      if (wait.kind == WaitKind::socket) {
+        add(mix, {Doing::socket}, wait.slept, fraction);
+      } else if (wait.kind == WaitKind::memory) {
+        add(mix, {Doing::memory}, wait.slept, fraction);
+      } else if (wait.kind == WaitKind::other || wait.kind == WaitKind::timer ||
+                 (delivered && may_be_idle)) {
+        add(mix, {unnamed}, wait.slept, fraction);
+      }
+    }
+  });
+  return mix;
+}
+
+void LoaderWork::add_file_waits(const Slice& slice, double fraction, Span span,
+                                Ledger& ledger) const {
+  for (const Wait& wait : slice.waits) {
+    if (!is_file_wait(wait.kind) || wait.count == 0) continue;
+    const Activity activity = file_activity(wait);
+    if (!activity.is_on_file()) continue;
+    if (slice.tid == rank_.trainer) add(ledger.work, activity, wait.slept, fraction);
+    ledger.file_wait_counts[activity] += wait.count * fraction;
+    ledger.longest_file_wait = std::max(ledger.longest_file_wait, to_seconds(wait.longest));
+    if (is_file_output(wait.kind) || !is_sampled_in(slice, span)) continue;
+    // A slice keeps its longest wait exactly, and the others as their mean.
+    ledger.file_waits.observe(wait.longest);
+    if (wait.count > 1) {
+      ledger.file_waits.observe((wait.slept - wait.longest) / (wait.count - 1), wait.count - 1);
+    }
+  }
+}
+
+void LoaderWork::summarise(Span span, Ledger& ledger) const {
+  const auto& threads = tracker_.tasks().threads;
+  const auto add_waits_of = [&](Tid tid) {
+    threads.at(tid).timeline.visit(span, [&](const Slice& slice, double fraction) {
+      add_file_waits(slice, fraction, span, ledger);
+    });
+  };
+  add_waits_of(rank_.trainer);
+  if (rank_.workers.empty()) ledger.longest_cpu_wait = total_doing(ledger.stall, Doing::cpu_wait);
+
+  for (const Worker& worker : rank_.workers) {
+    add_all(ledger.work, of_worker(worker, span, false));
+    for (const Tid tid : worker.threads) add_waits_of(tid);
+
+    const Thread& loop = threads.at(worker.loop);
+    if (loop.born_watched() && loop.latest.started >= span.start &&
+        loop.latest.started < span.end) {
+      ++ledger.worker_starts;
+    }
+    double waited = 0;
+    loop.timeline.visit(span, [&](const Slice& slice, double fraction) {
+      waited += to_seconds(cpu_waits(slice)) * fraction;
+      const Nanos on_node = slice.ran + cpu_waits(slice);
+      std::uint32_t sleeps = 0;
+      for (const Wait& wait : slice.waits) sleeps += wait.count;
+      sleeps = std::max(sleeps, 1U);
+      if (slice.ran > 0 && is_sampled_in(slice, span)) {
+        ledger.node_bursts.observe(on_node / sleeps, sleeps);
+      }
+    });
+    ledger.longest_cpu_wait = std::max(ledger.longest_cpu_wait, waited);
+  }
+}
+
+}  // namespace whystall

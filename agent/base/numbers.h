@@ -1,0 +1,19 @@
+#pragma once
+
+#include <algorithm>
+
+namespace whystall {
+
+// 0 when there is nothing to divide by.
+template <typename Part, typename Whole>
+constexpr double ratio(Part part, Whole whole) {
+  return whole > 0 ? static_cast<double>(part) / static_cast<double>(whole) : 0.0;
+}
+
+// A ratio held to the range 0 to 1.
+template <typename Part, typename Whole>
+constexpr double share(Part part, Whole whole) {
+  return std::clamp(ratio(part, whole), 0.0, 1.0);
+}
+
+}  // namespace whystall

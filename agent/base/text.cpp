@@ -1,0 +1,79 @@
+#include "base/text.h"
+
+#include <array>
+
+#include <fmt/core.h>
+
+namespace whystall {
+namespace {
+
+bool is_shown(char32_t code) {
+  const bool control = code < 0x20 || (code >= 0x7f && code < 0xa0);
+  const bool reorders = (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+  const bool surrogate = code >= 0xd800 && code <= 0xdfff;
+  return !control && !reorders && !surrogate && code <= 0x10ffff;
+}
+
+// The length of the first character, or 0 if it is malformed or not to be shown.
+std::size_t shown_length(std::string_view text) {
+  const auto lead = static_cast<unsigned char>(text[0]);
+  if (lead < 0x80) return is_shown(lead) ? 1 : 0;
+  if (lead < 0xc0 || lead >= 0xf8) return 0;
+  const std::size_t length = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
+  if (text.size() < length) return 0;
+  char32_t code = lead & (0xffU >> (length + 1));
+  for (const char next : text.substr(1, length - 1)) {
+    if ((next & 0xc0) != 0x80) return 0;
+    code = code << 6 | static_cast<char32_t>(next & 0x3f);
+  }
+  constexpr std::array<char32_t, 5> kSmallestOfLength{0, 0, 0x80, 0x800, 0x10000};
+  return code >= kSmallestOfLength[length] && is_shown(code) ? length : 0;
+}
+
+}  // namespace
+
+std::string printable(std::string_view text) {
+  std::string result;
+  while (!text.empty()) {
+    const std::size_t length = shown_length(text);
+    if (length > 0) {
+      result += text.substr(0, length);
+    } else {
+      result += fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0]));
+    }
+    text.remove_prefix(length > 0 ? length : 1);
+  }
+  return result;
+}
+
+std::string shell_word(std::string_view text) {
+  constexpr std::string_view kPlain =
+      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-:,=@";
+  if (!text.empty() && text.find_first_not_of(kPlain) == std::string_view::npos) {
+    return std::string(text);
+  }
+  std::string word = "'";
+  for (const char c : text) word += c == '\'' ? std::string("'\\''") : std::string(1, c);
+  return word + "'";
+}
+
+std::vector<std::string_view> split(std::string_view text, std::string_view separators) {
+  std::vector<std::string_view> pieces;
+  std::size_t start = text.find_first_not_of(separators);
+  while (start != std::string_view::npos) {
+    const std::size_t end = separators.size() == 1 ? text.find(separators[0], start)
+                                                   : text.find_first_of(separators, start);
+    pieces.push_back(text.substr(start, end - start));
+    start = text.find_first_not_of(separators, end);
+  }
+  return pieces;
+}
+
+std::string_view last_component(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+bool is_within(std::string_view path, std::string_view ancestor) {
+  if (ancestor.empty() || !path.starts_with(ancestor)) return false;
+  return path.size() == ancestor.size() || ancestor.back() == '/' || path[ancestor.size()] == '/';
+}
+
+}  // namespace whystall

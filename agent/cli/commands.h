@@ -1,0 +1,16 @@
+#pragma once
+
+#include "base/result.h"
+#include "cli/options.h"
+
+namespace whystall {
+
+// Exit statuses. ErrorKind has the rest.
+enum class Outcome { done = 0, unsupported = 3, problem_found = 4 };
+
+Result<Outcome> diagnose_command(const Options& options);
+Result<Outcome> agent_command(const Options& options);
+Result<Outcome> doctor_command(const Options& options);
+Result<Outcome> metrics_command(const Options& options);
+
+}  // namespace whystall

@@ -1,0 +1,24 @@
+#include <unistd.h>
+
+#include "cli/commands.h"
+#include "cli/terminal.h"
+#include "collect/sampler.h"
+#include "view/doctor_text.h"
+#include "view/json.h"
+
+namespace whystall {
+
+Result<Outcome> doctor_command(const Options& options) {
+  const auto settings = settings_from(options);
+  if (!settings) return Failure(settings.error());
+
+  // Only really loading, attaching and reading proves that a collector works.
+  Sampler sampler(*settings, Scope::selected_and_discovered);
+  sampler.trace_io(true);
+  const std::vector<CollectorStatus> statuses = sampler.sample().collectors;
+  return print_result(options.json ? doctor_json(statuses)
+                                   : doctor_text(statuses, style_of(STDOUT_FILENO)))
+      .map([&] { return sampler.check_required() ? Outcome::done : Outcome::unsupported; });
+}
+
+}  // namespace whystall

@@ -1,0 +1,60 @@
+#include "cli/options.h"
+
+#include "base/files.h"
+#include "config/config_file.h"
+
+namespace whystall {
+namespace {
+
+Result<> apply_values(const Options& options, Settings& settings) {
+  for (const std::string& text : options.pids) {
+    const auto pid = for_flag("--pid", parse_pid(text));
+    if (!pid) return Failure(pid.error());
+    settings.selection.pids.push_back(*pid);
+  }
+  if (options.threshold) {
+    const auto threshold = for_flag("--threshold", parse_threshold(*options.threshold));
+    if (!threshold) return Failure(threshold.error());
+    settings.threshold = *threshold;
+  }
+  if (options.listen_address) {
+    const auto address =
+        for_flag("--web.listen-address", parse_listen_address(*options.listen_address));
+    if (!address) return Failure(address.error());
+    settings.listen = *address;
+  }
+  return {};
+}
+
+// The defaults are left to the collectors, which say what it means when they are missing.
+Result<> check_paths(const HostPaths& paths) {
+  if (paths.proc != HostPaths{}.proc && read_or_empty(paths.proc + "/stat").empty()) {
+    return fail(ErrorKind::bad_input, "there is no procfs at '" + paths.proc + "'",
+                "check --path.procfs");
+  }
+  if (paths.sys != HostPaths{}.sys && list_directory(paths.sys + "/dev").empty()) {
+    return fail(ErrorKind::bad_input, "there is no sysfs at '" + paths.sys + "'",
+                "check --path.sysfs");
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<Settings> settings_from(const Options& options) {
+  Result<Settings> loaded = options.config_file ? load_config(*options.config_file) : Settings{};
+  if (!loaded) return loaded;
+  Settings& settings = *loaded;
+
+  Selection& selection = settings.selection;
+  selection.jobs = options.jobs;
+  selection.cgroups.insert(selection.cgroups.end(), options.cgroups.begin(), options.cgroups.end());
+  settings.paths.proc = options.procfs.value_or(settings.paths.proc);
+  settings.paths.sys = options.sysfs.value_or(settings.paths.sys);
+  for (const auto& [name, on] : options.collectors) settings.collectors[name] = on;
+  return apply_values(options, settings)
+      .and_then([&] { return check_paths(settings.paths); })
+      .map([&] { return settings; });
+}
+
+}  // namespace whystall

@@ -1,0 +1,105 @@
+#include "collect/block/block_collector.h"
+
+#include "base/maps.h"
+#include "collect/bpf/maps.h"
+#include "whystall/block.h"
+
+#include "block.skel.h"
+
+namespace whystall {
+namespace {
+
+static_assert(kBlockOpNames.size() == WS_OP_COUNT && kBlockRead == WS_OP_READ &&
+              kBlockWrite == WS_OP_WRITE);
+
+// Before Linux 6.11 these flags were macros, which BTF does not record.
+constexpr std::uint32_t kOldFlushSequenceBit = 4;
+constexpr std::uint32_t kOldIoStatBit = 13;
+
+constexpr Nanos kKeepStamping = 600 * kSecond;
+
+void add_shard(const ws_block_stats& shard, BlockOpCounters& op) {
+  const Histogram device = Histogram::from_kernel(shard.device);
+  op.requests += device.count() + shard.untimed;
+  op.bytes += shard.bytes;
+  op.errors += shard.errors;
+  op.queue += Histogram::from_kernel(shard.queue);
+  op.device += device;
+}
+
+}  // namespace
+
+struct BlockCollector::Programs {
+  Skeleton<block_bpf> bpf;
+};
+
+Result<std::unique_ptr<BlockCollector>> BlockCollector::start(const KernelTypes& kernel,
+                                                              const HostPaths& paths,
+                                                              const CgroupLayout& cgroups) {
+  auto bpf = load_skeleton<block_bpf>([&](block_bpf& opened) {
+    opened.rodata->flag_in_flush_sequence =
+        1U << kernel.enumerator("__RQF_FLUSH_SEQ").value_or(kOldFlushSequenceBit);
+    opened.rodata->flag_accounted = 1U
+                                    << kernel.enumerator("__RQF_IO_STAT").value_or(kOldIoStatBit);
+  });
+  if (!bpf) return Failure(bpf.error());
+  std::unique_ptr<BlockCollector> collector(
+      new BlockCollector(std::make_unique<Programs>(std::move(*bpf)), paths, cgroups));
+  return collector->completion_hooks_.set_attached(true).map([&] { return std::move(collector); });
+}
+
+BlockCollector::BlockCollector(std::unique_ptr<Programs> programs, HostPaths paths,
+                               const CgroupLayout& cgroups)
+    : programs_(std::move(programs)),
+      paths_(std::move(paths)),
+      io_hierarchy_(cgroups.io),
+      disks_(paths_),
+      completion_hooks_({programs_->bpf->progs.count_completion}),
+      stamp_hooks_({programs_->bpf->progs.stamp_issue}),
+      submitter_hooks_({programs_->bpf->progs.count_submitter}) {}
+
+BlockCollector::~BlockCollector() = default;
+
+Result<> BlockCollector::collect(Nanos now, NodeCounters& into) {
+  into.lost_events += programs_->bpf->bss->lost_events;
+  return read_disks(now, into).and_then([&] { return read_users(now, into); });
+}
+
+Result<> BlockCollector::read_disks(Nanos now, NodeCounters& into) {
+  const bpf_map* stats = programs_->bpf->maps.stats;
+  into.disks = disks_.read();
+  std::uint64_t unstamped = 0;
+  std::vector<ws_block_key> removed;
+  auto outcome = read_map<ws_block_key, ws_block_stats>(
+      stats, AfterReading::keep, [&](const ws_block_key& key, const ws_block_stats& shard) {
+        DiskCounters* disk = find_in(into.disks, key.disk);
+        if (!disk) return removed.push_back(key);
+        add_shard(shard, disk->ops.at(key.op));
+        unstamped += shard.unstamped;
+      });
+  if (!outcome) return outcome;
+  for (const ws_block_key& key : removed) remove_entry(stats, key);
+
+  if (std::exchange(unstamped_, unstamped) < unstamped) last_unstamped_ = now;
+  return stamp_hooks_.set_attached(last_unstamped_ && now - *last_unstamped_ < kKeepStamping);
+}
+
+Result<> BlockCollector::read_users(Nanos now, NodeCounters& into) {
+  std::optional<std::map<std::uint64_t, std::string>> cgroups;  // at most one walk in a tick
+  auto owners = owners_.read(programs_->bpf->maps.owners, now, [&](std::uint64_t id) {
+    if (!io_hierarchy_) return std::string();
+    if (!cgroups) cgroups = io_hierarchy_->cgroups_by_id();
+    return value_in(*cgroups, id);
+  });
+  if (!owners) return Failure(owners.error());
+  into.io_owners = std::move(*owners);
+
+  auto submitters = submitters_.read(programs_->bpf->maps.submitters, now, [&](std::uint64_t pid) {
+    return most_specific_cgroup(static_cast<Pid>(pid), paths_);
+  });
+  if (!submitters) return Failure(submitters.error());
+  into.io_submitters = std::move(*submitters);
+  return {};
+}
+
+}  // namespace whystall

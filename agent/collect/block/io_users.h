@@ -1,0 +1,31 @@
+#pragma once
+
+#include <bpf/libbpf.h>
+
+#include <functional>
+#include <map>
+
+#include "base/result.h"
+#include "model/node.h"
+
+namespace whystall {
+
+// Reads a map of cgroups or processes that use disks, and frees the entries of idle ones.
+class IoUsers {
+ public:
+  // Called once for each new user.
+  using FindCgroup = std::function<std::string(std::uint64_t id)>;
+
+  Result<std::map<IoUserKey, IoUse>> read(const bpf_map* map, Nanos now,
+                                          const FindCgroup& find_cgroup);
+
+ private:
+  struct Known {
+    std::string cgroup;
+    std::uint64_t requests = 0;
+    Nanos last_active = 0;
+  };
+  std::map<IoUserKey, Known> known_;
+};
+
+}  // namespace whystall

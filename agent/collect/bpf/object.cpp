@@ -1,0 +1,76 @@
+#include "collect/bpf/object.h"
+
+#include <bpf/bpf.h>
+
+#include <cstdarg>
+#include <cstdio>
+#include <cstdlib>
+
+#include <spdlog/spdlog.h>
+
+#include "base/descriptor.h"
+#include "base/files.h"
+#include "base/text.h"
+
+namespace whystall {
+namespace {
+
+constexpr std::size_t kMaxIteratorOutput = std::size_t{64} << 20;
+
+[[gnu::format(printf, 2, 0)]] int log_message(libbpf_print_level level, const char* format,
+                                              va_list arguments) {
+  if (level == LIBBPF_DEBUG || !spdlog::should_log(spdlog::level::debug)) return 0;
+  char* text = nullptr;
+  if (::vasprintf(&text, format, arguments) < 0) return 0;
+  const std::unique_ptr<char, Destroyer<std::free>> owner(text);
+  for (const std::string_view line : split(text, "\n")) spdlog::debug("{}", line);
+  return 0;
+}
+
+Result<Link> attach_program(bpf_program* program) {
+  Link link(bpf_program__attach(program));
+  if (!link) return fail_errno(std::string("attach ") + bpf_program__section_name(program), errno);
+  return link;
+}
+
+}  // namespace
+
+void capture_libbpf_log() { libbpf_set_print(log_message); }
+
+Failure load_failure(int error_number) {
+  return fail(
+      ErrorKind::unsupported, fail_errno("load the BPF programs", error_number).value().what,
+      error_number == EPERM
+          ? "run as root outside any user namespace, and check for kernel lockdown"
+          : "whystall needs Linux 5.15 or later; --log.level=debug shows the kernel's reason");
+}
+
+Result<> Hooks::set_attached(bool wanted) {
+  if (!wanted) links_.clear();
+  if (!wanted || attached()) return {};
+  std::vector<Link> links;
+  for (bpf_program* program : programs_) {
+    if (!bpf_program__autoload(program)) continue;
+    auto link = attach_program(program);
+    if (!link) return Failure(link.error());
+    links.push_back(std::move(*link));
+  }
+  links_ = std::move(links);
+  return {};
+}
+
+Result<Iterator> Iterator::attach(bpf_program* program) {
+  return attach_program(program).map([](Link link) {
+    Iterator iterator;
+    iterator.link_ = std::move(link);
+    return iterator;
+  });
+}
+
+Result<std::string> Iterator::run() const {
+  const Descriptor pass(bpf_iter_create(bpf_link__fd(link_.get())));
+  if (!pass) return fail_errno("start a BPF iterator", errno);
+  return read_all(pass.get(), "a BPF iterator", kMaxIteratorOutput);
+}
+
+}  // namespace whystall

@@ -1,0 +1,66 @@
+// Ownership of libbpf's objects. Closing them detaches and unloads, so nothing outlives the
+// process.
+#pragma once
+
+#include <bpf/libbpf.h>
+
+#include <cerrno>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/result.h"
+
+namespace whystall {
+
+template <auto Destroy>
+struct Destroyer {
+  void operator()(auto* object) const { Destroy(object); }
+};
+
+template <typename Generated>
+using Skeleton = std::unique_ptr<Generated, Destroyer<Generated::destroy>>;
+using Link = std::unique_ptr<bpf_link, Destroyer<bpf_link__destroy>>;
+
+// Sends libbpf's messages, the verifier's among them, to the debug log.
+void capture_libbpf_log();
+
+Failure load_failure(int error_number);
+
+// `prepare` sets constants and turns programs off.
+template <typename Generated, typename Prepare>
+Result<Skeleton<Generated>> load_skeleton(Prepare prepare) {
+  capture_libbpf_log();
+  Skeleton<Generated> skeleton(Generated::open());
+  if (!skeleton) return load_failure(errno);
+  prepare(*skeleton);
+  if (const int error = Generated::load(skeleton.get())) return load_failure(-error);
+  return skeleton;
+}
+
+// Programs that are attached and detached together, since each hook costs even when idle.
+class Hooks {
+ public:
+  Hooks() = default;
+  explicit Hooks(std::vector<bpf_program*> programs) : programs_(std::move(programs)) {}
+
+  Result<> set_attached(bool wanted);
+  bool attached() const { return !links_.empty(); }
+
+ private:
+  std::vector<bpf_program*> programs_;
+  std::vector<Link> links_;
+};
+
+class Iterator {
+ public:
+  static Result<Iterator> attach(bpf_program* program);
+
+  // Walks the kernel's objects once, and returns what the program wrote.
+  Result<std::string> run() const;
+
+ private:
+  Link link_;
+};
+
+}  // namespace whystall

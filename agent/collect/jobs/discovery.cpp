@@ -1,0 +1,103 @@
+#include "collect/jobs/discovery.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/maps.h"
+#include "collect/bpf/maps.h"
+#include "collect/bpf/names.h"
+#include "whystall/discovery.h"
+
+#include "discovery.skel.h"
+
+namespace whystall {
+namespace {
+
+// The scan visits every open file on the node, so it is spaced out by what it costs.
+constexpr Nanos kShortestGpuScanInterval = 3 * kSecond;
+constexpr Nanos kGpuScanRestFactor = 1000;
+
+// These hold a GPU and train nothing. Names are as the kernel cuts them.
+constexpr std::array<std::string_view, 8> kGpuServices{
+    "nv-hostengine",   "dcgm-exporter",   "nvidia-smi", "nvidia-persiste",
+    "nvidia-cuda-mps", "nv-fabricmanage", "Xorg",       "whystall"};
+
+bool computes_on_gpu(const ws_candidate& candidate) {
+  return (candidate.clues & WS_CLUE_GPU) != 0 &&
+         std::ranges::find(kGpuServices, task_name(candidate.name)) == kGpuServices.end();
+}
+
+}  // namespace
+
+struct Discovery::Programs {
+  Skeleton<discovery_bpf> bpf;
+  Iterator names;
+  Iterator gpu_files;
+};
+
+Result<std::unique_ptr<Discovery>> Discovery::start() {
+  auto bpf = load_skeleton<discovery_bpf>([](discovery_bpf&) {});
+  if (!bpf) return Failure(bpf.error());
+  auto names = Iterator::attach((*bpf)->progs.scan_names);
+  if (!names) return Failure(names.error());
+  auto gpu_files = Iterator::attach((*bpf)->progs.scan_gpu_files);
+  if (!gpu_files) return Failure(gpu_files.error());
+  std::unique_ptr<Discovery> discovery(new Discovery(
+      std::make_unique<Programs>(std::move(*bpf), std::move(*names), std::move(*gpu_files))));
+  return discovery->hooks_.set_attached(true).map([&] { return std::move(discovery); });
+}
+
+Discovery::Discovery(std::unique_ptr<Programs> programs)
+    : programs_(std::move(programs)), hooks_({programs_->bpf->progs.check_rename}) {}
+
+Discovery::~Discovery() = default;
+
+std::uint64_t Discovery::lost_events() const { return programs_->bpf->bss->lost_events; }
+
+Result<> Discovery::scan_if_due(Nanos now) {
+  // From then on the rename hook sees every new name.
+  if (!std::exchange(scanned_names_, true)) {
+    if (auto scan = programs_->names.run(); !scan) return Failure(scan.error());
+  }
+  if (now < next_gpu_scan_) return {};
+  const Nanos started = thread_cpu_time();
+  if (auto scan = programs_->gpu_files.run(); !scan) return Failure(scan.error());
+  next_gpu_scan_ =
+      now + std::max(kShortestGpuScanInterval, (thread_cpu_time() - started) * kGpuScanRestFactor);
+  gpu_holders_.clear();
+  return {};
+}
+
+Result<std::set<Pid>> Discovery::find_trainers(Nanos now, const std::set<Pid>& watched,
+                                               InvocationReader& invocations) {
+  if (auto scanned = scan_if_due(now); !scanned) return Failure(scanned.error());
+
+  std::set<Pid> trainers;
+  std::map<Pid, ws_candidate> workers;
+  const auto outcome = read_map<__u32, ws_candidate>(
+      programs_->bpf->maps.candidates, AfterReading::remove,
+      [&](Pid pid, const ws_candidate& candidate) {
+        if (computes_on_gpu(candidate)) gpu_holders_.insert(pid);
+        if (watched.contains(pid)) return;
+        if ((candidate.clues & WS_CLUE_WORKER) != 0) {
+          if (candidate.parent_pid && !watched.contains(candidate.parent_pid)) {
+            workers[pid] = candidate;
+          }
+        } else if ((candidate.clues & WS_CLUE_LOADER_THREAD) != 0 || computes_on_gpu(candidate)) {
+          trainers.insert(pid);
+        }
+      });
+  if (!outcome) return Failure(outcome.error());
+
+  std::vector<Pid> parents;
+  for (const auto& [pid, worker] : workers) parents.push_back(worker.parent_pid);
+  const auto facts = invocations.read(parents);
+  for (const auto& [pid, worker] : workers) {
+    const bool by_server = value_in(facts, worker.parent_pid).launch == Launch::forkserver;
+    trainers.insert(by_server && worker.grandparent_pid ? worker.grandparent_pid
+                                                        : worker.parent_pid);
+  }
+  return trainers;
+}
+
+}  // namespace whystall

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <memory>
+#include <set>
+
+#include "base/time.h"
+#include "collect/bpf/object.h"
+#include "host/invocation.h"
+
+namespace whystall {
+
+// Runs bpf/discovery.bpf.c: finds trainers with no selector.
+class Discovery {
+ public:
+  static Result<std::unique_ptr<Discovery>> start();
+  ~Discovery();
+
+  // The trainers behind whatever is new and not yet watched.
+  Result<std::set<Pid>> find_trainers(Nanos now, const std::set<Pid>& watched,
+                                      InvocationReader& invocations);
+
+  const std::set<Pid>& gpu_holders() const { return gpu_holders_; }
+  std::uint64_t lost_events() const;
+
+ private:
+  struct Programs;
+  explicit Discovery(std::unique_ptr<Programs> programs);
+
+  Result<> scan_if_due(Nanos now);
+
+  std::unique_ptr<Programs> programs_;
+  Hooks hooks_;
+  bool scanned_names_ = false;
+  Nanos next_gpu_scan_ = 0;
+  std::set<Pid> gpu_holders_;
+};
+
+}  // namespace whystall

@@ -1,0 +1,94 @@
+#include "collect/jobs/process_collector.h"
+
+#include <algorithm>
+
+#include "base/maps.h"
+#include "host/cgroups.h"
+#include "host/cpus.h"
+#include "host/pods.h"
+
+namespace whystall {
+namespace {
+
+// Processes are moved between cgroups and CPUs now and then.
+constexpr Nanos kRefreshInterval = 3 * kSecond;
+
+// One thread stands for each process, with parents before their children.
+std::vector<const ThreadSample*> leaders_by_age(const Frame& frame) {
+  std::map<Pid, const ThreadSample*> by_pid;
+  for (const ThreadSample& thread : frame.threads) {
+    if (thread.tid == thread.pid) by_pid[thread.pid] = &thread;
+  }
+  std::vector<const ThreadSample*> leaders;
+  leaders.reserve(by_pid.size());
+  for (const auto& [pid, thread] : by_pid) leaders.push_back(thread);
+  std::ranges::stable_sort(leaders, {}, &ThreadSample::started);
+  return leaders;
+}
+
+}  // namespace
+
+void ProcessCollector::refresh_placement(Pid pid, ProcessFacts& facts) const {
+  const CgroupPaths cgroups = read_process_cgroups(pid, paths_);
+  auto cpus = allowed_cpus(pid);
+  if (cpus.empty()) return;  // it has just gone
+  facts.cpus = std::move(cpus);
+  if (cgroups == facts.cgroups) return;
+  facts.cgroups = cgroups;
+  facts.pod = find_pod(identify_cgroups(cgroups), paths_);
+}
+
+void ProcessCollector::collect(const std::set<Pid>& gpu_holders, InvocationReader& invocations,
+                               Frame& frame) {
+  const auto leaders = leaders_by_age(frame);
+  std::set<Pid> present;
+  std::vector<Pid> unread;
+  for (const ThreadSample* leader : leaders) {
+    present.insert(leader->pid);
+    Known& known = known_[leader->pid];
+    if (known.started != leader->started || known.exec_count != leader->exec_count) {
+      known = {.started = leader->started, .exec_count = leader->exec_count, .facts = {}};
+    }
+    const bool inherits = leader->forked && present.contains(leader->parent_pid);
+    if (!known.has_invocation && !inherits && !leader->exited) unread.push_back(leader->pid);
+  }
+  const auto invoked = invocations.read(unread);
+
+  for (const ThreadSample* leader : leaders) {
+    Known& known = known_[leader->pid];
+    const bool inherits = !known.has_invocation && leader->forked &&
+                          present.contains(leader->parent_pid) &&
+                          known_[leader->parent_pid].has_invocation;
+    const ProcessFacts* source =
+        inherits ? &known_[leader->parent_pid].facts : find_in(invoked, leader->pid);
+    if (!source && frame.time < known.next_refresh) continue;
+
+    ProcessFacts facts = source ? *source : known.facts;
+    if (!leader->exited) refresh_placement(leader->pid, facts);
+    facts.holds_gpu = gpu_holders.contains(leader->pid);
+    if (facts != known.facts) frame.processes[leader->pid] = facts;
+    known.facts = std::move(facts);
+    known.has_invocation |= source != nullptr;
+    known.next_refresh = frame.time + kRefreshInterval;
+  }
+
+  present.clear();
+  for (const ThreadSample& thread : frame.threads) present.insert(thread.pid);
+  std::erase_if(known_, [&](const auto& entry) { return !present.contains(entry.first); });
+}
+
+std::set<Pid> ProcessCollector::watched() const {
+  std::set<Pid> pids;
+  for (const auto& [pid, known] : known_) pids.insert(pid);
+  return pids;
+}
+
+std::vector<CgroupPaths> ProcessCollector::cgroups() const {
+  std::vector<CgroupPaths> all;
+  for (const auto& [pid, known] : known_) {
+    if (all.empty() || all.back() != known.facts.cgroups) all.push_back(known.facts.cgroups);
+  }
+  return all;
+}
+
+}  // namespace whystall

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <set>
+
+#include "host/invocation.h"
+#include "model/frame.h"
+
+namespace whystall {
+
+// Keeps the facts about watched processes, and puts those that changed in the frame.
+class ProcessCollector {
+ public:
+  explicit ProcessCollector(HostPaths paths) : paths_(std::move(paths)) {}
+
+  void collect(const std::set<Pid>& gpu_holders, InvocationReader& invocations, Frame& frame);
+
+  std::set<Pid> watched() const;
+  std::vector<CgroupPaths> cgroups() const;
+
+ private:
+  struct Known {
+    Nanos started = 0;
+    std::uint32_t exec_count = 0;
+    bool has_invocation = false;
+    Nanos next_refresh = 0;
+    ProcessFacts facts;
+  };
+
+  void refresh_placement(Pid pid, ProcessFacts& facts) const;
+
+  HostPaths paths_;
+  std::map<Pid, Known> known_;
+};
+
+}  // namespace whystall

@@ -1,0 +1,89 @@
+#include "collect/jobs/selector.h"
+
+#include <fmt/core.h>
+
+#include "base/files.h"
+#include "base/maps.h"
+#include "base/text.h"
+#include "host/fields.h"
+#include "host/pods.h"
+
+namespace whystall {
+namespace {
+
+constexpr Nanos kCgroupSearchInterval = 2 * kSecond;
+constexpr Nanos kJobSearchInterval = 10 * kSecond;  // it reads every process's environment
+
+// top and ps also show thread IDs, and people paste those.
+std::optional<Pid> process_of(Pid id, const HostPaths& paths) {
+  const auto pid = keyed_number(read_or_empty(paths.of_process(id, "status")), "Tgid:");
+  return pid ? std::optional(static_cast<Pid>(*pid)) : std::nullopt;
+}
+
+}  // namespace
+
+std::map<std::string, std::set<Pid>> Selector::processes_by_job(
+    InvocationReader& invocations) const {
+  std::map<std::string, std::set<Pid>> jobs;
+  if (selection_.jobs.empty()) return jobs;
+  std::vector<Pid> pids;
+  for (const DirectoryEntry& entry : list_directory(paths_.proc)) {
+    if (const auto pid = parse_number<Pid>(entry.name)) pids.push_back(*pid);
+  }
+  auto all_facts = invocations.read(pids);
+  for (const Pid pid : pids) {
+    ProcessFacts& facts = all_facts[pid];
+    facts.cgroups = read_process_cgroups(pid, paths_);
+    facts.pod = find_pod(identify_cgroups(facts.cgroups), paths_);
+    jobs[process_tree_id(pid)].insert(pid);
+    if (const auto identity = identify_job(facts)) {
+      jobs[identity->id].insert(pid);
+      if (!identity->hpc_job.empty()) jobs[identity->hpc_job].insert(pid);
+    }
+  }
+  return jobs;
+}
+
+Result<> Selector::check_pids() const {
+  for (const Pid pid : selection_.pids) {
+    if (process_of(pid, paths_)) continue;
+    return fail(ErrorKind::bad_input, fmt::format("there is no process with PID {}", pid),
+                "use its PID on the host, not in its container: pgrep -af python");
+  }
+  return {};
+}
+
+Result<> Selector::check_all(InvocationReader& invocations) const {
+  if (auto pids = check_pids(); !pids) return pids;
+  for (const std::string& cgroup : selection_.cgroups) {
+    if (!cgroup.empty() && cgroups_.members(cgroup)) continue;
+    return fail(ErrorKind::bad_input, fmt::format("there is no cgroup '{}'", cgroup),
+                "give a directory under /sys/fs/cgroup, or a path from /proc/PID/cgroup");
+  }
+  const auto jobs = processes_by_job(invocations);
+  for (const std::string& job : selection_.jobs) {
+    if (jobs.contains(job)) continue;
+    return fail(ErrorKind::bad_input, fmt::format("no process here belongs to job '{}'", job),
+                "give a Slurm job number, or an ID as whystall diagnose prints it");
+  }
+  return {};
+}
+
+std::set<Pid> Selector::find(Nanos now, InvocationReader& invocations) {
+  std::set<Pid> found;
+  // Only once: later the number may be another process's.
+  for (const Pid id : std::exchange(selection_.pids, {})) {
+    if (const auto pid = process_of(id, paths_)) found.insert(*pid);
+  }
+  if (now < next_search_) return found;
+  next_search_ = now + (selection_.jobs.empty() ? kCgroupSearchInterval : kJobSearchInterval);
+
+  for (const std::string& cgroup : selection_.cgroups) {
+    if (const auto pids = cgroups_.members(cgroup)) found.insert(pids->begin(), pids->end());
+  }
+  const auto jobs = processes_by_job(invocations);
+  for (const std::string& job : selection_.jobs) found.merge(value_in(jobs, job));
+  return found;
+}
+
+}  // namespace whystall

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <set>
+
+#include "config/settings.h"
+#include "host/cgroups.h"
+#include "host/invocation.h"
+
+namespace whystall {
+
+// Turns --pid, --job and --cgroup into processes.
+class Selector {
+ public:
+  Selector(Selection selection, HostPaths paths, CgroupLayout cgroups)
+      : selection_(std::move(selection)), paths_(std::move(paths)), cgroups_(std::move(cgroups)) {}
+
+  // Names the first selector that matches nothing now.
+  Result<> check_pids() const;
+  Result<> check_all(InvocationReader& invocations) const;
+
+  // Jobs and cgroups are looked at again now and then, since processes join them.
+  std::set<Pid> find(Nanos now, InvocationReader& invocations);
+
+ private:
+  std::map<std::string, std::set<Pid>> processes_by_job(InvocationReader& invocations) const;
+
+  Selection selection_;
+  HostPaths paths_;
+  CgroupLayout cgroups_;
+  Nanos next_search_ = 0;
+};
+
+}  // namespace whystall

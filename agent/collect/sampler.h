@@ -1,0 +1,67 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "collect/jobs/mount_collector.h"
+#include "collect/jobs/process_collector.h"
+#include "collect/jobs/selector.h"
+#include "config/settings.h"
+#include "model/frame.h"
+
+namespace whystall {
+
+class BlockCollector;
+class Discovery;
+class SchedCollector;
+
+enum class Scope { selected_only, selected_and_discovered };
+
+// Runs every collector and makes a Frame of what they read. A collector fails alone.
+class Sampler {
+ public:
+  // Starts whatever can start; statuses() and check_required() say how that went.
+  Sampler(const Settings& settings, Scope scope);
+  ~Sampler();
+
+  const std::vector<CollectorStatus>& statuses() const { return statuses_; }
+
+  // The error of a collector that was asked for by name, or of sched unless it was turned off.
+  Result<> check_required() const { return required_; }
+  Result<> check_selection();
+
+  Frame sample();
+
+  // Attaches the hooks that cost something for each I/O, and only explain a wait for one.
+  void trace_io(bool on);
+
+  // Readable when drain() should not wait for the next sample; negative if there is none.
+  int filling_descriptor() const;
+  void drain();
+
+ private:
+  template <typename Start>
+  void start(const CollectorInfo& collector, Start try_start);
+  template <typename Collector>
+  void stop_on_error(const CollectorInfo& info, std::unique_ptr<Collector>& collector,
+                     const Result<>& outcome);
+  CollectorStatus& status_of(const CollectorInfo& collector);
+
+  void watch_new_jobs(Frame& frame);
+  void add_job_context(Frame& frame);
+
+  Settings settings_;
+  Scope scope_;
+  CgroupLayout cgroups_;
+  InvocationReader invocations_;
+  Selector selector_;
+  ProcessCollector processes_;
+  MountCollector mounts_;
+  std::unique_ptr<SchedCollector> sched_;
+  std::unique_ptr<BlockCollector> block_;
+  std::unique_ptr<Discovery> discovery_;
+  std::vector<CollectorStatus> statuses_;
+  Result<> required_;
+};
+
+}  // namespace whystall

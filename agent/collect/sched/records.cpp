@@ -1,0 +1,107 @@
+#include "collect/sched/records.h"
+
+#include <algorithm>
+#include <cstring>
+#include <span>
+
+#include "collect/bpf/names.h"
+#include "whystall/sched.h"
+
+namespace whystall {
+namespace {
+
+static_assert(int{WS_WAIT_SYNC} == static_cast<int>(WaitKind::sync) &&
+              int{WS_WAIT_UNANSWERED} == static_cast<int>(WaitKind::unanswered) &&
+              int{WS_WAIT_OTHER} == static_cast<int>(WaitKind::other));
+
+// What is missing from the end reads as zero.
+template <typename Record>
+Record decode(std::string_view bytes) {
+  Record record{};
+  std::memcpy(&record, bytes.data(), std::min(bytes.size(), sizeof(record)));
+  return record;
+}
+
+Nanos nanos(__u64 value) { return static_cast<Nanos>(value); }
+
+Wait to_wait(const ws_wait& raw) {
+  return {static_cast<WaitKind>(std::min<__u32>(raw.kind, WS_WAIT_OTHER)),
+          raw.who,
+          raw.detail,
+          raw.count,
+          nanos(raw.slept_ns),
+          nanos(raw.longest_ns),
+          nanos(raw.delay_ns)};
+}
+
+Slice to_slice(const ws_slice& raw) {
+  Slice slice{raw.tid,           nanos(raw.start_ns),     nanos(raw.end_ns),
+              nanos(raw.run_ns), nanos(raw.preempted_ns), {}};
+  for (const ws_wait& wait :
+       std::span(raw.waits).first(std::min<std::size_t>(raw.wait_count, WS_SLICE_WAITS))) {
+    slice.waits.push_back(to_wait(wait));
+  }
+  return slice;
+}
+
+ThreadSample to_thread(const ws_task& raw) {
+  return {.tid = raw.tid,
+          .pid = raw.pid,
+          .parent_pid = raw.parent_pid,
+          .parent_tid = raw.parent_tid,
+          .name = task_name(raw.name),
+          .started = nanos(raw.started_ns),
+          .forked = raw.forked != 0,
+          .exec_count = raw.exec_count,
+          .read_chars = raw.read_chars};
+}
+
+// The phase in progress, as a slice of its own.
+Slice current_phase(const ws_snapshot& snapshot) {
+  Slice slice{
+      snapshot.task.tid, nanos(snapshot.phase_since_ns), nanos(snapshot.task.seen_ns), 0, 0, {}};
+  const Nanos length = slice.end - slice.start;
+  if (snapshot.phase == WS_PHASE_RUNNING) slice.ran = length;
+  if (snapshot.phase == WS_PHASE_PREEMPTED) slice.preempted = length;
+  if (snapshot.phase == WS_PHASE_SLEEPING) {
+    Wait wait = to_wait(snapshot.sleep);
+    wait.count = 1;
+    wait.slept = wait.longest = length;
+    slice.waits.push_back(wait);
+  }
+  return slice;
+}
+
+void add_snapshot(const ws_snapshot& snapshot, Frame& frame) {
+  if (snapshot.watched == 0) {
+    CpuRival& rival = frame.node.cpu_rivals[snapshot.task.pid];
+    if (rival.sightings++ == 0) rival.name = task_name(snapshot.task.name);
+    return;
+  }
+  frame.threads.push_back(to_thread(snapshot.task));
+  Slice so_far = to_slice(snapshot.slice);
+  so_far.end = nanos(snapshot.phase_since_ns);
+  for (Slice slice : {so_far, current_phase(snapshot)}) {
+    if (slice.end > slice.start) frame.unfinished.push_back(std::move(slice));
+  }
+}
+
+}  // namespace
+
+void add_record(std::string_view bytes, Frame& frame) {
+  if (decode<__u16>(bytes) == WS_RECORD_SLICE) {
+    frame.slices.push_back(to_slice(decode<ws_slice>(bytes)));
+    return;
+  }
+  const auto task = decode<ws_task>(bytes);
+  frame.threads.push_back(to_thread(task));
+  frame.threads.back().exited = nanos(task.seen_ns);
+}
+
+void add_snapshots(std::string_view bytes, Frame& frame) {
+  for (; bytes.size() >= sizeof(ws_snapshot); bytes.remove_prefix(sizeof(ws_snapshot))) {
+    add_snapshot(decode<ws_snapshot>(bytes), frame);
+  }
+}
+
+}  // namespace whystall

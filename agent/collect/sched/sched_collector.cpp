@@ -1,0 +1,111 @@
+#include "collect/sched/sched_collector.h"
+
+#include <unistd.h>
+
+#include "collect/bpf/maps.h"
+#include "collect/sched/call_table.h"
+#include "collect/sched/records.h"
+#include "whystall/sched.h"
+
+#include "sched.skel.h"
+
+namespace whystall {
+
+struct SchedCollector::Programs {
+  Skeleton<sched_bpf> bpf;
+  Iterator tasks;
+  std::unique_ptr<ring_buffer, Destroyer<ring_buffer__free>> ring;
+};
+
+Result<std::unique_ptr<SchedCollector>> SchedCollector::start(const KernelTypes& kernel) {
+  auto bpf = load_skeleton<sched_bpf>([&](sched_bpf& opened) {
+    opened.rodata->own_pid = static_cast<__u32>(::getpid());
+    fill_call_table(opened.rodata->call_table);
+    bpf_program__set_autoload(opened.progs.note_fuse_request,
+                              kernel.has_tracepoint("fuse_request_send"));
+  });
+  if (!bpf) return Failure(bpf.error());
+  auto tasks = Iterator::attach((*bpf)->progs.snapshot_tasks);
+  if (!tasks) return Failure(tasks.error());
+
+  std::unique_ptr<SchedCollector> collector(
+      new SchedCollector(std::make_unique<Programs>(std::move(*bpf), std::move(*tasks))));
+  Programs& programs = *collector->programs_;
+  const auto on_record = [](void* frame, void* data, std::size_t size) {
+    add_record({static_cast<const char*>(data), size}, *static_cast<Frame*>(frame));
+    return 0;
+  };
+  programs.ring.reset(ring_buffer__new(bpf_map__fd(programs.bpf->maps.records), on_record,
+                                       &collector->pending_, nullptr));
+  if (!programs.ring) return fail_errno("map the ring buffer", errno);
+  // Find out now, not at the first job, whether they can be attached.
+  return collector->hooks_.set_attached(true).map([&] { return std::move(collector); });
+}
+
+SchedCollector::SchedCollector(std::unique_ptr<Programs> programs)
+    : programs_(std::move(programs)) {
+  const auto& progs = programs_->bpf->progs;
+  hooks_ = Hooks({progs.time_switch, progs.note_waker, progs.follow_fork, progs.follow_exit});
+  io_hooks_ = Hooks({progs.note_fault, progs.note_disk, progs.note_fuse_request});
+}
+
+SchedCollector::~SchedCollector() = default;
+
+Result<> SchedCollector::watch(const std::set<Pid>& roots) {
+  if (roots.empty()) return {};
+  for (const Pid pid : roots) {
+    const __u8 present = 1;
+    if (bpf_map_update_elem(bpf_map__fd(programs_->bpf->maps.roots), &pid, &present, BPF_ANY) < 0) {
+      ++programs_->bpf->bss->lost_events;
+    }
+  }
+  // A second pass catches a child that was forked behind the first one's back.
+  adoption_passes_ = 2;
+  return hooks_.set_attached(true);
+}
+
+int SchedCollector::filling_descriptor() const {
+  return ring_buffer__epoll_fd(programs_->ring.get());
+}
+
+void SchedCollector::drain() { ring_buffer__consume(programs_->ring.get()); }
+
+Result<> SchedCollector::collect(Frame& frame) {
+  sched_bpf& bpf = *programs_->bpf;
+  frame.node.lost_events += bpf.bss->lost_events;
+  if (!hooks_.attached()) return {};
+
+  // Snapshots come first: a slice that ends in between is then in the buffer, and not in neither.
+  bpf.bss->adopting = adoption_passes_ > 0;
+  const auto snapshots = programs_->tasks.run();
+  if (!snapshots) return Failure(snapshots.error());
+  add_snapshots(*snapshots, frame);
+  drain();
+  frame.slices = std::exchange(pending_.slices, {});
+  for (ThreadSample& exited : std::exchange(pending_.threads, {})) {
+    frame.threads.push_back(std::move(exited));
+  }
+
+  if (adoption_passes_ > 0 && --adoption_passes_ == 0) {
+    // Forks are followed from here on, and a PID left in the map could be reused.
+    auto cleared = read_map<__u32, __u8>(bpf.maps.roots, AfterReading::remove, [](auto, auto) {});
+    if (!cleared) return cleared;
+  }
+  if (!frame.threads.empty()) return read_file_waits(frame.node);
+
+  return hooks_.set_attached(false).and_then([&] { return trace_io(false); }).and_then([&] {
+    return read_map<ws_file_wait_key, ws_histogram>(bpf.maps.file_waits, AfterReading::remove,
+                                                    [](const auto&, const auto&) {});
+  });
+}
+
+Result<> SchedCollector::read_file_waits(NodeCounters& into) {
+  return read_map<ws_file_wait_key, ws_histogram>(
+      programs_->bpf->maps.file_waits, AfterReading::keep,
+      [&](const ws_file_wait_key& key, const ws_histogram& waits) {
+        into.file_waits[{key.filesystem, static_cast<WaitKind>(key.kind)}] =
+            Histogram::from_kernel(waits);
+      });
+}
+
+}  // namespace whystall

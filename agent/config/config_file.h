@@ -1,0 +1,14 @@
+// The agent's YAML file. docs/agent.md lists the keys.
+#pragma once
+
+#include <string>
+
+#include "config/settings.h"
+
+namespace whystall {
+
+// Errors begin with `name` and the line.
+Result<Settings> parse_config(std::string_view text, const std::string& name);
+Result<Settings> load_config(const std::string& path);
+
+}  // namespace whystall

@@ -1,0 +1,109 @@
+#include "export/recorder.h"
+
+#include "base/maps.h"
+
+namespace whystall {
+namespace {
+
+void record_disk(const DiskCounters& disk, Nanos now, SeriesStore& store) {
+  const std::string owner = "disk " + disk.name;
+  store.note_seen(owner, now);
+  for (std::size_t i = 0; i < disk.ops.size(); ++i) {
+    const BlockOpCounters& op = disk.ops[i];
+    if (op.requests == 0 && op.bytes == 0) continue;
+    const std::string name(kBlockOpNames[i]);
+    const auto add = [&](const Metric& metric, std::uint64_t amount) {
+      store.at(metric, {disk.name, name}, owner).value += static_cast<double>(amount);
+    };
+    add(metric::kBlockRequests, op.requests);
+    add(metric::kBlockBytes, op.bytes);
+    add(metric::kBlockErrors, op.errors);
+    for (const auto& [stage, latencies] : {std::pair{"queue", &op.queue}, {"device", &op.device}}) {
+      if (latencies->buckets.empty()) continue;
+      store.at(metric::kBlockLatency, {disk.name, name, stage}, owner).histogram += *latencies;
+    }
+  }
+  if (!disk.ever_used && disk.reads_in_flight + disk.writes_in_flight == 0) return;
+  store.at(metric::kBlockInFlight, {disk.name, "read"}).value =
+      static_cast<double>(disk.reads_in_flight);
+  store.at(metric::kBlockInFlight, {disk.name, "write"}).value =
+      static_cast<double>(disk.writes_in_flight);
+}
+
+void record_rank(const std::string& job, const std::string& owner, std::size_t position,
+                 const RankPeriod& rank, SeriesStore& store) {
+  store.at(metric::kTrainerSeconds, {job}, owner).value += rank.ledger.observed;
+  store.at(metric::kCheckpointSeconds, {job}, owner).value += rank.checkpointing();
+  const std::string number = std::to_string(rank.number ? *rank.number : position);
+  store.at(metric::kRankStallSeconds, {job, number}, owner).value += rank.stalled();
+
+  // Every reason gets a series from the start, or rate() would miss its first increase.
+  std::map<Reason, double> by_reason;
+  for (const auto& [blame, seconds] : rank.charges) {
+    by_reason[blame.reason] += seconds;
+    if (blame.reason == Reason::slow_write || blame.source.empty()) continue;
+    store.at(metric::kSourceStallSeconds, {job, blame.source}, owner).value += seconds;
+  }
+  for (const ReasonInfo& reason : kReasons) {
+    if (reason.reason == Reason::slow_write) continue;
+    const Labels labels{job, std::string(name_of(reason.hop)), std::string(reason.name)};
+    store.at(metric::kStallSeconds, labels, owner).value += by_reason[reason.reason];
+  }
+}
+
+}  // namespace
+
+void record_node(const Period& period, Nanos now, SeriesStore& store) {
+  const NodeCounters& node = period.node;
+  store.clear(metric::kBlockInFlight);
+  for (const auto& [id, disk] : node.disks) record_disk(disk, now, store);
+
+  for (const auto& [key, use] : node.io_owners) {
+    const DiskCounters* disk = find_in(node.disks, key.disk);
+    if (!disk) continue;
+    const std::string cgroup = use.cgroup.empty() ? "unattributed" : use.cgroup;
+    const std::string owner = "cgroup " + cgroup + " on " + disk->name;
+    store.note_seen(owner, now);
+    store.at(metric::kBlockOwnerBytes, {disk->name, cgroup}, owner).value +=
+        static_cast<double>(use.bytes);
+  }
+
+  for (const auto& [key, waits] : node.file_waits) {
+    const Mount* mount = find_in(period.mounts, key.filesystem);
+    if (!mount) continue;
+    const std::string owner = "mount " + mount->point;
+    store.note_seen(owner, now);
+    const Labels labels{mount->point, mount->type, std::string(file_op_name(key.kind))};
+    store.at(metric::kFileWait, labels, owner).histogram += waits;
+  }
+
+  for (const CollectorStatus& status : period.collectors) {
+    store.at(metric::kCollectorUp, {status.name}).value =
+        status.state == CollectorState::active ? 1 : 0;
+  }
+  store.at(metric::kEventsLost, {}).value += static_cast<double>(node.lost_events);
+}
+
+void record_jobs(const Period& period, Nanos now, SeriesStore& store) {
+  for (const auto& [id, job] : period.jobs) {
+    const std::string owner = "job " + id;
+    store.note_seen(owner, now);
+    const Pod& pod = job.identity.pod;
+    const Labels names{id, job.identity.hpc_job, pod.namespace_name, pod.name, pod.container};
+    store.at(metric::kWorkloadInfo, names, owner).value = 1;
+    std::size_t position = 0;
+    for (const auto& [pid, rank] : job.ranks) record_rank(id, owner, position++, rank, store);
+  }
+}
+
+void record_verdicts(const Report& report, const Period& latest, SeriesStore& store) {
+  store.clear(metric::kVerdict);
+  for (const JobReport& job : report.jobs) {
+    if (!latest.jobs.contains(job.identity.id)) continue;
+    const Labels labels{job.identity.id, std::string(job.verdict.cause()),
+                        std::string(job.verdict.reason().value_or(""))};
+    store.at(metric::kVerdict, labels).value = 1;
+  }
+}
+
+}  // namespace whystall

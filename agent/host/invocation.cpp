@@ -1,0 +1,118 @@
+#include "host/invocation.h"
+
+#include <algorithm>
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+
+#include "base/files.h"
+#include "base/text.h"
+#include "model/identity.h"
+
+namespace whystall {
+namespace {
+
+constexpr std::string_view kNul("\0", 1);
+constexpr std::size_t kMaxText = 128;
+constexpr std::size_t kMaxStuckHelpers = 8;
+constexpr auto kPatience = std::chrono::milliseconds(100);
+
+std::string shortened(std::string_view text) { return std::string(text.substr(0, kMaxText)); }
+
+// For an interpreter, the script or module says more than the program does.
+std::string command_name(const std::vector<std::string_view>& arguments) {
+  if (arguments.empty()) return {};
+  const std::string_view program = last_component(
+      split(arguments[0], " ").empty() ? arguments[0] : split(arguments[0], " ").front());
+  if (!program.starts_with("python")) return shortened(program);
+  for (std::size_t i = 1; i < arguments.size() && arguments[i] != "-c"; ++i) {
+    if (arguments[i] == "-W" || arguments[i] == "-X") {
+      ++i;
+    } else if (!arguments[i].starts_with('-')) {
+      return shortened(last_component(arguments[i]));
+    }
+  }
+  return shortened(program);
+}
+
+Launch launch_of(const std::vector<std::string_view>& arguments) {
+  for (const std::string_view argument : arguments) {
+    if (argument == "--multiprocessing-fork") return Launch::spawn;
+    if (argument.find("from multiprocessing.forkserver import") != std::string_view::npos) {
+      return Launch::forkserver;
+    }
+  }
+  return Launch::plain;
+}
+
+}  // namespace
+
+ProcessFacts parse_invocation(std::string_view cmdline, std::string_view environment,
+                              std::string_view job_key_variable) {
+  const auto arguments = split(cmdline, kNul);
+  ProcessFacts facts;
+  facts.command = command_name(arguments);
+  facts.launch = launch_of(arguments);
+  for (const std::string_view entry : split(environment, kNul)) {
+    const std::size_t equals = entry.find('=');
+    if (equals == 0 || equals == std::string_view::npos) continue;
+    const std::string_view name = entry.substr(0, equals);
+    if (name == job_key_variable) facts.job_key = shortened(entry.substr(equals + 1));
+    if (std::ranges::find(kIdentityVariables, name) != kIdentityVariables.end()) {
+      facts.environment.emplace(name, shortened(entry.substr(equals + 1)));
+    }
+  }
+  return facts;
+}
+
+struct InvocationReader::Batch {
+  std::mutex mutex;
+  std::condition_variable finished;
+  std::vector<Pid> pending;  // the last is being read
+  std::map<Pid, ProcessFacts> results;
+
+  void run(const HostPaths& paths, const std::string& job_key_variable) {
+    std::unique_lock lock(mutex);
+    while (!pending.empty()) {
+      const Pid pid = pending.back();
+      lock.unlock();
+      const std::string cmdline = read_or_empty(paths.of_process(pid, "cmdline"));
+      const std::string environment = read_or_empty(paths.of_process(pid, "environ"));
+      lock.lock();
+      if (pending.empty()) return;  // left behind
+      if (!cmdline.empty()) results[pid] = parse_invocation(cmdline, environment, job_key_variable);
+      pending.pop_back();
+    }
+    finished.notify_one();
+  }
+};
+
+std::map<Pid, ProcessFacts> InvocationReader::read(std::vector<Pid> pids) {
+  std::erase_if(stuck_, [](const auto& entry) { return entry.second.expired(); });
+  std::erase_if(pids, [&](Pid pid) { return stuck_.contains(pid); });
+
+  std::map<Pid, ProcessFacts> results;
+  while (!pids.empty() && stuck_.size() < kMaxStuckHelpers) {
+    const auto batch = std::make_shared<Batch>();
+    batch->pending = std::exchange(pids, {});
+    std::unique_lock lock(batch->mutex);
+    std::thread([batch, paths = paths_, key = job_key_variable_] {
+      batch->run(paths, key);
+    }).detach();
+
+    std::size_t left = 0;
+    do {
+      left = batch->pending.size();
+      batch->finished.wait_for(lock, kPatience, [&] { return batch->pending.empty(); });
+    } while (!batch->pending.empty() && batch->pending.size() < left);
+
+    results.merge(batch->results);
+    if (batch->pending.empty()) break;
+    pids = std::exchange(batch->pending, {});
+    stuck_[pids.back()] = batch;
+    pids.pop_back();
+  }
+  return results;
+}
+
+}  // namespace whystall

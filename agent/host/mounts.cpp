@@ -1,0 +1,71 @@
+#include "host/mounts.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "base/text.h"
+#include "host/disks.h"
+#include "host/fields.h"
+
+namespace whystall {
+namespace {
+
+// The kernel writes space, tab, newline and backslash as \ooo.
+std::string unescape(std::string_view text) {
+  std::string result;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    unsigned char code = 0;
+    const char* digits = text.data() + i + 1;
+    const bool escape = text[i] == '\\' && text.size() - i > 3 &&
+                        std::from_chars(digits, digits + 3, code, 8).ptr == digits + 3;
+    result += escape ? static_cast<char>(code) : text[i];
+    if (escape) i += 3;
+  }
+  return result;
+}
+
+std::optional<MountEntry> parse_line(std::string_view line) {
+  const std::size_t dash = line.find(" - ");
+  if (dash == std::string_view::npos) return std::nullopt;
+  const auto mount = split(line.substr(0, dash), " ");
+  const auto super = split(line.substr(dash + 3), " ");
+  if (mount.size() < 5 || super.size() < 2) return std::nullopt;
+  const auto filesystem = parse_device(mount[2]);
+  if (!filesystem) return std::nullopt;
+  const std::string source = super.size() > 2 ? unescape(super[1]) : "";  // it can be empty
+  return MountEntry{*filesystem, unescape(mount[3]),       unescape(mount[4]), unescape(super[0]),
+                    source,      std::string(super.back())};
+}
+
+DeviceId disk_under(const MountEntry& entry, const HostPaths& paths) {
+  if (const auto disk = whole_disk(paths.sys + "/dev/block/" + device_numbers(entry.filesystem))) {
+    return *disk;
+  }
+  // btrfs has an anonymous number, but names a device. GPFS and FUSE name ones that are not there.
+  if (!entry.source.starts_with("/dev/")) return 0;
+  return whole_disk(paths.sys + "/class/block/" + std::string(last_component(entry.source)))
+      .value_or(0);
+}
+
+}  // namespace
+
+std::vector<MountEntry> parse_mountinfo(std::string_view text) {
+  std::vector<MountEntry> entries;
+  for (const std::string_view line : split(text, "\n")) {
+    if (auto entry = parse_line(line)) entries.push_back(std::move(*entry));
+  }
+  return entries;
+}
+
+std::optional<Mount> find_mount(const std::vector<MountEntry>& entries, DeviceId filesystem,
+                                const HostPaths& paths) {
+  const MountEntry* best = nullptr;
+  for (const MountEntry& entry : entries) {
+    if (entry.filesystem != filesystem) continue;
+    if (!best || entry.root.size() < best->root.size()) best = &entry;
+  }
+  if (!best) return std::nullopt;
+  return Mount{best->point, best->type, disk_under(*best, paths)};
+}
+
+}  // namespace whystall

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "host/paths.h"
+#include "model/identity.h"
+
+namespace whystall {
+
+// Names a pod from the kubelet's log directories, which needs no API server and no credentials.
+// Names that are not found stay empty.
+Pod find_pod(const CgroupIdentity& cgroup, const HostPaths& paths);
+
+}  // namespace whystall

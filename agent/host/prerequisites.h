@@ -1,0 +1,15 @@
+// What must hold before a BPF program can work, each with its own remedy.
+#pragma once
+
+#include "base/result.h"
+#include "host/paths.h"
+
+namespace whystall {
+
+// Privileges, and the kernel's type information.
+Result<> check_bpf_usable();
+
+// BPF programs report the host's PIDs, and a task iterator sees only its own namespace.
+Result<> check_host_pids(const HostPaths& paths);
+
+}  // namespace whystall

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace whystall {
+
+struct CollectorInfo {
+  std::string_view name;
+  std::string_view measures;
+};
+
+inline constexpr CollectorInfo kSchedCollector{"sched", "stalls, and what workers do during them"};
+inline constexpr CollectorInfo kBlockCollector{"block", "disk latency, and whose I/O it is"};
+inline constexpr CollectorInfo kCgroupCollector{"cgroup", "CPU, memory and I/O limits"};
+inline constexpr CollectorInfo kDiscoveryCollector{"discovery", "jobs, with no selector"};
+inline constexpr std::array kCollectors{kSchedCollector, kBlockCollector, kCgroupCollector,
+                                        kDiscoveryCollector};
+
+enum class CollectorState : std::uint8_t { active, off, unsupported, failed };
+
+constexpr std::string_view name_of(CollectorState state) {
+  constexpr std::array<std::string_view, 4> kNames{"active", "off", "unsupported", "failed"};
+  return kNames[static_cast<std::size_t>(state)];
+}
+
+// An active collector with a reason works, but with the limit that the reason gives.
+struct CollectorStatus {
+  std::string name;
+  CollectorState state = CollectorState::off;
+  std::string reason;
+  std::string remedy;
+};
+
+}  // namespace whystall

@@ -1,0 +1,36 @@
+// Which job a process belongs to, from its cgroups and its environment.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "model/report.h"
+#include "model/tasks.h"
+
+namespace whystall {
+
+// The only environment variables that are kept: the rest may hold secrets.
+inline constexpr std::array<std::string_view, 7> kIdentityVariables{
+    "RANK",        "SLURM_PROCID", "SLURM_JOB_ID",       "SLURM_JOBID",
+    "MASTER_ADDR", "MASTER_PORT",  "TORCHELASTIC_RUN_ID"};
+
+// Each is empty if the paths do not name it.
+struct CgroupIdentity {
+  std::string slurm_job;
+  std::string slurm_unique_id;  // from Slurm 26.05, which leaves the job number out
+  std::string pod_uid;
+  std::string container_id;
+};
+
+CgroupIdentity identify_cgroups(const CgroupPaths& paths);
+
+// Empty where nothing but the process tree says which job this is.
+std::optional<JobIdentity> identify_job(const ProcessFacts& facts);
+
+inline std::string process_tree_id(Pid top) { return "process/" + std::to_string(top); }
+
+std::optional<std::uint32_t> rank_number(const ProcessFacts& facts);
+
+}  // namespace whystall

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace whystall {
+
+// Process and thread IDs, as the host's PID namespace numbers them.
+using Pid = std::uint32_t;
+using Tid = std::uint32_t;
+
+// A disk or a filesystem, in the kernel's encoding, which is not that of stat(). 0 is unknown.
+using DeviceId = std::uint32_t;
+
+constexpr DeviceId device_id(std::uint32_t major_number, std::uint32_t minor_number) {
+  return major_number << 20 | minor_number;
+}
+
+inline std::string device_numbers(DeviceId id) {
+  return std::to_string(id >> 20) + ":" + std::to_string(id & 0xfffff);
+}
+
+}  // namespace whystall

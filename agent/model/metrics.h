@@ -1,0 +1,77 @@
+// The catalogue of metrics. The exporter and docs/metrics.md are both made from it.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+namespace whystall {
+
+enum class MetricKind : std::uint8_t { counter, gauge, histogram };
+
+struct Metric {
+  std::string_view name;
+  MetricKind kind;
+  std::string_view labels;  // separated by spaces
+  std::string_view help;
+};
+
+namespace metric {
+
+using enum MetricKind;
+
+inline constexpr Metric kTrainerSeconds{"whystall_trainer_seconds_total", counter, "workload",
+                                        "Time for which trainers were watched, summed over ranks."};
+inline constexpr Metric kStallSeconds{"whystall_stall_seconds_total", counter,
+                                      "workload hop reason",
+                                      "Time that trainers waited for input, summed over ranks."};
+inline constexpr Metric kRankStallSeconds{"whystall_rank_stall_seconds_total", counter,
+                                          "workload rank", "Time that one rank waited for input."};
+inline constexpr Metric kSourceStallSeconds{
+    "whystall_source_stall_seconds_total", counter, "workload source",
+    "Stalled time by the device or mount waited for, summed over ranks."};
+inline constexpr Metric kCheckpointSeconds{
+    "whystall_checkpoint_seconds_total", counter, "workload",
+    "Time that trainers waited for their own writes and syncs, summed over ranks."};
+inline constexpr Metric kVerdict{"whystall_verdict", gauge, "workload cause reason",
+                                 "1 for the current verdict."};
+inline constexpr Metric kWorkloadInfo{"whystall_workload_info", gauge,
+                                      "workload hpc_job namespace pod container",
+                                      "1 for each job, with its scheduler's names for it."};
+inline constexpr Metric kBlockLatency{
+    "whystall_block_latency_seconds", histogram, "device op stage",
+    "Time that block requests spent in the queue and in the device."};
+inline constexpr Metric kBlockRequests{"whystall_block_requests_total", counter, "device op",
+                                       "Block requests completed."};
+inline constexpr Metric kBlockBytes{"whystall_block_bytes_total", counter, "device op",
+                                    "Bytes in completed block requests."};
+inline constexpr Metric kBlockErrors{"whystall_block_errors_total", counter, "device op",
+                                     "Block requests that failed."};
+inline constexpr Metric kBlockInFlight{
+    "whystall_block_in_flight_requests", gauge, "device op",
+    "Reads and writes issued to the device and not yet completed."};
+inline constexpr Metric kBlockOwnerBytes{
+    "whystall_block_owner_bytes_total", counter, "device cgroup",
+    "Bytes read and written, by the cgroup that the kernel charged."};
+inline constexpr Metric kFileWait{
+    "whystall_fs_wait_seconds", histogram, "mountpoint fstype op",
+    "Sleeps of watched threads on files, whether or not they stalled a trainer."};
+inline constexpr Metric kCollectorUp{"whystall_collector_up", gauge, "collector",
+                                     "1 if the collector is active."};
+inline constexpr Metric kEventsLost{
+    "whystall_events_lost_total", counter, "",
+    "Observations dropped because a kernel map or the ring buffer was full."};
+inline constexpr Metric kSnapshotAge{"whystall_snapshot_age_seconds", gauge, "",
+                                     "Time since the values in this scrape were sampled."};
+inline constexpr Metric kBuildInfo{"whystall_build_info", gauge, "version",
+                                   "1, with the version of whystall."};
+
+inline constexpr std::array kAll{&kTrainerSeconds,     &kStallSeconds,      &kRankStallSeconds,
+                                 &kSourceStallSeconds, &kCheckpointSeconds, &kVerdict,
+                                 &kWorkloadInfo,       &kBlockLatency,      &kBlockRequests,
+                                 &kBlockBytes,         &kBlockErrors,       &kBlockInFlight,
+                                 &kBlockOwnerBytes,    &kFileWait,          &kCollectorUp,
+                                 &kEventsLost,         &kSnapshotAge,       &kBuildInfo};
+
+}  // namespace metric
+}  // namespace whystall

@@ -1,0 +1,71 @@
+// The vocabulary of verdicts.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+namespace whystall {
+
+enum class Hop : std::uint8_t { endpoint, network, ingest, gpu_transfer, unattributed };
+
+inline constexpr std::array kHops{Hop::endpoint, Hop::network, Hop::ingest, Hop::gpu_transfer};
+
+constexpr std::string_view name_of(Hop hop) {
+  constexpr std::array<std::string_view, 5> kNames{"endpoint", "network", "ingest", "gpu_transfer",
+                                                   "unattributed"};
+  return kNames[static_cast<std::size_t>(hop)];
+}
+
+enum class Reason : std::uint8_t {
+  slow_device,
+  noisy_neighbour,
+  slow_filesystem,
+  unresponsive,
+  slow_metadata,
+  cpu_quota,
+  cpu_contention,
+  cpu_bound,
+  io_limit,
+  memory_pressure,
+  worker_startup,
+  slow_write,
+  unknown,
+};
+
+struct ReasonInfo {
+  Reason reason;
+  std::string_view name;
+  std::string_view cause;
+  Hop hop;
+};
+
+// In the order of Reason.
+inline constexpr std::array kReasons{
+    ReasonInfo{Reason::slow_device, "slow_device", "endpoint_saturation", Hop::endpoint},
+    ReasonInfo{Reason::noisy_neighbour, "noisy_neighbour", "endpoint_saturation", Hop::endpoint},
+    ReasonInfo{Reason::slow_filesystem, "slow_filesystem", "endpoint_saturation", Hop::endpoint},
+    ReasonInfo{Reason::unresponsive, "unresponsive", "endpoint_saturation", Hop::endpoint},
+    ReasonInfo{Reason::slow_metadata, "slow_metadata", "metadata_overload", Hop::endpoint},
+    ReasonInfo{Reason::cpu_quota, "cpu_quota", "client_throttling", Hop::ingest},
+    ReasonInfo{Reason::cpu_contention, "cpu_contention", "client_throttling", Hop::ingest},
+    ReasonInfo{Reason::cpu_bound, "cpu_bound", "client_throttling", Hop::ingest},
+    ReasonInfo{Reason::io_limit, "io_limit", "client_throttling", Hop::ingest},
+    ReasonInfo{Reason::memory_pressure, "memory_pressure", "client_throttling", Hop::ingest},
+    ReasonInfo{Reason::worker_startup, "worker_startup", "client_throttling", Hop::ingest},
+    ReasonInfo{Reason::slow_write, "slow_write", "checkpoint", Hop::endpoint},
+    ReasonInfo{Reason::unknown, "unknown", "unknown", Hop::unattributed},
+};
+
+constexpr const ReasonInfo& info(Reason reason) {
+  return kReasons[static_cast<std::size_t>(reason)];
+}
+
+enum class Confidence : std::uint8_t { low, medium, high };
+
+constexpr std::string_view name_of(Confidence confidence) {
+  constexpr std::array<std::string_view, 3> kNames{"low", "medium", "high"};
+  return kNames[static_cast<std::size_t>(confidence)];
+}
+
+}  // namespace whystall

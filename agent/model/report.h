@@ -1,0 +1,129 @@
+// The answer for one window. Text in it may come from jobs: views must clean it.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/ids.h"
+#include "model/reason.h"
+#include "model/tasks.h"
+
+namespace whystall {
+
+struct JobIdentity {
+  std::string id;
+  std::string hpc_job;
+  Pod pod;
+};
+
+struct Spread {
+  double p50 = 0;
+  double p99 = 0;
+};
+
+// One reason for lost time, told in words.
+struct Cause {
+  Reason reason = Reason::unknown;
+  std::string subject;
+  double seconds = 0;
+  double share = 0;  // of all the time lost
+  std::vector<std::string> evidence;
+  std::vector<std::string> advice;  // lines
+};
+
+struct Verdict {
+  bool healthy = false;
+  Confidence confidence = Confidence::low;
+  std::vector<Cause> causes;       // largest first; empty when healthy
+  std::vector<std::string> notes;  // evidence that belongs to no one cause
+  std::vector<std::string> ruled_out;
+
+  std::string_view cause() const { return healthy ? "healthy" : info(causes.at(0).reason).cause; }
+  std::optional<std::string_view> reason() const {
+    if (healthy || causes.at(0).reason == Reason::unknown) return std::nullopt;
+    return info(causes[0].reason).name;
+  }
+};
+
+struct RankReport {
+  Pid pid = 0;
+  std::optional<std::uint32_t> rank;
+  std::size_t workers = 0;
+  double stall_ratio = 0;
+  double checkpoint_ratio = 0;
+};
+
+// The ratios, hops and verdict are those of the worst rank.
+struct JobReport {
+  JobIdentity identity;
+  std::string command;
+  std::vector<Pid> pids;
+  std::vector<RankReport> ranks;
+  std::size_t worst_rank = 0;  // an index into ranks
+  double observed_seconds = 0;
+  double cpu_denied_ratio = 0;  // the trainer's waits for a CPU outside the hand-off
+  std::map<Hop, double> hops;   // stalled seconds; a hop that is not measured is absent
+  double unattributed_seconds = 0;
+  std::map<Hop, Spread> spreads;
+  std::optional<Hop> most_variable_hop;
+  Verdict verdict;
+
+  const RankReport& worst() const { return ranks.at(worst_rank); }
+};
+
+struct DeviceOpReport {
+  std::string_view op;
+  std::uint64_t requests = 0;
+  std::uint64_t bytes = 0;
+  std::uint64_t errors = 0;
+  std::optional<Spread> queue;
+  std::optional<Spread> device;
+};
+
+struct DeviceOwnerReport {
+  std::string cgroup;
+  std::uint64_t requests = 0;
+  std::uint64_t bytes = 0;
+};
+
+struct DeviceReport {
+  std::string name;
+  double busy_ratio = 0;
+  std::uint64_t in_flight = 0;
+  std::vector<DeviceOpReport> ops;
+  std::vector<DeviceOwnerReport> owners;
+};
+
+// Trouble on the node that needs no stall.
+struct Finding {
+  std::string kind;
+  std::string severity;
+  std::string subject;
+  std::string text;
+};
+
+struct BlindSpot {
+  std::string collector;
+  std::string why;
+  std::string remedy;
+};
+
+struct Report {
+  double window_seconds = 0;
+  double unix_end_seconds = 0;
+  std::vector<JobReport> jobs;  // worst first
+  std::vector<DeviceReport> devices;
+  std::vector<Finding> findings;
+  std::vector<BlindSpot> blind_spots;
+
+  bool has_problem() const {
+    for (const JobReport& job : jobs) {
+      if (!job.verdict.healthy) return true;
+    }
+    return !findings.empty();
+  }
+};
+
+}  // namespace whystall

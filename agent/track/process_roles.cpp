@@ -1,0 +1,194 @@
+#include "track/process_roles.h"
+
+#include <ranges>
+
+#include "base/maps.h"
+#include "model/identity.h"
+#include "track/thread_roles.h"
+
+namespace whystall {
+namespace {
+
+constexpr std::string_view kWorkerName = "pt_data_worker";
+
+// A spawned worker takes its name only after its imports.
+constexpr Nanos kNamingTime = 30 * kSecond;
+
+// Of the busiest process in its tree, and of the time watched.
+constexpr double kComparablyBusy = 0.1;
+constexpr double kNotIdle = 0.005;
+
+bool keeps_waking(const Process& waker, const Process& sleeper) {
+  return value_in(waker.woke, sleeper.pid).count >= 2;
+}
+
+class RoleFinder {
+ public:
+  RoleFinder(TaskTable& tasks, const ProcessTree& tree, Nanos now)
+      : tasks_(tasks), tree_(tree), now_(now) {}
+
+  std::vector<Rank> find() {
+    std::vector<Rank> ranks;
+    std::vector<Rank> idle;
+    for (const Pid root : tree_.roots()) {
+      const std::vector<Pid> family = tree_.family(root);
+      for (const Pid pid : family | std::views::reverse) classify(process(pid));
+      std::vector<Rank> found = evident_ranks(family);
+      const bool evident = !found.empty();
+      if (!evident) found = busiest_ranks(family);
+      for (Rank& rank : found) {
+        (evident || !is_idle(process(rank.pid)) ? ranks : idle).push_back(std::move(rank));
+      }
+    }
+    // An idle process is reported only when it is all that was asked for.
+    return ranks.empty() ? idle : ranks;
+  }
+
+ private:
+  Process& process(Pid pid) const { return tasks_.processes.at(pid); }
+
+  bool is_worker(const Process& child, const Process& owner) const {
+    if (child.leader.name == kWorkerName) return true;
+    if (holds_trainer_.contains(child.pid) || is_fork_server(child)) {
+      return false;
+    }
+    if (rank_number(child.facts) != rank_number(owner.facts) && !child.facts.command.empty()) {
+      return false;
+    }
+    if (child.facts.holds_gpu && !owner.facts.holds_gpu) return false;
+    if (owner.had_named_workers) {
+      return runs_owners_code(child) && now_ - child.leader.started < kNamingTime;
+    }
+    if (runs_owners_code(child)) return owner.had_workers || keeps_waking(child, owner);
+    // A launcher that reads its child's log is woken by it too, but never wakes it in turn.
+    return keeps_waking(child, owner) && (keeps_waking(owner, child) || owner.facts.holds_gpu);
+  }
+
+  // Children must have been classified already.
+  void classify(Process& owner) {
+    bool launches = false;
+    bool has_workers = false;
+    for (const Pid pid : tree_.children(owner.pid)) {
+      owner.had_named_workers |= process(pid).leader.name == kWorkerName;
+    }
+    for (const Pid pid : tree_.children(owner.pid)) {
+      if (is_worker(process(pid), owner)) {
+        workers_.insert(pid);
+        has_workers = true;
+      } else {
+        launches |= holds_trainer_.contains(pid) || process(pid).facts.holds_gpu;
+      }
+    }
+    owner.had_workers = has_workers || (owner.had_workers && !launches);
+    if (owner.had_workers || launches) holds_trainer_.insert(owner.pid);
+    if (launches && !has_workers) launchers_.insert(owner.pid);
+  }
+
+  bool is_inside_worker(Pid pid) const {
+    for (; pid != 0; pid = tree_.owner(pid)) {
+      if (workers_.contains(pid)) return true;
+    }
+    return false;
+  }
+
+  Worker make_worker(Pid pid, Pid trainer) const {
+    Worker worker;
+    for (const Pid member : tree_.family(pid)) {
+      const std::set<Tid>& threads = process(member).threads;
+      worker.threads.insert(worker.threads.end(), threads.begin(), threads.end());
+    }
+    worker.loop = process(pid).threads.contains(pid) ? pid : worker.threads.front();
+    if (tasks_.threads.at(worker.loop).born_watched()) {
+      const Contact* delivery = find_in(process(pid).woke, trainer);
+      worker.starting_until = delivery ? delivery->first : now_;
+    }
+    return worker;
+  }
+
+  Rank make_rank(Pid pid) const {
+    Rank rank;
+    rank.pid = pid;
+    rank.number = rank_number(process(pid).facts);
+    rank.processes.insert(pid);
+    for (const Pid child : tree_.children(pid)) {
+      if (!workers_.contains(child)) continue;
+      rank.add_worker(make_worker(child, pid));
+      for (const Pid member : tree_.family(child)) rank.processes.insert(member);
+    }
+    assign_thread_roles(rank, tasks_, now_);
+    return rank;
+  }
+
+  // Those with a loader or a GPU. Whatever else is in their tree will never be a trainer, even
+  // once it outlives them.
+  std::vector<Rank> evident_ranks(const std::vector<Pid>& family) {
+    std::vector<Rank> ranks;
+    std::vector<Pid> others;
+    for (const Pid pid : family) {
+      const Process& candidate = process(pid);
+      if (!is_inside_worker(pid) && !launchers_.contains(pid)) {
+        Rank rank = make_rank(pid);
+        if (candidate.had_workers || candidate.facts.holds_gpu || !rank.workers.empty() ||
+            !rank.relays.empty()) {
+          ranks.push_back(std::move(rank));
+          continue;
+        }
+      }
+      others.push_back(pid);
+    }
+    if (ranks.empty()) return ranks;
+
+    std::set<std::optional<std::uint32_t>> numbers;
+    for (const Rank& rank : ranks) numbers.insert(rank.number);
+    for (const Pid pid : others) {
+      const auto number = rank_number(process(pid).facts);
+      const bool is_further_rank = number && process(pid).facts.environment.contains("RANK") &&
+                                   !is_idle(process(pid)) && numbers.insert(number).second;
+      if (is_further_rank) ranks.push_back(make_rank(pid));
+      process(pid).bystander = !is_further_rank;
+    }
+    return ranks;
+  }
+
+  Nanos activity(const Process& candidate) const {
+    const Thread* main = find_in(tasks_.threads, candidate.pid);
+    return main ? main->usage().ran + main->usage().input_waits : 0;
+  }
+
+  bool is_idle(const Process& candidate) const {
+    const Thread* main = find_in(tasks_.threads, candidate.pid);
+    return !main || ratio(activity(candidate), now_ - main->watched_since) < kNotIdle;
+  }
+
+  // With no loader in sight, a trainer does its own reading: take those that do any work.
+  std::vector<Rank> busiest_ranks(std::vector<Pid> family) const {
+    std::erase_if(family, [&](Pid pid) { return process(pid).bystander; });
+    Nanos most = 0;
+    for (const Pid pid : family) most = std::max(most, activity(process(pid)));
+    std::vector<Rank> ranks;
+    for (const Pid pid : family) {
+      const bool numbered = process(pid).facts.environment.contains("RANK");
+      if (most == 0 ? ranks.empty()
+                    : ratio(activity(process(pid)), most) >= kComparablyBusy ||
+                          (numbered && !is_idle(process(pid)))) {
+        ranks.push_back(make_rank(pid));
+      }
+    }
+    return ranks;
+  }
+
+  TaskTable& tasks_;
+  const ProcessTree& tree_;
+  Nanos now_;
+  std::set<Pid> workers_;
+  std::set<Pid> launchers_;
+  std::set<Pid> holds_trainer_;  // is one, or has one below it
+};
+
+}  // namespace
+
+std::vector<Rank> find_ranks(TaskTable& tasks, const ProcessTree& tree, Nanos now) {
+  return RoleFinder(tasks, tree, now).find();
+}
+
+}  // namespace whystall

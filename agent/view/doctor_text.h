@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "model/collector.h"
+#include "view/style.h"
+
+namespace whystall {
+
+std::string doctor_text(const std::vector<CollectorStatus>& statuses, const Style& style);
+
+}  // namespace whystall

@@ -1,0 +1,157 @@
+#include "view/json.h"
+
+#include <cmath>
+
+#include <nlohmann/json.hpp>
+
+#include "base/maps.h"
+#include "base/text.h"
+
+namespace whystall {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int kSchema = 1;
+
+Json number(double value) { return std::round(value * 1e9) / 1e9; }
+
+Json text_or_null(std::string_view text) { return text.empty() ? Json() : Json(printable(text)); }
+
+template <typename Items, typename Convert>
+Json list(const Items& items, Convert convert) {
+  Json array = Json::array();
+  for (const auto& item : items) array.push_back(convert(item));
+  return array;
+}
+
+std::string joined(const std::vector<std::string>& lines) {
+  std::string text;
+  for (const std::string& line : lines) text += (text.empty() ? "" : "\n") + printable(line);
+  return text;
+}
+
+Json spread_json(const std::optional<Spread>& spread) {
+  if (!spread) return nullptr;
+  return {{"p50_seconds", number(spread->p50)}, {"p99_seconds", number(spread->p99)}};
+}
+
+Json cause_json(const Cause& cause) {
+  const ReasonInfo& reason = info(cause.reason);
+  return {{"cause", reason.cause},
+          {"reason", cause.reason == Reason::unknown ? Json() : Json(reason.name)},
+          {"subject", text_or_null(cause.subject)},
+          {"seconds", number(cause.seconds)},
+          {"share", number(cause.share)},
+          {"evidence", list(cause.evidence, printable)},
+          {"advice", joined(cause.advice)}};
+}
+
+Json verdict_json(const Verdict& verdict) {
+  const Cause first = verdict.healthy ? Cause{} : verdict.causes.at(0);
+  std::vector<std::string> evidence = first.evidence;
+  evidence.insert(evidence.end(), verdict.notes.begin(), verdict.notes.end());
+  return {{"cause", verdict.cause()},
+          {"reason", text_or_null(verdict.reason().value_or(""))},
+          {"subject", text_or_null(first.subject)},
+          {"confidence", name_of(verdict.confidence)},
+          {"evidence", list(evidence, printable)},
+          {"ruled_out", list(verdict.ruled_out, printable)},
+          {"advice", verdict.healthy ? "nothing to fix" : joined(first.advice)},
+          {"causes", list(verdict.causes, cause_json)}};
+}
+
+Json rank_json(const RankReport& rank) {
+  return {{"pid", rank.pid},
+          {"rank", rank.rank ? Json(*rank.rank) : Json()},
+          {"workers", rank.workers},
+          {"stall_ratio", number(rank.stall_ratio)},
+          {"checkpoint_ratio", number(rank.checkpoint_ratio)}};
+}
+
+Json job_json(const JobReport& job) {
+  Json hops;
+  Json spreads;
+  for (const Hop hop : kHops) {
+    const std::string name(name_of(hop));
+    const double* seconds = find_in(job.hops, hop);
+    const Spread* spread = find_in(job.spreads, hop);
+    hops[name] = seconds ? number(*seconds) : Json();
+    spreads[name] = spread ? spread_json(*spread) : Json();
+  }
+  return {
+      {"id", printable(job.identity.id)},
+      {"command", printable(job.command)},
+      {"pids", job.pids},
+      {"observed_seconds", number(job.observed_seconds)},
+      {"stall_ratio", number(job.worst().stall_ratio)},
+      {"checkpoint_ratio", number(job.worst().checkpoint_ratio)},
+      {"cpu_denied_ratio", number(job.cpu_denied_ratio)},
+      {"hops", hops},
+      {"unattributed_seconds", number(job.unattributed_seconds)},
+      {"hop_spreads", spreads},
+      {"most_variable_hop", job.most_variable_hop ? Json(name_of(*job.most_variable_hop)) : Json()},
+      {"gpu_lost_seconds", nullptr},
+      {"verdict", verdict_json(job.verdict)},
+      {"ranks", list(job.ranks, rank_json)}};
+}
+
+Json device_json(const DeviceReport& device) {
+  Json ops = Json::object();
+  for (const DeviceOpReport& op : device.ops) {
+    ops[std::string(op.op)] = {{"requests", op.requests},
+                               {"bytes", op.bytes},
+                               {"errors", op.errors},
+                               {"queue", spread_json(op.queue)},
+                               {"device", spread_json(op.device)}};
+  }
+  const auto owner_json = [](const DeviceOwnerReport& owner) -> Json {
+    return {{"cgroup", text_or_null(owner.cgroup)},
+            {"requests", owner.requests},
+            {"bytes", owner.bytes}};
+  };
+  return {{"name", printable(device.name)},
+          {"busy_ratio", number(device.busy_ratio)},
+          {"in_flight", device.in_flight},
+          {"ops", ops},
+          {"owners", list(device.owners, owner_json)}};
+}
+
+Json finding_json(const Finding& finding) {
+  return {{"kind", finding.kind},
+          {"severity", finding.severity},
+          {"subject", printable(finding.subject)},
+          {"text", printable(finding.text)}};
+}
+
+Json blind_spot_json(const BlindSpot& spot) {
+  return {{"collector", spot.collector},
+          {"why", printable(spot.why)},
+          {"remedy", printable(spot.remedy)}};
+}
+
+Json status_json(const CollectorStatus& status) {
+  return {{"name", status.name},
+          {"state", name_of(status.state)},
+          {"reason", text_or_null(status.reason)},
+          {"remedy", text_or_null(status.remedy)}};
+}
+
+}  // namespace
+
+std::string report_json(const Report& report) {
+  const Json document{{"schema", kSchema},
+                      {"window_seconds", number(report.window_seconds)},
+                      {"end_unix_seconds", report.unix_end_seconds},
+                      {"jobs", list(report.jobs, job_json)},
+                      {"devices", list(report.devices, device_json)},
+                      {"findings", list(report.findings, finding_json)},
+                      {"blind_spots", list(report.blind_spots, blind_spot_json)}};
+  return document.dump(2) + "\n";
+}
+
+std::string doctor_json(const std::vector<CollectorStatus>& statuses) {
+  return Json{{"schema", kSchema}, {"collectors", list(statuses, status_json)}}.dump(2) + "\n";
+}
+
+}  // namespace whystall

@@ -1,0 +1,15 @@
+// The JSON outputs. docs/diagnose.md describes the fields; they may be added to, never renamed.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "model/collector.h"
+#include "model/report.h"
+
+namespace whystall {
+
+std::string report_json(const Report& report);
+std::string doctor_json(const std::vector<CollectorStatus>& statuses);
+
+}  // namespace whystall

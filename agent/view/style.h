@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace whystall {
+
+// What the reader's terminal can show. The default suits a file or a pipe.
+struct Style {
+  bool colour = false;
+  bool unicode = false;
+  std::size_t width = 0;  // 0: do not wrap
+
+  enum class Tone { good, bad, warning, strong };
+  std::string paint(std::string_view text, Tone tone) const;
+
+  // A bar of `cells` columns, filled to `fraction`.
+  std::string bar(double fraction, std::size_t cells) const;
+
+  // The label, then the text made printable and wrapped to hang beside it. Ends the line.
+  std::string labelled(std::string_view label, std::string_view text) const;
+};
+
+}  // namespace whystall
