@@ -1,0 +1,63 @@
+"""Every planted fault against its verdict, as a confusion matrix."""
+
+import argparse
+import collections
+import statistics
+import sys
+import traceback
+
+from lab import runner
+from lab.jobs import STACKS, torch_stacks
+from lab.system import enter_private_namespaces
+
+
+def print_matrix(outcomes):
+    counts = collections.Counter((o.expected, o.found) for o in outcomes if o.expected)
+    names = sorted({name for pair in counts for name in pair})
+    print("\n" + "planted, then found".ljust(42) + "".join(f"{n + 1:3}" for n in range(len(names))))
+    for number, planted in enumerate(names, 1):
+        print(f"{number:2} {planted:39}" + "".join(f"{counts[planted, n] or '.':>3}" for n in names))
+    errors = [abs(o.measured - o.truth) for o in outcomes]
+    print(f"\nerror of the ratio: median {statistics.median(errors):.3f}, worst {max(errors):.3f}")
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="scripts/accuracy", description=__doc__)
+    parser.add_argument("scenarios", nargs="*", help="any of: " + ", ".join(runner.NAMES))
+    parser.add_argument("--stack", action="append", choices=STACKS,
+                        help="the loader to use (default: each PyTorch that is installed)")
+    parser.add_argument("--seconds", type=float, default=6, help="the length of each diagnosis")
+    parser.add_argument("--verbose", action="store_true", help="show the report of each miss")
+    options = parser.parse_args()
+    if unknown := set(options.scenarios) - set(runner.NAMES):
+        parser.error(f"no such scenario: {', '.join(sorted(unknown))}")
+    enter_private_namespaces()
+
+    outcomes, crashes = [], 0
+    print(f"{'scenario':20}{'stack':8}{'truth':>6}{'found':>6}  verdict")
+    for name in options.scenarios or runner.NAMES:
+        for stack in options.stack or torch_stacks():
+            try:
+                results = runner.run_scenario(name, stack, options.seconds)
+            except Exception:
+                traceback.print_exc()
+                print(f"{name:20}{stack:8}  MISS: the scenario did not finish", flush=True)
+                crashes += 1
+                continue
+            for o in results:
+                confidence = o.job["verdict"]["confidence"] if o.job else ""
+                problems = runner.describe_problems(o) if options.verbose else "; ".join(o.problems)
+                print(f"{name:20}{stack:8}{o.truth:6.2f}{o.measured:6.2f}  {o.found} ({confidence})"
+                      + ("" if o.expected else ", after following the advice")
+                      + (f"  MISS: {problems}" if o.problems else ""), flush=True)
+            outcomes += results
+
+    if outcomes:
+        print_matrix(outcomes)
+    missed = sum(bool(o.problems) for o in outcomes)
+    print(f"{len(outcomes) - missed} passed, {missed + crashes} failed")
+    sys.exit(1 if missed or crashes else 0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,89 @@
+"""Starts training jobs, and reads the truth that they record."""
+
+import dataclasses
+import os
+import pathlib
+
+from lab.system import descendants, end_family, free_port, wait_for
+
+WORKLOAD = pathlib.Path(__file__).parent / "workload"
+CONDA = pathlib.Path(os.environ.get("WHYSTALL_CACHE", "/var/cache/whystall")) / "conda-torch"
+
+
+@dataclasses.dataclass(frozen=True)
+class Stack:
+    python: str
+    script: str
+    modern: bool = False  # it names its threads, and its torchrun works
+
+
+STACKS = {
+    "plain": Stack("/usr/bin/python3", "plain_loop.py"),
+    "debian": Stack("/usr/bin/python3", "torch_loop.py"),
+    "conda": Stack(str(CONDA / "bin/python"), "torch_loop.py", modern=True),
+}
+
+
+def torch_stacks():
+    return [name for name in ["debian", "conda"] if os.path.exists(STACKS[name].python)]
+
+
+class Job:
+    """`options` are those of workload/common.py. It returns once every rank is training."""
+
+    def __init__(self, lab, ranks=1, cgroup=None, environment=None, **options):
+        self.truth_prefix = lab.new_directory("job") / "truth"
+        self.cgroup = cgroup
+        stack = lab.stack
+        has_names = options.get("workers", 2) > 0 and not options.get("threads")
+        self.discoverable = "hold" in options or (stack.modern and has_names)
+
+        arguments = [WORKLOAD / stack.script, "--truth", self.truth_prefix]
+        for name, value in {"data": lab.dataset / "data", **options}.items():
+            if value is not False:
+                arguments += ["--" + name.replace("_", "-"), *([] if value is True else [value])]
+        variables = {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo", **(environment or {})}
+        port = free_port()
+        if ranks == 1:
+            launches = [([], {})]
+        elif stack.modern:
+            launches = [(["-m", "torch.distributed.run", f"--nproc-per-node={ranks}",
+                          "--master-addr=127.0.0.1", f"--master-port={port}"], {})]
+        else:
+            launches = [([], {"RANK": rank, "WORLD_SIZE": ranks, "MASTER_ADDR": "127.0.0.1",
+                              "MASTER_PORT": port}) for rank in range(ranks)]
+        self.processes = [
+            lab.spawn([stack.python, "-W", "ignore", *launcher, *arguments], cgroup,
+                      {**variables, **rank_variables})
+            for launcher, rank_variables in launches]
+        wait_for(lambda: self.count_training() == ranks, "the job to start training", 180)
+        self.trainers = [int(file.suffix[1:]) for file in self.truth_files()]
+
+    def truth_files(self):
+        return sorted(self.truth_prefix.parent.iterdir())
+
+    def count_training(self):
+        if any(process.poll() is not None for process in self.processes):
+            raise RuntimeError("the job has died")
+        return sum(file.read_text().count("\n") >= 5 for file in self.truth_files())
+
+    def pin_to(self, *cpus):
+        for process in self.processes:
+            for pid in [process.pid, *descendants(process.pid)]:
+                for thread in os.listdir(f"/proc/{pid}/task"):
+                    os.sched_setaffinity(int(thread), cpus)
+
+    def stop(self):
+        for process in self.processes:
+            end_family(process)
+
+    def truth(self, pid, phase, start, end):
+        """The share of the window that a rank spent in a phase, less its own CPU time there."""
+        waited = 0
+        for line in self.truth_prefix.with_suffix(f".{pid}").read_text().splitlines():
+            name, entered, *rest = line.split()
+            left, cpu = map(float, rest) if rest else (end, 0)
+            inside = min(left, end) - max(float(entered), start)
+            if name == phase and inside > 0:
+                waited += inside * max(0, 1 - cpu / (left - float(entered)))
+        return waited / (end - start)

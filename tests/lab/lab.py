@@ -1,0 +1,91 @@
+"""What a scenario or a kernel test works with. Everything it makes is undone when it closes."""
+
+import contextlib
+import json
+import os
+import pathlib
+import subprocess
+import tempfile
+import time
+
+from lab.cgroups import Cgroup
+from lab.jobs import STACKS, Job
+from lab.outcome import compare
+from lab.storage import SlowDisk, SlowMount, make_dataset
+from lab.system import WHYSTALL, end_family, run
+
+# Long enough for prefetched batches to run out after a fault is planted.
+SETTLE_SECONDS = 0.7
+
+
+class Lab(contextlib.AbstractContextManager):
+    def __init__(self, stack="plain", seconds=4):
+        self.stack = STACKS[stack]
+        self.seconds = seconds
+        self.outcomes = []
+        self.two_cpus = sorted(os.sched_getaffinity(0))[:2]
+        self.first_cleanup = contextlib.ExitStack()
+        self.cleanup = contextlib.ExitStack()
+        self.directory = pathlib.Path(tempfile.mkdtemp(prefix="whystall-lab-"))
+        self.cleanup.callback(self.directory.rmdir)
+        run("mount", "-t", "tmpfs", "lab", self.directory)
+        self.cleanup.callback(run, "umount", "--lazy", self.directory)
+        self.dataset = make_dataset(self.new_directory("dataset"))
+
+    def __exit__(self, *_):
+        with self.cleanup:
+            self.first_cleanup.close()
+
+    def new_directory(self, purpose):
+        return pathlib.Path(tempfile.mkdtemp(prefix=purpose + "-", dir=self.directory))
+
+    def spawn(self, command, cgroup=None, variables=None, **options):
+        environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": "1", "TMPDIR": str(self.directory)}
+        environment.update({name: str(value) for name, value in (variables or {}).items()})
+        process = subprocess.Popen(
+            [str(word) for word in command], env=environment, start_new_session=True,
+            preexec_fn=cgroup.join if cgroup else None,
+            **{"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, **options})
+        self.cleanup.callback(end_family, process)
+        return process
+
+    def cgroup(self, name):
+        return Cgroup(self.cleanup, name)
+
+    def disk(self):
+        return SlowDisk(self)
+
+    def mount(self, mode="direct"):
+        return SlowMount(self, self.dataset, mode)
+
+    def job(self, **options):
+        return Job(self, **options)
+
+    def selectors(self, jobs):
+        """None where whystall ought to find the jobs by itself."""
+        if all(job.discoverable for job in jobs):
+            return []
+        return [f"--pid={process.pid}" for job in jobs for process in job.processes]
+
+    def diagnose(self, *jobs, seconds=None, flags=()):
+        time.sleep(SETTLE_SECONDS)
+        return json.loads(run(WHYSTALL, "diagnose", "--json", f"--duration={seconds or self.seconds}",
+                              *self.selectors(jobs), *flags))
+
+    def expect(self, job, verdict, report=None, seconds=None, **details):
+        """Diagnoses the job, unless given a report, and compares. `verdict` is "cause/reason"."""
+        outcome = compare(report or self.diagnose(job, seconds=seconds), job, verdict, **details)
+        self.outcomes.append(outcome)
+        return outcome
+
+    def expect_halved(self, before, job):
+        """After the advice has been followed."""
+        outcome = self.expect(job, None)
+        outcome.require(outcome.truth <= before.truth / 2,
+                        f"the advice took the stall from {before.truth:.2f} only")
+
+    def run_advised_command(self, outcome):
+        commands = [line for line in outcome.advice.splitlines() if line.startswith("echo ")]
+        assert len(commands) == 1, f"no command in the advice: {outcome.advice}"
+        assert f"/whystall-lab-{os.getpid()}/" in commands[0], "that cgroup is not the lab's"
+        run("sh", "-c", commands[0])

@@ -1,0 +1,9 @@
+"""The job needs about a core, and its quota is 0.3."""
+
+
+def run(lab):
+    job = lab.job(decode_ms=3, cgroup=lab.cgroup("job"))
+    job.cgroup.limit_cpu(0.3)
+    outcome = lab.expect(job, "client_throttling/cpu_quota", subject="/job")
+    lab.run_advised_command(outcome)
+    lab.expect_halved(outcome, job)

@@ -1,0 +1,5 @@
+"""Nothing is wrong: the data is in memory."""
+
+
+def run(lab):
+    lab.expect(lab.job(), "healthy")

@@ -1,0 +1,8 @@
+"""The quota is on an ancestor of the job's cgroup."""
+
+
+def run(lab):
+    parent = lab.cgroup("pod")
+    job = lab.job(decode_ms=3, cgroup=lab.cgroup("pod/container"))
+    parent.limit_cpu(0.3)
+    lab.expect(job, "client_throttling/cpu_quota", subject="/pod")

@@ -1,0 +1,83 @@
+"""Storage that can be made slow: a FUSE mount, and a disk on top of one."""
+
+import os
+import pathlib
+import signal
+import struct
+
+from lab.system import BUILD, run, wait_for
+
+DATA_BYTES = 64 << 20
+
+
+def make_dataset(directory):
+    """One large file, and a directory of small ones."""
+    (directory / "files").mkdir(parents=True)
+    block = os.urandom(64 << 10)
+    (directory / "data").write_bytes(block * (DATA_BYTES // len(block)))
+    for number in range(64):
+        (directory / "files" / str(number)).write_bytes(block)
+    return directory
+
+
+class SlowMount:
+    def __init__(self, lab, backing, mode="direct", serial=False):
+        self.lab = lab
+        self.path = lab.new_directory("fuse")
+        self.control = self.path.with_suffix(".delays")
+        self.control.touch()
+        self.slow_down()
+        self.daemon = lab.spawn([BUILD / "slowfs", backing, self.control, mode, self.path, "-f",
+                                 *(["-s"] if serial else [])])
+        wait_for(self.path.is_mount, "the FUSE mount", 20)
+        lab.cleanup.callback(run, "umount", "--lazy", self.path)
+        # Whatever still waits on the mount must be able to end.
+        lab.first_cleanup.callback(self.recover)
+
+    def slow_down(self, read_ms=0, write_ms=0, getattr_ms=0, tail_every=0, tail_ms=0, fail=False):
+        values = [read_ms * 1000, write_ms * 1000, getattr_ms * 1000, tail_every, tail_ms * 1000,
+                  fail]
+        with self.control.open("r+b") as file:
+            file.write(struct.pack("6I", *map(int, values)))
+
+    def freeze(self):
+        self.daemon.send_signal(signal.SIGSTOP)
+
+    def recover(self):
+        self.slow_down()
+        self.daemon.send_signal(signal.SIGCONT)
+
+
+class LoopDisk:
+    """A loop device over `image`. Its queue settings outlive it, so they are put back."""
+
+    def __init__(self, lab, image, *options):
+        self.cleanup = lab.cleanup
+        self.device = run("losetup", "--find", "--show", *options, image).strip()
+        self.cleanup.callback(run, "losetup", "--detach", self.device)
+        self.name = pathlib.Path(self.device).name
+        self.sysfs = pathlib.Path("/sys/block") / self.name
+        self.numbers = (self.sysfs / "dev").read_text().strip()
+
+    def tune(self, setting, value):
+        file = self.sysfs / "queue" / setting
+        before = file.read_text()
+        self.cleanup.callback(file.write_text, before.split("[")[-1].split("]")[0])
+        file.write_text(str(value))
+
+
+class SlowDisk(LoopDisk):
+    """ext4 on a device that serves one request at a time."""
+
+    def __init__(self, lab):
+        backing = lab.new_directory("image")
+        run("mkfs.ext4", "-q", "-b", "4096", "-E", "lazy_itable_init=0,lazy_journal_init=0", "-d",
+            lab.dataset, backing / "disk", "160M")
+        fuse = SlowMount(lab, backing, serial=True)
+        self.slow_down, self.freeze = fuse.slow_down, fuse.freeze
+        super().__init__(lab, fuse.path / "disk", "--direct-io=on")
+        self.tune("read_ahead_kb", 128)
+        self.path = lab.new_directory("disk")
+        run("mount", "-o", "noatime", self.device, self.path)
+        lab.cleanup.callback(run, "umount", self.path)
+        self.data = self.path / "data"

@@ -1,0 +1,80 @@
+"""Small helpers for processes and files."""
+
+import contextlib
+import os
+import pathlib
+import signal
+import socket
+import subprocess
+import sys
+import time
+
+ROOT = pathlib.Path(__file__).resolve().parents[2]
+BUILD = ROOT / "build"
+WHYSTALL = str(BUILD / "whystall")
+
+
+def run(*command, **options):
+    done = subprocess.run([str(word) for word in command], capture_output=True, text=True,
+                          stdin=subprocess.DEVNULL, **options)
+    if done.returncode != 0:
+        raise RuntimeError(f"{command} exited with {done.returncode}:\n{done.stderr}")
+    return done.stdout
+
+
+def wait_for(condition, what, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"waited {seconds} s for {what}")
+        time.sleep(0.05)
+    return result
+
+
+def descendants(pid):
+    found = []
+    for children in pathlib.Path(f"/proc/{pid}/task").glob("*/children"):
+        with contextlib.suppress(OSError):
+            for child in map(int, children.read_text().split()):
+                found += [child, *descendants(child)]
+    return found
+
+
+def is_running(pid):
+    try:
+        threads = os.listdir(f"/proc/{pid}/task")
+        state = pathlib.Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")[2][:1]
+    except OSError:
+        return False
+    return state != b"Z" or len(threads) > 1
+
+
+def end_family(process):
+    """Kills a process that we started, with all that it started. torchrun leaves our session."""
+    if process.returncode is not None:
+        return
+    os.killpg(process.pid, signal.SIGSTOP)
+    family = descendants(process.pid)
+    os.killpg(process.pid, signal.SIGKILL)
+    for pid in family:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+    process.wait()
+    wait_for(lambda: not any(map(is_running, family)), "killed processes to end")
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def enter_private_namespaces():
+    """Starts this program again with mounts and a network of its own, which end with it."""
+    if os.geteuid() != 0:
+        sys.exit("the fault lab mounts filesystems and loads BPF programs: run it with sudo")
+    if "WHYSTALL_LAB" not in os.environ:
+        os.environ["WHYSTALL_LAB"] = "1"
+        os.execvp("unshare", ["unshare", "--mount", "--net", *sys.orig_argv])
+    run("ip", "link", "set", "lo", "up")
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
