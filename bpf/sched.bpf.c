@@ -31,19 +31,6 @@ static __always_inline void stop_running(struct thread* thread, __u64 now) {
   thread->since_ns = now;
 }
 
-static __always_inline void switch_out(struct thread* thread, struct task_struct* task,
-                                       bool preempted, __u64 now) {
-  stop_running(thread, now);
-  if (now - thread->slice.start_ns >= SLICE_NS) end_slice(&thread->slice, now);
-  // A task can be preempted after it has set a sleeping state.
-  if (preempted || task->__state == 0) {
-    thread->phase = WS_PHASE_PREEMPTED;
-  } else {
-    thread->phase = WS_PHASE_SLEEPING;
-    classify(thread, task, true);
-  }
-}
-
 static __always_inline void end_sleep(struct thread* thread, __u64 now) {
   const __u64 since = thread->since_ns;
   __u64 woken = thread->woken_ns ? thread->woken_ns : now;
@@ -86,6 +73,27 @@ static __always_inline void switch_in(struct thread* thread, __u64 now) {
   thread->since_ns = now;
 }
 
+static __always_inline void switch_out(struct thread* thread, struct task_struct* task,
+                                       bool preempted, __u64 now) {
+  // We missed the switch-in: the thread was adopted just as it woke, or the kernel skipped us.
+  if (thread->phase == WS_PHASE_SLEEPING) switch_in(thread, thread->woken_ns);
+  stop_running(thread, now);
+  if (now - thread->slice.start_ns >= SLICE_NS) end_slice(&thread->slice, now);
+  // A task can be preempted after it has set a sleeping state.
+  if (preempted || task->__state == 0) {
+    thread->phase = WS_PHASE_PREEMPTED;
+  } else {
+    thread->phase = WS_PHASE_SLEEPING;
+    classify(thread, task, true);
+  }
+}
+
+static __always_inline void begin_hand_off(struct thread* running, const struct task_struct* to,
+                                           __u64 now) {
+  running->partner = to->pid;
+  running->run_since_exchange_ns = (__s64)(running->since_ns - now);
+}
+
 SEC("tp_btf/sched_switch")
 int BPF_PROG(time_switch, bool preempted, struct task_struct* prev, struct task_struct* next) {
   struct thread* leaving = watched(prev);
@@ -115,15 +123,16 @@ int BPF_PROG(note_waker, struct task_struct* task) {
   }
   thread->waker = current->pid;
   thread->wake_kind = current->flags & PF_EXITING ? WS_WAIT_PEER_EXIT : WS_WAIT_PEER;
-  waker->partner = task->pid;
-  waker->run_since_exchange_ns = (__s64)(waker->since_ns - now);
+  begin_hand_off(waker, task, now);
   return 0;
 }
 
 SEC("tp_btf/sched_process_fork")
 int BPF_PROG(follow_fork, struct task_struct* parent, struct task_struct* child) {
-  if (!watched(parent)) return 0;
+  struct thread* forker = watched(parent);
+  if (!forker) return 0;
   const __u64 now = bpf_ktime_get_ns();
+  begin_hand_off(forker, child, now);
   struct thread* thread = new_thread(child, now);
   if (!thread) return 0;
   thread->phase = WS_PHASE_PREEMPTED;

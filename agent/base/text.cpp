@@ -1,5 +1,6 @@
 #include "base/text.h"
 
+#include <algorithm>
 #include <array>
 
 #include <fmt/core.h>
@@ -28,6 +29,17 @@ std::size_t shown_length(std::string_view text) {
   }
   constexpr std::array<char32_t, 5> kSmallestOfLength{0, 0, 0x80, 0x800, 0x10000};
   return code >= kSmallestOfLength[length] && is_shown(code) ? length : 0;
+}
+
+// "$ cat x", "root@node:~# cat x" or "[me@node dir]$". A bare "#" would be a comment.
+bool is_shell_prompt(std::string_view line) {
+  if (line == "$" || line.starts_with("$ ")) return true;
+  const std::size_t sign = line.find_first_of("$#");
+  if (sign == std::string_view::npos || (sign + 1 < line.size() && line[sign + 1] != ' '))
+    return false;
+  const std::string_view prompt = line.substr(0, sign);
+  return prompt.find('@') < prompt.find(':') && prompt.find(": ") == std::string_view::npos &&
+         !prompt.starts_with(' ') && !prompt.starts_with('-');
 }
 
 }  // namespace
@@ -67,6 +79,27 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
     start = text.find_first_not_of(separators, end);
   }
   return pieces;
+}
+
+std::string clean_saved_text(std::string_view text) {
+  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  // Bytes of UTF-16 would be taken for line ends.
+  if (text.find('\0') != std::string_view::npos) return std::string(text);
+
+  std::string result;
+  bool at_top = true;
+  while (!text.empty()) {
+    const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+    text.remove_prefix(line.size());
+    text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<std::size_t>(text.size(), 1));
+    const bool dropped = is_shell_prompt(line) &&
+                         (at_top || text.find_first_not_of(" \r\n") == std::string_view::npos);
+    at_top = at_top && (dropped || split(line).empty());
+    result += dropped ? "" : line;
+    result += '\n';
+  }
+  return result;
 }
 
 std::string_view last_component(std::string_view path) { return path.substr(path.rfind('/') + 1); }

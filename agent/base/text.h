@@ -19,6 +19,10 @@ std::string shell_word(std::string_view text);
 // The non-empty pieces between any of the separators.
 std::vector<std::string_view> split(std::string_view text, std::string_view separators = " \t\n");
 
+// A file as people save it, without its byte order mark and with plain line ends. A shell prompt
+// pasted along with it, at the top or the bottom, becomes an empty line, so line numbers hold.
+std::string clean_saved_text(std::string_view text);
+
 std::string_view last_component(std::string_view path);
 
 // Whether `path` is `ancestor` or lies below it.

@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include "analysis/diagnosis.h"
+#include "base/maps.h"
 #include "base/units.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
@@ -44,6 +45,10 @@ Result<Report> watch(const Settings& settings, Nanos duration, Pacer& pacer, Chi
 Result<Outcome> diagnose_command(const Options& options) {
   auto settings = settings_from(options);
   if (!settings) return Failure(settings.error());
+  if (const bool* on = find_in(settings->collectors, kSchedCollector.name); on && !*on) {
+    return fail(ErrorKind::bad_input, "diagnose needs the sched collector, which is turned off",
+                "pass --collector.sched");
+  }
   const auto duration = duration_of(options);
   if (!duration) return Failure(duration.error());
   auto pacer = Pacer::create();

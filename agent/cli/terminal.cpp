@@ -41,7 +41,7 @@ Style style_of(int descriptor) {
 
 Result<> print_result(std::string_view text) {
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
-    return fail_errno("write to standard output", errno);
+    return fail_errno("write to standard output", errno, "send it somewhere else");
   }
   return {};
 }

@@ -8,6 +8,7 @@
 
 #include "base/files.h"
 #include "base/units.h"
+#include "config/yaml_documents.h"
 #include "model/collector.h"
 
 namespace whystall {
@@ -149,7 +150,7 @@ Result<Settings> parse_config(std::string_view text, const std::string& name) {
   Settings settings;
   Reader reader(settings, name);
   try {
-    for (const YAML::Node& document : YAML::LoadAll(std::string(text))) {
+    for (const YAML::Node& document : load_yaml_documents(text)) {
       if (auto outcome = reader.read_section(document, ""); !outcome) {
         return Failure(outcome.error());
       }

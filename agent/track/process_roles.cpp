@@ -47,40 +47,62 @@ class RoleFinder {
  private:
   Process& process(Pid pid) const { return tasks_.processes.at(pid); }
 
-  bool is_worker(const Process& child, const Process& owner) const {
-    if (child.leader.name == kWorkerName) return true;
+  bool may_serve(const Process& child, const Process& owner) const {
     if (holds_trainer_.contains(child.pid) || is_fork_server(child)) {
       return false;
     }
     if (rank_number(child.facts) != rank_number(owner.facts) && !child.facts.command.empty()) {
       return false;
     }
-    if (child.facts.holds_gpu && !owner.facts.holds_gpu) return false;
+    return !child.facts.holds_gpu || owner.facts.holds_gpu;
+  }
+
+  bool is_worker(const Process& child, const Process& owner) const {
+    if (child.leader.name == kWorkerName) return true;
+    if (!may_serve(child, owner)) return false;
     if (owner.had_named_workers) {
       return runs_owners_code(child) && now_ - child.leader.started < kNamingTime;
     }
-    if (runs_owners_code(child)) return owner.had_workers || keeps_waking(child, owner);
+    // A worker that is ahead is woken by its trainer, and one that is behind wakes it.
+    if (runs_owners_code(child))
+      return owner.had_workers || keeps_waking(child, owner) || keeps_waking(owner, child);
     // A launcher that reads its child's log is woken by it too, but never wakes it in turn.
     return keeps_waking(child, owner) && (keeps_waking(owner, child) || owner.facts.holds_gpu);
   }
 
+  // A job that hung before we came shows no wake-ups at all. If a copy of a waiting process has
+  // done nothing but wait for input, it is most likely that process's worker.
+  bool hangs_as_worker(const Process& child, const Process& owner) const {
+    const Thread* thread = find_in(tasks_.threads, child.pid);
+    return thread && thread->usage().ran == 0 && thread->usage().input_waits > 0 &&
+           runs_owners_code(child) && may_serve(child, owner) && is_idle(owner);
+  }
+
   // Children must have been classified already.
   void classify(Process& owner) {
+    bool proven = false;
+    bool presumed = false;
+    for (const Pid pid : tree_.children(owner.pid)) {
+      owner.had_named_workers |= process(pid).leader.name == kWorkerName;
+      proven |= is_worker(process(pid), owner);
+      presumed |= hangs_as_worker(process(pid), owner);
+    }
+    // Once one child is a worker, so are its like, idle or not.
+    owner.had_workers |= proven;
     bool launches = false;
     bool has_workers = false;
     for (const Pid pid : tree_.children(owner.pid)) {
-      owner.had_named_workers |= process(pid).leader.name == kWorkerName;
-    }
-    for (const Pid pid : tree_.children(owner.pid)) {
-      if (is_worker(process(pid), owner)) {
+      const Process& child = process(pid);
+      if (is_worker(child, owner) ||
+          (presumed && runs_owners_code(child) && may_serve(child, owner))) {
         workers_.insert(pid);
         has_workers = true;
       } else {
-        launches |= holds_trainer_.contains(pid) || process(pid).facts.holds_gpu;
+        launches |= holds_trainer_.contains(pid) || child.facts.holds_gpu;
       }
     }
-    owner.had_workers = has_workers || (owner.had_workers && !launches);
-    if (owner.had_workers || launches) holds_trainer_.insert(owner.pid);
+    owner.had_workers &= has_workers || !launches;
+    if (owner.had_workers || has_workers || launches) holds_trainer_.insert(owner.pid);
     if (launches && !has_workers) launchers_.insert(owner.pid);
   }
 

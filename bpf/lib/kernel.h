@@ -61,8 +61,10 @@ static __always_inline struct entry task_entry(struct task_struct* task) {
 // tracepoint's arguments lie on the stack in use. One that cuts into user code may stay on the
 // task's stack, but then the task is in no system call.
 static __always_inline bool acts_on_its_own(struct task_struct* task, const void* arguments) {
-  const char* bottom = task->stack;
-  const __u64 depth = (const char*)bpf_task_pt_regs(task) - (const char*)arguments;
-  const __u64 size = (__u64)bpf_task_pt_regs(task) - (__u64)bottom;
+  const char* top = (const char*)bpf_task_pt_regs(task);
+  __u64 top_address = 0;  // older verifiers refuse to take a number from a pointer
+  bpf_probe_read_kernel(&top_address, sizeof(top_address), &top);
+  const __u64 depth = top - (const char*)arguments;
+  const __u64 size = top_address - (__u64)task->stack;
   return depth < size && (task_entry(task).call >= 0 || (task->flags & PF_EXITING));
 }

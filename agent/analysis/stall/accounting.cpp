@@ -34,7 +34,8 @@ class Accountant {
       for (const Wait& wait : slice.waits) {
         const bool stalled =
             add_sleep(wait, span_of(slice).within(span), to_seconds(wait.slept) * fraction);
-        (stalled ? ledger_.stall[{Doing::cpu_wait}] : ledger_.cpu_denied) +=
+        const Doing delay = is_turnover(wait, slice) ? Doing::startup : Doing::cpu_wait;
+        (stalled ? ledger_.stall[{delay}] : ledger_.cpu_denied) +=
             to_seconds(wait.delay) * fraction;
       }
     });
@@ -43,6 +44,14 @@ class Accountant {
   }
 
  private:
+  // Whether the other party was a worker on its way in or out.
+  bool is_turnover(const Wait& wait, const Slice& slice) const {
+    const std::size_t* index =
+        wait.kind == WaitKind::peer ? find_in(rank_.worker_of, wait.who) : nullptr;
+    return wait.kind == WaitKind::peer_exit ||
+           (index && slice.end <= rank_.workers[*index].starting_until);
+  }
+
   // Returns whether the sleep was a stall.
   bool add_sleep(const Wait& wait, Span span, double seconds) {
     if (is_file_wait(wait.kind)) {

@@ -15,9 +15,10 @@ double needed_speedup(const RankPeriod& rank) {
 }
 
 std::uint64_t round_up_estimate(double value) {
+  constexpr double kRoundingError = 1e-6;
   value = std::clamp(value, 1.0, 1e18);
   const double step = std::pow(10, std::max(std::floor(std::log10(value)) - 1, 0.0));
-  return static_cast<std::uint64_t>(std::ceil(value / step) * step);
+  return static_cast<std::uint64_t>(std::ceil(value / step - kRoundingError) * step);
 }
 
 Tid straggler(const RankPeriod& rank) {
