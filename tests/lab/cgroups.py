@@ -55,6 +55,9 @@ class Cgroup:
             self.directories[controller] = directory
         self.cpu, self.memory, self.io = (self.directories[name] for name in CONTROLLERS)
 
+    def path_in_hierarchy(self):
+        return "/" + str(self.cpu.relative_to(MOUNT if V2 else MOUNT / "cpu"))
+
     def join(self):
         for directory in self.directories.values():
             (directory / "cgroup.procs").write_text(str(os.getpid()))

@@ -15,13 +15,13 @@ FAULTS = ["slow_disk", "neighbour", "io_limit", "memory_limit", "cpu_quota", "cp
           "long_tail", "hidden_by_prefetch", "healthy"]
 
 
-class Shown(Exception):
+class Shown(BaseException):
     """Ends a scenario at its first verdict."""
 
 
 class ShowingLab(Lab):
     def expect(self, job, verdict, **_):
-        command = [WHYSTALL, "diagnose", *self.selectors([job])]
+        command = [WHYSTALL, "diagnose", f"--duration={self.seconds}", *self.selectors([job])]
         print("\n$ whystall", *command[1:], flush=True)
         time.sleep(SETTLE_SECONDS)
         screen = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
@@ -34,12 +34,13 @@ class ShowingLab(Lab):
 def main():
     parser = argparse.ArgumentParser(prog="scripts/run", description=__doc__)
     parser.add_argument("fault", nargs="?", default=FAULTS[0], choices=FAULTS)
-    fault = parser.parse_args().fault
+    parser.add_argument("--duration", default="10s")
+    options = parser.parse_args()
     enter_private_namespaces()
-    scenario = runner.load(fault)
-    print(f"Planting '{fault}'. {scenario.__doc__}")
+    scenario = runner.load(options.fault)
+    print(f"Planting '{options.fault}'. {scenario.__doc__}")
     try:
-        with ShowingLab() as lab:
+        with ShowingLab(seconds=options.duration) as lab:
             scenario.run(lab)
     except Shown as shown:
         sys.exit(0 if shown.args[0] else "That is not the fault that was planted.")

@@ -5,6 +5,7 @@ import json
 import os
 import pathlib
 import subprocess
+import sys
 import tempfile
 import time
 
@@ -31,9 +32,12 @@ class Lab(contextlib.AbstractContextManager):
         run("mount", "-t", "tmpfs", "lab", self.directory)
         self.cleanup.callback(run, "umount", "--lazy", self.directory)
         self.dataset = make_dataset(self.new_directory("dataset"))
+        self.log = self.cleanup.enter_context((self.directory / "log").open("ab"))
 
-    def __exit__(self, *_):
+    def __exit__(self, failure, *_):
         with self.cleanup:
+            if failure and issubclass(failure, Exception):
+                sys.stderr.write((self.directory / "log").read_text(errors="replace"))
             self.first_cleanup.close()
 
     def new_directory(self, purpose):
@@ -45,7 +49,8 @@ class Lab(contextlib.AbstractContextManager):
         process = subprocess.Popen(
             [str(word) for word in command], env=environment, start_new_session=True,
             preexec_fn=cgroup.join if cgroup else None,
-            **{"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, **options})
+            **{"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": self.log,
+               **options})
         self.cleanup.callback(end_family, process)
         return process
 

@@ -1,8 +1,8 @@
-"""The job needs about a core, and its quota is 0.3."""
+"""The job needs over a core, and its quota is 0.3."""
 
 
 def run(lab):
-    job = lab.job(decode_ms=3, cgroup=lab.cgroup("job"))
+    job = lab.job(decode_ms=7, cgroup=lab.cgroup("job"))
     job.cgroup.limit_cpu(0.3)
     outcome = lab.expect(job, "client_throttling/cpu_quota", subject="/job")
     lab.run_advised_command(outcome)

@@ -1,9 +1,11 @@
-"""Epochs of eight batches, with four workers forked for each."""
+"""Epochs of eight batches, with eight workers forked for each."""
+
+SHAPE = {"epoch_batches": 8, "workers": 8, "step_ms": 20}
 
 
 def run(lab):
-    job = lab.job(epoch_batches=8, workers=4, step_ms=30)
+    job = lab.job(**SHAPE)
     outcome = lab.expect(job, "client_throttling/worker_startup")
     job.stop()
     persistent = "persistent_workers=True" in outcome.advice
-    lab.expect_halved(outcome, lab.job(epoch_batches=8, workers=4, step_ms=30, persistent=persistent))
+    lab.expect_halved(outcome, lab.job(**SHAPE, persistent=persistent))

@@ -1,0 +1,1 @@
+"""What whystall costs, beside the tools that people would otherwise run."""

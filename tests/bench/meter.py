@@ -1,0 +1,38 @@
+"""Reads what a process and its BPF programs cost."""
+
+import ctypes
+import os
+import pathlib
+import platform
+import struct
+
+from lab.agent import descriptor_facts
+
+SYS_BPF = {"x86_64": 321, "aarch64": 280}[platform.machine()]
+BPF_ENABLE_STATS = 32
+
+
+def enable_run_time_statistics():
+    """They stay on until this process ends, so no setting of the machine is changed."""
+    libc = ctypes.CDLL(None, use_errno=True)
+    if libc.syscall(SYS_BPF, BPF_ENABLE_STATS, struct.pack("I", 0), 4) < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+
+
+def bpf_nanoseconds(pid):
+    """Of all of its programs together."""
+    return sum(int(facts.get("run_time_ns", 0)) for facts in descriptor_facts(pid))
+
+
+def cpu_nanoseconds(pid):
+    return sum(int(file.read_text().split()[0])
+               for file in pathlib.Path(f"/proc/{pid}/task").glob("*/schedstat"))
+
+
+def resident_bytes(pid):
+    return int(pathlib.Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
+
+
+def kernel_bytes(pid):
+    """Maps and programs."""
+    return sum(int(facts.get("memlock", 0)) for facts in descriptor_facts(pid))

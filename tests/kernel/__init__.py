@@ -1,0 +1,1 @@
+"""Tests of the real binary on the real kernel. None may be skipped."""

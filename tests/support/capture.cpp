@@ -1,0 +1,38 @@
+#include "support/capture.h"
+
+#include <nlohmann/json.hpp>
+
+// A field that an older capture lacks takes its default.
+#define FIELDS NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT
+
+namespace whystall {
+
+FIELDS(Histogram, buckets, sum)
+FIELDS(Wait, kind, who, detail, count, slept, longest, delay)
+FIELDS(Slice, tid, start, end, ran, preempted, waits)
+FIELDS(ThreadSample, tid, pid, parent_pid, parent_tid, name, started, exited, forked, exec_count,
+       read_chars)
+FIELDS(CgroupPaths, cpu, memory, io, unified)
+FIELDS(Pod, namespace_name, name, container)
+FIELDS(ProcessFacts, command, launch, environment, job_key, cgroups, pod, cpus, holds_gpu)
+FIELDS(Mount, point, type, disk)
+FIELDS(BlockOpCounters, requests, bytes, errors, queue, device)
+FIELDS(DiskCounters, name, ever_used, busy, reads_in_flight, writes_in_flight, ops)
+FIELDS(IoUserKey, disk, id)
+FIELDS(IoUse, name, cgroup, requests, bytes)
+FIELDS(FileWaitKey, filesystem, kind)
+FIELDS(CpuQuota, file, v2, quota_us, period_us, periods, throttled_periods, throttled)
+FIELDS(MemoryGroup, file, limit, limit_hits, refaulted_bytes, thrashed_bytes)
+FIELDS(IoLimit, cgroup, file, v2, disk, writes, in_bytes, per_second)
+FIELDS(CpuRival, name, cgroup, sightings)
+FIELDS(NodeCounters, disks, io_owners, io_submitters, file_waits, cpu_quotas, memory_groups,
+       io_limits, cpu_busy, cpu_rivals, lost_events)
+FIELDS(CollectorStatus, name, state, reason, remedy)
+FIELDS(Frame, time, unix_time, threads, slices, unfinished, processes, mounts, node, collectors)
+FIELDS(Capture, frames, report)
+
+std::string encode_capture(const Capture& capture) { return nlohmann::json(capture).dump() + "\n"; }
+
+Capture decode_capture(const std::string& text) { return nlohmann::json::parse(text); }
+
+}  // namespace whystall

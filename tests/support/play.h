@@ -1,0 +1,136 @@
+// Scripts what threads do, and cuts it into frames as the collectors would.
+#pragma once
+
+#include <functional>
+
+#include "analysis/diagnosis.h"
+
+namespace whystall {
+
+inline constexpr DeviceId kDisk = device_id(259, 0);
+inline constexpr DeviceId kLocal = device_id(259, 1);
+inline constexpr DeviceId kRemote = device_id(0, 77);
+
+inline Wait on_file(WaitKind kind, DeviceId filesystem, std::uint32_t count = 1) {
+  return {.kind = kind, .who = filesystem, .count = count};
+}
+inline Wait ended_by(Tid waker, std::uint32_t site = 1) {
+  return {.kind = WaitKind::peer, .who = waker, .detail = site, .count = 1};
+}
+inline Wait asleep(WaitKind kind, std::uint32_t site = 0) {
+  return {.kind = kind, .detail = site, .count = 1};
+}
+
+// Times are milliseconds from the first frame.
+class Play {
+ public:
+  static constexpr Nanos kOrigin = 1000 * kSecond;
+
+  // Running totals of the node's counters after so many seconds.
+  std::function<void(NodeCounters&, std::uint64_t seconds)> node = [](auto&, auto) {};
+
+  ProcessFacts& process(Pid pid, Pid parent, std::string name, bool forked = false) {
+    threads_[pid] = {pid, pid, parent, parent, std::move(name), pid, 0, forked, 0, 0};
+    return facts_[pid] = {.command = "train.py",
+                          .cgroups = {"/job", "/job", "/job", "/job"},
+                          .cpus = {0, 1, 2, 3}};
+  }
+  void thread(Tid tid, Pid pid, std::string name) {
+    threads_[tid] = threads_.at(pid);
+    threads_[tid].tid = tid;
+    threads_[tid].name = std::move(name);
+  }
+  ThreadSample& sample(Tid tid) { return threads_.at(tid); }
+  static Nanos at(int ms) { return kOrigin + ms * kMillisecond; }
+
+  void run(Tid tid, int from, int to) { add(tid, from, to).ran = at(to) - at(from); }
+  void preempt(Tid tid, int from, int to) { add(tid, from, to).preempted = at(to) - at(from); }
+  void wait(Tid tid, int from, int to, Wait wait) {
+    wait.slept = at(to) - at(from);
+    wait.longest = wait.slept / wait.count;
+    add(tid, from, to).waits = {wait};
+  }
+
+  // Calls script(start) for every step of 100 ms in the first `seconds`.
+  static void each_step(int seconds, const std::function<void(int)>& script) {
+    for (int start = 0; start < seconds * 1000; start += 100) script(start);
+  }
+
+  Frame frame(int second) const {
+    Frame frame{.time = at(second * 1000), .processes = facts_};
+    const auto is_due = [&](Nanos time) {
+      return time > frame.time - kSecond && time <= frame.time;
+    };
+    for (auto [tid, thread] : threads_) {
+      if (thread.started > frame.time || (thread.exited && thread.exited <= frame.time - kSecond)) {
+        continue;
+      }
+      if (!is_due(thread.exited)) thread.exited = 0;
+      frame.threads.push_back(thread);
+    }
+    for (const Slice& slice : slices_) {
+      if (is_due(slice.end)) frame.slices.push_back(slice);
+      if (slice.start < frame.time && slice.end > frame.time) {
+        frame.unfinished.push_back(cut(slice, frame.time));
+      }
+    }
+    frame.mounts = {{kLocal, {"/data", "ext4", kDisk}}, {kRemote, {"/lustre", "lustre", 0}}};
+    frame.node.disks[kDisk].name = "nvme0n1";
+    node(frame.node, static_cast<std::uint64_t>(second));
+    for (const CollectorInfo& collector : kCollectors) {
+      frame.collectors.push_back({std::string(collector.name), CollectorState::active, {}, {}});
+    }
+    return frame;
+  }
+
+  Report report(int seconds = 4) const {
+    Diagnosis diagnosis;
+    for (int second = 0; second <= seconds; ++second) diagnosis.add(frame(second));
+    return diagnosis.finish(0.1);
+  }
+
+ private:
+  Slice& add(Tid tid, int from, int to) {
+    return slices_.emplace_back(Slice{.tid = tid, .start = at(from), .end = at(to)});
+  }
+
+  static Slice cut(Slice slice, Nanos now) {
+    const Nanos length = now - slice.start;
+    slice.end = now;
+    slice.ran = std::min(slice.ran, length);
+    slice.preempted = std::min(slice.preempted, length);
+    for (Wait& wait : slice.waits) {
+      wait.slept = wait.longest = length;
+      if (is_channel_wait(wait.kind))
+        wait = {WaitKind::channel, 0, wait.detail, 1, length, length, 0};
+    }
+    return slice;
+  }
+
+  std::map<Tid, ThreadSample> threads_;
+  std::map<Pid, ProcessFacts> facts_;
+  std::vector<Slice> slices_;
+};
+
+inline constexpr Pid kTrainer = 100;
+inline constexpr Pid kWorker = 200;
+
+// A trainer that waits 60 ms of every 100 for one worker. The caller scripts the worker.
+inline Play starved_trainer() {
+  Play play;
+  play.process(kTrainer, 1, "python");
+  play.process(kWorker, kTrainer, "pt_data_worker", true);
+  Play::each_step(4, [&](int t) {
+    play.run(kTrainer, t, t + 40);
+    play.wait(kTrainer, t + 40, t + 100, ended_by(kWorker));
+  });
+  return play;
+}
+
+inline Play starved_by(Wait wait) {
+  Play play = starved_trainer();
+  Play::each_step(4, [&](int t) { play.wait(kWorker, t, t + 100, wait); });
+  return play;
+}
+
+}  // namespace whystall

@@ -1,0 +1,126 @@
+// What people and Prometheus see.
+#include <gmock/gmock.h>
+
+#include "base/files.h"
+#include "export/prometheus_text.h"
+#include "export/recorder.h"
+#include "service/routes.h"
+#include "support/play.h"
+#include "view/json.h"
+#include "view/metric_reference.h"
+#include "view/report_text.h"
+
+namespace whystall {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+TEST(Text, PutsTheAnswerFirst) {
+  Report report = starved_by(on_file(WaitKind::read, kRemote, 4)).report();
+  report.blind_spots.resize(1);
+  EXPECT_EQ(report_text(report, {.width = 80}), R"(process/100  train.py  1 worker  (last 4 s)
+STALLED 60% waiting for data; high confidence
+
+  endpoint     #################### 100%  p50 24 ms, p99 25 ms (most variable)
+  network      not measured
+  ingest                              0%
+  gpu transfer not measured
+
+CAUSE  endpoint saturation (slow_filesystem): /lustre (lustre) is slow: each
+       read waits 25 ms
+       it has no local device, so the time is in its client, its network or its
+       servers
+NOT    CPU, memory, metadata
+FIX    raise num_workers from 1 to 4 to keep more reads in flight, or copy the
+       data to a local disk; show these latencies to whoever runs /lustre
+
+BLIND  network: the network is not measured, so socket waits are unattributed
+)");
+}
+
+TEST(Text, FromJobsStaysText) {
+  const std::string hostile = "\033]0;x\a\"\\\n\xff";
+  Report report = starved_by(on_file(WaitKind::read, kRemote)).report();
+  JobReport& job = report.jobs.at(0);
+  Cause& cause = job.verdict.causes.at(0);
+  job.identity.id = job.command = cause.subject = cause.evidence[0] = cause.advice[0] = hostile;
+  job.verdict.notes = job.verdict.ruled_out = {hostile};
+  report.findings = {{"kind", "critical", hostile, hostile}};
+  report.devices = {{hostile, 0, 0, {}, {{hostile, 1, 1}}}};
+  for (const std::string& output : {report_text(report, {}), report_json(report)}) {
+    EXPECT_EQ(output.find_first_of("\033\a\xff"), std::string::npos);
+    EXPECT_THAT(output, HasSubstr("x0a"));
+  }
+}
+
+TEST(Series, LabelsAreEscapedAndStayDistinct) {
+  SeriesStore store;
+  store.at(metric::kTrainerSeconds, {"a\"\n\xff"}).value = 1;
+  store.at(metric::kTrainerSeconds, {"a\"\n\xfe"}).value = 2;
+  const std::string text = prometheus_text(store);
+  EXPECT_THAT(text, HasSubstr(R"({workload="a\"\\x0a\\xff"} 1)"));
+  EXPECT_THAT(text, HasSubstr(R"({workload="a\"\\x0a\\xfe"} 2)"));
+}
+
+TEST(Series, BucketsAreCumulativeWithExactEdges) {
+  SeriesStore store;
+  Histogram& histogram = store.at(metric::kBlockLatency, {"sda", "read", "device"}).histogram;
+  for (const Nanos value : {Nanos{1}, kSecond, kSecond + 1, 500 * kSecond})
+    histogram.observe(value);
+  const std::string text = prometheus_text(store);
+  EXPECT_THAT(text, HasSubstr("le=\"7.62939453125e-06\"} 1\n"));
+  EXPECT_THAT(text, HasSubstr("le=\"1\"} 2\n"));
+  EXPECT_THAT(text, HasSubstr("le=\"2\"} 3\n"));
+  EXPECT_THAT(text, HasSubstr("le=\"+Inf\"} 4\n"));
+}
+
+TEST(Series, OverflowIsCountedUnderOneLabel) {
+  SeriesStore store;
+  for (std::size_t i = 0; i < SeriesStore::kMaxPerMetric + 10; ++i) {
+    store.at(metric::kTrainerSeconds, {std::to_string(i)}).value += 1;
+  }
+  EXPECT_EQ(store.of(metric::kTrainerSeconds).size(), SeriesStore::kMaxPerMetric + 1);
+  EXPECT_EQ(store.of(metric::kTrainerSeconds).at({"other"}).value, 10);
+}
+
+TEST(Series, AddUpToTheReportAndExpireWithTheirJob) {
+  const Play play = starved_by(on_file(WaitKind::read, kRemote));
+  Analyzer analyzer(0);
+  SeriesStore store;
+  for (int second = 0; second <= 4; ++second) {
+    for (const Period& period : analyzer.add(play.frame(second)))
+      record_jobs(period, second, store);
+  }
+  const auto& stalls = store.of(metric::kStallSeconds);
+  EXPECT_NEAR(stalls.at({"process/100", "endpoint", "slow_filesystem"}).value, 2.4, 1e-6);
+  EXPECT_EQ(stalls.at({"process/100", "ingest", "cpu_quota"}).value, 0);
+  EXPECT_NEAR(store.of(metric::kSourceStallSeconds).at({"process/100", "/lustre"}).value, 2.4,
+              1e-6);
+
+  store.expire_unseen_since(4);
+  EXPECT_THAT(prometheus_text(store),
+              HasSubstr("whystall_trainer_seconds_total{workload=\"process/100\"} 4\n"));
+  store.expire_unseen_since(5);
+  EXPECT_THAT(prometheus_text(store), Not(HasSubstr("process/100")));
+}
+
+TEST(Routes, AreReadyAfterTheFirstTickAndUnhealthyWhenTicksStop) {
+  Routes routes;
+  EXPECT_EQ(routes.respond("/healthz", 0).status, 200U);
+  EXPECT_EQ(routes.respond("/readyz", 0).status, 503U);
+  routes.update(0, [](SeriesStore&) {});
+  EXPECT_EQ(routes.respond("/readyz", kSecond).status, 200U);
+  EXPECT_EQ(routes.respond("/healthz", 60 * kSecond).status, 503U);
+  EXPECT_THAT(routes.respond("/metrics", 60 * kSecond).body,
+              HasSubstr("snapshot_age_seconds 60\n"));
+  EXPECT_EQ(routes.respond("/other", 0).status, 404U);
+}
+
+TEST(Docs, ListTheCatalogue) {
+  EXPECT_THAT(read_or_empty(SOURCE_DIR "/docs/metrics.md"), HasSubstr(metric_reference()))
+      << "paste in the output of: whystall metrics";
+}
+
+}  // namespace
+}  // namespace whystall

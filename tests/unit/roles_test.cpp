@@ -1,0 +1,149 @@
+// Who is a trainer, a worker, a launcher or a bystander, when nothing has a telling name.
+#include <gmock/gmock.h>
+
+#include "support/play.h"
+
+namespace whystall {
+namespace {
+
+using testing::ElementsAre;
+
+constexpr Pid kLauncher = 50;
+
+void feed(Play& play, Tid trainer, Tid worker, int stall_ms) {
+  Play::each_step(4, [&](int t) {
+    play.run(trainer, t, t + 100 - stall_ms);
+    play.wait(trainer, t + 100 - stall_ms, t + 100, ended_by(worker));
+    play.wait(worker, t, t + 100, on_file(WaitKind::read, kLocal));
+  });
+}
+
+TEST(Roles, AForkServersChildrenAreItsParentsWorkers) {
+  Play play;
+  play.process(kTrainer, 1, "python");
+  play.process(150, kTrainer, "python").launch = Launch::forkserver;
+  play.process(kWorker, 150, "python", true).launch = Launch::forkserver;
+  feed(play, kTrainer, kWorker, 60);
+  const Report report = play.report();
+  ASSERT_EQ(report.jobs.size(), 1U);
+  EXPECT_THAT(report.jobs[0].pids, ElementsAre(kTrainer, kWorker));
+  EXPECT_NEAR(report.jobs[0].worst().stall_ratio, 0.6, 1e-6);
+}
+
+TEST(Roles, ALauncherThatReadsItsChildsLogIsNotStalled) {
+  Play play;
+  play.process(kLauncher, 1, "python");
+  play.process(kTrainer, kLauncher, "python");
+  Play::each_step(4, [&](int t) {
+    play.wait(kLauncher, t, t + 100, ended_by(kTrainer));
+    play.run(kTrainer, t, t + 100);
+  });
+  const Report report = play.report();
+  ASSERT_EQ(report.jobs.size(), 1U);
+  EXPECT_THAT(report.jobs[0].pids, ElementsAre(kTrainer));
+  EXPECT_TRUE(report.jobs[0].verdict.healthy);
+}
+
+TEST(Roles, SpawnedRanksAreOneJobJudgedByTheWorst) {
+  Play play;
+  play.process(kLauncher, 1, "python");
+  Play::each_step(4, [&](int t) { play.wait(kLauncher, t, t + 100, ended_by(kTrainer)); });
+  for (Pid i = 0; i < 4; ++i) {
+    play.process(kTrainer + i, kLauncher, "python").launch = Launch::spawn;
+    play.process(kWorker + i, kTrainer + i, "python", true);
+    feed(play, kTrainer + i, kWorker + i, i == 2 ? 30 : 1);
+  }
+  const Report report = play.report();
+  ASSERT_EQ(report.jobs.size(), 1U);
+  EXPECT_EQ(report.jobs[0].identity.id, "process/50");
+  EXPECT_EQ(report.jobs[0].ranks.size(), 4U);
+  EXPECT_EQ(report.jobs[0].worst().pid, kTrainer + 2);
+  EXPECT_FALSE(report.jobs[0].verdict.healthy);
+}
+
+TEST(Roles, AJobThatHungBeforeWeCameStillHasItsWorkers) {
+  Play play;
+  play.process(kTrainer, 1, "python");
+  play.process(kWorker, kTrainer, "python", true);
+  play.process(kWorker + 1, kTrainer, "python", true);
+  play.wait(kTrainer, 0, 60000, ended_by(kWorker));
+  play.wait(kWorker, 0, 60000, on_file(WaitKind::read, kRemote));
+  play.wait(kWorker + 1, 0, 60000, ended_by(kTrainer));
+  const JobReport job = play.report().jobs.at(0);
+  EXPECT_EQ(job.worst().pid, kTrainer);
+  EXPECT_EQ(job.worst().workers, 2U);
+  EXPECT_EQ(job.verdict.reason(), "unresponsive");
+}
+
+TEST(Roles, AWorkerThatIsNeverWaitedForIsNotTakenForATrainer) {
+  Play play;
+  play.process(kTrainer, 1, "python");
+  play.process(kWorker, kTrainer, "python", true);
+  Play::each_step(4, [&](int t) {
+    play.wait(kTrainer, t, t + 100, asleep(WaitKind::timer));
+    play.wait(kWorker, t, t + 80, on_file(WaitKind::read, kLocal));
+    play.wait(kWorker, t + 80, t + 100, ended_by(kTrainer));
+  });
+  const JobReport job = play.report().jobs.at(0);
+  EXPECT_EQ(job.worst().pid, kTrainer);
+  EXPECT_TRUE(job.verdict.healthy);
+}
+
+TEST(Roles, AThreadIsAWorkerOnlyIfItReadsInput) {
+  Play loading;
+  loading.process(kTrainer, 1, "python");
+  loading.thread(101, kTrainer, "python");
+  Play computing = loading;
+  feed(loading, kTrainer, 101, 60);
+  Play::each_step(4, [&](int t) {
+    computing.run(kTrainer, t, t + 40);
+    computing.wait(kTrainer, t + 40, t + 100, ended_by(101));
+    computing.run(101, t, t + 100);
+  });
+  EXPECT_EQ(loading.report().jobs.at(0).verdict.reason(), "slow_device");
+  const Verdict verdict = computing.report().jobs.at(0).verdict;
+  EXPECT_TRUE(verdict.healthy);
+  EXPECT_EQ(verdict.confidence, Confidence::low);
+}
+
+TEST(Roles, TheLoopMayRunOutsideTheMainThread) {
+  Play play;
+  play.process(kTrainer, 1, "ray::Worker");
+  play.thread(101, kTrainer, "python");
+  play.process(kWorker, kTrainer, "python", true);
+  play.sample(kWorker).parent_tid = 101;
+  play.wait(kTrainer, 0, 60000, asleep(WaitKind::unanswered));
+  feed(play, 101, kWorker, 60);
+  EXPECT_NEAR(play.report().jobs.at(0).worst().stall_ratio, 0.6, 1e-6);
+}
+
+TEST(Roles, ABystanderDoesNotBecomeAJobWhenTheTrainerEnds) {
+  Play play = starved_by(on_file(WaitKind::read, kLocal));
+  play.process(300, kTrainer, "tensorboard");
+  play.run(300, 0, 60000);
+  play.sample(kTrainer).exited = play.sample(kWorker).exited = Play::at(4000);
+  const Report report = play.report(40);
+  ASSERT_EQ(report.jobs.size(), 1U);
+  EXPECT_NEAR(report.jobs[0].observed_seconds, 4, 1e-6);
+}
+
+TEST(Roles, AnIdleProcessIsUnknownNotHealthy) {
+  Play play;
+  play.process(kTrainer, 1, "sleep");
+  play.wait(kTrainer, 0, 60000, asleep(WaitKind::timer));
+  EXPECT_EQ(play.report().jobs.at(0).verdict.cause(), "unknown");
+}
+
+TEST(Roles, AReusedThreadIdInheritsNothing) {
+  Play play = starved_by(on_file(WaitKind::read, kLocal));
+  Tracker tracker;
+  tracker.add(play.frame(0));
+  tracker.add(play.frame(1));
+  ASSERT_GT(tracker.tasks().threads.at(kWorker).usage().input_waits, 0);
+  play.sample(kWorker).started = Play::at(5500);
+  tracker.add(play.frame(6));
+  EXPECT_EQ(tracker.tasks().threads.at(kWorker).usage().input_waits, 0);
+}
+
+}  // namespace
+}  // namespace whystall

@@ -1,0 +1,161 @@
+// The same wait gets a different reason from different evidence.
+#include <gmock/gmock.h>
+
+#include "support/play.h"
+
+namespace whystall {
+namespace {
+
+using testing::Contains;
+using testing::HasSubstr;
+using testing::Not;
+
+Verdict verdict_on(const Play& play) { return play.report().jobs.at(0).verdict; }
+
+// The worker makes 80 reads a second, and waits 12.5 ms for each.
+Play reading_worker() { return starved_by(on_file(WaitKind::read, kLocal, 8)); }
+
+void serve_reads(NodeCounters& node, std::uint64_t count, Nanos each, const std::string& cgroup) {
+  BlockOpCounters& reads = node.disks[kDisk].ops[kBlockRead];
+  reads.requests += count;
+  reads.bytes += count << 16;
+  reads.device.observe(each, count);
+  node.io_owners[{kDisk, cgroup.size()}] = {"", cgroup, count, count << 16};
+}
+
+Play waiting_for_cpu() {
+  Play play = starved_trainer();
+  Play::each_step(4, [&](int t) {
+    play.run(kWorker, t, t + 50);
+    play.preempt(kWorker, t + 50, t + 100);
+  });
+  return play;
+}
+
+void keep_cpus_busy(NodeCounters& node, std::uint64_t seconds, std::uint32_t cpus) {
+  for (std::uint32_t cpu = 0; cpu < cpus; ++cpu) {
+    node.cpu_busy[cpu] = static_cast<Nanos>(seconds) * kSecond;
+  }
+}
+
+TEST(Verdict, AFastDiskBehindALimitIsTheLimit) {
+  Play play = reading_worker();
+  play.node = [](NodeCounters& node, std::uint64_t s) {
+    serve_reads(node, 80 * s, 400'000, "/job");
+    node.io_limits = {{"/job", "/cg/my job/io.max", true, kDisk, false, false, 80}};
+  };
+  const Verdict verdict = verdict_on(play);
+  EXPECT_EQ(verdict.reason(), "io_limit");
+  EXPECT_EQ(verdict.confidence, Confidence::high);
+  EXPECT_THAT(verdict.causes[0].advice, Contains("echo '259:0 riops=250' > '/cg/my job/io.max'"));
+}
+
+TEST(Verdict, ALimitThatIsNearlyReachedButHoldsNothingIsNotBlamed) {
+  Play play = reading_worker();
+  play.node = [](NodeCounters& node, std::uint64_t s) {
+    serve_reads(node, 80 * s, 12'400'000, "/job");
+    node.io_limits = {{"/job", "io.max", true, kDisk, false, false, 90}};
+  };
+  EXPECT_EQ(verdict_on(play).reason(), "slow_device");
+  EXPECT_THAT(verdict_on(play).ruled_out, Contains("an I/O limit"));
+}
+
+TEST(Verdict, ANeighbourIsBlamedOnlyForRealLoad) {
+  const auto with_neighbour = [](std::uint64_t reads) {
+    Play play = reading_worker();
+    play.node = [=](NodeCounters& node, std::uint64_t s) {
+      serve_reads(node, 80 * s, 12'400'000, "/job");
+      serve_reads(node, reads * s, 12'400'000, "/backup");
+    };
+    return verdict_on(play);
+  };
+  EXPECT_EQ(with_neighbour(5).reason(), "slow_device");
+  EXPECT_EQ(with_neighbour(400).reason(), "noisy_neighbour");
+  EXPECT_THAT(with_neighbour(400).causes[0].evidence[0], HasSubstr("/backup"));
+}
+
+TEST(Verdict, IoChargedToAnAncestorIsNotANeighbours) {
+  Play play = reading_worker();
+  play.node = [](NodeCounters& node, std::uint64_t s) {
+    serve_reads(node, 80 * s, 12'400'000, "/");
+  };
+  EXPECT_EQ(verdict_on(play).reason(), "slow_device");
+}
+
+TEST(Verdict, AFullCacheIsMemoryPressureOnlyIfDataIsReadAgain) {
+  const auto rereading = [](std::uint64_t reads) {
+    Play play = reading_worker();
+    play.node = [=](NodeCounters& node, std::uint64_t s) {
+      node.memory_groups["/job"] = {"memory.max", 1 << 30, 100 * s, reads * s << 16, 0};
+    };
+    return verdict_on(play).reason();
+  };
+  EXPECT_EQ(rereading(2), "slow_device");
+  EXPECT_EQ(rereading(78), "memory_pressure");
+}
+
+TEST(Verdict, AMountWithNoDiskIsASlowFilesystem) {
+  const Verdict verdict = verdict_on(starved_by(on_file(WaitKind::fault, kRemote)));
+  EXPECT_EQ(verdict.reason(), "slow_filesystem");
+  EXPECT_EQ(verdict.causes[0].subject, "/lustre");
+  EXPECT_EQ(verdict_on(starved_by(on_file(WaitKind::metadata, kRemote))).cause(),
+            "metadata_overload");
+}
+
+TEST(Verdict, WhatCannotBeNamedIsUnknown) {
+  for (const Wait& wait :
+       {asleep(WaitKind::socket), asleep(WaitKind::timer), on_file(WaitKind::fault, 0)}) {
+    const JobReport job = starved_by(wait).report().jobs.at(0);
+    EXPECT_EQ(job.verdict.cause(), "unknown");
+    EXPECT_EQ(job.verdict.reason(), std::nullopt);
+    EXPECT_EQ(job.verdict.confidence, Confidence::low);
+    EXPECT_NEAR(job.unattributed_seconds, 2.4, 1e-6);
+  }
+}
+
+TEST(Verdict, TheSameRunQueueWaitHasThreeReasons) {
+  Play quota = waiting_for_cpu();
+  quota.node = [](NodeCounters& node, std::uint64_t s) {
+    keep_cpus_busy(node, s, 4);
+    node.cpu_quotas["/"] = {
+        "cpu.max", true, 50000, 100000, 10 * s, 10 * s, static_cast<Nanos>(s) * kSecond};
+  };
+  EXPECT_EQ(verdict_on(quota).reason(), "cpu_quota");
+  EXPECT_THAT(verdict_on(quota).causes[0].advice, Contains("echo '160000 100000' > cpu.max"));
+
+  Play rivals = waiting_for_cpu();
+  rivals.node = [](NodeCounters& node, std::uint64_t s) { keep_cpus_busy(node, s, 4); };
+  EXPECT_EQ(verdict_on(rivals).reason(), "cpu_contention");
+
+  EXPECT_EQ(verdict_on(waiting_for_cpu()).reason(), "cpu_bound");
+}
+
+TEST(Verdict, TwoCausesAreBothRanked) {
+  Play play = starved_trainer();
+  Play::each_step(4, [&](int t) {
+    play.wait(kWorker, t, t + 65, on_file(WaitKind::read, kRemote));
+    play.run(kWorker, t + 65, t + 100);
+  });
+  const Verdict verdict = verdict_on(play);
+  ASSERT_EQ(verdict.causes.size(), 2U);
+  EXPECT_EQ(verdict.causes[0].reason, Reason::cpu_bound);
+  EXPECT_EQ(verdict.causes[1].reason, Reason::slow_filesystem);
+  EXPECT_EQ(verdict.confidence, Confidence::medium);
+}
+
+TEST(Verdict, WhatWasNotMeasuredIsNotRuledOut) {
+  const Play play = reading_worker();
+  Diagnosis diagnosis;
+  for (int second = 0; second <= 4; ++second) {
+    Frame frame = play.frame(second);
+    frame.collectors[2] = {"cgroup", CollectorState::unsupported, "not mounted", "mount it"};
+    diagnosis.add(frame);
+  }
+  const Report report = diagnosis.finish(0.1);
+  EXPECT_THAT(report.jobs.at(0).verdict.ruled_out, Not(Contains("an I/O limit")));
+  EXPECT_EQ(report.jobs[0].verdict.confidence, Confidence::medium);
+  EXPECT_EQ(report.blind_spots.at(0).collector, "cgroup");
+}
+
+}  // namespace
+}  // namespace whystall
