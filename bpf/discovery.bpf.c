@@ -12,7 +12,7 @@ HASH_MAP(candidates, __u32, struct ws_candidate, 8192);
 #define EQUALS(name, literal) starts_with(name, literal, sizeof(literal))
 
 static __always_inline bool starts_with(const char* name, const char* prefix, int length) {
-  char difference = 0;
+  int difference = 0;
 #pragma unroll
   for (int i = 0; i < length; ++i) difference |= name[i] ^ prefix[i];
   return !difference;

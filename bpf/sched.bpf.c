@@ -16,7 +16,7 @@ enum {
 };
 
 const volatile __u32 own_pid;
-bool adopting;  // set while the iterator should look for descendants of the roots
+__u32 adopting;  // set while the iterator should look for descendants of the roots
 
 HASH_MAP(roots, __u32, __u8, 4096);
 HASH_MAP(file_waits, struct ws_file_wait_key, struct ws_histogram, 1024);
@@ -27,7 +27,7 @@ static __always_inline void stop_running(struct thread* thread, __u64 now) {
   const __u64 ran = now > thread->since_ns ? now - thread->since_ns : 0;
   if (ran >= SLICE_NS) end_slice(&thread->slice, thread->since_ns);
   thread->slice.run_ns += ran;
-  thread->run_since_exchange_ns += ran;
+  thread->run_since_exchange_ns += (__s64)ran;
   thread->since_ns = now;
 }
 

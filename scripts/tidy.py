@@ -12,10 +12,17 @@ import subprocess
 import sys
 
 ROOT = pathlib.Path(__file__).resolve().parents[1]
-PASSED = pathlib.Path(os.environ.get("XDG_CACHE_HOME", pathlib.Path.home() / ".cache"),
-                      "whystall/tidy")
-BPF_FLAGS = ["-target", "bpf", "-O2", "-g", "-D__TARGET_ARCH_x86",
-             *(f"-I{ROOT / folder}" for folder in ["bpf", "include", "vmlinux"])]
+PASSED = pathlib.Path(
+    os.environ.get("XDG_CACHE_HOME", pathlib.Path.home() / ".cache"), "whystall/tidy"
+)
+BPF_FLAGS = [
+    "-target",
+    "bpf",
+    "-O2",
+    "-g",
+    "-D__TARGET_ARCH_x86",
+    *(f"-I{ROOT / folder}" for folder in ["bpf", "include", "vmlinux"]),
+]
 
 
 def output_of(*command: str) -> str:
@@ -33,20 +40,25 @@ def units() -> dict[str, list[str]]:
     for entry in json.loads((ROOT / "build/compile_commands.json").read_text()):
         words = shlex.split(entry["command"])
         # The warnings are GCC's business: clang reads the same flags differently.
-        found[entry["file"]] = [w for w in words[1:words.index("-o")] if not w.startswith("-W")]
+        found[entry["file"]] = [w for w in words[1 : words.index("-o")] if not w.startswith("-W")]
     return found
 
 
 def check(file: str, flags: list[str]) -> str:
     """Returns the complaints."""
     inputs = shlex.split(output_of("clang-16", "-M", *flags, file).replace("\\\n", ""))[1:]
-    facts = [output_of("clang-tidy-16", "--dump-config", file, "--"), *flags,
-             digest_of("/usr/bin/clang-tidy-16"), *map(digest_of, inputs)]
+    facts = [
+        output_of("clang-tidy-16", "--dump-config", file, "--"),
+        *flags,
+        digest_of("/usr/bin/clang-tidy-16"),
+        *map(digest_of, inputs),
+    ]
     stamp = PASSED / hashlib.sha256("\n".join(facts).replace(str(ROOT), "").encode()).hexdigest()
     if stamp.exists():
         return ""
-    done = subprocess.run(["clang-tidy-16", "--quiet", file, "--", *flags], capture_output=True,
-                          text=True)
+    done = subprocess.run(
+        ["clang-tidy-16", "--quiet", file, "--", *flags], capture_output=True, text=True
+    )
     if done.returncode != 0:
         return done.stdout or done.stderr
     stamp.touch()

@@ -64,6 +64,7 @@ JobPeriod account_job(const Tracker& tracker, const Job& job, Span span) {
     period.ledger = account(tracker, rank, span);
     if (period.ledger.observed <= 0) continue;
     period.number = rank.number;
+    period.label = rank.label;
     period.placement = placement_of(rank, tasks);
     period.job_cpu_seconds = cpu_seconds_on(period.placement.cpus, cpu_use);
     for (const Worker& worker : rank.workers) {

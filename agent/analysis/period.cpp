@@ -7,6 +7,7 @@ namespace {
 
 void append_rank(RankPeriod& total, const RankPeriod& later) {
   total.number = later.number;
+  total.label = later.label;
   total.workers = std::max(total.workers, later.workers);
   total.placement = later.placement;
   total.ledger += later.ledger;

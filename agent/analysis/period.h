@@ -32,6 +32,7 @@ struct Placement {
 
 struct RankPeriod {
   std::optional<std::uint32_t> number;
+  std::uint32_t label = 0;
   std::size_t workers = 0;
   Placement placement;
   Ledger ledger;

@@ -146,7 +146,8 @@ Report make_report(const Period& window, double threshold) {
 bool waits_for_io(const Period& period) {
   for (const auto& [id, job] : period.jobs) {
     for (const auto& [pid, rank] : job.ranks) {
-      const double waited = total_where(rank.ledger.stall, std::mem_fn(&Activity::is_on_file));
+      const double waited = total_where(rank.ledger.stall, std::mem_fn(&Activity::is_on_file)) +
+                            total_doing(rank.ledger.stall, Doing::memory);
       if (waited + rank.checkpointing() > kIoWorthTracing * rank.ledger.observed) return true;
     }
   }

@@ -50,7 +50,7 @@ template <typename Start>
 void Sampler::start(const CollectorInfo& collector, Start try_start) {
   const std::string name(collector.name);
   const bool* wanted = find_in(settings_.collectors, name);
-  if (wanted && !*wanted) {
+  if (wanted != nullptr && !*wanted) {
     statuses_.push_back({name, CollectorState::off, "turned off", "pass --collector." + name});
     return;
   }
@@ -63,7 +63,7 @@ void Sampler::start(const CollectorInfo& collector, Start try_start) {
   const bool unsupported = error.kind == ErrorKind::unsupported;
   statuses_.push_back({name, unsupported ? CollectorState::unsupported : CollectorState::failed,
                        error.what, error.remedy});
-  if (required_ && (wanted || name == kSchedCollector.name)) required_ = outcome;
+  if (required_ && (wanted != nullptr || name == kSchedCollector.name)) required_ = outcome;
 }
 
 template <typename Collector>

@@ -30,11 +30,11 @@ void record_disk(const DiskCounters& disk, Nanos now, SeriesStore& store) {
       static_cast<double>(disk.writes_in_flight);
 }
 
-void record_rank(const std::string& job, const std::string& owner, std::size_t position,
-                 const RankPeriod& rank, SeriesStore& store) {
+void record_rank(const std::string& job, const std::string& owner, const RankPeriod& rank,
+                 SeriesStore& store) {
   store.at(metric::kTrainerSeconds, {job}, owner).value += rank.ledger.observed;
   store.at(metric::kCheckpointSeconds, {job}, owner).value += rank.checkpointing();
-  const std::string number = std::to_string(rank.number ? *rank.number : position);
+  const std::string number = std::to_string(rank.label);
   store.at(metric::kRankStallSeconds, {job, number}, owner).value += rank.stalled();
 
   // Every reason gets a series from the start, or rate() would miss its first increase.
@@ -90,9 +90,9 @@ void record_jobs(const Period& period, Nanos now, SeriesStore& store) {
     store.note_seen(owner, now);
     const Pod& pod = job.identity.pod;
     const Labels names{id, job.identity.hpc_job, pod.namespace_name, pod.name, pod.container};
+    store.clear(metric::kWorkloadInfo, owner);  // a pod can come back under another name
     store.at(metric::kWorkloadInfo, names, owner).value = 1;
-    std::size_t position = 0;
-    for (const auto& [pid, rank] : job.ranks) record_rank(id, owner, position++, rank, store);
+    for (const auto& [pid, rank] : job.ranks) record_rank(id, owner, rank, store);
   }
 }
 

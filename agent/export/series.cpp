@@ -13,6 +13,10 @@ Series& SeriesStore::at(const Metric& metric, Labels labels, const std::string& 
   return family[std::move(labels)] = {0, {}, owner};
 }
 
+void SeriesStore::clear(const Metric& metric, const std::string& owner) {
+  std::erase_if(families_[&metric], [&](const auto& entry) { return entry.second.owner == owner; });
+}
+
 void SeriesStore::expire_unseen_since(Nanos time) {
   if (std::erase_if(last_seen_, [&](const auto& entry) { return entry.second < time; }) == 0)
     return;

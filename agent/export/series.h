@@ -31,6 +31,7 @@ class SeriesStore {
   void note_seen(const std::string& owner, Nanos now) { last_seen_[owner] = now; }
   void expire_unseen_since(Nanos time);
   void clear(const Metric& metric) { families_.erase(&metric); }
+  void clear(const Metric& metric, const std::string& owner);
 
   const std::map<Labels, Series>& of(const Metric& metric) const;
 

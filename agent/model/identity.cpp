@@ -114,9 +114,13 @@ std::optional<JobIdentity> identify_job(const ProcessFacts& facts) {
   return identity;
 }
 
+bool is_launched_as_rank(const ProcessFacts& facts) {
+  return facts.environment.contains("RANK") || facts.environment.contains("LOCAL_RANK");
+}
+
 // Under `srun torchrun`, SLURM_PROCID numbers the launchers, so RANK comes first.
 std::optional<std::uint32_t> rank_number(const ProcessFacts& facts) {
-  for (const char* variable : {"RANK", "SLURM_PROCID"}) {
+  for (const char* variable : {"RANK", "SLURM_PROCID", "LOCAL_RANK"}) {
     if (const auto rank = parse_number<std::uint32_t>(value_in(facts.environment, variable))) {
       return rank;
     }

@@ -12,9 +12,9 @@
 namespace whystall {
 
 // The only environment variables that are kept: the rest may hold secrets.
-inline constexpr std::array<std::string_view, 7> kIdentityVariables{
-    "RANK",        "SLURM_PROCID", "SLURM_JOB_ID",       "SLURM_JOBID",
-    "MASTER_ADDR", "MASTER_PORT",  "TORCHELASTIC_RUN_ID"};
+inline constexpr std::array<std::string_view, 8> kIdentityVariables{
+    "LOCAL_RANK",  "RANK",        "SLURM_PROCID", "SLURM_JOB_ID",
+    "SLURM_JOBID", "MASTER_ADDR", "MASTER_PORT",  "TORCHELASTIC_RUN_ID"};
 
 // Each is empty if the paths do not name it.
 struct CgroupIdentity {
@@ -32,5 +32,8 @@ std::optional<JobIdentity> identify_job(const ProcessFacts& facts);
 inline std::string process_tree_id(Pid top) { return "process/" + std::to_string(top); }
 
 std::optional<std::uint32_t> rank_number(const ProcessFacts& facts);
+
+// Whether a training launcher numbered it. Slurm numbers every task, whatever it runs.
+bool is_launched_as_rank(const ProcessFacts& facts);
 
 }  // namespace whystall

@@ -35,6 +35,7 @@ struct Cause {
 
 struct Verdict {
   bool healthy = false;
+  bool idle = false;  // nothing trains here, which is neither health nor a problem
   Confidence confidence = Confidence::low;
   std::vector<Cause> causes;       // largest first; empty when healthy
   std::vector<std::string> notes;  // evidence that belongs to no one cause
@@ -120,7 +121,7 @@ struct Report {
 
   bool has_problem() const {
     for (const JobReport& job : jobs) {
-      if (!job.verdict.healthy) return true;
+      if (!job.verdict.healthy && !job.verdict.idle) return true;
     }
     return !findings.empty();
   }

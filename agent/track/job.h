@@ -21,7 +21,9 @@ struct Worker {
 struct Rank {
   Pid pid = 0;
   Tid trainer = 0;
-  std::optional<std::uint32_t> number;
+  std::optional<std::uint32_t> number;  // the job's own, unless other ranks have it too
+  std::uint32_t label = 0;              // the number, or else a stable one that no other rank has
+  bool has_loader = false;              // workers, now or earlier
   std::vector<Worker> workers;
   std::map<Tid, std::size_t> worker_of;  // indices into workers
   std::set<Tid> relays;

@@ -11,8 +11,8 @@ namespace {
 
 constexpr std::string_view kWorkerName = "pt_data_worker";
 
-// A spawned worker takes its name only after its imports.
-constexpr Nanos kNamingTime = 30 * kSecond;
+// A spawned worker takes its name, and delivers, only after its imports.
+constexpr Nanos kLongestStart = 30 * kSecond;
 
 // Of the busiest process in its tree, and of the time watched.
 constexpr double kComparablyBusy = 0.1;
@@ -47,6 +47,20 @@ class RoleFinder {
  private:
   Process& process(Pid pid) const { return tasks_.processes.at(pid); }
 
+  // A fork inherits the device file, but cannot use the GPU.
+  bool uses_gpu(const Process& candidate) const {
+    const Pid owner = tree_.owner(candidate.pid);
+    return candidate.facts.holds_gpu &&
+           !(candidate.leader.forked && owner != 0 && process(owner).facts.holds_gpu);
+  }
+
+  // Compilers and loggers talk to a thread of their own in the trainer's process.
+  bool wakes_main_thread(const Process& child, const Process& owner) const {
+    const Thread* main = find_in(tasks_.threads, owner.pid);
+    return main && std::ranges::any_of(child.threads,
+                                       [&](Tid tid) { return main->woken_by.contains(tid); });
+  }
+
   bool may_serve(const Process& child, const Process& owner) const {
     if (holds_trainer_.contains(child.pid) || is_fork_server(child)) {
       return false;
@@ -61,13 +75,14 @@ class RoleFinder {
     if (child.leader.name == kWorkerName) return true;
     if (!may_serve(child, owner)) return false;
     if (owner.had_named_workers) {
-      return runs_owners_code(child) && now_ - child.leader.started < kNamingTime;
+      return runs_owners_code(child) && now_ - child.leader.started < kLongestStart;
     }
     // A worker that is ahead is woken by its trainer, and one that is behind wakes it.
     if (runs_owners_code(child))
       return owner.had_workers || keeps_waking(child, owner) || keeps_waking(owner, child);
     // A launcher that reads its child's log is woken by it too, but never wakes it in turn.
-    return keeps_waking(child, owner) && (keeps_waking(owner, child) || owner.facts.holds_gpu);
+    return keeps_waking(child, owner) && wakes_main_thread(child, owner) &&
+           (keeps_waking(owner, child) || (uses_gpu(owner) && !uses_gpu(child)));
   }
 
   // A job that hung before we came shows no wake-ups at all. If a copy of a waiting process has
@@ -98,12 +113,14 @@ class RoleFinder {
         workers_.insert(pid);
         has_workers = true;
       } else {
-        launches |= holds_trainer_.contains(pid) || child.facts.holds_gpu;
+        launches |= holds_trainer_.contains(pid) || uses_gpu(child);
       }
     }
     owner.had_workers &= has_workers || !launches;
     if (owner.had_workers || has_workers || launches) holds_trainer_.insert(owner.pid);
-    if (launches && !has_workers) launchers_.insert(owner.pid);
+    // Some frameworks start the other ranks from rank 0.
+    const bool trains_too = uses_gpu(owner) && !is_idle(owner);
+    if (launches && !has_workers && !trains_too) launchers_.insert(owner.pid);
   }
 
   bool is_inside_worker(Pid pid) const {
@@ -122,7 +139,9 @@ class RoleFinder {
     worker.loop = process(pid).threads.contains(pid) ? pid : worker.threads.front();
     if (tasks_.threads.at(worker.loop).born_watched()) {
       const Contact* delivery = find_in(process(pid).woke, trainer);
-      worker.starting_until = delivery ? delivery->first : now_;
+      // A worker that stays ahead may not wake its trainer for hours.
+      worker.starting_until =
+          std::min(delivery ? delivery->first : now_, process(pid).leader.started + kLongestStart);
     }
     return worker;
   }
@@ -138,6 +157,7 @@ class RoleFinder {
       for (const Pid member : tree_.family(child)) rank.processes.insert(member);
     }
     assign_thread_roles(rank, tasks_, now_);
+    rank.has_loader = !rank.workers.empty() || process(pid).had_workers;
     return rank;
   }
 
@@ -150,8 +170,7 @@ class RoleFinder {
       const Process& candidate = process(pid);
       if (!is_inside_worker(pid) && !launchers_.contains(pid)) {
         Rank rank = make_rank(pid);
-        if (candidate.had_workers || candidate.facts.holds_gpu || !rank.workers.empty() ||
-            !rank.relays.empty()) {
+        if (rank.has_loader || uses_gpu(candidate) || !rank.relays.empty()) {
           ranks.push_back(std::move(rank));
           continue;
         }
@@ -164,7 +183,7 @@ class RoleFinder {
     for (const Rank& rank : ranks) numbers.insert(rank.number);
     for (const Pid pid : others) {
       const auto number = rank_number(process(pid).facts);
-      const bool is_further_rank = number && process(pid).facts.environment.contains("RANK") &&
+      const bool is_further_rank = number && is_launched_as_rank(process(pid).facts) &&
                                    !is_idle(process(pid)) && numbers.insert(number).second;
       if (is_further_rank) ranks.push_back(make_rank(pid));
       process(pid).bystander = !is_further_rank;
@@ -189,7 +208,7 @@ class RoleFinder {
     for (const Pid pid : family) most = std::max(most, activity(process(pid)));
     std::vector<Rank> ranks;
     for (const Pid pid : family) {
-      const bool numbered = process(pid).facts.environment.contains("RANK");
+      const bool numbered = is_launched_as_rank(process(pid).facts);
       if (most == 0 ? ranks.empty()
                     : ratio(activity(process(pid)), most) >= kComparablyBusy ||
                           (numbered && !is_idle(process(pid)))) {

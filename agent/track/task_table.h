@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <set>
 
 #include "model/frame.h"
@@ -55,6 +56,7 @@ struct Process {
   bool had_workers = false;
   bool had_named_workers = false;
   bool bystander = false;
+  std::optional<std::uint32_t> rank_label;
 };
 
 struct TaskTable {

@@ -13,8 +13,8 @@ constexpr std::array<std::string_view, 7> kComputePrefixes{
     "pt_autograd", "pt_gloo", "pt_nccl", "pt_tcpstore", "gloo", "NCCL", "cuda"};
 
 // More than a thread does in passing.
-constexpr Nanos kInputWaits = 20 * kMillisecond;
-constexpr std::uint64_t kInputBytes = 256 << 10;
+constexpr double kInputWaitShare = 0.02;
+constexpr double kInputBytesPerSecond = 128 << 10;
 constexpr double kActiveShare = 0.05;
 constexpr std::size_t kMaxCallSites = 256;
 
@@ -24,9 +24,12 @@ bool computes(const Thread& thread) {
   });
 }
 
-bool reads_input(const Thread& thread) {
-  return thread.usage().input_waits >= kInputWaits ||
-         thread.latest.read_chars >= thread.read_chars_before + kInputBytes;
+bool reads_input(const Thread& thread, Nanos now) {
+  const Nanos until = thread.latest.exited ? thread.latest.exited : now;
+  const Nanos watched = std::max(until - thread.watched_since, kSecond);
+  const std::uint64_t bytes = thread.latest.read_chars - thread.read_chars_before;
+  return ratio(thread.usage().input_waits, watched) >= kInputWaitShare ||
+         ratio(bytes, to_seconds(watched)) >= kInputBytesPerSecond;
 }
 
 Nanos waits_for_loader(const Thread& thread, const Rank& rank) {
@@ -69,7 +72,7 @@ Tid choose_trainer(const Rank& rank, const TaskTable& tasks, Nanos now) {
 
 // Compute pools and collective threads wake the trainer too, so a worker must also read input.
 // It may deliver through one relay.
-void find_worker_threads(Rank& rank, const TaskTable& tasks) {
+void find_worker_threads(Rank& rank, const TaskTable& tasks, Nanos now) {
   const bool has_processes = !rank.workers.empty();
   const auto is_sibling = [&](Tid tid) {
     return tid != rank.trainer && tasks.threads.at(tid).latest.pid == rank.pid &&
@@ -88,7 +91,7 @@ void find_worker_threads(Rank& rank, const TaskTable& tasks) {
 
   for (const Tid tid : tasks.processes.at(rank.pid).threads) {
     const Thread& thread = tasks.threads.at(tid);
-    const bool inferred = !has_processes && in_reach.contains(tid) && reads_input(thread);
+    const bool inferred = !has_processes && in_reach.contains(tid) && reads_input(thread, now);
     if (tid != rank.trainer && (inferred || thread.latest.name.starts_with(kDaliPrefix))) {
       rank.add_worker({.loop = tid, .threads = {tid}});
     }
@@ -107,7 +110,7 @@ void assign_thread_roles(Rank& rank, TaskTable& tasks, Nanos now) {
   find_relays(rank, tasks);
   rank.trainer = choose_trainer(rank, tasks, now);
   rank.relays.erase(rank.trainer);
-  find_worker_threads(rank, tasks);
+  find_worker_threads(rank, tasks, now);
 }
 
 void learn_call_sites(const Rank& rank, const Slice& slice, Thread& trainer) {

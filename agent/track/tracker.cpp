@@ -13,10 +13,40 @@ namespace {
 // The process that started all of a job's ranks, or the trainer itself if it is alone.
 Pid launcher_of(const Process& trainer, const ProcessTree& tree) {
   const Pid owner = tree.owner(trainer.pid);
-  if (trainer.facts.environment.contains("RANK") || trainer.facts.launch == Launch::spawn) {
+  if (is_launched_as_rank(trainer.facts) || trainer.facts.launch == Launch::spawn) {
     return owner != 0 ? owner : trainer.leader.parent_pid;
   }
   return owner != 0 && trainer.leader.forked ? owner : trainer.pid;
+}
+
+// Ranks that set RANK only after they start all show the number that they inherited.
+void label_ranks(Job& job, TaskTable& tasks) {
+  const auto lives = [&](const Rank& rank) {
+    return !tasks.threads.at(rank.trainer).latest.exited;
+  };
+  std::multiset<std::optional<std::uint32_t>> numbers;
+  for (const Rank& rank : job.ranks) {
+    if (lives(rank)) numbers.insert(rank.number);
+  }
+  std::set<std::uint32_t> taken;
+  for (Rank& rank : job.ranks) {
+    if (numbers.count(rank.number) > 1) rank.number.reset();
+    if (rank.number) taken.insert(rank.label = *rank.number);
+  }
+  std::vector<Rank*> unlabelled;
+  for (Rank& rank : job.ranks) {
+    if (rank.number) continue;
+    const auto kept = tasks.processes.at(rank.pid).rank_label;
+    if (kept && taken.insert(*kept).second) {
+      rank.label = *kept;
+    } else {
+      unlabelled.push_back(&rank);
+    }
+  }
+  for (Rank* rank : unlabelled) {
+    while (!taken.insert(rank->label).second) ++rank->label;
+    tasks.processes.at(rank->pid).rank_label = rank->label;
+  }
 }
 
 std::vector<Job> group_into_jobs(std::vector<Rank> ranks, const TaskTable& tasks,
@@ -41,8 +71,7 @@ std::vector<Job> group_into_jobs(std::vector<Rank> ranks, const TaskTable& tasks
     // Beside ranks that have a loader, a process with nothing to show is a helper of theirs.
     const auto is_evident = [&](const Rank& rank) {
       const Process& process = tasks.processes.at(rank.pid);
-      return !rank.workers.empty() || process.had_workers || process.facts.holds_gpu ||
-             process.facts.environment.contains("RANK");
+      return rank.has_loader || process.facts.holds_gpu || is_launched_as_rank(process.facts);
     };
     if (std::ranges::any_of(job.ranks, is_evident)) {
       std::erase_if(job.ranks, std::not_fn(is_evident));
@@ -63,7 +92,8 @@ void Tracker::add(const Frame& frame) {
   jobs_ = group_into_jobs(find_ranks(tasks_, tree, frame.time), tasks_, tree);
 
   std::map<Tid, const Rank*> by_trainer;
-  for (const Job& job : jobs_) {
+  for (Job& job : jobs_) {
+    label_ranks(job, tasks_);
     for (const Rank& rank : job.ranks) by_trainer[rank.trainer] = &rank;
   }
   for (const Slice& slice : frame.slices) {

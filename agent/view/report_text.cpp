@@ -163,6 +163,7 @@ std::string report_text(const Report& report, const Style& style) {
   if (!report.findings.empty() || !report.blind_spots.empty()) text += "\n";
   for (const Finding& finding : report.findings) text += style.labelled("NODE", finding.text);
   std::vector<std::string> blind;
+  blind.reserve(report.blind_spots.size());
   for (const BlindSpot& spot : report.blind_spots) {
     blind.push_back(spot.collector + ": " + spot.why);
   }

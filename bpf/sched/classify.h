@@ -9,7 +9,7 @@ const volatile __u8 call_table[WS_CALL_TABLE_SIZE];
 static __always_inline struct file* open_file(const struct task_struct* task, __u32 fd) {
   const struct fdtable* table = task->files->fdt;
   struct file* file = NULL;
-  if (fd < table->max_fds) bpf_probe_read_kernel(&file, sizeof(file), table->fd + fd);
+  if (fd < table->max_fds) bpf_probe_read_kernel(&file, sizeof(void*), table->fd + fd);
   return file;
 }
 

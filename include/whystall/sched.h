@@ -21,7 +21,7 @@ enum ws_call {
   WS_CALL_ASYNC_IO,
   WS_CALL_POLL,
   WS_CALL_SELECT,
-  WS_CALL_CHANNEL,  // futex, epoll, wait4: only the waker tells what it was for
+  WS_CALL_CHANNEL,  // futex, epoll, flock: only the waker tells what it was for
   WS_CALL_SLEEP,
   WS_CALL_MEMORY,
 };

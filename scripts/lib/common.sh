@@ -37,7 +37,7 @@ build_in() {
 
 build_lab() {
   install_for build lab
-  build_in build "whystall lab_tools" -DWHYSTALL_TESTS=ON "$@"
+  build_in build "whystall lab_tools" -DWHYSTALL_TESTS=ON
 }
 
 # run_module NAME [ARGUMENT...]: a Python module of tests/

@@ -7,7 +7,7 @@ declare -A PACKAGES=(
            nlohmann-json3-dev prometheus-cpp-dev"
   [lab]="libgtest-dev libgmock-dev libfuse3-dev fuse3 python3 e2fsprogs fio iproute2 mount"
   [torch]="python3-torch"
-  [lint]="clang-format-16 clang-tidy-16 flake8 mypy shellcheck"
+  [lint]="black clang-format-16 clang-tidy-16 flake8 mypy shellcheck"
   [test]="ccache prometheus python3-pytest qemu-system-x86 busybox-static cpio kmod xz-utils zstd"
   [bench]="libbpf-tools"
 )

@@ -44,8 +44,11 @@ def compare(name, rounds, ours, peer_name, peer, target=None):
     ratios = [a / b for a, b in pairs]
     met = target is None or our_ns / peer_ns <= target
     verdict = "" if target is None else f"  {'within' if met else 'MISSES'} {target:.2f}"
-    print(f"{name:42}{our_ns:5.0f} ns  {peer_name:11}{peer_ns:5.0f} ns  {our_ns / peer_ns:.2f}"
-          f" ({min(ratios):.2f} to {max(ratios):.2f}){verdict}", flush=True)
+    print(
+        f"{name:42}{our_ns:5.0f} ns  {peer_name:11}{peer_ns:5.0f} ns  {our_ns / peer_ns:.2f}"
+        f" ({min(ratios):.2f} to {max(ratios):.2f}){verdict}",
+        flush=True,
+    )
     return met
 
 
@@ -57,14 +60,28 @@ def bench_block(lab, rounds):
     disk = LoopDisk(lab, lab.dataset / "data")
 
     def load():
-        run("fio", "--name=load", f"--filename={disk.device}", "--readonly", "--rw=randread",
-            "--direct=1", "--ioengine=libaio", "--iodepth=16", f"--io_size={IOS * 4}k")
+        run(
+            "fio",
+            "--name=load",
+            f"--filename={disk.device}",
+            "--readonly",
+            "--rw=randread",
+            "--direct=1",
+            "--ioengine=libaio",
+            "--iodepth=16",
+            f"--io_size={IOS * 4}k",
+        )
         return IOS
 
     def row(name, command, warm_up=0, target=None):
-        return compare(name, rounds, lambda: per_event(lab, command, "block_rq_complete", load, warm_up),
-                       "biolatency", lambda: per_event(lab, ["biolatency"], "block_rq_complete", load),
-                       target)
+        return compare(
+            name,
+            rounds,
+            lambda: per_event(lab, command, "block_rq_complete", load, warm_up),
+            "biolatency",
+            lambda: per_event(lab, ["biolatency"], "block_rq_complete", load),
+            target,
+        )
 
     disk.tune("wbt_lat_usec", 2000)
     met = row("block I/O", agent_command(), target=1 / 3)
@@ -74,8 +91,11 @@ def bench_block(lab, rounds):
 
 
 def bench_switches(lab, rounds):
-    pingpong = lab.spawn(["taskset", "-c", lab.two_cpus[0], BUILD / "pingpong"],
-                         stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    pingpong = lab.spawn(
+        ["taskset", "-c", lab.two_cpus[0], BUILD / "pingpong"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+    )
     other = lab.spawn(["sleep", "infinity"])  # with nothing to watch, the hooks would be off
 
     def load():
@@ -86,10 +106,23 @@ def bench_switches(lab, rounds):
         return lambda: per_event(lab, command, "sched_switch", load)
 
     return [
-        compare("context switch, task not watched", rounds, cost(agent_command(f"--pid={other.pid}")),
-                "runqlat", cost(["runqlat"]), 1 / 2),
-        compare("context switch, task watched", rounds, cost(agent_command(f"--pid={pingpong.pid}")),
-                "offcputime", cost(["offcputime", "-p", pingpong.pid]), 1 / 2)]
+        compare(
+            "context switch, task not watched",
+            rounds,
+            cost(agent_command(f"--pid={other.pid}")),
+            "runqlat",
+            cost(["runqlat"]),
+            1 / 2,
+        ),
+        compare(
+            "context switch, task watched",
+            rounds,
+            cost(agent_command(f"--pid={pingpong.pid}")),
+            "offcputime",
+            cost(["offcputime", "-p", pingpong.pid]),
+            1 / 2,
+        ),
+    ]
 
 
 def bench_agent(lab, seconds=30):
@@ -98,22 +131,28 @@ def bench_agent(lab, seconds=30):
     disk.slow_down(read_ms=6)  # a stalled job, so that every hook is attached
     agent = Agent(lab, *lab.selectors([job]))
     pid = agent.process.pid
-    agent.wait_for(lambda s: s.select("verdict") and "block_bio_queue" in tracepoints(pid), "a stall")
+    agent.wait_for(
+        lambda s: s.select("verdict") and "block_bio_queue" in tracepoints(pid), "a stall"
+    )
 
     cpu, bpf, start = meter.cpu_nanoseconds(pid), meter.bpf_nanoseconds(pid), time.monotonic_ns()
     for _ in range(seconds // 5):
         time.sleep(5)
         agent.scrape()
     elapsed = time.monotonic_ns() - start
-    cpu, bpf = (meter.cpu_nanoseconds(pid) - cpu) / elapsed, (meter.bpf_nanoseconds(pid) - bpf) / elapsed
+    cpu, bpf = (meter.cpu_nanoseconds(pid) - cpu) / elapsed, (
+        meter.bpf_nanoseconds(pid) - bpf
+    ) / elapsed
     resident, kernel = meter.resident_bytes(pid) / 2**20, meter.kernel_bytes(pid) / 2**20
     hooks = sorted(tracepoints(pid))
     on_calls = [name for name in hooks if name.startswith("sys_")]
 
     print(f"\nwatching a stalled PyTorch job for {seconds} s, scraped every 5 s")
     print(f"  CPU     {cpu:.2%} of a core, and {bpf:.2%} in BPF (target: 1% together)")
-    print(f"  memory  {resident:.1f} MiB resident, and {kernel:.1f} MiB of maps and programs"
-          " (target: 48 together)")
+    print(
+        f"  memory  {resident:.1f} MiB resident, and {kernel:.1f} MiB of maps and programs"
+        " (target: 48 together)"
+    )
     print(f"  hooks   {', '.join(hooks)}; {len(on_calls)} on system calls")
     return [cpu + bpf < 0.01, resident + kernel < 48, not on_calls]
 

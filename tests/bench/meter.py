@@ -25,12 +25,16 @@ def bpf_nanoseconds(pid):
 
 
 def cpu_nanoseconds(pid):
-    return sum(int(file.read_text().split()[0])
-               for file in pathlib.Path(f"/proc/{pid}/task").glob("*/schedstat"))
+    return sum(
+        int(file.read_text().split()[0])
+        for file in pathlib.Path(f"/proc/{pid}/task").glob("*/schedstat")
+    )
 
 
 def resident_bytes(pid):
-    return int(pathlib.Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
+    return int(pathlib.Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf(
+        "SC_PAGESIZE"
+    )
 
 
 def kernel_bytes(pid):

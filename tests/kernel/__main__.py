@@ -6,5 +6,15 @@ import pytest
 from lab.system import enter_private_namespaces
 
 enter_private_namespaces()
-sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", "--durations=5",
-                      str(pathlib.Path(__file__).parent), *sys.argv[1:]]))
+sys.exit(
+    pytest.main(
+        [
+            "-q",
+            "-p",
+            "no:cacheprovider",
+            "--durations=5",
+            str(pathlib.Path(__file__).parent),
+            *sys.argv[1:],
+        ]
+    )
+)

@@ -10,25 +10,45 @@ from lab.jobs import STACKS
 from lab.system import free_port, run, wait_for
 
 NAMED = b"pt_data_pin".hex()  # a main thread with this name is found with no selector
-MEAN_STALL = ("sum by (workload) (rate(whystall_stall_seconds_total[{0}])) / "
-              "sum by (workload) (rate(whystall_trainer_seconds_total[{0}]))")
+MEAN_STALL = (
+    "sum by (workload) (rate(whystall_stall_seconds_total[{0}])) / "
+    "sum by (workload) (rate(whystall_trainer_seconds_total[{0}]))"
+)
 WORST_STALL = "max by (workload) (rate(whystall_rank_stall_seconds_total[{0}]))"
 
 
 def start_prometheus(lab, agent):
     directory = lab.new_directory("prometheus")
-    (directory / "config.yml").write_text(json.dumps({"scrape_configs": [{
-        "job_name": "whystall", "scrape_interval": "1s",
-        "static_configs": [{"targets": [agent.address]}]}]}))
+    (directory / "config.yml").write_text(
+        json.dumps(
+            {
+                "scrape_configs": [
+                    {
+                        "job_name": "whystall",
+                        "scrape_interval": "1s",
+                        "static_configs": [{"targets": [agent.address]}],
+                    }
+                ]
+            }
+        )
+    )
     address = f"127.0.0.1:{free_port()}"
-    lab.spawn(["prometheus", f"--config.file={directory}/config.yml",
-               f"--storage.tsdb.path={directory}/data", f"--web.listen-address={address}"])
+    lab.spawn(
+        [
+            "prometheus",
+            f"--config.file={directory}/config.yml",
+            f"--storage.tsdb.path={directory}/data",
+            f"--web.listen-address={address}",
+        ]
+    )
     wait_for(lambda: answers(f"http://{address}/-/ready"), "Prometheus")
 
     def query(expression):
         url = f"http://{address}/api/v1/query?" + urllib.parse.urlencode({"query": expression})
-        return {row["metric"].get("workload"): float(row["value"][1])
-                for row in json.loads(fetch(url))["data"]["result"]}
+        return {
+            row["metric"].get("workload"): float(row["value"][1])
+            for row in json.loads(fetch(url))["data"]["result"]
+        }
 
     return query
 
@@ -58,8 +78,11 @@ def test_prometheus_agrees_with_diagnose(lab):
     assert query('whystall_verdict{reason="slow_device"}') == {"slurm/4711": 1}
     assert query('whystall_workload_info{hpc_job="4711"}') == {"slurm/4711": 1}
     assert query(f'whystall_source_stall_seconds_total{{source="{disk.name}"}}')["slurm/4711"] > 5
-    for histogram in [f'whystall_block_latency_seconds_bucket{{device="{disk.name}",stage="device",op="read"}}',
-                      f'whystall_fs_wait_seconds_bucket{{mountpoint="{disk.path}",op="read"}}']:
+    in_device = f'device="{disk.name}",stage="device",op="read"'
+    for histogram in [
+        f"whystall_block_latency_seconds_bucket{{{in_device}}}",
+        f'whystall_fs_wait_seconds_bucket{{mountpoint="{disk.path}",op="read"}}',
+    ]:
         assert 0.015 < query(f"histogram_quantile(0.5, rate({histogram}[10s]))")[None] < 0.064
     check_with_promtool(lab, agent.scrape())
 
@@ -122,14 +145,21 @@ while True:
     os.posix_fadvise(data, 0, 0, os.POSIX_FADV_DONTNEED)
 """
     agent = Agent(lab, f"--pid={lab.spawn([lab.stack.python, '-c', script]).pid}")
-    expected = {(str(mount.path), "metadata"),
-                *((str(disk.path), op) for op in ["read", "page_fault", "write", "sync"])}
+    expected = {
+        (str(mount.path), "metadata"),
+        *((str(disk.path), op) for op in ["read", "page_fault", "write", "sync"]),
+    }
 
     def busy_series(scrape):
-        return {(labels["mountpoint"], labels["op"])
-                for labels, seconds in scrape.select("fs_wait_seconds_sum") if seconds > 0.2}
+        return {
+            (labels["mountpoint"], labels["op"])
+            for labels, seconds in scrape.select("fs_wait_seconds_sum")
+            if seconds > 0.2
+        }
 
-    assert busy_series(agent.wait_for(lambda s: busy_series(s) >= expected, "the waits")) == expected
+    assert (
+        busy_series(agent.wait_for(lambda s: busy_series(s) >= expected, "the waits")) == expected
+    )
 
 
 def test_a_pod_gets_its_names_and_hostile_text_stays_text(lab):
@@ -138,18 +168,34 @@ def test_a_pod_gets_its_names_and_hostile_text_stays_text(lab):
     (logs / f"pods/ml_llm-0_{uid}").mkdir(parents=True)
     (logs / "containers").mkdir()
     (logs / f"containers/llm-0_ml_main-{container}.log").touch()
-    lab.job(name_hex=NAMED, cgroup=lab.cgroup(f"kubepods/burstable/pod{uid}/{container}"),
-            environment={"RUN": 'a"\\\n\x1b[2J\udcff'})
+    lab.job(
+        name_hex=NAMED,
+        cgroup=lab.cgroup(f"kubepods/burstable/pod{uid}/{container}"),
+        environment={"RUN": 'a"\\\n\x1b[2J\udcff'},
+    )
     agent = Agent(lab, config=f"path: {{pod_logs: {logs}}}\njobs: {{kubernetes_key: RUN}}")
     scrape = agent.wait_for(lambda s: s.select("workload_info"), "the job")
-    assert scrape.select("workload_info") == [({
-        "workload": r'k8s/ml/a\"\\\\x0a\\x1b[2J\\xff', "hpc_job": "", "namespace": "ml",
-        "pod": "llm-0", "container": "main"}, 1)]
+    assert scrape.select("workload_info") == [
+        (
+            {
+                "workload": r"k8s/ml/a\"\\\\x0a\\x1b[2J\\xff",
+                "hpc_job": "",
+                "namespace": "ml",
+                "pod": "llm-0",
+                "container": "main",
+            },
+            1,
+        )
+    ]
     check_with_promtool(lab, scrape)
 
 
 def test_a_collector_that_is_off_says_so_and_has_no_series(lab):
     scrape = Agent(lab, "--no-collector.block", config="collectors: {block: true}").scrape()
     assert {labels["collector"]: up for labels, up in scrape.select("collector_up")} == {
-        "sched": 1, "block": 0, "cgroup": 1, "discovery": 1}
+        "sched": 1,
+        "block": 0,
+        "cgroup": 1,
+        "discovery": 1,
+    }
     assert "whystall_block" not in scrape.text

@@ -25,8 +25,15 @@ def slow_raw_disk(lab):
 
 
 def fio_command(disk, *options):
-    return ["fio", "--name=load", f"--filename={disk.device}", "--direct=1", "--ioengine=libaio",
-            "--output-format=json", *options]
+    return [
+        "fio",
+        "--name=load",
+        f"--filename={disk.device}",
+        "--direct=1",
+        "--ioengine=libaio",
+        "--output-format=json",
+        *options,
+    ]
 
 
 def diagnose_during(*command):
@@ -48,7 +55,9 @@ def test_counts_and_bytes_agree_with_diskstats(lab, scheduler, throttling):
     before = [int(word) for word in (disk.sysfs / "stat").read_text().split()]
 
     run(*fio_command(disk, "--rw=randrw", "--bsrange=4k-256k", "--iodepth=32", "--io_size=400M"))
-    run(*fio_command(disk, "--rw=write", "--iodepth=64", "--iodepth_batch=16", "--size=16M"))  # merges
+    run(
+        *fio_command(disk, "--rw=write", "--iodepth=64", "--iodepth_batch=16", "--size=16M")
+    )  # merges
     run(*fio_command(disk, "--rw=randwrite", "--fsync=1", "--size=2M"))  # empty flushes
     run(*fio_command(disk, "--rw=randwrite", "--sync=1", "--size=2M"))  # writes that carry one
     run(*fio_command(disk, "--rw=write", "--direct=0", "--end_fsync=1", "--size=16M"))  # writeback
@@ -60,8 +69,10 @@ def test_counts_and_bytes_agree_with_diskstats(lab, scheduler, throttling):
     for op, column in REQUESTS.items():
         expected = after[column] - before[column]
         assert expected > 0
-        for metric, labels in [("block_requests_total", {}),
-                               ("block_latency_seconds_count", {"stage": "device"})]:
+        for metric, labels in [
+            ("block_requests_total", {}),
+            ("block_latency_seconds_count", {"stage": "device"}),
+        ]:
             found = scrape.total(metric, device=disk.name, op=op, **labels)
             print(f"{op} {metric}: {found:.0f} of {expected}")
             assert found == pytest.approx(expected, rel=0.01)
@@ -73,16 +84,20 @@ def test_counts_and_bytes_agree_with_diskstats(lab, scheduler, throttling):
     assert scrape.total("events_lost_total") == 0
 
 
-@pytest.mark.parametrize("settings", [{}, {"wbt_lat_usec": 0}, {"wbt_lat_usec": 0, "iostats": 0}],
-                         ids=["default", "no-wbt", "no-iostats"])
+@pytest.mark.parametrize(
+    "settings",
+    [{}, {"wbt_lat_usec": 0}, {"wbt_lat_usec": 0, "iostats": 0}],
+    ids=["default", "no-wbt", "no-iostats"],
+)
 def test_percentiles_agree_with_fio(lab, settings):
     disk, mount = slow_raw_disk(lab)
     for setting, value in settings.items():
         disk.tune(setting, value)
     mount.slow_down(read_ms=8, tail_every=25, tail_ms=60)
     output = lab.directory / "fio.json"
-    report = diagnose_during(*fio_command(disk, "--rw=randread", "--iodepth=2", "--runtime=5",
-                                             f"--output={output}"))
+    report = diagnose_during(
+        *fio_command(disk, "--rw=randread", "--iodepth=2", "--runtime=5", f"--output={output}")
+    )
     theirs = json.loads(output.read_text())["jobs"][0]["read"]["clat_ns"]["percentile"]
     ours = device_in(report, disk)["ops"]["read"]["device"]
     for name, key in [("p50_seconds", "50.000000"), ("p99_seconds", "99.000000")]:
@@ -99,8 +114,9 @@ def test_time_behind_a_full_device_is_queue_time(lab, throttling):
     disk.tune("nomerges", 2)
     disk.tune("wbt_lat_usec", 2000 if throttling else 0)
     mount.slow_down(read_ms=1)
-    report = diagnose_during(*fio_command(disk, "--rw=randread", f"--iodepth={depth * 3 // 2}",
-                                             "--runtime=4"))
+    report = diagnose_during(
+        *fio_command(disk, "--rw=randread", f"--iodepth={depth * 3 // 2}", "--runtime=4")
+    )
     reads = device_in(report, disk)["ops"]["read"]
     # A third of the requests are always in the queue, and two thirds in the device.
     assert 0.2 < reads["queue"]["p50_seconds"] / reads["device"]["p50_seconds"] < 0.9
@@ -110,10 +126,15 @@ def test_each_cgroup_gets_its_own_bytes(lab):
     disk = LoopDisk(lab, blank_image(lab))
     agent = Agent(lab)
     for name, size in [("first", 8), ("second", 24)]:
-        assert lab.spawn(fio_command(disk, "--rw=read", f"--size={size}M"), lab.cgroup(name)).wait() == 0
+        assert (
+            lab.spawn(fio_command(disk, "--rw=read", f"--size={size}M"), lab.cgroup(name)).wait()
+            == 0
+        )
     time.sleep(2.5)
-    owners = {labels["cgroup"].rpartition("/")[2]: value for labels, value in
-              agent.scrape().select("block_owner_bytes_total", device=disk.name)}
+    owners = {
+        labels["cgroup"].rpartition("/")[2]: value
+        for labels, value in agent.scrape().select("block_owner_bytes_total", device=disk.name)
+    }
     assert (owners["first"], owners["second"]) == pytest.approx((8 << 20, 24 << 20), rel=0.01)
 
 
@@ -131,8 +152,10 @@ def test_a_hung_request_shows_as_in_flight(lab):
     agent = Agent(lab)
     mount.freeze()
     lab.spawn(fio_command(disk, "--rw=randread", "--iodepth=3"))
-    agent.wait_for(lambda s: s.total("block_in_flight_requests", device=disk.name, op="read") >= 3,
-                   "three reads in flight")
+    agent.wait_for(
+        lambda s: s.total("block_in_flight_requests", device=disk.name, op="read") >= 3,
+        "three reads in flight",
+    )
 
 
 def test_the_agent_times_a_queue_that_keeps_no_issue_time(lab):
@@ -142,5 +165,6 @@ def test_the_agent_times_a_queue_that_keeps_no_issue_time(lab):
     lab.spawn(fio_command(disk, "--rw=randread", "--rate_iops=100"))
     scrape = agent.wait_for(
         lambda s: s.total("block_latency_seconds_count", device=disk.name, stage="queue") > 50,
-        "queue times")
+        "queue times",
+    )
     assert scrape.total("block_latency_seconds_sum", device=disk.name, stage="queue") < 1

@@ -18,8 +18,9 @@ def diagnose(*flags):
 
 def on_terminal(*arguments, **variables):
     reader, writer = pty.openpty()
-    process = subprocess.Popen([WHYSTALL, *arguments], stdout=writer, stderr=writer,
-                               env={"TERM": "xterm", **variables})
+    process = subprocess.Popen(
+        [WHYSTALL, *arguments], stdout=writer, stderr=writer, env={"TERM": "xterm", **variables}
+    )
     os.close(writer)
     shown = b""
     with open(reader, "rb", buffering=0) as terminal, pytest.raises(OSError):
@@ -38,24 +39,35 @@ def test_with_no_job_it_says_how_to_select_one_and_shows_devices(lab):
 def test_every_selector_finds_the_same_job(lab):
     job = lab.job(cgroup=lab.cgroup("slurm/uid_0/job_4711/step_0"))
     lab.job(cgroup=lab.cgroup("slurm/uid_0/job_47"))
-    for selector in [f"--pid={job.trainers[0]}", "--job=4711", "--job=slurm/4711",
-                     f"--cgroup={job.cgroup.cpu.parent}", f"--cgroup={job.cgroup.path_in_hierarchy()}"]:
+    for selector in [
+        f"--pid={job.trainers[0]}",
+        "--job=4711",
+        "--job=slurm/4711",
+        f"--cgroup={job.cgroup.cpu.parent}",
+        f"--cgroup={job.cgroup.path_in_hierarchy()}",
+    ]:
         jobs = diagnose(selector)["jobs"]
-        assert [(found["id"], len(found["pids"])) for found in jobs] == [("slurm/4711", 3)], selector
+        assert [(found["id"], len(found["pids"])) for found in jobs] == [
+            ("slurm/4711", 3)
+        ], selector
 
 
 def test_check_sets_the_exit_status_by_the_threshold(lab):
     job = lab.job(nap_ms=25)
     command = [WHYSTALL, "diagnose", "--duration=1.5s", f"--pid={job.trainers[0]}"]
-    statuses = [subprocess.run(command + flags, capture_output=True).returncode
-                for flags in [[], ["--check"], ["--check", "--threshold=0.95"]]]
+    statuses = [
+        subprocess.run(command + flags, capture_output=True).returncode
+        for flags in [[], ["--check"], ["--check", "--threshold=0.95"]]
+    ]
     assert statuses == [0, 4, 0]
 
 
 def test_ctrl_c_prints_the_result_so_far(lab):
     job = lab.job(nap_ms=25)
-    process = lab.spawn([WHYSTALL, "diagnose", "--json", "--duration=1h", f"--pid={job.trainers[0]}"],
-                        stdout=subprocess.PIPE)
+    process = lab.spawn(
+        [WHYSTALL, "diagnose", "--json", "--duration=1h", f"--pid={job.trainers[0]}"],
+        stdout=subprocess.PIPE,
+    )
     wait_for(lambda: "block_bio_queue" in tracepoints(process.pid), "it to start watching")
     time.sleep(1.5)
     process.send_signal(signal.SIGINT)
@@ -66,15 +78,32 @@ def test_ctrl_c_prints_the_result_so_far(lab):
 def test_a_command_is_watched_from_its_start_to_its_end(lab):
     mount = lab.mount()
     mount.slow_down(read_ms=20)
-    report = json.loads(run(WHYSTALL, "diagnose", "--json", "--", "sh", "-c",
-                            f"echo noise; dd if={mount.path}/data of=/dev/null bs=64k count=60"))
+    report = json.loads(
+        run(
+            WHYSTALL,
+            "diagnose",
+            "--json",
+            "--",
+            "sh",
+            "-c",
+            f"echo noise; dd if={mount.path}/data of=/dev/null bs=64k count=60",
+        )
+    )
     [job] = report["jobs"]
     assert job["verdict"]["reason"] == "slow_filesystem"
     assert job["hops"]["endpoint"] >= 60 * 0.02
 
 
 def test_a_command_that_outlasts_the_window_is_left_to_finish(lab):
-    run(WHYSTALL, "diagnose", "--duration=0.2", "--", "sh", "-c", f"sleep 2; touch {lab.directory}/end")
+    run(
+        WHYSTALL,
+        "diagnose",
+        "--duration=0.2",
+        "--",
+        "sh",
+        "-c",
+        f"sleep 2; touch {lab.directory}/end",
+    )
     assert (lab.directory / "end").exists()
 
 
@@ -100,8 +129,9 @@ def test_a_mount_that_only_the_job_can_see_is_named(lab):
     mount = lab.mount()
     mount.slow_down(read_ms=20)
     private = lab.new_directory("private")
-    script = (f"mount --move {mount.path} {private} && "
-              f"exec dd if={private}/data of=/dev/null bs=4k")
+    script = (
+        f"mount --move {mount.path} {private} && " f"exec dd if={private}/data of=/dev/null bs=4k"
+    )
     pid = lab.spawn(["unshare", "--mount", "sh", "-c", script]).pid
     time.sleep(0.5)
     assert diagnose(f"--pid={pid}")["jobs"][0]["verdict"]["subject"] == str(private)
@@ -121,7 +151,9 @@ def test_a_threads_time_adds_up_and_agrees_with_the_scheduler(lab):
 
 
 def test_the_record_rate_does_not_follow_the_switch_rate(lab):
-    pingpong = lab.spawn(["taskset", "-c", lab.two_cpus[0], BUILD / "pingpong"], stdin=subprocess.PIPE)
+    pingpong = lab.spawn(
+        ["taskset", "-c", lab.two_cpus[0], BUILD / "pingpong"], stdin=subprocess.PIPE
+    )
     os.write(pingpong.stdin.fileno(), b"1000000000\n")
     frames = json.loads(run(BUILD / "capture", pingpong.pid, "2s"))["frames"]
     slices = [piece for frame in frames for piece in frame["slices"]]
@@ -146,8 +178,13 @@ while True:
     pid = lab.spawn(["taskset", "-c", lab.two_cpus[0], lab.stack.python, "-c", script]).pid
     time.sleep(0.5)
     frames = json.loads(run(BUILD / "capture", pid, "2s"))["frames"]
-    waits = [wait for frame in frames for piece in frame["slices"] for wait in piece["waits"]
-             if piece["tid"] == pid and wait["count"]]
+    waits = [
+        wait
+        for frame in frames
+        for piece in frame["slices"]
+        for wait in piece["waits"]
+        if piece["tid"] == pid and wait["count"]
+    ]
     assert sum(wait["count"] for wait in waits) > 100
     assert [wait for wait in waits if wait["who"]] == []
 
@@ -158,6 +195,11 @@ def test_captured_frames_give_the_same_report_with_no_kernel(lab):
     job.cgroup.limit_reads(disk, iops=80)
     capture = lab.directory / "capture.json"
     capture.write_text(run(BUILD / "capture", job.trainers[0], "3s"))
-    output = run("setpriv", "--bounding-set=-all", BUILD / "sanitized/unit_tests",
-                 "--gtest_filter=Replay.*", env={**os.environ, "WHYSTALL_CAPTURE": str(capture)})
+    output = run(
+        "setpriv",
+        "--bounding-set=-all",
+        BUILD / "sanitized/unit_tests",
+        "--gtest_filter=Replay.*",
+        env={**os.environ, "WHYSTALL_CAPTURE": str(capture)},
+    )
     assert "[  PASSED  ] 1 test" in output

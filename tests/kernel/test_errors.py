@@ -43,29 +43,40 @@ def test_doctor_finds_all_well_here():
 
 
 def test_without_cgroups_the_rest_works_unless_they_were_asked_for():
-    prefix = ["unshare", "--mount", "sh", "-c", 'umount -R /sys/fs/cgroup && exec "$@"', "-", WHYSTALL]
+    prefix = [
+        "unshare",
+        "--mount",
+        "sh",
+        "-c",
+        'umount -R /sys/fs/cgroup && exec "$@"',
+        "-",
+        WHYSTALL,
+    ]
     report = json.loads(run(*prefix, "diagnose", "--duration=0.2", "--json"))
     assert "cgroup" in [spot["collector"] for spot in report["blind_spots"]]
     expect_error([*prefix, "diagnose", "--collector.cgroup"], 3, "no cgroup filesystem")
 
 
-@pytest.mark.parametrize("arguments, words", [
-    (["diagnose", "--pid=4194305"], "no process with PID 4194305"),
-    (["agent", LOOPBACK, "--pid=4194305"], "no process with PID 4194305"),
-    (["diagnose", "--pid=python"], "--pid: 'python' is not a process ID"),
-    (["diagnose", "--job=1234567"], "belongs to job '1234567'"),
-    (["diagnose", "--cgroup=/no/such"], "no cgroup '/no/such'"),
-    (["diagnose", "--duration=soon"], "--duration: 'soon' is not a duration"),
-    (["diagnose", "--threshold=10"], "--threshold: '10' is not a ratio"),
-    (["diagnose", "--path.procfs=/no/such"], "no procfs"),
-    (["diagnose", "--no-collector.sched"], "needs the sched collector"),
-    (["diagnose", "--", "/no/such"], "cannot run '/no/such'"),
-    (["diagnose", "1234"], "not expected"),
-    (["diagnose", "--job=\x1b[2J"], r"\x1b[2J"),
-    (["agent", "--web.listen-address=10470"], "not an address and port"),
-    (["agent", "--config.file=/no/such"], "cannot open /no/such"),
-    (["dignose"], "not expected"),
-])
+@pytest.mark.parametrize(
+    "arguments, words",
+    [
+        (["diagnose", "--pid=4194305"], "no process with PID 4194305"),
+        (["agent", LOOPBACK, "--pid=4194305"], "no process with PID 4194305"),
+        (["diagnose", "--pid=python"], "--pid: 'python' is not a process ID"),
+        (["diagnose", "--job=1234567"], "belongs to job '1234567'"),
+        (["diagnose", "--cgroup=/no/such"], "no cgroup '/no/such'"),
+        (["diagnose", "--duration=soon"], "--duration: 'soon' is not a duration"),
+        (["diagnose", "--threshold=10"], "--threshold: '10' is not a ratio"),
+        (["diagnose", "--path.procfs=/no/such"], "no procfs"),
+        (["diagnose", "--no-collector.sched"], "needs the sched collector"),
+        (["diagnose", "--", "/no/such"], "cannot run '/no/such'"),
+        (["diagnose", "1234"], "not expected"),
+        (["diagnose", "--job=\x1b[2J"], r"\x1b[2J"),
+        (["agent", "--web.listen-address=10470"], "not an address and port"),
+        (["agent", "--config.file=/no/such"], "cannot open /no/such"),
+        (["dignose"], "not expected"),
+    ],
+)
 def test_bad_input(arguments, words):
     expect_error([WHYSTALL, *arguments], 2, words)
 
@@ -73,8 +84,11 @@ def test_bad_input(arguments, words):
 def test_a_wrong_config_key(tmp_path):
     file = tmp_path / "whystall.yml"
     file.write_text("web:\n  listen_adress: ':1'\n")
-    expect_error([WHYSTALL, "agent", f"--config.file={file}"], 2,
-                 f"{file}:2: unknown key 'web.listen_adress'")
+    expect_error(
+        [WHYSTALL, "agent", f"--config.file={file}"],
+        2,
+        f"{file}:2: unknown key 'web.listen_adress'",
+    )
 
 
 def test_a_port_in_use():
@@ -84,4 +98,6 @@ def test_a_port_in_use():
 
 
 def test_a_report_that_cannot_be_written_is_a_failure():
-    expect_error(["sh", "-c", '"$0" diagnose --duration=0.1 >/dev/full', WHYSTALL], 1, "No space left")
+    expect_error(
+        ["sh", "-c", '"$0" diagnose --duration=0.1 >/dev/full', WHYSTALL], 1, "No space left"
+    )

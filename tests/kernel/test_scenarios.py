@@ -7,9 +7,11 @@ from lab.jobs import torch_stacks
 
 # Where having no thread names makes the most difference, Debian's PyTorch runs as well.
 UNNAMED_TOO = ["healthy", "forkserver", "pin_memory", "short_epochs", "starved_rank"]
-CASES = sorted({(name, torch_stacks()[-1]) for name in runner.NAMES}
-               | {(name, "debian") for name in UNNAMED_TOO}
-               | {("hidden_by_prefetch", "plain")})  # its trainer never waits at all
+CASES = sorted(
+    {(name, torch_stacks()[-1]) for name in runner.NAMES}
+    | {(name, "debian") for name in UNNAMED_TOO}
+    | {("hidden_by_prefetch", "plain")}
+)  # its trainer never waits at all
 
 
 @pytest.mark.parametrize("name, stack", CASES)

@@ -16,7 +16,9 @@ def print_matrix(outcomes):
     names = sorted({name for pair in counts for name in pair})
     print("\n" + "planted, then found".ljust(42) + "".join(f"{n + 1:3}" for n in range(len(names))))
     for number, planted in enumerate(names, 1):
-        print(f"{number:2} {planted:39}" + "".join(f"{counts[planted, n] or '.':>3}" for n in names))
+        print(
+            f"{number:2} {planted:39}" + "".join(f"{counts[planted, n] or '.':>3}" for n in names)
+        )
     errors = [abs(o.measured - o.truth) for o in outcomes]
     print(f"\nerror of the ratio: median {statistics.median(errors):.3f}, worst {max(errors):.3f}")
 
@@ -24,8 +26,12 @@ def print_matrix(outcomes):
 def main():
     parser = argparse.ArgumentParser(prog="scripts/accuracy", description=__doc__)
     parser.add_argument("scenarios", nargs="*", help="any of: " + ", ".join(runner.NAMES))
-    parser.add_argument("--stack", action="append", choices=STACKS,
-                        help="the loader to use (default: each PyTorch that is installed)")
+    parser.add_argument(
+        "--stack",
+        action="append",
+        choices=STACKS,
+        help="the loader to use (default: each PyTorch that is installed)",
+    )
     parser.add_argument("--seconds", type=float, default=6, help="the length of each diagnosis")
     parser.add_argument("--verbose", action="store_true", help="show the report of each miss")
     options = parser.parse_args()
@@ -47,9 +53,12 @@ def main():
             for o in results:
                 confidence = o.job["verdict"]["confidence"] if o.job else ""
                 problems = runner.describe_problems(o) if options.verbose else "; ".join(o.problems)
-                print(f"{name:20}{stack:8}{o.truth:6.2f}{o.measured:6.2f}  {o.found} ({confidence})"
-                      + ("" if o.expected else ", after following the advice")
-                      + (f"  MISS: {problems}" if o.problems else ""), flush=True)
+                print(
+                    f"{name:20}{stack:8}{o.truth:6.2f}{o.measured:6.2f}  {o.found} ({confidence})"
+                    + ("" if o.expected else ", after following the advice")
+                    + (f"  MISS: {problems}" if o.problems else ""),
+                    flush=True,
+                )
             outcomes += results
 
     if outcomes:

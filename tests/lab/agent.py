@@ -33,8 +33,11 @@ class Scrape:
                 self.samples[name, frozenset(LABEL.findall(labels or ""))] = float(value)
 
     def select(self, metric, **labels):
-        return [(dict(found), value) for (name, found), value in self.samples.items()
-                if name == "whystall_" + metric and found >= labels.items()]
+        return [
+            (dict(found), value)
+            for (name, found), value in self.samples.items()
+            if name == "whystall_" + metric and found >= labels.items()
+        ]
 
     def total(self, metric, **labels):
         return sum(value for _, value in self.select(metric, **labels))
@@ -45,8 +48,18 @@ class Agent:
         self.address = f"127.0.0.1:{free_port()}"
         file = lab.new_directory("agent") / "whystall.yml"
         file.write_text(config)
-        self.process = lab.spawn([WHYSTALL, "agent", "--web.listen-address", self.address,
-                                  "--config.file", file, "--log.level=warn", *flags])
+        self.process = lab.spawn(
+            [
+                WHYSTALL,
+                "agent",
+                "--web.listen-address",
+                self.address,
+                "--config.file",
+                file,
+                "--log.level=warn",
+                *flags,
+            ]
+        )
         wait_for(lambda: answers(f"http://{self.address}/readyz"), "the agent to be ready", 60)
 
     def scrape(self):

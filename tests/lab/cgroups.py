@@ -75,6 +75,8 @@ class Cgroup:
     def limit_cache(self, size):
         """Leaves room for `size` bytes of page cache beside what cannot be evicted."""
         stat = dict(line.split() for line in (self.memory / "memory.stat").read_text().splitlines())
-        used = int((self.memory / ("memory.current" if V2 else "memory.usage_in_bytes")).read_text())
+        used = int(
+            (self.memory / ("memory.current" if V2 else "memory.usage_in_bytes")).read_text()
+        )
         limit = used - int(stat["active_file"]) - int(stat["inactive_file"]) + size
         (self.memory / ("memory.max" if V2 else "memory.limit_in_bytes")).write_text(str(limit))

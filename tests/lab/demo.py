@@ -10,9 +10,22 @@ from lab.lab import SETTLE_SECONDS, Lab
 from lab.system import WHYSTALL, enter_private_namespaces
 
 # Those that need nothing of PyTorch.
-FAULTS = ["slow_disk", "neighbour", "io_limit", "memory_limit", "cpu_quota", "cpu_hogs",
-          "heavy_decode", "slow_metadata", "slow_fuse_reads", "frozen_mount", "checkpoint",
-          "long_tail", "hidden_by_prefetch", "healthy"]
+FAULTS = [
+    "slow_disk",
+    "neighbour",
+    "io_limit",
+    "memory_limit",
+    "cpu_quota",
+    "cpu_hogs",
+    "heavy_decode",
+    "slow_metadata",
+    "slow_fuse_reads",
+    "frozen_mount",
+    "checkpoint",
+    "long_tail",
+    "hidden_by_prefetch",
+    "healthy",
+]
 
 
 class Shown(BaseException):

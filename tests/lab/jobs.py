@@ -47,15 +47,39 @@ class Job:
         if ranks == 1:
             launches = [([], {})]
         elif stack.modern:
-            launches = [(["-m", "torch.distributed.run", f"--nproc-per-node={ranks}",
-                          "--master-addr=127.0.0.1", f"--master-port={port}"], {})]
+            launches = [
+                (
+                    [
+                        "-m",
+                        "torch.distributed.run",
+                        f"--nproc-per-node={ranks}",
+                        "--master-addr=127.0.0.1",
+                        f"--master-port={port}",
+                    ],
+                    {},
+                )
+            ]
         else:
-            launches = [([], {"RANK": rank, "WORLD_SIZE": ranks, "MASTER_ADDR": "127.0.0.1",
-                              "MASTER_PORT": port}) for rank in range(ranks)]
+            launches = [
+                (
+                    [],
+                    {
+                        "RANK": rank,
+                        "WORLD_SIZE": ranks,
+                        "MASTER_ADDR": "127.0.0.1",
+                        "MASTER_PORT": port,
+                    },
+                )
+                for rank in range(ranks)
+            ]
         self.processes = [
-            lab.spawn([stack.python, "-W", "ignore", *launcher, *arguments], cgroup,
-                      {**variables, **rank_variables})
-            for launcher, rank_variables in launches]
+            lab.spawn(
+                [stack.python, "-W", "ignore", *launcher, *arguments],
+                cgroup,
+                {**variables, **rank_variables},
+            )
+            for launcher, rank_variables in launches
+        ]
         wait_for(lambda: self.count_training() == ranks, "the job to start training", 180)
         self.trainers = [int(file.suffix[1:]) for file in self.truth_files()]
 

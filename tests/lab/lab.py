@@ -47,10 +47,17 @@ class Lab(contextlib.AbstractContextManager):
         environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": "1", "TMPDIR": str(self.directory)}
         environment.update({name: str(value) for name, value in (variables or {}).items()})
         process = subprocess.Popen(
-            [str(word) for word in command], env=environment, start_new_session=True,
+            [str(word) for word in command],
+            env=environment,
+            start_new_session=True,
             preexec_fn=cgroup.join if cgroup else None,
-            **{"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": self.log,
-               **options})
+            **{
+                "stdin": subprocess.DEVNULL,
+                "stdout": subprocess.DEVNULL,
+                "stderr": self.log,
+                **options,
+            },
+        )
         self.cleanup.callback(end_family, process)
         return process
 
@@ -74,8 +81,16 @@ class Lab(contextlib.AbstractContextManager):
 
     def diagnose(self, *jobs, seconds=None, flags=()):
         time.sleep(SETTLE_SECONDS)
-        return json.loads(run(WHYSTALL, "diagnose", "--json", f"--duration={seconds or self.seconds}",
-                              *self.selectors(jobs), *flags))
+        return json.loads(
+            run(
+                WHYSTALL,
+                "diagnose",
+                "--json",
+                f"--duration={seconds or self.seconds}",
+                *self.selectors(jobs),
+                *flags,
+            )
+        )
 
     def expect(self, job, verdict, report=None, seconds=None, **details):
         """Diagnoses the job, unless given a report, and compares. `verdict` is "cause/reason"."""
@@ -86,8 +101,10 @@ class Lab(contextlib.AbstractContextManager):
     def expect_halved(self, before, job):
         """After the advice has been followed."""
         outcome = self.expect(job, None)
-        outcome.require(outcome.truth <= before.truth / 2,
-                        f"the advice took the stall from {before.truth:.2f} only")
+        outcome.require(
+            outcome.truth <= before.truth / 2,
+            f"the advice took the stall from {before.truth:.2f} only",
+        )
 
     def run_advised_command(self, outcome):
         commands = [line for line in outcome.advice.splitlines() if line.startswith("echo ")]

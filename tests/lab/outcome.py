@@ -3,8 +3,12 @@
 import dataclasses
 
 TOLERANCE = 0.08
-HOP_OF_CAUSE = {"endpoint_saturation": "endpoint", "metadata_overload": "endpoint",
-                "client_throttling": "ingest", "unknown": "unattributed"}
+HOP_OF_CAUSE = {
+    "endpoint_saturation": "endpoint",
+    "metadata_overload": "endpoint",
+    "client_throttling": "ingest",
+    "unknown": "unattributed",
+}
 
 
 @dataclasses.dataclass
@@ -38,8 +42,10 @@ def check_hops(outcome, hop_share):
     job = outcome.job
     hops = {**job["hops"], "unattributed": job["unattributed_seconds"]}
     total = sum(filter(None, hops.values()))
-    outcome.require(abs(total - job["stall_ratio"] * job["observed_seconds"]) < 1e-3,
-                    "the hops do not add up to the stall")
+    outcome.require(
+        abs(total - job["stall_ratio"] * job["observed_seconds"]) < 1e-3,
+        "the hops do not add up to the stall",
+    )
     hop = HOP_OF_CAUSE.get((outcome.expected or "").split("/")[0])
     if hop:
         outcome.require(hops[hop] >= hop_share * total, f"too little of it is at {hop}: {hops}")
@@ -55,10 +61,14 @@ def compare(report, job, expected, subject=None, hop_share=0.75):
     found = outcome.job = matches[0]
     outcome.found = name_of(found["verdict"])
     outcome.require(expected in (None, outcome.found), "wrong verdict")
-    outcome.require(subject is None or str(found["verdict"]["subject"]).endswith(str(subject)),
-                    f"the subject is not {subject}")
-    outcome.require(sorted(rank["pid"] for rank in found["ranks"]) == sorted(job.trainers),
-                    f"the ranks are not {job.trainers}")
+    outcome.require(
+        subject is None or str(found["verdict"]["subject"]).endswith(str(subject)),
+        f"the subject is not {subject}",
+    )
+    outcome.require(
+        sorted(rank["pid"] for rank in found["ranks"]) == sorted(job.trainers),
+        f"the ranks are not {job.trainers}",
+    )
     check_hops(outcome, hop_share)
 
     end = report["end_unix_seconds"]
@@ -68,8 +78,10 @@ def compare(report, job, expected, subject=None, hop_share=0.75):
             continue
         for phase, field in [("next", "stall_ratio"), ("save", "checkpoint_ratio")]:
             truth = job.truth(rank["pid"], phase, start, end)
-            outcome.require(abs(rank[field] - truth) <= TOLERANCE,
-                            f"{field} of {rank['pid']} is {rank[field]:.2f}, not {truth:.2f}")
+            outcome.require(
+                abs(rank[field] - truth) <= TOLERANCE,
+                f"{field} of {rank['pid']} is {rank[field]:.2f}, not {truth:.2f}",
+            )
             if truth >= outcome.truth:
                 outcome.truth, outcome.measured = truth, rank[field]
     return outcome

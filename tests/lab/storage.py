@@ -27,16 +27,31 @@ class SlowMount:
         self.control = self.path.with_suffix(".delays")
         self.control.touch()
         self.slow_down()
-        self.daemon = lab.spawn([BUILD / "slowfs", backing, self.control, mode, self.path, "-f",
-                                 *(["-s"] if serial else [])])
+        self.daemon = lab.spawn(
+            [
+                BUILD / "slowfs",
+                backing,
+                self.control,
+                mode,
+                self.path,
+                "-f",
+                *(["-s"] if serial else []),
+            ]
+        )
         wait_for(self.path.is_mount, "the FUSE mount", 20)
         lab.cleanup.callback(run, "umount", "--lazy", self.path)
         # Whatever still waits on the mount must be able to end.
         lab.first_cleanup.callback(self.recover)
 
     def slow_down(self, read_ms=0, write_ms=0, getattr_ms=0, tail_every=0, tail_ms=0, fail=False):
-        values = [read_ms * 1000, write_ms * 1000, getattr_ms * 1000, tail_every, tail_ms * 1000,
-                  fail]
+        values = [
+            read_ms * 1000,
+            write_ms * 1000,
+            getattr_ms * 1000,
+            tail_every,
+            tail_ms * 1000,
+            fail,
+        ]
         with self.control.open("r+b") as file:
             file.write(struct.pack("6I", *map(int, values)))
 
@@ -71,8 +86,18 @@ class SlowDisk(LoopDisk):
 
     def __init__(self, lab):
         backing = lab.new_directory("image")
-        run("mkfs.ext4", "-q", "-b", "4096", "-E", "lazy_itable_init=0,lazy_journal_init=0", "-d",
-            lab.dataset, backing / "disk", "160M")
+        run(
+            "mkfs.ext4",
+            "-q",
+            "-b",
+            "4096",
+            "-E",
+            "lazy_itable_init=0,lazy_journal_init=0",
+            "-d",
+            lab.dataset,
+            backing / "disk",
+            "160M",
+        )
         fuse = SlowMount(lab, backing, serial=True)
         self.slow_down, self.freeze = fuse.slow_down, fuse.freeze
         super().__init__(lab, fuse.path / "disk", "--direct-io=on")

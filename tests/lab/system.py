@@ -15,8 +15,13 @@ WHYSTALL = str(BUILD / "whystall")
 
 
 def run(*command, **options):
-    done = subprocess.run([str(word) for word in command], capture_output=True, text=True,
-                          stdin=subprocess.DEVNULL, **options)
+    done = subprocess.run(
+        [str(word) for word in command],
+        capture_output=True,
+        text=True,
+        stdin=subprocess.DEVNULL,
+        **options,
+    )
     if done.returncode != 0:
         raise RuntimeError(f"{command} exited with {done.returncode}:\n{done.stderr}")
     return done.stdout

@@ -51,6 +51,14 @@ class Play {
     add(tid, from, to).waits = {wait};
   }
 
+  // A slice of 100 ms in which running and short waits alternate.
+  void mix(Tid tid, int from, int run_ms, Wait short_wait) {
+    short_wait.count = static_cast<std::uint32_t>(100 - run_ms);
+    wait(tid, from, from + 100 - run_ms, short_wait);
+    slices_.back().end = at(from + 100);
+    slices_.back().ran = run_ms * kMillisecond;
+  }
+
   // Calls script(start) for every step of 100 ms in the first `seconds`.
   static void each_step(int seconds, const std::function<void(int)>& script) {
     for (int start = 0; start < seconds * 1000; start += 100) script(start);

@@ -105,6 +105,16 @@ TEST(Series, AddUpToTheReportAndExpireWithTheirJob) {
   EXPECT_THAT(prometheus_text(store), Not(HasSubstr("process/100")));
 }
 
+TEST(Series, AJobHasOneSetOfNames) {
+  SeriesStore store;
+  Period period;
+  for (const char* pod : {"first", "second"}) {
+    period.jobs["k8s/run"].identity.pod.name = pod;
+    record_jobs(period, 0, store);
+  }
+  EXPECT_EQ(store.of(metric::kWorkloadInfo).size(), 1U);
+}
+
 TEST(Routes, AreReadyAfterTheFirstTickAndUnhealthyWhenTicksStop) {
   Routes routes;
   EXPECT_EQ(routes.respond("/healthz", 0).status, 200U);

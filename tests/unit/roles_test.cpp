@@ -132,6 +132,64 @@ TEST(Roles, AnIdleProcessIsUnknownNotHealthy) {
   play.process(kTrainer, 1, "sleep");
   play.wait(kTrainer, 0, 60000, asleep(WaitKind::timer));
   EXPECT_EQ(play.report().jobs.at(0).verdict.cause(), "unknown");
+  EXPECT_FALSE(play.report().has_problem());
+}
+
+TEST(Roles, AForkThatInheritedTheGpuIsNoRank) {
+  Play play;
+  play.process(kTrainer, 1, "python").holds_gpu = true;
+  play.process(300, kTrainer, "python", true).holds_gpu = true;
+  play.run(kTrainer, 0, 60000);
+  play.wait(300, 0, 60000, asleep(WaitKind::unanswered));
+  const Report report = play.report();
+  ASSERT_EQ(report.jobs.size(), 1U);
+  EXPECT_THAT(report.jobs[0].pids, ElementsAre(kTrainer));
+}
+
+TEST(Roles, RanksStartedByRankZeroAreOneJobWithIt) {
+  Play play;
+  play.process(kTrainer, 1, "python").holds_gpu = true;
+  ProcessFacts& second = play.process(kTrainer + 1, kTrainer, "python");
+  second.holds_gpu = true;
+  second.environment = {{"LOCAL_RANK", "1"}};
+  for (const Pid pid : {kTrainer, kTrainer + 1}) play.run(pid, 0, 60000);
+  const Report report = play.report();
+  ASSERT_EQ(report.jobs.size(), 1U);
+  EXPECT_EQ(report.jobs[0].ranks.size(), 2U);
+}
+
+TEST(Roles, RanksThatInheritedOneNumberKeepDistinctLabels) {
+  Play play;
+  for (Pid i = 0; i < 3; ++i) {
+    ProcessFacts& facts = play.process(kTrainer + i, 1, "python");
+    facts.holds_gpu = true;
+    facts.environment = {{"SLURM_JOB_ID", "7"}, {"SLURM_PROCID", "0"}};
+  }
+  play.sample(kTrainer).exited = Play::at(1500);
+  Tracker tracker;
+  const auto labels_at = [&](int second) {
+    tracker.release_before(Play::at(second * 1000));
+    tracker.add(play.frame(second));
+    std::vector<std::uint32_t> labels;
+    for (const Rank& rank : tracker.jobs().at(0).ranks) labels.push_back(rank.label);
+    return labels;
+  };
+  EXPECT_THAT(labels_at(0), ElementsAre(0, 1, 2));
+  EXPECT_THAT(labels_at(2), ElementsAre(0, 1, 2));
+  EXPECT_THAT(labels_at(9), ElementsAre(1, 2));
+}
+
+TEST(Roles, ACompilerThatTalksToItsOwnThreadIsNoWorker) {
+  Play play;
+  play.process(kTrainer, 1, "python").holds_gpu = true;
+  play.thread(101, kTrainer, "python");
+  play.process(300, kTrainer, "python");
+  Play::each_step(4, [&](int t) {
+    play.mix(kTrainer, t, 10, ended_by(101));
+    play.mix(101, t, 1, ended_by(300));
+    play.mix(300, t, 90, ended_by(kTrainer));
+  });
+  EXPECT_EQ(play.report().jobs.at(0).worst().stall_ratio, 0);
 }
 
 TEST(Roles, AReusedThreadIdInheritsNothing) {

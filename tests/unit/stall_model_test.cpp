@@ -66,6 +66,17 @@ TEST(StallModel, IsFollowedThroughThePinningThreadAndAFeeder) {
   EXPECT_NEAR(job.hops.at(Hop::ingest), 0.4, kClose);
 }
 
+TEST(StallModel, ShortStallsAreNotAllChargedToABusyRelay) {
+  Play play = trainer_with_worker();
+  play.thread(101, kTrainer, "pt_data_pin");
+  Play::each_step(4, [&](int t) {
+    play.mix(kTrainer, t, 70, ended_by(101));
+    play.mix(101, t, 40, ended_by(kWorker));
+    play.wait(kWorker, t, t + 100, on_file(WaitKind::read, kLocal));
+  });
+  EXPECT_NEAR(only_job(play).hops.at(Hop::endpoint), 4 * 0.3 * 0.6, kClose);
+}
+
 TEST(StallModel, CollectivesTimersAndGpusAreNoStall) {
   Play play = trainer_with_worker();
   play.thread(101, kTrainer, "python");
@@ -110,10 +121,12 @@ TEST(StallModel, AHangInACollectiveIsNoStallEvenIfWorkersAreBusy) {
   EXPECT_EQ(only_job(play).worst().stall_ratio, 0);
 }
 
-TEST(StallModel, AHangWithIdleWorkersIsNoStall) {
+TEST(StallModel, AHangWithIdleWorkersIsNeitherAStallNorHealthy) {
   Play play = trainer_with_worker();
   play.wait(kTrainer, 0, 60000, asleep(WaitKind::unanswered));
   play.wait(kWorker, 0, 60000, asleep(WaitKind::unanswered));
+  EXPECT_EQ(only_job(play).verdict.cause(), "unknown");
+  EXPECT_TRUE(play.report().has_problem());
   EXPECT_EQ(only_job(play).worst().stall_ratio, 0);
 }
 

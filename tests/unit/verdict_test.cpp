@@ -83,15 +83,17 @@ TEST(Verdict, IoChargedToAnAncestorIsNotANeighbours) {
 }
 
 TEST(Verdict, AFullCacheIsMemoryPressureOnlyIfDataIsReadAgain) {
-  const auto rereading = [](std::uint64_t reads) {
+  const auto rereading = [](std::uint64_t reads, std::uint64_t recently_evicted) {
     Play play = reading_worker();
     play.node = [=](NodeCounters& node, std::uint64_t s) {
-      node.memory_groups["/job"] = {"memory.max", 1 << 30, 100 * s, reads * s << 16, 0};
+      node.memory_groups["/job"] = {"memory.max", 1 << 30, 100 * s, reads * s << 16,
+                                    recently_evicted * s << 16};
     };
     return verdict_on(play).reason();
   };
-  EXPECT_EQ(rereading(2), "slow_device");
-  EXPECT_EQ(rereading(78), "memory_pressure");
+  EXPECT_EQ(rereading(2, 2), "slow_device");
+  EXPECT_EQ(rereading(80, 0), "slow_device");  // a dataset far larger than memory
+  EXPECT_EQ(rereading(78, 60), "memory_pressure");
 }
 
 TEST(Verdict, AMountWithNoDiskIsASlowFilesystem) {
@@ -100,6 +102,26 @@ TEST(Verdict, AMountWithNoDiskIsASlowFilesystem) {
   EXPECT_EQ(verdict.causes[0].subject, "/lustre");
   EXPECT_EQ(verdict_on(starved_by(on_file(WaitKind::metadata, kRemote))).cause(),
             "metadata_overload");
+}
+
+TEST(Verdict, ALongWaitIsAHangOnlyIfNothingElseIsServed) {
+  Play play;
+  play.process(kTrainer, 1, "python");
+  play.process(kWorker, kTrainer, "pt_data_worker", true);
+  play.wait(kTrainer, 0, 60000, ended_by(kWorker));
+  Play mapped = play;
+  mapped.wait(kWorker, 0, 60000, on_file(WaitKind::fault, 0));
+  EXPECT_EQ(verdict_on(mapped).reason(), "unresponsive");
+
+  play.wait(kWorker, 0, 60000, on_file(WaitKind::read, kRemote));
+  play.process(kWorker + 1, kTrainer, "pt_data_worker", true);
+  Play::each_step(
+      4, [&](int t) { play.wait(kWorker + 1, t, t + 100, on_file(WaitKind::read, kRemote)); });
+  EXPECT_EQ(verdict_on(play).reason(), "slow_filesystem");
+}
+
+TEST(Verdict, NothingIsRuledOutOnADiskWithNoMeasuredRequests) {
+  EXPECT_THAT(verdict_on(reading_worker()).ruled_out, Not(Contains("an I/O limit")));
 }
 
 TEST(Verdict, WhatCannotBeNamedIsUnknown) {
@@ -144,7 +166,10 @@ TEST(Verdict, TwoCausesAreBothRanked) {
 }
 
 TEST(Verdict, WhatWasNotMeasuredIsNotRuledOut) {
-  const Play play = reading_worker();
+  Play play = reading_worker();
+  play.node = [](NodeCounters& node, std::uint64_t s) {
+    serve_reads(node, 80 * s, 12'400'000, "/job");
+  };
   Diagnosis diagnosis;
   for (int second = 0; second <= 4; ++second) {
     Frame frame = play.frame(second);

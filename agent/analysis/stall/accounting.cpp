@@ -61,7 +61,7 @@ class Accountant {
       return !is_file_output(wait.kind);
     }
     // A trainer with workers uses its sockets for rendezvous and logging.
-    if (wait.kind == WaitKind::socket && rank_.workers.empty()) {
+    if (wait.kind == WaitKind::socket && !rank_.has_loader) {
       ledger_.stall[{Doing::socket}] += seconds;
       return true;
     }
@@ -99,7 +99,9 @@ class Accountant {
     // A feeder or a relay that was itself busy explains that much of the wait.
     if (!index || waker != rank_.workers[*index].loop) {
       const Mix own = work_.of_thread(waker, span);
-      const double explained = std::min(seconds, total_of(own));
+      // A worker's helpers run only to hand over. A relay also works while nobody waits for it.
+      const double explained = index ? std::min(seconds, total_of(own))
+                                     : seconds * share(total_of(own), to_seconds(span.length()));
       add_scaled(ledger_.stall, own, explained);
       seconds -= explained;
     }

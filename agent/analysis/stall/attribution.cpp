@@ -61,6 +61,17 @@ class Attributor {
     }
   }
 
+  // A mount that is still serving other requests is slow, not dead.
+  bool others_complete(const Activity& stuck) const {
+    const auto waits = [&](bool are_stuck) {
+      return total_where(scene_.rank.ledger.work, [&](const Activity& activity) {
+        return activity.is_on_file() && activity.filesystem == stuck.filesystem &&
+               activity.stuck == are_stuck;
+      });
+    };
+    return 4 * waits(false) > waits(true);
+  }
+
   void divide_file_wait(const Activity& activity, double seconds) {
     const std::string source = source_of(activity);
     const DiskEvidence disk = weigh_disk(scene_, activity.disk, activity.doing == Doing::write);
@@ -70,7 +81,7 @@ class Attributor {
       held_ += held;
       seconds -= held;
     }
-    if (activity.stuck && !source.empty()) {
+    if (activity.stuck && !others_complete(activity)) {
       charge(Reason::unresponsive, source, activity, seconds);
       return;
     }

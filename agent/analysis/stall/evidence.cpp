@@ -17,6 +17,10 @@ constexpr double kBytesPerRequest = 128 << 10;
 // For filesystems with no disk to count their reads.
 constexpr double kBytesPerWait = 64 << 10;
 
+// A dataset many times the size of memory is reread in every epoch, and only a far larger limit
+// would help. That is worth naming, but never ahead of the storage itself.
+constexpr double kDistantRereadWeight = 0.3;
+
 // Limits count bios and we count requests, which may be several bios merged.
 constexpr double kLimitReached = 0.5;
 
@@ -184,7 +188,14 @@ MemoryEvidence weigh_memory(const Scene& scene) {
                     return a.doing <= Doing::fault && !counted;
                   });
   }
-  evidence.reread_share = share(evidence.group->refaulted_bytes, bytes_read);
+  // An ancestor's counters include other jobs'.
+  double avoidable = 0;
+  for (const std::string& cgroup : scene.rank.placement.memory_cgroups) {
+    const MemoryGroup own = value_in(scene.period.node.memory_groups, cgroup);
+    avoidable += kDistantRereadWeight * static_cast<double>(own.refaulted_bytes) +
+                 (1 - kDistantRereadWeight) * static_cast<double>(own.thrashed_bytes);
+  }
+  evidence.reread_share = share(avoidable, bytes_read);
   return evidence;
 }
 

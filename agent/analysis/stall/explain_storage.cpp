@@ -82,9 +82,10 @@ class StorageExplainer {
           format_count(disk_.counters->reads_in_flight + disk_.counters->writes_in_flight,
                        "request"));
     }
-    cause_.advice = {fmt::format("check the {} behind {}, and the kernel log (dmesg)",
-                                 blame_.disk != 0 ? "device" : "server or FUSE daemon",
-                                 blame_.subject)};
+    cause_.advice = {
+        fmt::format("check the {} behind {}, and the kernel log (dmesg)",
+                    blame_.disk != 0 ? "device" : "server or FUSE daemon",
+                    blame_.subject.empty() ? "the files that the job maps" : blame_.subject)};
   }
 
   void io_limit() {

@@ -19,6 +19,7 @@ constexpr double kLikelyWinner = 0.4;
 // Shares of the time watched.
 constexpr double kWorthMentioning = 0.1;
 constexpr double kDidNotRun = 0.0005;
+constexpr double kNearlyAlways = 0.9;
 constexpr double kLittleHeadroom = 0.7;
 
 constexpr double kNearThreshold = 0.2;  // relative to the threshold
@@ -66,23 +67,25 @@ std::vector<std::string> rule_out(const Scene& scene, const std::vector<Cause>& 
     return total < kNegligible * lost_seconds(scene.rank);
   };
   const bool limits_known = scene.period.measured_by(kCgroupCollector);
-  const bool disks_known = scene.period.measured_by(kBlockCollector);
   const auto disk = main_disk(scene.rank.ledger);
+  // Stacked devices have no requests of their own to measure.
+  const bool disks_known =
+      disk && weigh_disk(scene, disk->disk, disk->doing == Doing::write).device_seconds > 0;
 
   std::vector<std::string> cleared;
   using enum Reason;
   if (is_clear({slow_device, noisy_neighbour, slow_filesystem, unresponsive, slow_write})) {
     // Under memory pressure the disk is busy, but only as a victim.
-    if (disk && disks_known && causes[0].reason == io_limit) {
+    if (disks_known && causes[0].reason == io_limit) {
       cleared.push_back(fmt::format("the disk ({} busy)",
                                     format_percent(weigh_disk(scene, disk->disk, false).busy)));
     } else if (is_clear({memory_pressure, slow_metadata})) {
       cleared.emplace_back("storage");
     }
-  } else if (disk && disks_known && is_clear({noisy_neighbour})) {
+  } else if (disks_known && is_clear({noisy_neighbour})) {
     cleared.push_back("other users of " + scene.disk_name(disk->disk));
   }
-  if (disk && limits_known && disks_known && is_clear({io_limit})) {
+  if (limits_known && disks_known && is_clear({io_limit})) {
     cleared.emplace_back("an I/O limit");
   }
   if (is_clear({cpu_quota, cpu_contention, cpu_bound})) {
@@ -124,6 +127,23 @@ std::vector<std::string> notes_on(const Scene& scene, bool healthy) {
   return notes;
 }
 
+Verdict idle_verdict() {
+  return {.idle = true,
+          .causes = {{.subject = {},
+                      .evidence = {"the process hardly ran, and no data loader was seen"},
+                      .advice = {"select the training process itself, or watch for longer"}}}};
+}
+
+Verdict hung_verdict() {
+  return {
+      .causes = {
+          {.subject = {},
+           .evidence =
+               {"the trainer made no progress, yet its workers wait for neither a CPU nor a file"},
+           .advice = {"look for a deadlock or a hung collective: py-spy dump shows where each "
+                      "process is"}}}};
+}
+
 Confidence confidence_in(const Scene& scene, const Verdict& verdict, double threshold) {
   const Ledger& ledger = scene.rank.ledger;
   const double lost = share(lost_seconds(scene.rank), ledger.observed);
@@ -147,12 +167,9 @@ Verdict judge(const Scene& scene, double threshold) {
   const Ledger& ledger = scene.rank.ledger;
   Verdict verdict;
   verdict.healthy = lost_seconds(scene.rank) < threshold * ledger.observed;
-  if (verdict.healthy && scene.rank.workers == 0 && ledger.ran < kDidNotRun * ledger.observed) {
-    verdict.healthy = false;
-    verdict.causes = {{.subject = {},
-                       .evidence = {"the process hardly ran, and no data loader was seen"},
-                       .advice = {"select the training process itself, or watch for longer"}}};
-    return verdict;
+  if (verdict.healthy && ledger.ran < kDidNotRun * ledger.observed) {
+    if (scene.rank.workers == 0) return idle_verdict();
+    if (ledger.other_waits > kNearlyAlways * ledger.observed) return hung_verdict();
   }
   if (!verdict.healthy) {
     verdict.causes = rank_causes(scene);

@@ -90,6 +90,7 @@ Result<std::set<Pid>> Discovery::find_trainers(Nanos now, const std::set<Pid>& w
   if (!outcome) return Failure(outcome.error());
 
   std::vector<Pid> parents;
+  parents.reserve(workers.size());
   for (const auto& [pid, worker] : workers) parents.push_back(worker.parent_pid);
   const auto facts = invocations.read(parents);
   for (const auto& [pid, worker] : workers) {

@@ -30,11 +30,15 @@ std::map<std::string, std::set<Pid>> Selector::processes_by_job(
   for (const DirectoryEntry& entry : list_directory(paths_.proc)) {
     if (const auto pid = parse_number<Pid>(entry.name)) pids.push_back(*pid);
   }
+  std::map<std::string, Pod> pods;
   auto all_facts = invocations.read(pids);
   for (const Pid pid : pids) {
     ProcessFacts& facts = all_facts[pid];
     facts.cgroups = read_process_cgroups(pid, paths_);
-    facts.pod = find_pod(identify_cgroups(facts.cgroups), paths_);
+    const CgroupIdentity cgroup = identify_cgroups(facts.cgroups);
+    const auto [pod, is_new] = pods.try_emplace(cgroup.pod_uid);
+    if (is_new) pod->second = find_pod(cgroup, paths_);
+    facts.pod = pod->second;
     jobs[process_tree_id(pid)].insert(pid);
     if (const auto identity = identify_job(facts)) {
       jobs[identity->id].insert(pid);

@@ -12,16 +12,16 @@ void fill_call_table(std::span<std::uint8_t> table) {
   const auto set = [&](ws_call call, std::initializer_list<std::size_t> numbers) {
     for (const std::size_t number : numbers) table[number] = static_cast<std::uint8_t>(call);
   };
-  set(WS_CALL_READ, {SYS_read, SYS_pread64, SYS_readv, SYS_preadv, SYS_preadv2, SYS_readahead,
-                     SYS_fadvise64, SYS_splice, SYS_copy_file_range, SYS_recvfrom, SYS_recvmsg,
-                     SYS_recvmmsg, SYS_accept, SYS_accept4, SYS_connect});
+  set(WS_CALL_READ,
+      {SYS_read, SYS_pread64, SYS_readv, SYS_preadv, SYS_preadv2, SYS_readahead, SYS_fadvise64,
+       SYS_splice, SYS_copy_file_range, SYS_recvfrom, SYS_recvmsg, SYS_recvmmsg, SYS_connect});
   set(WS_CALL_READ_SECOND, {SYS_sendfile});
   set(WS_CALL_WRITE, {SYS_write, SYS_pwrite64, SYS_writev, SYS_pwritev, SYS_pwritev2, SYS_ftruncate,
                       SYS_fallocate, SYS_sendto, SYS_sendmsg, SYS_sendmmsg});
   set(WS_CALL_SYNC, {SYS_fsync, SYS_fdatasync, SYS_sync_file_range, SYS_syncfs});
   set(WS_CALL_SYNC_ALL, {SYS_sync, SYS_msync});
   set(WS_CALL_INSPECT, {SYS_fstat, SYS_fstatfs, SYS_getdents64, SYS_lseek, SYS_fgetxattr,
-                        SYS_flistxattr, SYS_ioctl, SYS_flock, SYS_fcntl});
+                        SYS_flistxattr, SYS_ioctl});
   set(WS_CALL_LOOKUP, {SYS_statfs, SYS_chdir, SYS_getxattr, SYS_lgetxattr, SYS_listxattr,
                        SYS_llistxattr, SYS_readlinkat, SYS_faccessat, SYS_faccessat2, SYS_openat2});
   set(WS_CALL_LOOKUP_AT, {SYS_newfstatat, SYS_statx});
@@ -33,7 +33,8 @@ void fill_call_table(std::span<std::uint8_t> table) {
   set(WS_CALL_POLL, {SYS_ppoll});
   set(WS_CALL_SELECT, {SYS_pselect6});
   set(WS_CALL_CHANNEL, {SYS_futex, SYS_futex_waitv, SYS_epoll_pwait, SYS_epoll_pwait2, SYS_wait4,
-                        SYS_waitid, SYS_semop, SYS_semtimedop, SYS_restart_syscall});
+                        SYS_waitid, SYS_semop, SYS_semtimedop, SYS_restart_syscall, SYS_flock,
+                        SYS_fcntl, SYS_accept, SYS_accept4});
   set(WS_CALL_SLEEP, {SYS_nanosleep, SYS_clock_nanosleep});
   set(WS_CALL_MEMORY, {SYS_mmap, SYS_munmap, SYS_mremap, SYS_mprotect, SYS_madvise, SYS_brk});
 #ifdef __x86_64__  // newer architectures have only the calls above

@@ -5,8 +5,21 @@ def run(lab):
     disk = lab.disk()
     job = lab.job(data=disk.data, cgroup=lab.cgroup("job"))
     disk.slow_down(read_ms=4)
-    lab.spawn(["fio", "--name=neighbour", f"--filename={disk.data}", "--readonly", "--rw=randread",
-               "--bs=64k", "--direct=1", "--ioengine=libaio", "--iodepth=4", "--time_based",
-               "--runtime=300"], lab.cgroup("neighbour"))
+    lab.spawn(
+        [
+            "fio",
+            "--name=neighbour",
+            f"--filename={disk.data}",
+            "--readonly",
+            "--rw=randread",
+            "--bs=64k",
+            "--direct=1",
+            "--ioengine=libaio",
+            "--iodepth=4",
+            "--time_based",
+            "--runtime=300",
+        ],
+        lab.cgroup("neighbour"),
+    )
     outcome = lab.expect(job, "endpoint_saturation/noisy_neighbour", subject=disk.name)
     outcome.require_words("fio", "/neighbour")

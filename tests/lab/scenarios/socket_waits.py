@@ -15,7 +15,9 @@ class SlowReplies(socketserver.BaseRequestHandler):
 
 
 def run(lab):
-    server = lab.cleanup.enter_context(socketserver.ThreadingTCPServer(("127.0.0.1", 0), SlowReplies))
+    server = lab.cleanup.enter_context(
+        socketserver.ThreadingTCPServer(("127.0.0.1", 0), SlowReplies)
+    )
     threading.Thread(target=server.serve_forever, daemon=True).start()
     lab.cleanup.callback(server.shutdown)
     job = lab.job(access="socket", data=server.server_address[1])

@@ -54,7 +54,8 @@ class Samples:
     def open(self, worker):
         options = self.options
         is_odd = (options.odd_worker is not None and worker == options.odd_worker) or (
-            str(options.odd_rank) == os.environ.get("RANK", ""))
+            str(options.odd_rank) == os.environ.get("RANK", "")
+        )
         self.path = options.odd_data if is_odd else options.data
         if options.access == "socket":
             self.connection = socket.create_connection(("127.0.0.1", int(self.path)), timeout=60)
@@ -85,7 +86,7 @@ class Samples:
 
     def read_mmap(self):
         offset = random.randrange(self.count) * SAMPLE_BYTES
-        return self.mapping[offset:offset + SAMPLE_BYTES]
+        return self.mapping[offset : offset + SAMPLE_BYTES]
 
     def read_files(self):
         with open(random.choice(self.names), "rb", buffering=0) as file:

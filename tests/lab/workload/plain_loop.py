@@ -23,7 +23,8 @@ class Loader:
         for number in range(self.options.workers):
             ours, theirs = context.Pipe()
             process = context.Process(
-                target=work, args=(Samples(self.options), number, theirs), daemon=True)
+                target=work, args=(Samples(self.options), number, theirs), daemon=True
+            )
             process.start()
             self.workers.append((process, ours))
             for _ in range(PREFETCH):
@@ -42,8 +43,9 @@ class Loader:
                 yield [samples.read() for _ in range(BATCH)]
         if not self.workers:
             self.start_workers()
-        for _, connection in itertools.islice(itertools.cycle(self.workers),
-                                              self.options.epoch_batches):
+        for _, connection in itertools.islice(
+            itertools.cycle(self.workers), self.options.epoch_batches
+        ):
             batch = connection.recv()
             connection.send(True)
             yield batch
@@ -53,5 +55,9 @@ class Loader:
 
 if __name__ == "__main__":
     chosen = parse_options()
-    train(chosen, Loader(chosen), learn=lambda batch: None,
-          save=lambda file: file.write(bytes(8 << 20)))
+    train(
+        chosen,
+        Loader(chosen),
+        learn=lambda batch: None,
+        save=lambda file: file.write(bytes(8 << 20)),
+    )

@@ -59,9 +59,13 @@ def make_loader(options):
     if options.pin_memory:
         pretend_to_have_a_gpu()
     return torch.utils.data.DataLoader(
-        dataset, batch_size=BATCH, num_workers=options.workers, pin_memory=options.pin_memory,
+        dataset,
+        batch_size=BATCH,
+        num_workers=options.workers,
+        pin_memory=options.pin_memory,
         persistent_workers=options.persistent,
-        multiprocessing_context=options.start_method if options.workers else None)
+        multiprocessing_context=options.start_method if options.workers else None,
+    )
 
 
 def main():
@@ -72,9 +76,12 @@ def main():
         torch.distributed.init_process_group("gloo")
         model = torch.nn.parallel.DistributedDataParallel(model)
     weights = torch.zeros(2 << 20)
-    train(options, make_loader(options),
-          learn=lambda batch: model(batch[:, :64].float()).sum().backward(),
-          save=lambda file: torch.save(weights, file))
+    train(
+        options,
+        make_loader(options),
+        learn=lambda batch: model(batch[:, :64].float()).sum().backward(),
+        save=lambda file: torch.save(weights, file),
+    )
 
 
 if __name__ == "__main__":
