@@ -13,6 +13,9 @@ char LICENSE[] SEC("license") = "Dual BSD/GPL";
 enum { REQ_OP_MASK = 0xff, REQ_OP_FLUSH = 2, REQ_OP_DISCARD = 3, REQ_OP_DRV_IN = 34 };
 enum { STAMP_BITS = 15 };
 
+// A new cgroup can get a dead one's address, so a run is not trusted for long.
+enum { LONGEST_RUN_NS = 10000000 };
+
 // Request flags, which were renumbered in Linux 6.11. User space takes them from BTF.
 const volatile __u32 flag_in_flush_sequence;
 const volatile __u32 flag_accounted;
@@ -37,9 +40,9 @@ struct {
 static const struct ws_block_stats no_stats;
 static const struct ws_io_user no_use;
 
-static __always_inline __u64 address_of(const struct request* rq) {
+static __always_inline __u64 address_of(const void* object) {
   // Subtracting another pointer is the verifier's one way from a pointer to a number.
-  return (const char*)rq - (const char*)&lost_events;
+  return (const char*)object - (const char*)&lost_events;
 }
 
 static __always_inline struct stamp* stamp_slot(__u64 address) {
@@ -56,8 +59,7 @@ static __always_inline __u64 take_stamp(const struct request* rq) {
 }
 
 static __always_inline void time_request(struct ws_block_stats* totals, const struct request* rq,
-                                         bool is_flush) {
-  const __u64 now = bpf_ktime_get_ns();
+                                         bool is_flush, __u64 now) {
   // With iostats off, the start time is 0 or left over from an earlier request.
   const __u64 made = is_flush || (rq->rq_flags & flag_accounted) ? rq->start_time_ns : 0;
   __u64 issued = rq->io_start_time_ns;
@@ -78,10 +80,31 @@ static __always_inline void time_request(struct ws_block_stats* totals, const st
   }
 }
 
-static __always_inline void add_use(struct ws_io_user* user, __u64 bytes) {
+static __always_inline void add_use(struct ws_io_user* user, __u64 requests, __u64 bytes) {
   if (!user) return;
-  __sync_fetch_and_add(&user->requests, 1);
+  __sync_fetch_and_add(&user->requests, requests);
   __sync_fetch_and_add(&user->bytes, bytes);
+}
+
+// The owner is the bio's cgroup. The task running at completion is a bystander.
+static __always_inline void follow_owner(struct ws_block_stats* totals,
+                                         const struct ws_block_key* key, const struct bio* bio,
+                                         __u64 now) {
+  struct ws_owner_run* run = &totals->run;
+  const struct blkcg_gq* group = bio->bi_blkg;
+  if (run->group == address_of(group) && now < run->since_ns + LONGEST_RUN_NS) return;
+
+  // If two CPUs settle one run, the next comes up short by as much.
+  const __s64 completions = (__s64)(totals->completions - run->settled_completions);
+  const __s64 bytes = (__s64)(totals->bytes - run->settled_bytes);
+  const struct ws_io_user_key owner = {run->cgroup_id, key->disk, key->shard};
+  run->group = address_of(group);
+  run->cgroup_id = group->blkcg->css.cgroup->kn->id;
+  run->since_ns = now;
+  if (completions <= 0 || bytes <= 0) return;
+  __sync_fetch_and_add(&run->settled_completions, completions);
+  __sync_fetch_and_add(&run->settled_bytes, bytes);
+  add_use(find_or_add(&owners, &owner, &no_use), completions, bytes);
 }
 
 SEC("tp_btf/block_rq_complete")
@@ -100,12 +123,11 @@ int BPF_PROG(count_completion, struct request* rq, int error, unsigned int bytes
   struct ws_block_stats* totals = find_or_add(&stats, &key, &no_stats);
   if (!totals) return 0;
 
-  // The owner is the bio's cgroup. The task running at completion is a bystander.
+  const __u64 now = bpf_ktime_get_ns();
   const struct bio* bio = rq->bio;
-  if (bytes && bio && bpf_core_field_exists(bio->bi_blkg)) {
-    const struct ws_io_user_key owner = {bio->bi_blkg->blkcg->css.cgroup->kn->id, key.disk,
-                                         key.shard};
-    add_use(find_or_add(&owners, &owner, &no_use), op == REQ_OP_DISCARD ? 0 : bytes);
+  if (bytes && key.op <= WS_OP_WRITE && bpf_core_field_exists(bio->bi_blkg)) {
+    follow_owner(totals, &key, bio, now);
+    __sync_fetch_and_add(&totals->completions, 1);
   }
   __sync_fetch_and_add(&totals->bytes, bytes);
 
@@ -114,7 +136,7 @@ int BPF_PROG(count_completion, struct request* rq, int error, unsigned int bytes
   if (bytes < rq->__data_len) return 0;
   if (op != REQ_OP_FLUSH && (rq->rq_flags & flag_in_flush_sequence)) return 0;
   if (error) __sync_fetch_and_add(&totals->errors, 1);
-  time_request(totals, rq, op == REQ_OP_FLUSH);
+  time_request(totals, rq, op == REQ_OP_FLUSH, now);
   return 0;
 }
 
@@ -137,6 +159,6 @@ int BPF_PROG(count_submitter, struct bio* bio) {
   const struct ws_io_user_key key = {task->tgid, disk_number(bio->bi_bdev->bd_disk), 0};
   struct ws_io_user* user = find_or_add(&submitters, &key, &no_use);
   if (user && !user->name[0]) BPF_CORE_READ_STR_INTO(&user->name, task, group_leader, comm);
-  add_use(user, bytes);
+  add_use(user, 1, bytes);
   return 0;
 }

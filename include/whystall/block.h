@@ -16,7 +16,20 @@ struct ws_block_key {
 };
 WS_ASSERT_SIZE(struct ws_block_key, 8);
 
+// Consecutive completions mostly have one owner, so they are charged to it a run at a time. What
+// the totals hold beyond the settled figures belongs to the owner here.
+struct ws_owner_run {
+  __u64 group;  // stands for the address of the bio's blkcg_gq
+  __u64 cgroup_id;
+  __u64 since_ns;
+  __u64 settled_completions;
+  __u64 settled_bytes;
+};
+WS_ASSERT_SIZE(struct ws_owner_run, 40);
+
 struct ws_block_stats {
+  struct ws_owner_run run;
+  __u64 completions;  // that moved data, partial ones too
   __u64 bytes;
   __u64 errors;
   __u64 untimed;    // requests with no usable start time, which are in neither histogram
@@ -24,7 +37,7 @@ struct ws_block_stats {
   struct ws_histogram queue;
   struct ws_histogram device;
 };
-WS_ASSERT_SIZE(struct ws_block_stats, 3536);
+WS_ASSERT_SIZE(struct ws_block_stats, 3584);
 
 struct ws_io_user_key {
   __u64 id;  // of a cgroup or of a process

@@ -31,11 +31,11 @@ static inline __attribute__((always_inline)) __u64 ws_floor_log2(__u64 value) {
 }
 
 static inline __attribute__((always_inline)) __u64 ws_histogram_bucket(__u64 ns) {
+  if (ns <= (1000000000 >> -WS_HISTOGRAM_MIN_EXPONENT)) return 0;
   if (ns > 128000000000ULL) return WS_HISTOGRAM_BUCKETS - 1;
   // In units of 2^-23 s, the narrowest step: 2^23 / 10^9 is 2^14 / 5^9. Rounding up and taking one
   // off makes the upper edge inclusive.
   const __u64 units = ((ns << 14) + 1953124) / 1953125;
-  if (units <= WS_HISTOGRAM_STEPS) return 0;
   const __u64 octave = ws_floor_log2(units - 1) - 3;
   return 1 + octave * WS_HISTOGRAM_STEPS + (((units - 1) >> octave) & (WS_HISTOGRAM_STEPS - 1));
 }

@@ -59,8 +59,10 @@ def agent_command(*flags):
 def bench_block(lab, rounds):
     disk = LoopDisk(lab, lab.dataset / "data")
 
+    owners = [None]
+
     def load():
-        run(
+        command = [
             "fio",
             "--name=load",
             f"--filename={disk.device}",
@@ -70,8 +72,10 @@ def bench_block(lab, rounds):
             "--ioengine=libaio",
             "--iodepth=16",
             f"--io_size={IOS * 4}k",
-        )
-        return IOS
+        ]
+        for reader in [lab.spawn(command, cgroup) for cgroup in owners]:
+            assert reader.wait() == 0
+        return IOS * len(owners)
 
     def row(name, command, warm_up=0, target=None):
         return compare(
@@ -85,6 +89,9 @@ def bench_block(lab, rounds):
 
     disk.tune("wbt_lat_usec", 2000)
     met = row("block I/O", agent_command(), target=1 / 3)
+    owners.append(lab.cgroup("second"))
+    row("  from two cgroups at once", agent_command())
+    owners.pop()
     disk.tune("wbt_lat_usec", 0)
     row("  with writeback throttling off", agent_command(), warm_up=1.1)
     return [met]

@@ -125,11 +125,13 @@ def test_time_behind_a_full_device_is_queue_time(lab, throttling):
 def test_each_cgroup_gets_its_own_bytes(lab):
     disk = LoopDisk(lab, blank_image(lab))
     agent = Agent(lab)
-    for name, size in [("first", 8), ("second", 24)]:
-        assert (
-            lab.spawn(fio_command(disk, "--rw=read", f"--size={size}M"), lab.cgroup(name)).wait()
-            == 0
+    readers = [  # at once, so that the owner keeps changing
+        lab.spawn(
+            fio_command(disk, "--rw=read", f"--size={size}M", f"--rate={size}M"), lab.cgroup(name)
         )
+        for name, size in [("first", 8), ("second", 24)]
+    ]
+    assert [reader.wait() for reader in readers] == [0, 0]
     time.sleep(2.5)
     owners = {
         labels["cgroup"].rpartition("/")[2]: value

@@ -27,6 +27,14 @@ void add_shard(const ws_block_stats& shard, BlockOpCounters& op) {
   op.device += device;
 }
 
+void add_open_run(const ws_block_key& key, const ws_block_stats& shard, IoUsers::Users& owners) {
+  const ws_owner_run& run = shard.run;
+  if (shard.completions <= run.settled_completions || shard.bytes <= run.settled_bytes) return;
+  IoUse& use = owners[{key.disk, run.cgroup_id}];
+  use.requests += shard.completions - run.settled_completions;
+  use.bytes += shard.bytes - run.settled_bytes;
+}
+
 }  // namespace
 
 struct BlockCollector::Programs {
@@ -75,6 +83,7 @@ Result<> BlockCollector::read_disks(Nanos now, NodeCounters& into) {
         DiskCounters* disk = find_in(into.disks, key.disk);
         if (!disk) return removed.push_back(key);
         add_shard(shard, disk->ops.at(key.op));
+        add_open_run(key, shard, into.io_owners);
         unstamped += shard.unstamped;
       });
   if (!outcome) return outcome;
@@ -86,17 +95,18 @@ Result<> BlockCollector::read_disks(Nanos now, NodeCounters& into) {
 
 Result<> BlockCollector::read_users(Nanos now, NodeCounters& into) {
   std::optional<std::map<std::uint64_t, std::string>> cgroups;  // at most one walk in a tick
-  auto owners = owners_.read(programs_->bpf->maps.owners, now, [&](std::uint64_t id) {
-    if (!io_hierarchy_) return std::string();
-    if (!cgroups) cgroups = io_hierarchy_->cgroups_by_id();
-    return value_in(*cgroups, id);
-  });
+  auto owners = owners_.read(programs_->bpf->maps.owners, std::move(into.io_owners), now,
+                             [&](std::uint64_t id) {
+                               if (!io_hierarchy_) return std::string();
+                               if (!cgroups) cgroups = io_hierarchy_->cgroups_by_id();
+                               return value_in(*cgroups, id);
+                             });
   if (!owners) return Failure(owners.error());
   into.io_owners = std::move(*owners);
 
-  auto submitters = submitters_.read(programs_->bpf->maps.submitters, now, [&](std::uint64_t pid) {
-    return most_specific_cgroup(static_cast<Pid>(pid), paths_);
-  });
+  auto submitters = submitters_.read(
+      programs_->bpf->maps.submitters, {}, now,
+      [&](std::uint64_t pid) { return most_specific_cgroup(static_cast<Pid>(pid), paths_); });
   if (!submitters) return Failure(submitters.error());
   into.io_submitters = std::move(*submitters);
   return {};

@@ -1,15 +1,17 @@
 #include "collect/block/io_users.h"
 
+#include <algorithm>
+
 #include "collect/bpf/maps.h"
 #include "collect/bpf/names.h"
 #include "whystall/block.h"
 
 namespace whystall {
 
-Result<std::map<IoUserKey, IoUse>> IoUsers::read(const bpf_map* map, Nanos now,
-                                                 const FindCgroup& find_cgroup) {
+Result<IoUsers::Users> IoUsers::read(const bpf_map* map, Users unsettled, Nanos now,
+                                     const FindCgroup& find_cgroup) {
   constexpr Nanos kIdleLimit = 30 * kSecond;
-  std::map<IoUserKey, IoUse> users;
+  Users users = std::move(unsettled);
   const auto outcome = read_map<ws_io_user_key, ws_io_user>(
       map, AfterReading::keep, [&](const ws_io_user_key& key, const ws_io_user& shard) {
         IoUse& use = users[{key.disk, key.id}];
@@ -18,20 +20,22 @@ Result<std::map<IoUserKey, IoUse>> IoUsers::read(const bpf_map* map, Nanos now,
         use.bytes += shard.bytes;
       });
   if (!outcome) return Failure(outcome.error());
+  std::erase_if(known_, [&](const auto& entry) { return !users.contains(entry.first); });
 
   for (auto& [key, use] : users) {
     const auto [entry, added] = known_.try_emplace(key);
     Known& known = entry->second;
     if (added) known.cgroup = find_cgroup(key.id);
+    if (added || use.requests > known.requests) known.last_active = now;
+    // A run that is settled between the two readings is seen twice, and must not then fall.
+    use.requests = known.requests = std::max(use.requests, known.requests);
+    use.bytes = known.bytes = std::max(use.bytes, known.bytes);
     use.cgroup = known.cgroup;
-    if (added || use.requests != known.requests) {
-      known.requests = use.requests;
-      known.last_active = now;
-    } else if (now - known.last_active > kIdleLimit) {
+    if (now - known.last_active > kIdleLimit) {
       for (__u32 shard = 0; shard < WS_BLOCK_SHARDS; ++shard) {
         remove_entry(map, ws_io_user_key{key.id, key.disk, shard});
       }
-      known_.erase(entry);
+      known = {.cgroup = known.cgroup, .last_active = now};
     }
   }
   return users;

@@ -16,13 +16,16 @@ class IoUsers {
   // Called once for each new user.
   using FindCgroup = std::function<std::string(std::uint64_t id)>;
 
-  Result<std::map<IoUserKey, IoUse>> read(const bpf_map* map, Nanos now,
-                                          const FindCgroup& find_cgroup);
+  using Users = std::map<IoUserKey, IoUse>;
+
+  // `unsettled` is what the kernel has counted but not yet put in the map.
+  Result<Users> read(const bpf_map* map, Users unsettled, Nanos now, const FindCgroup& find_cgroup);
 
  private:
   struct Known {
     std::string cgroup;
     std::uint64_t requests = 0;
+    std::uint64_t bytes = 0;
     Nanos last_active = 0;
   };
   std::map<IoUserKey, Known> known_;
