@@ -9,7 +9,7 @@ namespace whystall {
 namespace {
 
 bool is_shown(char32_t code) {
-  const bool control = code < 0x20 || (code >= 0x7f && code < 0xa0);
+  const bool control = code < 0x20 || (code >= 0x7f && code <= 0xa0);  // and no-break space
   const bool reorders = (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
   const bool surrogate = code >= 0xd800 && code <= 0xdfff;
   return !control && !reorders && !surrogate && code <= 0x10ffff;
