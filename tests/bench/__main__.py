@@ -13,7 +13,7 @@ from lab.agent import Agent, tracepoints
 from lab.jobs import torch_stacks
 from lab.lab import Lab
 from lab.storage import LoopDisk
-from lab.system import BUILD, WHYSTALL, end_family, enter_private_namespaces, run, wait_for
+from lab.system import BUILD, WHYSTALL, end_family, enter_private_namespaces, wait_for
 
 IOS = 40_000
 PINGS = 50_000

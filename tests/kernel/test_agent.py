@@ -6,7 +6,7 @@ import urllib.parse
 import pytest
 
 from lab.agent import Agent, answers, fetch, tracepoints
-from lab.jobs import STACKS
+from lab.jobs import STACKS, torch_stacks
 from lab.system import free_port, run, wait_for
 
 NAMED = b"pt_data_pin".hex()  # a main thread with this name is found with no selector
@@ -107,6 +107,21 @@ def test_a_job_is_followed_from_start_to_expiry(lab):
                 assert later.samples.get((name, labels), value) >= value, name
     agent.wait_for(lambda s: "slurm/7" not in s.text, "the series to expire")
     wait_for(lambda: "sched_switch" not in tracepoints(agent.process.pid), "idle hooks to go")
+
+
+@pytest.mark.parametrize("stack", torch_stacks())
+def test_pytorch_is_found_when_it_starts_after_the_agent(lab, stack):
+    lab.stack = STACKS[stack]
+    agent = Agent(lab)
+    mount = lab.mount()
+    mount.slow_down(read_ms=25)
+    # The one has thread names to go by, and the other only its GPU.
+    gpu = not lab.stack.modern and lab.gpu_stand_in()
+    job = lab.job(data=mount.path / "data", start_method="forkserver", hold=gpu)
+    scrape = agent.wait_for(lambda s: s.select("verdict", reason="slow_filesystem"), "the verdict")
+    assert [labels for labels, _ in scrape.select("rank_stall_seconds_total")] == [
+        {"workload": f"process/{job.trainers[0]}", "rank": "0"}
+    ]
 
 
 def test_a_frozen_mount_shows_and_does_not_block_the_agent(lab):

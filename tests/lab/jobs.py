@@ -36,7 +36,7 @@ class Job:
         self.cgroup = cgroup
         stack = lab.stack
         has_names = options.get("workers", 2) > 0 and not options.get("threads")
-        self.discoverable = "hold" in options or (stack.modern and has_names)
+        self.discoverable = options.get("hold") or (stack.modern and has_names)
 
         arguments = [WORKLOAD / stack.script, "--truth", self.truth_prefix]
         for name, value in {"data": lab.dataset / "data", **options}.items():

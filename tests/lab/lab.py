@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import pathlib
+import stat
 import subprocess
 import sys
 import tempfile
@@ -69,6 +70,12 @@ class Lab(contextlib.AbstractContextManager):
 
     def mount(self, mode="direct"):
         return SlowMount(self, self.dataset, mode)
+
+    def gpu_stand_in(self):
+        """/dev/null under the name of a GPU's device file."""
+        path = self.new_directory("dev") / "nvidia-uvm"
+        os.mknod(path, stat.S_IFCHR | 0o600, os.stat("/dev/null").st_rdev)
+        return path
 
     def job(self, **options):
         return Job(self, **options)

@@ -11,6 +11,7 @@ namespace {
 
 constexpr double kLongTail = 8;  // p99 over p50
 constexpr double kSaturated = 0.8;
+constexpr double kNoticeableSeconds = 1e-6;
 
 class StorageExplainer {
  public:
@@ -159,7 +160,9 @@ class StorageExplainer {
         disk_.counters->name, format_percent(disk_.busy), ratio(op.requests, scene_.period.seconds),
         operation(), format_bytes(ratio(op.bytes, scene_.period.seconds)),
         format_seconds(op.device.mean()),
-        op.queue.count() > 0 ? " and " + format_seconds(op.queue.mean()) + " in its queue" : "");
+        op.queue.mean() >= kNoticeableSeconds
+            ? " and " + format_seconds(op.queue.mean()) + " in its queue"
+            : "");
   }
 
   bool say_long_tail() {
