@@ -92,8 +92,8 @@ TEST(Verdict, AFullCacheIsMemoryPressureOnlyIfDataIsReadAgain) {
     return verdict_on(play).reason();
   };
   EXPECT_EQ(rereading(2, 2), "slow_device");
-  EXPECT_EQ(rereading(80, 0), "slow_device");  // a dataset far larger than memory
-  EXPECT_EQ(rereading(78, 60), "memory_pressure");
+  EXPECT_EQ(rereading(20, 0), "slow_device");  // a dataset far larger than memory
+  EXPECT_EQ(rereading(78, 9), "memory_pressure");
 }
 
 TEST(Verdict, AMountWithNoDiskIsASlowFilesystem) {

@@ -17,10 +17,6 @@ constexpr double kBytesPerRequest = 128 << 10;
 // For filesystems with no disk to count their reads.
 constexpr double kBytesPerWait = 64 << 10;
 
-// A dataset many times the size of memory is reread in every epoch, and only a far larger limit
-// would help. That is worth naming, but never ahead of the storage itself.
-constexpr double kDistantRereadWeight = 0.3;
-
 // Limits count bios and we count requests, which may be several bios merged.
 constexpr double kLimitReached = 0.5;
 
@@ -188,14 +184,13 @@ MemoryEvidence weigh_memory(const Scene& scene) {
                     return a.doing <= Doing::fault && !counted;
                   });
   }
-  // An ancestor's counters include other jobs'.
-  double avoidable = 0;
+  // An ancestor's counters include other jobs'. The kernel remembers evictions for only a few
+  // times a cgroup's memory, so most reads of a dataset far larger than that are not refaults.
+  std::uint64_t reread = 0;
   for (const std::string& cgroup : scene.rank.placement.memory_cgroups) {
-    const MemoryGroup own = value_in(scene.period.node.memory_groups, cgroup);
-    avoidable += kDistantRereadWeight * static_cast<double>(own.refaulted_bytes) +
-                 (1 - kDistantRereadWeight) * static_cast<double>(own.thrashed_bytes);
+    reread += value_in(scene.period.node.memory_groups, cgroup).refaulted_bytes;
   }
-  evidence.reread_share = share(avoidable, bytes_read);
+  evidence.reread_share = share(reread, bytes_read);
   return evidence;
 }
 

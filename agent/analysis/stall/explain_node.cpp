@@ -104,6 +104,9 @@ void explain_memory(const Scene& scene, const Blame& blame, Cause& cause) {
   cause.advice = {fmt::format("raise the limit to {} {} MiB, so that the data stays cached:",
                               twice_is_enough ? "about" : "at least", wanted),
                   fmt::format("echo '{}M' > {}", wanted, shell_word(group.file))};
+  if (!twice_is_enough) {
+    cause.advice.emplace_back("if the data cannot fit in memory, it needs faster storage instead");
+  }
 }
 
 void explain_startup(const Scene& scene, Cause& cause) {

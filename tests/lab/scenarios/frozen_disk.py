@@ -6,4 +6,5 @@ def run(lab):
     job = lab.job(data=disk.data)
     disk.freeze()
     outcome = lab.expect(job, "endpoint_saturation/unresponsive", subject=disk.name)
-    outcome.require_words("2 requests in flight")
+    in_flight = sum(map(int, (disk.sysfs / "inflight").read_text().split()))
+    outcome.require_words(f"{in_flight} request", "in flight")
