@@ -112,6 +112,14 @@ TEST(StallModel, AHangShowsWhileItLasts) {
   EXPECT_EQ(job.verdict.reason(), "unresponsive");
 }
 
+TEST(StallModel, AHangGoesOnThroughATimeOutJustBeforeTheEnd) {
+  Play play = trainer_with_worker();
+  play.wait(kTrainer, 0, 3400, asleep(WaitKind::unanswered, 7));
+  play.wait(kTrainer, 3400, 8400, asleep(WaitKind::unanswered, 7));
+  play.wait(kWorker, 0, 60000, on_file(WaitKind::read, kRemote));
+  EXPECT_NEAR(only_job(play).worst().stall_ratio, 1, kClose);
+}
+
 TEST(StallModel, AHangInACollectiveIsNoStallEvenIfWorkersAreBusy) {
   Play play = trainer_with_worker();
   play.thread(101, kTrainer, "pt_gloo_runloop");

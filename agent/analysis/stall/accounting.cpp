@@ -87,11 +87,24 @@ class Accountant {
     if (const CallSite* site = find_in(threads_.at(rank_.trainer).sites, wait.detail)) {
       return site->by_loader > site->by_others;
     }
-    return wait.longest >= kLongWait &&
+    return (wait.longest >= kLongWait || renews_long_wait(wait, span)) &&
            std::ranges::any_of(rank_.workers, [&](const Worker& worker) {
              return total_of(work_.of_worker(worker, span, false)) >=
                     kBusyThroughout * to_seconds(span.length());
            });
+  }
+
+  // PyTorch's wait for a batch times out every five seconds, and starts again.
+  bool renews_long_wait(const Wait& wait, Span span) const {
+    bool renews = false;
+    const Span just_before{span.start - kLongWait, span.start};
+    threads_.at(rank_.trainer).timeline.visit(just_before, [&](const Slice& slice, double) {
+      renews |= std::ranges::any_of(slice.waits, [&](const Wait& earlier) {
+        return earlier.kind == WaitKind::unanswered && earlier.detail == wait.detail &&
+               earlier.longest >= kLongWait;
+      });
+    });
+    return renews;
   }
 
   void charge_waker(Tid waker, Span span, double seconds) {
