@@ -3,15 +3,17 @@
 // A request carries the times at which it was made and issued, so nothing is stored per request.
 // Queues without writeback throttling do not stamp the issue; for those, user space attaches
 // stamp_issue as well. Neither time covers the wait for a tag or for a cgroup limit.
+//
+// Device-mapper and md take bios and make no requests, so they have two hooks of their own.
 #include "whystall/block.h"
-#include "lib/maps.h"
+#include "lib/names.h"
+#include "lib/slots.h"
 
 #include <bpf/bpf_tracing.h>
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
 enum { REQ_OP_MASK = 0xff, REQ_OP_FLUSH = 2, REQ_OP_DISCARD = 3, REQ_OP_DRV_IN = 34 };
-enum { STAMP_BITS = 15 };
 
 // A new cgroup can get a dead one's address, so a run is not trusted for long.
 enum { LONGEST_RUN_NS = 10000000 };
@@ -24,35 +26,26 @@ HASH_MAP(stats, struct ws_block_key, struct ws_block_stats, 4096);
 HASH_MAP(owners, struct ws_io_user_key, struct ws_io_user, 8192);
 HASH_MAP(submitters, struct ws_io_user_key, struct ws_io_user, 4096);
 
-// Indexed by a hash of the request's address, with no chains: a collision costs one request its
-// split into stages, which is cheaper than a locked hash table for every request.
 struct stamp {
   __u64 request;
   __u64 issued_ns;
 };
-struct {
-  __uint(type, BPF_MAP_TYPE_ARRAY);
-  __uint(max_entries, 1 << STAMP_BITS);
-  __type(key, __u32);
-  __type(value, struct stamp);
-} stamps SEC(".maps");
+SLOT_TABLE(stamps, struct stamp, 15)
+
+// By the time that a bio completes, its device and size may have been changed.
+struct stacked_bio {
+  __u64 bio;
+  __u64 queued_ns;
+  __u32 disk, bytes, op;
+};
+SLOT_TABLE(stacked_bios, struct stacked_bio, 14)
 
 static const struct ws_block_stats no_stats;
 static const struct ws_io_user no_use;
 
-static __always_inline __u64 address_of(const void* object) {
-  // Subtracting another pointer is the verifier's one way from a pointer to a number.
-  return (const char*)object - (const char*)&lost_events;
-}
-
-static __always_inline struct stamp* stamp_slot(__u64 address) {
-  const __u32 index = address * 0x9E3779B97F4A7C15ULL >> (64 - STAMP_BITS);
-  return bpf_map_lookup_elem(&stamps, &index);
-}
-
 static __always_inline __u64 take_stamp(const struct request* rq) {
   const __u64 address = address_of(rq);
-  struct stamp* stamp = stamp_slot(address);
+  struct stamp* stamp = slot_in_stamps(address);
   if (!stamp || stamp->request != address) return 0;
   stamp->request = 0;
   return stamp->issued_ns;
@@ -107,29 +100,39 @@ static __always_inline void follow_owner(struct ws_block_stats* totals,
   add_use(find_or_add(&owners, &owner, &no_use), completions, bytes);
 }
 
+static __always_inline struct ws_block_key key_for(__u32 disk, __u32 op) {
+  return (struct ws_block_key){
+      .disk = disk,
+      .op = op == REQ_OP_FLUSH     ? WS_OP_FLUSH
+            : op == REQ_OP_DISCARD ? WS_OP_DISCARD
+                                   : op & 1,  // the kernel numbers writing operations odd
+      .shard = bpf_get_smp_processor_id() % WS_BLOCK_SHARDS,
+  };
+}
+
+static __always_inline void count_bytes(struct ws_block_stats* totals,
+                                        const struct ws_block_key* key, const struct bio* bio,
+                                        __u32 bytes, __u64 now) {
+  if (bytes && key->op <= WS_OP_WRITE && bpf_core_field_exists(bio->bi_blkg)) {
+    follow_owner(totals, key, bio, now);
+    __sync_fetch_and_add(&totals->completions, 1);
+  }
+  __sync_fetch_and_add(&totals->bytes, bytes);
+}
+
 SEC("tp_btf/block_rq_complete")
 int BPF_PROG(count_completion, struct request* rq, int error, unsigned int bytes) {
   const __u32 op = rq->cmd_flags & REQ_OP_MASK;
   const struct gendisk* disk = request_disk(rq);
   if (!disk || op >= REQ_OP_DRV_IN) return 0;
 
-  struct ws_block_key key = {
-      .disk = disk_number(disk),
-      .op = op == REQ_OP_FLUSH     ? WS_OP_FLUSH
-            : op == REQ_OP_DISCARD ? WS_OP_DISCARD
-                                   : op & 1,  // the kernel numbers writing operations odd
-      .shard = bpf_get_smp_processor_id() % WS_BLOCK_SHARDS,
-  };
+  const struct ws_block_key key = key_for(disk_number(disk), op);
   struct ws_block_stats* totals = find_or_add(&stats, &key, &no_stats);
   if (!totals) return 0;
+  if (!totals->name[0]) BPF_CORE_READ_STR_INTO(&totals->name, disk, disk_name);
 
   const __u64 now = bpf_ktime_get_ns();
-  const struct bio* bio = rq->bio;
-  if (bytes && key.op <= WS_OP_WRITE && bpf_core_field_exists(bio->bi_blkg)) {
-    follow_owner(totals, &key, bio, now);
-    __sync_fetch_and_add(&totals->completions, 1);
-  }
-  __sync_fetch_and_add(&totals->bytes, bytes);
+  count_bytes(totals, &key, rq->bio, bytes, now);
 
   // A request may complete in parts, and a write that carries a flush completes once for its data
   // and once more at the end. Like /proc/diskstats, count the last.
@@ -144,7 +147,7 @@ int BPF_PROG(count_completion, struct request* rq, int error, unsigned int bytes
 SEC("tp_btf/block_rq_issue")
 int BPF_PROG(stamp_issue, struct request* rq) {
   const __u64 address = address_of(rq);
-  struct stamp* stamp = stamp_slot(address);
+  struct stamp* stamp = slot_in_stamps(address);
   if (stamp) *stamp = (struct stamp){address, bpf_ktime_get_ns()};
   return 0;
 }
@@ -160,5 +163,42 @@ int BPF_PROG(count_submitter, struct bio* bio) {
   struct ws_io_user* user = find_or_add(&submitters, &key, &no_use);
   if (user && !user->name[0]) BPF_CORE_READ_STR_INTO(&user->name, task, group_leader, comm);
   add_use(user, 1, bytes);
+  return 0;
+}
+
+SEC("tp_btf/block_bio_queue")
+int BPF_PROG(stamp_stacked_bio, struct bio* bio) {
+  const struct gendisk* disk = bio->bi_bdev->bd_disk;
+  // An NVMe namespace with several paths is measured by their requests.
+  if (disk->queue->mq_ops || STARTS_WITH(disk->disk_name, "nvme")) return 0;
+  const __u64 address = address_of(bio);
+  struct stacked_bio* slot = slot_in_stacked_bios(address);
+  if (!slot) return 0;
+  if (slot->bio) {  // it loses its time, but still counts
+    const struct ws_block_key key = key_for(slot->disk, slot->op);
+    struct ws_block_stats* totals = find_or_add(&stats, &key, &no_stats);
+    if (totals) __sync_fetch_and_add(&totals->untimed, 1);
+    if (totals) __sync_fetch_and_add(&totals->bytes, slot->bytes);
+  }
+  const __u32 bytes = bio->bi_iter.bi_size;
+  // An empty write stands for a flush.
+  const __u32 op = bytes ? bio->bi_opf & REQ_OP_MASK : REQ_OP_FLUSH;
+  *slot = (struct stacked_bio){address, bpf_ktime_get_ns(), disk_number(disk), bytes, op};
+  return 0;
+}
+
+SEC("tp_btf/block_bio_complete")
+int BPF_PROG(time_stacked_bio, struct request_queue* queue, struct bio* bio) {
+  const __u64 address = address_of(bio);
+  struct stacked_bio* slot = slot_in_stacked_bios(address);
+  if (!slot || slot->bio != address) return 0;
+  slot->bio = 0;
+  const struct ws_block_key key = key_for(slot->disk, slot->op);
+  struct ws_block_stats* totals = find_or_add(&stats, &key, &no_stats);
+  if (!totals) return 0;
+  const __u64 now = bpf_ktime_get_ns();
+  count_bytes(totals, &key, bio, slot->bytes, now);
+  if (bio->bi_status) __sync_fetch_and_add(&totals->errors, 1);
+  if (now >= slot->queued_ns) observe(&totals->device, now - slot->queued_ns);
   return 0;
 }

@@ -1,22 +1,13 @@
 // Finds the processes of training jobs, by their loader threads' names and by their GPUs.
 #include "whystall/discovery.h"
 #include "lib/maps.h"
+#include "lib/names.h"
 
 #include <bpf/bpf_tracing.h>
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
 HASH_MAP(candidates, __u32, struct ws_candidate, 8192);
-
-#define STARTS_WITH(name, literal) starts_with(name, literal, sizeof(literal) - 1)
-#define EQUALS(name, literal) starts_with(name, literal, sizeof(literal))
-
-static __always_inline bool starts_with(const char* name, const char* prefix, int length) {
-  int difference = 0;
-#pragma unroll
-  for (int i = 0; i < length; ++i) difference |= name[i] ^ prefix[i];
-  return !difference;
-}
 
 static __always_inline __u32 pid_if_same_program(const struct task_struct* ancestor,
                                                  const struct task_struct* task) {

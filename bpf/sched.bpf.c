@@ -1,6 +1,7 @@
 // Where the threads of watched jobs spend their time: running, waiting for a CPU, or asleep, and
 // then on what and until whom. Roles are not known here; user space infers them from the wakers.
 #include "sched/classify.h"
+#include "sched/fuse_daemons.h"
 #include "sched/slice.h"
 
 #include <bpf/bpf_tracing.h>
@@ -12,7 +13,6 @@ enum {
   // that hand-off.
   HAND_OFF_RUN_NS = 1000000,
   MAX_ANCESTORS = 32,
-  FUSE_READ = 15,
 };
 
 const volatile __u32 own_pid;
@@ -116,6 +116,7 @@ int BPF_PROG(note_waker, struct task_struct* task) {
 
   struct task_struct* current = bpf_get_current_task_btf();
   if ((current->flags & PF_KTHREAD) || !current->pid || !acts_on_its_own(current, ctx)) return 0;
+  look_for_daemon(thread, current);
   struct thread* waker = watched(current);
   if (!waker) {
     thread->wake_kind = WS_WAIT_STRANGER;
@@ -171,17 +172,10 @@ int BPF_PROG(note_fault, struct page* page) {
 SEC("tp_btf/block_bio_queue")
 int BPF_PROG(note_disk, struct bio* bio) {
   struct thread* thread = watched(bpf_get_current_task_btf());
-  if (!thread) return 0;
+  // Later bios are those that a stacked device sends to its members.
+  if (!thread || thread->sent_bio) return 0;
   thread->last_disk = disk_number(bio->bi_bdev->bd_disk);
   thread->sent_bio = true;
-  return 0;
-}
-
-SEC("tp_btf/fuse_request_send")
-int BPF_PROG(note_fuse_request, const struct fuse_req* request) {
-  struct thread* thread = watched(bpf_get_current_task_btf());
-  if (!thread || !request) return 0;
-  thread->fuse_metadata = request->in.h.opcode != FUSE_READ;
   return 0;
 }
 

@@ -24,9 +24,11 @@ struct pt_regs {
 
 struct super_block {
   __u32 s_dev;
+  void* s_fs_info;
 };
 struct inode {
   __u16 i_mode;
+  __u32 i_rdev;
   struct super_block* i_sb;
 };
 struct qstr {
@@ -59,23 +61,6 @@ struct address_space {
 };
 struct page {
   struct address_space* mapping;
-};
-struct sock_common {
-  unsigned short skc_family;
-};
-struct sock {
-  struct sock_common __sk_common;
-};
-struct socket {
-  struct sock* sk;
-};
-struct fuse_in_header {
-  __u32 opcode;
-};
-struct fuse_req {
-  struct {
-    struct fuse_in_header h;
-  } in;
 };
 
 // Tasks
@@ -135,6 +120,8 @@ struct blkcg_gq {
 };
 struct gendisk {
   int major, first_minor;
+  char disk_name[32];
+  struct request_queue* queue;
 };
 struct block_device {
   struct gendisk* bd_disk;
@@ -144,10 +131,13 @@ struct bvec_iter {
 };
 struct bio {
   struct block_device* bi_bdev;
+  unsigned int bi_opf;
+  __u8 bi_status;
   struct bvec_iter bi_iter;
   struct blkcg_gq* bi_blkg;
 };
 struct request_queue {
+  const struct blk_mq_ops* mq_ops;
   struct gendisk* disk;
 };
 struct request {

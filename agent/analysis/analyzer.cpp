@@ -9,6 +9,8 @@
 namespace whystall {
 namespace {
 
+constexpr Nanos kNearby = 2500 * kMillisecond;
+
 bool lives_at(const Thread& thread, Nanos time) {
   return thread.latest.started <= time && (!thread.latest.exited || thread.latest.exited >= time);
 }
@@ -55,13 +57,14 @@ double cpu_seconds_on(const std::set<std::uint32_t>& cpus, const CpuUse& use) {
   return total;
 }
 
-JobPeriod account_job(const Tracker& tracker, const Job& job, Span span) {
+JobPeriod account_job(const Tracker& tracker, const Job& job, Span span,
+                      const RemoteCounters& remote) {
   const TaskTable& tasks = tracker.tasks();
   JobPeriod result{job.identity, job.command, {}, job.processes, {}};
   const CpuUse cpu_use = cpu_use_of(job, tasks, span);
   for (const Rank& rank : job.ranks) {
     RankPeriod period;
-    period.ledger = account(tracker, rank, span);
+    period.ledger = account(tracker, rank, span, remote);
     if (period.ledger.observed <= 0) continue;
     period.number = rank.number;
     period.label = rank.label;
@@ -81,21 +84,44 @@ JobPeriod account_job(const Tracker& tracker, const Job& job, Span span) {
   return result;
 }
 
-void settle(const Tracker& tracker, Span span, Period& period) {
-  period.mounts = tracker.mounts();
-  for (const Job& job : tracker.jobs()) {
-    JobPeriod accounted = account_job(tracker, job, span);
+// A FUSE mount's waits are set against its daemon's, so both must be of the same ticks.
+NodeCounters remote_part_of(const NodeCounters& tick) {
+  NodeCounters part{.remote = tick.remote};
+  for (const auto& [key, waits] : tick.file_waits) {
+    if (tick.remote.fuse_daemons.contains(key.filesystem)) part.file_waits[key] = waits;
+  }
+  return part;
+}
+
+}  // namespace
+
+void Analyzer::settle(Span span, Period& period) const {
+  if (tracker_.jobs().empty()) return;
+  period.mounts = tracker_.mounts();  // more may have been named since
+  NodeCounters nearby;
+  for (const auto& [tick, counters] : remote_ticks_) {
+    if (tick.end > span.start - kNearby && tick.start < span.end + kNearby)
+      append(nearby, counters);
+  }
+  for (const Job& job : tracker_.jobs()) {
+    JobPeriod accounted = account_job(tracker_, job, span, period.node.remote);
     if (accounted.ranks.empty()) continue;
     for (auto& [pid, rank] : accounted.ranks) {
-      Attribution attribution = attribute({period, accounted, rank});
+      Attribution attribution = attribute({period, accounted, rank, nearby});
       rank.charges = std::move(attribution.charges);
       rank.latencies = std::move(attribution.latencies);
+      rank.undecided = std::move(attribution.undecided);
     }
     period.jobs[job.identity.id] = std::move(accounted);
   }
 }
 
-}  // namespace
+Period Analyzer::preview() const {
+  if (unsettled_.empty()) return {};
+  auto [span, period] = unsettled_.back();
+  settle(span, period);
+  return period;
+}
 
 std::vector<Period> Analyzer::add(Frame frame) {
   tracker_.add(frame);
@@ -107,6 +133,7 @@ std::vector<Period> Analyzer::add(Frame frame) {
     latest_.seconds = to_seconds(frame.time - *previous_time_);
     latest_.node = change_between(previous_counters_, frame.node);
     unsettled_.emplace_back(Span{*previous_time_, frame.time}, latest_);
+    remote_ticks_.emplace_back(unsettled_.back().first, remote_part_of(latest_.node));
   }
   previous_time_ = frame.time;
   previous_counters_ = std::move(frame.node);
@@ -119,7 +146,8 @@ std::vector<Period> Analyzer::settle_until(Nanos time) {
   std::vector<Period> settled;
   for (; !unsettled_.empty() && unsettled_.front().first.end <= time; unsettled_.pop_front()) {
     auto& [span, period] = unsettled_.front();
-    settle(tracker_, span, period);
+    settle(span, period);
+    while (remote_ticks_.front().first.end <= span.end - kNearby) remote_ticks_.pop_front();
     tracker_.release_before(span.end);
     settled.push_back(std::move(period));
   }

@@ -23,11 +23,15 @@ class Analyzer {
   // Settles the rest with what is known now.
   std::vector<Period> finish();
 
+  // The latest tick as it looks now. It is settled again in its time.
+  Period preview() const;
+
   // The node's part of the latest tick, which needs no hindsight. It has no jobs.
   const Period& latest() const { return latest_; }
 
  private:
   std::vector<Period> settle_until(Nanos time);
+  void settle(Span span, Period& period) const;
 
   Nanos hindsight_;
   Tracker tracker_;
@@ -35,6 +39,7 @@ class Analyzer {
   NodeCounters previous_counters_;
   Period latest_;
   std::deque<std::pair<Span, Period>> unsettled_;
+  std::deque<std::pair<Span, NodeCounters>> remote_ticks_;
 };
 
 }  // namespace whystall

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "analysis/analyzer.h"
+#include "analysis/needs.h"
 #include "analysis/reporting.h"
 
 namespace whystall {
@@ -9,6 +10,10 @@ namespace whystall {
 class Diagnosis {
  public:
   void add(Frame frame) { append(analyzer_.add(std::move(frame))); }
+
+  std::map<PeerId, Endpoint> peers_to_probe(double threshold) const {
+    return whystall::peers_to_probe(analyzer_.preview(), threshold);
+  }
 
   Report finish(double threshold) {
     append(analyzer_.finish());

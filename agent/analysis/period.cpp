@@ -38,6 +38,11 @@ void Period::append(const Period& later) {
   for (const auto& [id, job] : later.jobs) append_job(jobs[id], job);
 }
 
+std::string Period::mount_name(DeviceId filesystem) const {
+  const Mount* mount = find_in(mounts, filesystem);
+  return mount ? mount->point : device_numbers(filesystem);
+}
+
 bool Period::measured_by(const CollectorInfo& collector) const {
   return std::ranges::any_of(collectors, [&](const CollectorStatus& status) {
     return status.name == collector.name && status.state == CollectorState::active;

@@ -14,10 +14,12 @@ namespace whystall {
 // What some lost time is blamed on.
 struct Blame {
   Reason reason = Reason::unknown;
+  Hop hop = Hop::unattributed;
   std::string subject;
-  std::string source;  // the device or mount waited for, if any
+  std::string source;  // the device, mount or server waited for, if any
   DeviceId filesystem = 0;
   DeviceId disk = 0;
+  PeerId peer = 0;
 
   auto operator<=>(const Blame&) const = default;
 };
@@ -39,9 +41,11 @@ struct RankPeriod {
   double job_cpu_seconds = 0;       // used by the whole job on this rank's CPUs
   std::map<Blame, double> charges;  // seconds of stall and of checkpoint
   std::map<Hop, Histogram> latencies;
+  std::map<PeerId, double> undecided;  // of the charges, those that passive evidence cannot place
 
   double stalled() const;
   double checkpointing() const;
+  double lost() const { return stalled() + checkpointing(); }
 };
 
 struct JobPeriod {
@@ -61,6 +65,7 @@ struct Period {
   std::map<std::string, JobPeriod> jobs;
 
   void append(const Period& later);
+  std::string mount_name(DeviceId filesystem) const;  // its device number if it has no known path
   bool measured_by(const CollectorInfo& collector) const;
 };
 

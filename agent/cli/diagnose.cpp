@@ -28,7 +28,9 @@ Result<Nanos> duration_of(const Options& options) {
 Result<Report> watch(const Settings& settings, Nanos duration, Pacer& pacer, Child* child) {
   Diagnosis diagnosis;
   ProgressBar progress(duration);
-  ObservationHooks hooks{.on_frame = [&](Frame frame) { diagnosis.add(std::move(frame)); }};
+  ObservationHooks hooks{
+      .on_frame = [&](Frame frame) { diagnosis.add(std::move(frame)); },
+      .peers_to_probe = [&] { return diagnosis.peers_to_probe(settings.threshold); }};
   if (child) {
     pacer.also_stop_on(child->exit_descriptor());
     hooks.on_start = [&] { return child->release(); };

@@ -34,6 +34,11 @@ void add_selectors(CLI::App& app, Options& options) {
   add("--cgroup", "PATH", options.cgroups, "Watch the processes in this cgroup and below it");
 }
 
+void add_probe_switch(CLI::App& app, Options& options) {
+  app.add_flag("--no-probe", options.no_probe,
+               "Never send probes to tell a slow server from a slow network");
+}
+
 void add_host_options(CLI::App& app, Options& options, std::string& log_level) {
   add_text(app, "--config.file", "FILE", options.config_file, "YAML settings; flags override them");
   add_text(app, "--path.procfs", "DIR", options.procfs, "Where the host's /proc is");
@@ -63,6 +68,7 @@ void define_commands(CLI::App& app, Options& options, std::string& log_level, Co
            "A job that loses less than this is healthy (default: 0.1)");
   diagnose.add_flag("--json", options.json, "Print JSON");
   diagnose.add_flag("--check", options.check, "Exit with status 4 if a problem is found");
+  add_probe_switch(diagnose, options);
   add_host_options(diagnose, options, log_level);
   diagnose.footer(
       "Selectors can be repeated; with none, jobs are discovered.\n"
@@ -73,6 +79,7 @@ void define_commands(CLI::App& app, Options& options, std::string& log_level, Co
            "Where to serve (default: :10470)");
   agent.add_flag("--config.check", options.check_config, "Check the settings, and exit");
   add_selectors(agent, options);
+  add_probe_switch(agent, options);
   add_host_options(agent, options, log_level);
   agent.footer("Selected jobs are watched as well as discovered ones.");
 

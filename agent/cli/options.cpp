@@ -51,6 +51,7 @@ Result<Settings> settings_from(const Options& options) {
   selection.cgroups.insert(selection.cgroups.end(), options.cgroups.begin(), options.cgroups.end());
   settings.paths.proc = options.procfs.value_or(settings.paths.proc);
   settings.paths.sys = options.sysfs.value_or(settings.paths.sys);
+  if (options.no_probe) settings.probe = false;
   for (const auto& [name, on] : options.collectors) settings.collectors[name] = on;
   return apply_values(options, settings)
       .and_then([&] { return check_paths(settings.paths); })

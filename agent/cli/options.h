@@ -22,6 +22,7 @@ struct Options {
   std::optional<std::string> procfs;
   std::optional<std::string> sysfs;
   std::map<std::string, bool> collectors;
+  bool no_probe = false;
   bool json = false;
   bool check = false;
   bool check_config = false;

@@ -10,6 +10,9 @@
 #include "base/maps.h"
 #include "collect/block/block_collector.h"
 #include "collect/jobs/discovery.h"
+#include "collect/mounts/fuse_collector.h"
+#include "collect/mounts/nfs_collector.h"
+#include "collect/net/net_collector.h"
 #include "collect/sched/sched_collector.h"
 #include "host/cpus.h"
 #include "host/limits.h"
@@ -49,20 +52,21 @@ CollectorStatus& Sampler::status_of(const CollectorInfo& collector) {
 template <typename Start>
 void Sampler::start(const CollectorInfo& collector, Start try_start) {
   const std::string name(collector.name);
+  CollectorStatus& status = status_of(collector);
   const bool* wanted = find_in(settings_.collectors, name);
   if (wanted != nullptr && !*wanted) {
-    statuses_.push_back({name, CollectorState::off, "turned off", "pass --collector." + name});
+    status = {name, CollectorState::off, "turned off", "pass --collector." + name};
     return;
   }
   const Result<> outcome = try_start();
   if (outcome) {
-    statuses_.push_back({name, CollectorState::active, {}, {}});
+    status = {name, CollectorState::active, {}, {}};
     return;
   }
   const Error& error = outcome.error();
   const bool unsupported = error.kind == ErrorKind::unsupported;
-  statuses_.push_back({name, unsupported ? CollectorState::unsupported : CollectorState::failed,
-                       error.what, error.remedy});
+  status = {name, unsupported ? CollectorState::unsupported : CollectorState::failed, error.what,
+            error.remedy};
   if (required_ && (wanted != nullptr || name == kSchedCollector.name)) required_ = outcome;
 }
 
@@ -83,15 +87,18 @@ Sampler::Sampler(const Settings& settings, Scope scope)
       invocations_(settings.paths, settings.job_key_variable),
       selector_(settings.selection, settings.paths, cgroups_),
       processes_(settings.paths),
-      mounts_(settings.paths) {
+      mounts_(settings.paths),
+      namespaces_(settings.paths),
+      prober_(namespaces_, settings.probe) {
+  for (const CollectorInfo& collector : kCollectors)
+    statuses_.push_back({.name = std::string(collector.name)});
   {
     const Result<KernelTypes> kernel = KernelTypes::load();
     const Result<> bpf = kernel ? Result<>() : Failure(kernel.error());
     const Result<> tasks = bpf.and_then([&] { return check_host_pids(settings.paths); });
 
-    start(kSchedCollector, [&] {
-      return tasks.and_then([&] { return store(SchedCollector::start(*kernel), sched_); });
-    });
+    start(kSchedCollector,
+          [&] { return tasks.and_then([&] { return store(SchedCollector::start(), sched_); }); });
     start(kBlockCollector, [&] {
       return bpf.and_then(
           [&] { return store(BlockCollector::start(*kernel, settings.paths, cgroups_), block_); });
@@ -103,11 +110,51 @@ Sampler::Sampler(const Settings& settings, Scope scope)
     });
     start(kDiscoveryCollector,
           [&] { return tasks.and_then([&] { return store(Discovery::start(), discovery_); }); });
+    start(kNetCollector, [&] {
+      return bpf.and_then([&] {
+        return store(
+            NetCollector::start(*kernel, namespaces_, sched_ ? sched_->threads() : nullptr), net_);
+      });
+    });
+    if (net_ && !net_->limit().empty()) {
+      status_of(kNetCollector).reason = net_->limit();
+      status_of(kNetCollector).remedy = "use a newer kernel";
+    }
+
+    std::set<std::string_view> built_in;
+    if (kernel && kernel->has_tracepoint("nfs_initiate_read")) built_in.insert(kNfsCollector.name);
+    if (kernel && kernel->has_tracepoint("fuse_request_end")) built_in.insert(kFuseCollector.name);
+    start_module_collectors(bpf, built_in);
   }
   ::malloc_trim(0);  // loading left megabytes of type information on the heap
 }
 
 Sampler::~Sampler() = default;
+
+// Each has the name of its module, and gets one try, when that is there.
+void Sampler::start_module_collectors(const Result<>& bpf,
+                                      const std::set<std::string_view>& built_in) {
+  const auto start_if_loaded = [&](const CollectorInfo& collector, auto try_start) {
+    if (!awaited_modules_.contains(collector.name)) return;
+    const bool due =
+        !bpf || built_in.contains(collector.name) || has_module(collector.name, settings_.paths);
+    start(collector, [&]() -> Result<> {
+      if (due) return bpf.and_then(try_start);
+      return fail(ErrorKind::unsupported,
+                  fmt::format("the {} module is not loaded", collector.name),
+                  "nothing: it starts when the module is loaded");
+    });
+    if (!due) return;
+    awaited_modules_.erase(collector.name);
+    ::malloc_trim(0);
+  };
+  start_if_loaded(kNfsCollector, [&] {
+    return store(NfsCollector::start(namespaces_, net_ ? net_->connections() : nullptr), nfs_);
+  });
+  start_if_loaded(kFuseCollector, [&] {
+    return store(FuseCollector::start(sched_ ? sched_->threads() : nullptr), fuse_);
+  });
+}
 
 // An agent may start before the jobs and cgroups that it is to watch.
 Result<> Sampler::check_selection() {
@@ -131,8 +178,8 @@ void Sampler::watch_new_jobs(Frame& frame) {
 
 void Sampler::add_job_context(Frame& frame) {
   processes_.collect(discovery_ ? discovery_->gpu_holders() : std::set<Pid>(), invocations_, frame);
-  if (frame.threads.empty()) return;
   mounts_.collect(frame);
+  if (frame.threads.empty()) return;
   name_cpu_rivals(settings_.paths, frame.node.cpu_rivals);
   const std::string stat = read_or_empty(settings_.paths.proc + "/stat");
   frame.node.cpu_busy = parse_cpu_busy(stat, monotonic_now());
@@ -141,13 +188,37 @@ void Sampler::add_job_context(Frame& frame) {
   }
 }
 
+// A process that has gone must not leave its number to a stranger.
+std::map<DeviceId, Pid> Sampler::live_fuse_daemons() {
+  if (!sched_) return {};
+  auto daemons = sched_->fuse_daemons().value_or(std::map<DeviceId, Pid>());
+  std::erase_if(daemons, [&](const auto& entry) {
+    if (!read_or_empty(settings_.paths.of_process(entry.second, "comm")).empty()) return false;
+    sched_->forget_daemon(entry.first);
+    return true;
+  });
+  return daemons;
+}
+
+void Sampler::add_network(bool has_new_jobs, Frame& frame) {
+  start_module_collectors({}, {});
+  if (net_)
+    stop_on_error(kNetCollector, net_, net_->collect(live_fuse_daemons(), has_new_jobs, frame));
+  const bool following = net_ && net_->is_following();
+  if (nfs_) stop_on_error(kNfsCollector, nfs_, nfs_->collect(frame.time, following, frame.node));
+  if (fuse_) stop_on_error(kFuseCollector, fuse_, fuse_->collect(frame.time, frame.node));
+  frame.node.remote.probes = prober_.read();
+}
+
 Frame Sampler::sample() {
   Frame frame;
   frame.time = monotonic_now();
   watch_new_jobs(frame);
   frame.time = monotonic_now();  // finding jobs can take a while
   frame.unix_time = unix_now();
+  const bool has_new_jobs = sched_ && sched_->is_adopting();
   if (sched_) stop_on_error(kSchedCollector, sched_, sched_->collect(frame));
+  add_network(has_new_jobs, frame);
   if (block_) stop_on_error(kBlockCollector, block_, block_->collect(frame.time, frame.node));
   add_job_context(frame);
   frame.collectors = statuses_;

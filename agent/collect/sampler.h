@@ -3,16 +3,20 @@
 #include <memory>
 #include <vector>
 
-#include "collect/jobs/mount_collector.h"
 #include "collect/jobs/process_collector.h"
 #include "collect/jobs/selector.h"
+#include "collect/mounts/mount_collector.h"
 #include "config/settings.h"
 #include "model/frame.h"
+#include "probe/prober.h"
 
 namespace whystall {
 
 class BlockCollector;
 class Discovery;
+class FuseCollector;
+class NetCollector;
+class NfsCollector;
 class SchedCollector;
 
 enum class Scope { selected_only, selected_and_discovered };
@@ -35,6 +39,9 @@ class Sampler {
   // Attaches the hooks that cost something for each I/O, and only explain a wait for one.
   void trace_io(bool on);
 
+  // Probes these peers, and no others, for the next tick.
+  void probe(const std::map<PeerId, Endpoint>& peers) { prober_.aim(peers); }
+
   // Readable when drain() should not wait for the next sample; negative if there is none.
   int filling_descriptor() const;
   void drain();
@@ -42,6 +49,7 @@ class Sampler {
  private:
   template <typename Start>
   void start(const CollectorInfo& collector, Start try_start);
+  void start_module_collectors(const Result<>& bpf, const std::set<std::string_view>& built_in);
   template <typename Collector>
   void stop_on_error(const CollectorInfo& info, std::unique_ptr<Collector>& collector,
                      const Result<>& outcome);
@@ -49,6 +57,8 @@ class Sampler {
 
   void watch_new_jobs(Frame& frame);
   void add_job_context(Frame& frame);
+  void add_network(bool has_new_jobs, Frame& frame);
+  std::map<DeviceId, Pid> live_fuse_daemons();
 
   Settings settings_;
   Scope scope_;
@@ -57,9 +67,15 @@ class Sampler {
   Selector selector_;
   ProcessCollector processes_;
   MountCollector mounts_;
+  NetworkNamespaces namespaces_;
+  Prober prober_;
   std::unique_ptr<SchedCollector> sched_;
   std::unique_ptr<BlockCollector> block_;
   std::unique_ptr<Discovery> discovery_;
+  std::unique_ptr<NetCollector> net_;
+  std::unique_ptr<NfsCollector> nfs_;
+  std::unique_ptr<FuseCollector> fuse_;
+  std::set<std::string_view> awaited_modules_{kNfsCollector.name, kFuseCollector.name};
   std::vector<CollectorStatus> statuses_;
   Result<> required_;
 };

@@ -46,14 +46,15 @@ Key list_into(std::vector<std::string>& field) {
   return {add, true};
 }
 
+Result<bool> parse_switch(const std::string& text) {
+  bool on = false;
+  if (YAML::convert<bool>::decode(YAML::Node(text), on)) return on;
+  return fail(ErrorKind::bad_input, fmt::format("'{}' is not true or false", text));
+}
+
 Key collector_switch(Settings& settings, std::string_view name) {
-  return {[&settings, name](const std::string& text) -> Result<> {
-    bool on = false;
-    if (!YAML::convert<bool>::decode(YAML::Node(text), on)) {
-      return fail(ErrorKind::bad_input, fmt::format("'{}' is not true or false", text));
-    }
-    settings.collectors[std::string(name)] = on;
-    return {};
+  return {[&settings, name](const std::string& text) {
+    return parse_switch(text).map([&](bool on) { settings.collectors[std::string(name)] = on; });
   }};
 }
 
@@ -66,6 +67,7 @@ Keys keys_of(Settings& settings) {
       {"jobs.cgroups", list_into(settings.selection.cgroups)},
       {"jobs.kubernetes_key", text_into(settings.job_key_variable)},
       {"jobs.keep_finished", duration_into(settings.keep_finished, kSecond, 86400 * kSecond)},
+      {"verdict.probe", parsed_into(settings.probe, parse_switch)},
       {"verdict.threshold", parsed_into(settings.threshold, parse_threshold)},
       {"verdict.window", duration_into(settings.verdict_window, kSecond, 300 * kSecond)},
   };

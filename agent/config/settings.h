@@ -31,6 +31,7 @@ struct Settings {
   Selection selection;
   std::string job_key_variable;
   double threshold = 0.1;
+  bool probe = true;
 
   ListenAddress listen;
   Nanos verdict_window = 10 * kSecond;

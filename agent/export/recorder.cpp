@@ -1,6 +1,7 @@
 #include "export/recorder.h"
 
 #include "base/maps.h"
+#include "export/network_recorder.h"
 
 namespace whystall {
 namespace {
@@ -31,23 +32,28 @@ void record_disk(const DiskCounters& disk, Nanos now, SeriesStore& store) {
 }
 
 void record_rank(const std::string& job, const std::string& owner, const RankPeriod& rank,
-                 SeriesStore& store) {
+                 bool sees_network, SeriesStore& store) {
   store.at(metric::kTrainerSeconds, {job}, owner).value += rank.ledger.observed;
   store.at(metric::kCheckpointSeconds, {job}, owner).value += rank.checkpointing();
   const std::string number = std::to_string(rank.label);
   store.at(metric::kRankStallSeconds, {job, number}, owner).value += rank.stalled();
 
   // Every reason gets a series from the start, or rate() would miss its first increase.
-  std::map<Reason, double> by_reason;
+  const auto add = [&](Reason reason, Hop hop, double seconds) {
+    const std::string hop_name(name_of(hop));
+    Series& series = reason == Reason::slow_write
+                         ? store.at(metric::kCheckpointHopSeconds, {job, hop_name}, owner)
+                         : store.at(metric::kStallSeconds,
+                                    {job, hop_name, std::string(info(reason).name)}, owner);
+    series.value += seconds;
+  };
+  for (const ReasonInfo& reason : kReasons) {
+    if (sees_network || reason.hop != Hop::network) add(reason.reason, reason.hop, 0);
+  }
   for (const auto& [blame, seconds] : rank.charges) {
-    by_reason[blame.reason] += seconds;
+    add(blame.reason, blame.hop, seconds);
     if (blame.reason == Reason::slow_write || blame.source.empty()) continue;
     store.at(metric::kSourceStallSeconds, {job, blame.source}, owner).value += seconds;
-  }
-  for (const ReasonInfo& reason : kReasons) {
-    if (reason.reason == Reason::slow_write) continue;
-    const Labels labels{job, std::string(name_of(reason.hop)), std::string(reason.name)};
-    store.at(metric::kStallSeconds, labels, owner).value += by_reason[reason.reason];
   }
 }
 
@@ -56,7 +62,15 @@ void record_rank(const std::string& job, const std::string& owner, const RankPer
 void record_node(const Period& period, Nanos now, SeriesStore& store) {
   const NodeCounters& node = period.node;
   store.clear(metric::kBlockInFlight);
-  for (const auto& [id, disk] : node.disks) record_disk(disk, now, store);
+  store.clear(metric::kBlockMember);
+  for (const auto& [id, disk] : node.disks) {
+    record_disk(disk, now, store);
+    for (const DeviceId member : disk.members) {
+      if (const DiskCounters* known = find_in(node.disks, member))
+        store.at(metric::kBlockMember, {disk.name, known->name}).value = 1;
+    }
+  }
+  record_network(period, now, store);
 
   for (const auto& [key, use] : node.io_owners) {
     const DiskCounters* disk = find_in(node.disks, key.disk);
@@ -92,7 +106,8 @@ void record_jobs(const Period& period, Nanos now, SeriesStore& store) {
     const Labels names{id, job.identity.hpc_job, pod.namespace_name, pod.name, pod.container};
     store.clear(metric::kWorkloadInfo, owner);  // a pod can come back under another name
     store.at(metric::kWorkloadInfo, names, owner).value = 1;
-    for (const auto& [pid, rank] : job.ranks) record_rank(id, owner, rank, store);
+    for (const auto& [pid, rank] : job.ranks)
+      record_rank(id, owner, rank, period.measured_by(kNetCollector), store);
   }
 }
 

@@ -9,7 +9,7 @@ Series& SeriesStore::at(const Metric& metric, Labels labels, const std::string& 
   auto& family = families_[&metric];
   for (std::string& label : labels) label = printable(label);
   if (Series* existing = find_in(family, labels)) return *existing;
-  if (family.size() >= kMaxPerMetric) return family[Labels(labels.size(), "other")];
+  if (family.size() >= metric.max_series) return family[Labels(labels.size(), "other")];
   return family[std::move(labels)] = {0, {}, owner};
 }
 

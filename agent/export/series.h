@@ -23,8 +23,6 @@ struct Series {
 // stays. Past the cap, a metric's new series all count under the label value "other".
 class SeriesStore {
  public:
-  static constexpr std::size_t kMaxPerMetric = 2048;
-
   // Label values are made printable.
   Series& at(const Metric& metric, Labels labels, const std::string& owner = {});
 

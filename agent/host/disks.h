@@ -12,19 +12,28 @@ namespace whystall {
 // Given the sysfs directory of a disk or a partition, the disk.
 std::optional<DeviceId> whole_disk(const std::string& directory);
 
+// "nvme0n1" for "nvme0c2n1", which is one path to it; empty for any other disk.
+std::string nvme_namespace_of(std::string_view name);
+
 // Names, busy time and requests in flight, which a hook at completion cannot see.
 class DiskReader {
  public:
   explicit DiskReader(HostPaths paths) : paths_(std::move(paths)) {}
 
-  // Every whole disk.
-  std::map<DeviceId, DiskCounters> read();
+  // Every whole disk, under the name that people mount it by.
+  std::map<DeviceId, DiskCounters> read(Nanos now);
 
  private:
-  bool is_whole_disk(DeviceId id, std::string_view name);
+  struct Shape {
+    bool is_whole = false;
+    std::string name;
+    std::vector<DeviceId> members;
+  };
+  const Shape& shape_of(DeviceId id, std::string_view name);
 
   HostPaths paths_;
-  std::map<std::pair<DeviceId, std::string>, bool> whole_;
+  std::map<std::pair<DeviceId, std::string>, Shape> shapes_;
+  Nanos shapes_read_at_ = 0;
 };
 
 }  // namespace whystall

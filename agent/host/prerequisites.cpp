@@ -8,6 +8,8 @@
 #include <array>
 #include <cerrno>
 
+#include "base/files.h"
+
 namespace whystall {
 namespace {
 
@@ -48,6 +50,13 @@ Result<> check_host_pids(const HostPaths& paths) {
                 "share the host's: docker run --pid=host, or hostPID: true in Kubernetes");
   }
   return {};
+}
+
+bool has_module(std::string_view name, const HostPaths& paths) {
+  const std::string directory = paths.sys + "/module/" + std::string(name);
+  if (list_directory(directory).empty()) return false;
+  const std::string state = read_or_empty(directory + "/initstate");
+  return state.empty() || state.starts_with("live");
 }
 
 }  // namespace whystall

@@ -16,8 +16,12 @@ inline constexpr CollectorInfo kSchedCollector{"sched", "stalls, and what worker
 inline constexpr CollectorInfo kBlockCollector{"block", "disk latency, and whose I/O it is"};
 inline constexpr CollectorInfo kCgroupCollector{"cgroup", "CPU, memory and I/O limits"};
 inline constexpr CollectorInfo kDiscoveryCollector{"discovery", "jobs, with no selector"};
-inline constexpr std::array kCollectors{kSchedCollector, kBlockCollector, kCgroupCollector,
-                                        kDiscoveryCollector};
+inline constexpr CollectorInfo kNetCollector{"net", "packets on this host, and the jobs' peers"};
+inline constexpr CollectorInfo kNfsCollector{"nfs", "NFS calls, and the servers behind mounts"};
+inline constexpr CollectorInfo kFuseCollector{"fuse", "FUSE requests"};
+inline constexpr std::array kCollectors{kSchedCollector,     kBlockCollector, kCgroupCollector,
+                                        kDiscoveryCollector, kNetCollector,   kNfsCollector,
+                                        kFuseCollector};
 
 enum class CollectorState : std::uint8_t { active, off, unsupported, failed };
 

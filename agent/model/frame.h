@@ -15,6 +15,7 @@ struct Mount {
   std::string type;
   DeviceId disk = 0;  // the whole disk, not the partition; 0 where there is no local device
 
+  bool is_fuse() const { return type.starts_with("fuse"); }
   bool operator==(const Mount&) const = default;
 };
 

@@ -9,6 +9,15 @@ namespace whystall {
 using Pid = std::uint32_t;
 using Tid = std::uint32_t;
 
+// A network namespace: its inode, or one of these two.
+using Netns = std::uint32_t;
+inline constexpr Netns kHostNetns = 0;
+inline constexpr Netns kOtherNetns = 1;  // not known, or it found no room
+
+inline std::string netns_name(Netns netns) {
+  return netns == kHostNetns ? "host" : netns == kOtherNetns ? "other" : std::to_string(netns);
+}
+
 // A disk or a filesystem, in the kernel's encoding, which is not that of stat(). 0 is unknown.
 using DeviceId = std::uint32_t;
 

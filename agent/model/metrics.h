@@ -14,6 +14,7 @@ struct Metric {
   MetricKind kind;
   std::string_view labels;  // separated by spaces
   std::string_view help;
+  std::size_t max_series = 2048;
 };
 
 namespace metric {
@@ -29,10 +30,13 @@ inline constexpr Metric kRankStallSeconds{"whystall_rank_stall_seconds_total", c
                                           "workload rank", "Time that one rank waited for input."};
 inline constexpr Metric kSourceStallSeconds{
     "whystall_source_stall_seconds_total", counter, "workload source",
-    "Stalled time by the device or mount waited for, summed over ranks."};
+    "Stalled time by the device, mount or server waited for, summed over ranks."};
 inline constexpr Metric kCheckpointSeconds{
     "whystall_checkpoint_seconds_total", counter, "workload",
     "Time that trainers waited for their own writes and syncs, summed over ranks."};
+inline constexpr Metric kCheckpointHopSeconds{"whystall_checkpoint_hop_seconds_total", counter,
+                                              "workload hop",
+                                              "The same time, by the hop that it was spent at."};
 inline constexpr Metric kVerdict{"whystall_verdict", gauge, "workload cause reason",
                                  "1 for the current verdict."};
 inline constexpr Metric kWorkloadInfo{"whystall_workload_info", gauge,
@@ -53,9 +57,35 @@ inline constexpr Metric kBlockInFlight{
 inline constexpr Metric kBlockOwnerBytes{
     "whystall_block_owner_bytes_total", counter, "device cgroup",
     "Bytes read and written, by the cgroup that the kernel charged."};
+inline constexpr Metric kBlockMember{
+    "whystall_block_member_info", gauge, "device member",
+    "1 for each disk that a device-mapper or md device is stacked on."};
 inline constexpr Metric kFileWait{
     "whystall_fs_wait_seconds", histogram, "mountpoint fstype op",
     "Sleeps of watched threads on files, whether or not they stalled a trainer."};
+inline constexpr Metric kNetLatency{
+    "whystall_net_latency_seconds", histogram, "interface stage netns",
+    "Time that packets spent in each stage of this host's network stack.", 640};
+inline constexpr Metric kNetDrops{
+    "whystall_net_drops_total", counter, "interface reason netns",
+    "IP packets that the kernel dropped, by its own name for the reason."};
+inline constexpr Metric kNetRetransmits{"whystall_net_retransmitted_segments_total", counter,
+                                        "netns", "TCP segments that were sent again."};
+inline constexpr Metric kPeerLatency{
+    "whystall_peer_latency_seconds", histogram, "peer stage netns",
+    "Time until a watched job's peer answered a SYN, data, a request or a probe.", 512};
+inline constexpr Metric kPeerWait{
+    "whystall_peer_wait_seconds_total", counter, "peer phase netns",
+    "Time that connections to a peer waited, by what they waited for."};
+inline constexpr Metric kPeerBytes{"whystall_peer_bytes_total", counter, "peer direction netns",
+                                   "Bytes of TCP data exchanged with a peer."};
+inline constexpr Metric kPeerProbes{"whystall_peer_probes_total", counter, "peer netns",
+                                    "Probes sent to a peer."};
+inline constexpr Metric kNfsLatency{
+    "whystall_nfs_latency_seconds", histogram, "mountpoint server op stage",
+    "Time that NFS calls took before they were sent, until the reply, and in all.", 768};
+inline constexpr Metric kFuseLatency{"whystall_fuse_latency_seconds", histogram, "mountpoint op",
+                                     "Time that FUSE requests took.", 512};
 inline constexpr Metric kCollectorUp{"whystall_collector_up", gauge, "collector",
                                      "1 if the collector is active."};
 inline constexpr Metric kEventsLost{
@@ -66,12 +96,21 @@ inline constexpr Metric kSnapshotAge{"whystall_snapshot_age_seconds", gauge, "",
 inline constexpr Metric kBuildInfo{"whystall_build_info", gauge, "version",
                                    "1, with the version of whystall."};
 
-inline constexpr std::array kAll{&kTrainerSeconds,     &kStallSeconds,      &kRankStallSeconds,
-                                 &kSourceStallSeconds, &kCheckpointSeconds, &kVerdict,
-                                 &kWorkloadInfo,       &kBlockLatency,      &kBlockRequests,
-                                 &kBlockBytes,         &kBlockErrors,       &kBlockInFlight,
-                                 &kBlockOwnerBytes,    &kFileWait,          &kCollectorUp,
-                                 &kEventsLost,         &kSnapshotAge,       &kBuildInfo};
+inline constexpr std::array kAll{&kTrainerSeconds,    &kStallSeconds,
+                                 &kRankStallSeconds,  &kSourceStallSeconds,
+                                 &kCheckpointSeconds, &kCheckpointHopSeconds,
+                                 &kVerdict,           &kWorkloadInfo,
+                                 &kBlockLatency,      &kBlockRequests,
+                                 &kBlockBytes,        &kBlockErrors,
+                                 &kBlockInFlight,     &kBlockOwnerBytes,
+                                 &kBlockMember,       &kFileWait,
+                                 &kNetLatency,        &kNetDrops,
+                                 &kNetRetransmits,    &kPeerLatency,
+                                 &kPeerWait,          &kPeerBytes,
+                                 &kPeerProbes,        &kNfsLatency,
+                                 &kFuseLatency,       &kCollectorUp,
+                                 &kEventsLost,        &kSnapshotAge,
+                                 &kBuildInfo};
 
 }  // namespace metric
 }  // namespace whystall

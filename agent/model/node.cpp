@@ -1,5 +1,7 @@
 #include "model/node.h"
 
+#include <concepts>
+
 #include "base/maps.h"
 
 namespace whystall {
@@ -11,8 +13,8 @@ void combine(Histogram& a, const Histogram& b, Combine with) {
   with(a, b);
 }
 
-template <typename Combine>
-void combine(Nanos& a, const Nanos& b, Combine with) {
+template <std::integral Number, typename Combine>
+void combine(Number& a, const Number& b, Combine with) {
   with(a, b);
 }
 
@@ -53,7 +55,63 @@ void combine(CpuRival& a, const CpuRival& b, Combine with) {
   with(a.sightings, b.sightings);
 }
 
+template <typename Combine>
+void combine(InterfaceCounters& a, const InterfaceCounters& b, Combine with) {
+  for (std::size_t stage = 0; stage < a.stages.size(); ++stage)
+    with(a.stages[stage], b.stages[stage]);
+}
+
+template <typename Combine>
+void combine(PeerCounters& a, const PeerCounters& b, Combine with) {
+  for (std::size_t kind = 0; kind < kAwaitedKinds; ++kind) with(a.waited[kind], b.waited[kind]);
+  with(a.bytes_received, b.bytes_received);
+  with(a.bytes_sent, b.bytes_sent);
+  with(a.gaps, b.gaps);
+  with(a.pauses, b.pauses);
+  with(a.lulls, b.lulls);
+  with(a.retransmits, b.retransmits);
+  for (const auto delay : {&PeerCounters::held_sending, &PeerCounters::held_receiving}) {
+    with((a.*delay).total, (b.*delay).total);
+    with((a.*delay).packets, (b.*delay).packets);
+  }
+  with(a.connect, b.connect);
+  with(a.round_trip, b.round_trip);
+  with(a.first_byte, b.first_byte);
+  with(a.silence, b.silence);
+}
+
+template <typename Combine>
+void combine(ProbeCounters& a, const ProbeCounters& b, Combine with) {
+  with(a.sent, b.sent);
+  with(a.answers, b.answers);
+}
+
+template <typename Combine>
+void combine(RpcCounters& a, const RpcCounters& b, Combine with) {
+  with(a.backlog, b.backlog);
+  with(a.round_trip, b.round_trip);
+  with(a.total, b.total);
+}
+
+// Calls visit(a's, b's) for each table that our own programs fill.
+template <typename Visit>
+void for_own_tables(NodeCounters& a, const NodeCounters& b, Visit visit) {
+  visit(a.disks, b.disks);
+  visit(a.io_owners, b.io_owners);
+  visit(a.io_submitters, b.io_submitters);
+  visit(a.file_waits, b.file_waits);
+  visit(a.packets.interfaces, b.packets.interfaces);
+  visit(a.packets.drops, b.packets.drops);
+  visit(a.packets.retransmits, b.packets.retransmits);
+  visit(a.remote.peers, b.remote.peers);
+  visit(a.remote.flows, b.remote.flows);
+  visit(a.remote.probes, b.remote.probes);
+  visit(a.remote.rpc, b.remote.rpc);
+  visit(a.remote.fuse, b.remote.fuse);
+}
+
 struct Subtract {
+  void operator()(Peak&, Peak) const {}
   void operator()(Histogram& later, const Histogram& earlier) const {
     later = later.since(earlier);
   }
@@ -91,10 +149,9 @@ void append_entries(Map& total, const Map& later) {
 
 NodeCounters change_between(const NodeCounters& earlier, const NodeCounters& later) {
   NodeCounters change = later;
-  subtract_entries(change.disks, earlier.disks, NewEntry::starts_at_zero);
-  subtract_entries(change.io_owners, earlier.io_owners, NewEntry::starts_at_zero);
-  subtract_entries(change.io_submitters, earlier.io_submitters, NewEntry::starts_at_zero);
-  subtract_entries(change.file_waits, earlier.file_waits, NewEntry::starts_at_zero);
+  for_own_tables(change, earlier, [](auto& now, const auto& before) {
+    subtract_entries(now, before, NewEntry::starts_at_zero);
+  });
   subtract_entries(change.cpu_quotas, earlier.cpu_quotas, NewEntry::has_a_past);
   subtract_entries(change.memory_groups, earlier.memory_groups, NewEntry::has_a_past);
   subtract_entries(change.cpu_busy, earlier.cpu_busy, NewEntry::has_a_past);
@@ -107,10 +164,9 @@ NodeCounters change_between(const NodeCounters& earlier, const NodeCounters& lat
 }
 
 void append(NodeCounters& total, const NodeCounters& later) {
-  append_entries(total.disks, later.disks);
-  append_entries(total.io_owners, later.io_owners);
-  append_entries(total.io_submitters, later.io_submitters);
-  append_entries(total.file_waits, later.file_waits);
+  for_own_tables(total, later, [](auto& sum, const auto& more) { append_entries(sum, more); });
+  for (const auto& [filesystem, pid] : later.remote.fuse_daemons)
+    total.remote.fuse_daemons[filesystem] = pid;
   append_entries(total.cpu_quotas, later.cpu_quotas);
   append_entries(total.memory_groups, later.memory_groups);
   append_entries(total.cpu_busy, later.cpu_busy);

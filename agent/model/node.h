@@ -9,6 +9,8 @@
 #include <string_view>
 
 #include "model/histogram.h"
+#include "model/packets.h"
+#include "model/remote.h"
 #include "model/tasks.h"
 
 namespace whystall {
@@ -33,6 +35,7 @@ struct DiskCounters {
   std::uint64_t reads_in_flight = 0;
   std::uint64_t writes_in_flight = 0;
   std::array<BlockOpCounters, kBlockOpNames.size()> ops;
+  std::vector<DeviceId> members;  // the disks that it is stacked on
 };
 
 // A cgroup or a process, on one disk.
@@ -103,6 +106,8 @@ struct NodeCounters {
   std::vector<IoLimit> io_limits;
   std::map<std::uint32_t, Nanos> cpu_busy;
   std::map<Pid, CpuRival> cpu_rivals;  // never a running total
+  PacketCounters packets;
+  RemoteCounters remote;
   std::uint64_t lost_events = 0;
 };
 

@@ -30,6 +30,11 @@ enum class Reason : std::uint8_t {
   memory_pressure,
   worker_startup,
   slow_write,
+  slow_server,
+  loss,
+  queueing,
+  distance,
+  host_network,
   unknown,
 };
 
@@ -37,7 +42,7 @@ struct ReasonInfo {
   Reason reason;
   std::string_view name;
   std::string_view cause;
-  Hop hop;
+  Hop hop;  // usually: on a remote mount, metadata and writes also spend time on the way
 };
 
 // In the order of Reason.
@@ -54,6 +59,11 @@ inline constexpr std::array kReasons{
     ReasonInfo{Reason::memory_pressure, "memory_pressure", "client_throttling", Hop::ingest},
     ReasonInfo{Reason::worker_startup, "worker_startup", "client_throttling", Hop::ingest},
     ReasonInfo{Reason::slow_write, "slow_write", "checkpoint", Hop::endpoint},
+    ReasonInfo{Reason::slow_server, "slow_server", "endpoint_saturation", Hop::endpoint},
+    ReasonInfo{Reason::loss, "loss", "network_congestion", Hop::network},
+    ReasonInfo{Reason::queueing, "queueing", "network_congestion", Hop::network},
+    ReasonInfo{Reason::distance, "distance", "network_congestion", Hop::network},
+    ReasonInfo{Reason::host_network, "host_network", "client_throttling", Hop::ingest},
     ReasonInfo{Reason::unknown, "unknown", "unknown", Hop::unattributed},
 };
 

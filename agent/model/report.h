@@ -7,7 +7,9 @@
 #include <vector>
 
 #include "model/ids.h"
+#include "model/packets.h"
 #include "model/reason.h"
+#include "model/remote.h"
 #include "model/tasks.h"
 
 namespace whystall {
@@ -67,6 +69,7 @@ struct JobReport {
   double cpu_denied_ratio = 0;  // the trainer's waits for a CPU outside the hand-off
   std::map<Hop, double> hops;   // stalled seconds; a hop that is not measured is absent
   double unattributed_seconds = 0;
+  std::map<Hop, double> checkpoint_hops;
   std::map<Hop, Spread> spreads;
   std::optional<Hop> most_variable_hop;
   Verdict verdict;
@@ -95,6 +98,39 @@ struct DeviceReport {
   std::uint64_t in_flight = 0;
   std::vector<DeviceOpReport> ops;
   std::vector<DeviceOwnerReport> owners;
+  std::vector<std::string> members;
+};
+
+struct Latency {
+  std::string name;
+  std::uint64_t count = 0;
+  double mean = 0;
+  Spread spread;
+};
+
+struct InterfaceReport {
+  std::string name;
+  Netns netns = kHostNetns;
+  std::vector<Latency> stages;
+};
+
+struct PeerReport {
+  Endpoint endpoint;
+  std::uint64_t bytes_received = 0;
+  std::uint64_t bytes_sent = 0;
+  std::uint64_t gaps = 0;
+  std::uint64_t retransmits = 0;
+  std::uint64_t probes = 0;
+  std::vector<Latency> latencies;
+  std::map<std::string_view, double> waited;
+};
+
+// One kind of NFS call or FUSE request.
+struct MountOpReport {
+  std::string mount;
+  std::string server;  // empty for FUSE
+  std::string op;
+  std::vector<Latency> stages;
 };
 
 // Trouble on the node that needs no stall.
@@ -116,6 +152,11 @@ struct Report {
   double unix_end_seconds = 0;
   std::vector<JobReport> jobs;  // worst first
   std::vector<DeviceReport> devices;
+  std::vector<InterfaceReport> interfaces;
+  std::map<DropKey, std::uint64_t> drops;
+  std::map<Netns, std::uint64_t> retransmits;
+  std::vector<PeerReport> peers;
+  std::vector<MountOpReport> mount_ops;
   std::vector<Finding> findings;
   std::vector<BlindSpot> blind_spots;
 

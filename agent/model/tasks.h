@@ -37,6 +37,8 @@ constexpr bool is_channel_wait(WaitKind kind) {
   return kind >= WaitKind::channel && kind <= WaitKind::unanswered;
 }
 
+inline constexpr std::uint32_t kEventsSite = 1;
+
 // The sleeps of one kind within a slice.
 struct Wait {
   WaitKind kind = WaitKind::other;
@@ -46,6 +48,14 @@ struct Wait {
   Nanos slept = 0;
   Nanos longest = 0;
   Nanos delay = 0;  // waiting for a CPU afterwards
+
+  std::uint32_t site() const { return detail & ~kEventsSite; }
+
+  // In an event loop, and not ended by another task: it may have been for a socket.
+  bool awaits_events() const {
+    return (kind == WaitKind::channel || kind == WaitKind::unanswered) &&
+           (detail & kEventsSite) != 0;
+  }
 };
 
 // How one thread spent a stretch of time. The order within it is not known.

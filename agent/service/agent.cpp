@@ -5,6 +5,7 @@
 #include <spdlog/spdlog.h>
 
 #include "analysis/analyzer.h"
+#include "analysis/needs.h"
 #include "analysis/reporting.h"
 #include "export/recorder.h"
 #include "service/pacer.h"
@@ -30,6 +31,7 @@ class Monitor {
       remember(period);
     }
     sampler.trace_io(now < trace_io_until_);
+    if (!settled.empty()) sampler.probe(peers_to_probe(settled.back(), settings_.threshold));
 
     const Report report = judge_recent();
     routes_.update(now, [&](SeriesStore& store) {

@@ -21,6 +21,7 @@ Result<> observe(const Settings& settings, Nanos duration, const Pacer& pacer,
     sampler.trace_io(true);
     const Nanos time = frame.time;
     hooks.on_frame(std::move(frame));
+    sampler.probe(hooks.peers_to_probe());
     return time;
   };
   const Nanos start = sample();

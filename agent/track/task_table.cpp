@@ -10,12 +10,14 @@ void Usage::add(const Slice& slice) {
     if (wait.kind == WaitKind::socket || (is_file_wait(wait.kind) && !is_file_output(wait.kind))) {
       input_waits += wait.slept;
     }
+    if (wait.awaits_events()) event_waits += wait.slept;
   }
 }
 
 Usage Thread::usage() const {
   Usage total = finished;
   timeline.visit_unfinished([&](const Slice& slice) { total.add(slice); });
+  total.input_waits += std::min(total.event_waits, peer_waits);
   return total;
 }
 
@@ -88,6 +90,10 @@ void TaskTable::add(const Frame& frame) {
   for (const Slice& slice : frame.slices) add_slice(slice);
   for (const Slice& slice : frame.unfinished) {
     if (Thread* thread = find_in(threads, slice.tid)) thread->timeline.add_unfinished(slice);
+  }
+  for (const auto& [key, waited] : frame.node.remote.flows) {
+    Thread* thread = find_in(threads, key.owner);
+    if (thread) thread->peer_waits = std::max(thread->peer_waits, waited);
   }
   previous_frame_ = frame.time;
 }

@@ -13,6 +13,7 @@ namespace whystall {
 struct Usage {
   Nanos ran = 0;
   Nanos input_waits = 0;  // on files and sockets
+  Nanos event_waits = 0;  // which may have been for sockets
 
   void add(const Slice& slice);
 };
@@ -29,6 +30,7 @@ struct Thread {
   std::uint64_t read_chars_before = 0;
   Timeline timeline;
   Usage finished;
+  Nanos peer_waits = 0;           // of its connections to the peer that they waited for most
   std::map<Tid, Nanos> woken_by;  // time asleep, by who ended it
 
   // Learnt along with the roles, and kept after the threads that showed it are gone.

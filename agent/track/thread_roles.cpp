@@ -119,7 +119,7 @@ void learn_call_sites(const Rank& rank, const Slice& slice, Thread& trainer) {
     if (wait.count == 0 || (wait.kind != WaitKind::peer && wait.kind != WaitKind::stranger)) {
       continue;
     }
-    CallSite& site = trainer.sites[wait.detail];
+    CallSite& site = trainer.sites[wait.site()];
     (rank.is_loader(wait.who) ? site.by_loader : site.by_others) += wait.longest;
   }
 }

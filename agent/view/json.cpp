@@ -69,15 +69,20 @@ Json rank_json(const RankReport& rank) {
           {"checkpoint_ratio", number(rank.checkpoint_ratio)}};
 }
 
-Json job_json(const JobReport& job) {
+Json hops_json(const std::map<Hop, double>& seconds_by_hop) {
   Json hops;
+  for (const Hop hop : kHops) {
+    const double* seconds = find_in(seconds_by_hop, hop);
+    hops[std::string(name_of(hop))] = seconds ? number(*seconds) : Json();
+  }
+  return hops;
+}
+
+Json job_json(const JobReport& job) {
   Json spreads;
   for (const Hop hop : kHops) {
-    const std::string name(name_of(hop));
-    const double* seconds = find_in(job.hops, hop);
     const Spread* spread = find_in(job.spreads, hop);
-    hops[name] = seconds ? number(*seconds) : Json();
-    spreads[name] = spread ? spread_json(*spread) : Json();
+    spreads[std::string(name_of(hop))] = spread ? spread_json(*spread) : Json();
   }
   return {
       {"id", printable(job.identity.id)},
@@ -87,8 +92,9 @@ Json job_json(const JobReport& job) {
       {"stall_ratio", number(job.worst().stall_ratio)},
       {"checkpoint_ratio", number(job.worst().checkpoint_ratio)},
       {"cpu_denied_ratio", number(job.cpu_denied_ratio)},
-      {"hops", hops},
+      {"hops", hops_json(job.hops)},
       {"unattributed_seconds", number(job.unattributed_seconds)},
+      {"checkpoint_hops", hops_json(job.checkpoint_hops)},
       {"hop_spreads", spreads},
       {"most_variable_hop", job.most_variable_hop ? Json(name_of(*job.most_variable_hop)) : Json()},
       {"gpu_lost_seconds", nullptr},
@@ -114,7 +120,57 @@ Json device_json(const DeviceReport& device) {
           {"busy_ratio", number(device.busy_ratio)},
           {"in_flight", device.in_flight},
           {"ops", ops},
-          {"owners", list(device.owners, owner_json)}};
+          {"owners", list(device.owners, owner_json)},
+          {"members", list(device.members, printable)}};
+}
+
+Json latencies_json(const std::vector<Latency>& latencies) {
+  Json object = Json::object();
+  for (const Latency& latency : latencies) {
+    Json& entry =
+        object[latency.name] = {{"count", latency.count}, {"mean_seconds", number(latency.mean)}};
+    entry.update(spread_json(latency.spread));
+  }
+  return object;
+}
+
+Json interface_json(const InterfaceReport& interface) {
+  return {{"name", printable(interface.name)},
+          {"netns", netns_name(interface.netns)},
+          {"stages", latencies_json(interface.stages)}};
+}
+
+Json drop_json(const std::pair<const DropKey, std::uint64_t>& entry) {
+  const auto& [key, packets] = entry;
+  return {{"interface", text_or_null(key.interface)},
+          {"netns", netns_name(key.netns)},
+          {"reason", key.reason},
+          {"packets", packets}};
+}
+
+Json retransmit_json(const std::pair<const Netns, std::uint64_t>& entry) {
+  return {{"netns", netns_name(entry.first)}, {"segments", entry.second}};
+}
+
+Json peer_json(const PeerReport& peer) {
+  Json waited = Json::object();
+  for (const auto& [phase, seconds] : peer.waited) waited[std::string(phase)] = number(seconds);
+  return {{"name", peer.endpoint.name()},
+          {"netns", netns_name(peer.endpoint.netns)},
+          {"bytes_received", peer.bytes_received},
+          {"bytes_sent", peer.bytes_sent},
+          {"gaps", peer.gaps},
+          {"retransmits", peer.retransmits},
+          {"probes", peer.probes},
+          {"latencies", latencies_json(peer.latencies)},
+          {"waited_seconds", waited}};
+}
+
+Json mount_op_json(const MountOpReport& op) {
+  return {{"mount", printable(op.mount)},
+          {"server", text_or_null(op.server)},
+          {"op", printable(op.op)},
+          {"stages", latencies_json(op.stages)}};
 }
 
 Json finding_json(const Finding& finding) {
@@ -145,6 +201,11 @@ std::string report_json(const Report& report) {
                       {"end_unix_seconds", report.unix_end_seconds},
                       {"jobs", list(report.jobs, job_json)},
                       {"devices", list(report.devices, device_json)},
+                      {"interfaces", list(report.interfaces, interface_json)},
+                      {"drops", list(report.drops, drop_json)},
+                      {"retransmits", list(report.retransmits, retransmit_json)},
+                      {"peers", list(report.peers, peer_json)},
+                      {"mount_ops", list(report.mount_ops, mount_op_json)},
                       {"findings", list(report.findings, finding_json)},
                       {"blind_spots", list(report.blind_spots, blind_spot_json)}};
   return document.dump(2) + "\n";

@@ -13,6 +13,9 @@
     __type(value, value_type);                         \
   } name SEC(".maps")
 
+// Multiplying by it spreads keys evenly over the high bits.
+static const __u64 GOLDEN_RATIO = 0x9E3779B97F4A7C15ULL;
+
 // Observations that found no room in a map or in the ring buffer.
 __u64 lost_events;
 
@@ -28,10 +31,14 @@ static __always_inline void* find_or_add(void* map, const void* key, const void*
   return value;
 }
 
-static __always_inline void observe(struct ws_histogram* histogram, __u64 ns) {
+static __always_inline void observe_times(struct ws_histogram* histogram, __u64 ns, __u64 times) {
   __u64 bucket = ws_histogram_bucket(ns);
   barrier_var(bucket);  // keeps the bound below, which the verifier needs
   if (bucket >= WS_HISTOGRAM_BUCKETS) return;
-  __sync_fetch_and_add(&histogram->counts[bucket], 1);
-  __sync_fetch_and_add(&histogram->sum_ns, ns);
+  __sync_fetch_and_add(&histogram->counts[bucket], times);
+  __sync_fetch_and_add(&histogram->sum_ns, ns * times);
+}
+
+static __always_inline void observe(struct ws_histogram* histogram, __u64 ns) {
+  observe_times(histogram, ns, 1);
 }

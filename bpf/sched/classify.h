@@ -2,6 +2,7 @@
 // hook on system calls and none per filesystem.
 #pragma once
 
+#include "net.h"
 #include "sched/thread.h"
 
 const volatile __u8 call_table[WS_CALL_TABLE_SIZE];
@@ -39,14 +40,22 @@ static __always_inline __u32 classify_path(struct thread* thread, const struct t
   return kind;
 }
 
+// The descriptors are not known, so a socket may be among them.
+static __always_inline __u32 classify_events(struct thread* thread) {
+  thread->detail = WS_SITE_AWAITS_EVENTS;
+  return WS_WAIT_CHANNEL;
+}
+
 // Python waits for a socket that has a time-out in poll, on that one descriptor.
 static __always_inline __u32 classify_poll(struct thread* thread, const struct task_struct* task,
                                            const struct entry* entry, bool is_current) {
   const __u32 descriptors = entry->args[1];
   __u32 fd = 0;
   if (descriptors == 0) return WS_WAIT_TIMER;
-  if (descriptors > 1 || !is_current) return WS_WAIT_CHANNEL;
-  if (bpf_probe_read_user(&fd, sizeof(fd), (const void*)entry->args[0])) return WS_WAIT_CHANNEL;
+  if (descriptors > 1 || !is_current ||
+      bpf_probe_read_user(&fd, sizeof(fd), (const void*)entry->args[0])) {
+    return classify_events(thread);
+  }
   return classify_descriptor(thread, task, fd, WS_WAIT_CHANNEL);
 }
 
@@ -72,7 +81,9 @@ static __always_inline __u32 classify_call(struct thread* thread, const struct t
     case WS_CALL_SLEEP:
       return WS_WAIT_TIMER;
     case WS_CALL_SELECT:
-      return fd ? WS_WAIT_CHANNEL : WS_WAIT_TIMER;
+      return fd ? classify_events(thread) : WS_WAIT_TIMER;
+    case WS_CALL_EVENTS:
+      return classify_events(thread);
     case WS_CALL_POLL:
       return classify_poll(thread, task, entry, is_current);
     case WS_CALL_MEMORY:
@@ -136,7 +147,7 @@ static __always_inline void classify(struct thread* thread, struct task_struct* 
   } else if (thread->kind == WS_WAIT_CHANNEL) {
     // The depth of the user stack tells call sites apart without reading it.
     thread->who = 0;
-    thread->detail = entry.stack_pointer ^ (entry.call << 23);
+    thread->detail |= (entry.stack_pointer ^ (entry.call << 23)) & ~WS_SITE_AWAITS_EVENTS;
   }
   thread->fuse_metadata = false;
   thread->sent_bio = false;

@@ -28,6 +28,7 @@ struct ws_owner_run {
 WS_ASSERT_SIZE(struct ws_owner_run, 40);
 
 struct ws_block_stats {
+  char name[32];  // since the paths of an NVMe namespace have no number in /sys
   struct ws_owner_run run;
   __u64 completions;  // that moved data, partial ones too
   __u64 bytes;
@@ -37,7 +38,7 @@ struct ws_block_stats {
   struct ws_histogram queue;
   struct ws_histogram device;
 };
-WS_ASSERT_SIZE(struct ws_block_stats, 3584);
+WS_ASSERT_SIZE(struct ws_block_stats, 3616);
 
 struct ws_io_user_key {
   __u64 id;  // of a cgroup or of a process

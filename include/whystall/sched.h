@@ -21,7 +21,8 @@ enum ws_call {
   WS_CALL_ASYNC_IO,
   WS_CALL_POLL,
   WS_CALL_SELECT,
-  WS_CALL_CHANNEL,  // futex, epoll, flock: only the waker tells what it was for
+  WS_CALL_EVENTS,   // epoll
+  WS_CALL_CHANNEL,  // futex, flock: only the waker tells what it was for
   WS_CALL_SLEEP,
   WS_CALL_MEMORY,
 };
@@ -47,6 +48,9 @@ enum ws_wait_kind {
   WS_WAIT_MEMORY,
   WS_WAIT_OTHER,
 };
+
+// Set in the call site of a wait for any of several descriptors, as in an event loop.
+enum { WS_SITE_AWAITS_EVENTS = 1 };
 
 // The sleeps of one kind within a slice.
 struct ws_wait {

@@ -1,59 +1,22 @@
-"""Overhead beside Debian's libbpf-tools, as ratios from one run."""
+"""Overhead beside Debian's libbpf-tools and bpftrace, as ratios from one run."""
 
 import argparse
-import contextlib
 import os
-import statistics
 import subprocess
 import sys
 import time
 
-from bench import meter
+from bench import meter, network
+from bench.rounds import agent_command, compare, per_event
 from lab.agent import Agent, tracepoints
 from lab.jobs import torch_stacks
 from lab.lab import Lab
 from lab.storage import LoopDisk
-from lab.system import BUILD, WHYSTALL, end_family, enter_private_namespaces, wait_for
+from lab.system import BUILD, enter_private_namespaces
 
+PARTS = ["latency", "block", "switches", "packets", "agent"]
 IOS = 40_000
 PINGS = 50_000
-
-
-@contextlib.contextmanager
-def attached(lab, command, hook):
-    process = lab.spawn(command)
-    wait_for(lambda: hook in tracepoints(process.pid), f"{command[0]} to attach", 30)
-    time.sleep(0.3)
-    yield process.pid
-    end_family(process)
-
-
-def per_event(lab, command, hook, load, warm_up=0):
-    """BPF nanoseconds for each event that load() makes and counts."""
-    with attached(lab, command, hook) as pid:
-        load()
-        time.sleep(warm_up)
-        before = meter.bpf_nanoseconds(pid)
-        events = load()
-        return (meter.bpf_nanoseconds(pid) - before) / events
-
-
-def compare(name, rounds, ours, peer_name, peer, target=None):
-    pairs = [(ours(), peer()) for _ in range(rounds)]  # interleaved, since the machine drifts
-    our_ns, peer_ns = (statistics.median(side) for side in zip(*pairs))
-    ratios = [a / b for a, b in pairs]
-    met = target is None or our_ns / peer_ns <= target
-    verdict = "" if target is None else f"  {'within' if met else 'MISSES'} {target:.2f}"
-    print(
-        f"{name:42}{our_ns:5.0f} ns  {peer_name:11}{peer_ns:5.0f} ns  {our_ns / peer_ns:.2f}"
-        f" ({min(ratios):.2f} to {max(ratios):.2f}){verdict}",
-        flush=True,
-    )
-    return met
-
-
-def agent_command(*flags):
-    return [WHYSTALL, "agent", "--web.listen-address=127.0.0.1:0", *flags]
 
 
 def bench_block(lab, rounds):
@@ -167,15 +130,26 @@ def bench_agent(lab, seconds=30):
 def main():
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     parser.add_argument("--rounds", type=int, default=10)
-    rounds = parser.parse_args().rounds
+    parser.add_argument("--only", choices=PARTS, action="append", help="run only this part")
+    options = parser.parse_args()
+    rounds, parts, results = options.rounds, options.only or PARTS, []
     enter_private_namespaces()
+    if "latency" in parts:
+        with Lab() as lab:
+            results += network.bench_latency(network.Wire(lab))
     meter.enable_run_time_statistics()
 
     print(f"BPF time for each event: medians of {rounds} rounds, their ratio, and its range")
     with Lab() as lab:
-        results = bench_block(lab, rounds) + bench_switches(lab, rounds)
-    with Lab(torch_stacks()[-1]) as lab:
-        results += bench_agent(lab)
+        if "block" in parts:
+            results += bench_block(lab, rounds)
+        if "switches" in parts:
+            results += bench_switches(lab, rounds)
+        if "packets" in parts:
+            results += network.bench_packets(network.Wire(lab), rounds)
+    if "agent" in parts:
+        with Lab(torch_stacks()[-1]) as lab:
+            results += bench_agent(lab)
     print(f"\n{results.count(True)} passed, {results.count(False)} failed")
     sys.exit(0 if all(results) else 1)
 

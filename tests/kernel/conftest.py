@@ -4,6 +4,8 @@ import pytest
 
 from lab.lab import Lab
 
+collect_ignore = [] if "WHYSTALL_GUEST" in os.environ else ["guest"]
+
 
 def pytest_configure():
     if "WHYSTALL_LAB" not in os.environ:

@@ -5,7 +5,7 @@ import pytest
 
 from lab.agent import Agent
 from lab.storage import LoopDisk, SlowMount
-from lab.system import WHYSTALL, run
+from lab.system import run
 
 # Columns of /sys/block/*/stat, which is the disk's line of /proc/diskstats.
 REQUESTS = {"read": 0, "write": 4, "discard": 11, "flush": 15}
@@ -34,10 +34,6 @@ def fio_command(disk, *options):
         "--output-format=json",
         *options,
     ]
-
-
-def diagnose_during(*command):
-    return json.loads(run(WHYSTALL, "diagnose", "--json", "--", *command))
 
 
 def device_in(report, disk):
@@ -95,7 +91,7 @@ def test_percentiles_agree_with_fio(lab, settings):
         disk.tune(setting, value)
     mount.slow_down(read_ms=8, tail_every=25, tail_ms=60)
     output = lab.directory / "fio.json"
-    report = diagnose_during(
+    report = lab.diagnose_during(
         *fio_command(disk, "--rw=randread", "--iodepth=2", "--runtime=5", f"--output={output}")
     )
     theirs = json.loads(output.read_text())["jobs"][0]["read"]["clat_ns"]["percentile"]
@@ -114,7 +110,7 @@ def test_time_behind_a_full_device_is_queue_time(lab, throttling):
     disk.tune("nomerges", 2)
     disk.tune("wbt_lat_usec", 2000 if throttling else 0)
     mount.slow_down(read_ms=1)
-    report = diagnose_during(
+    report = lab.diagnose_during(
         *fio_command(disk, "--rw=randread", f"--iodepth={depth * 3 // 2}", "--runtime=4")
     )
     reads = device_in(report, disk)["ops"]["read"]
@@ -144,7 +140,9 @@ def test_errors_are_a_finding(lab):
     disk, mount = slow_raw_disk(lab)
     time.sleep(0.3)
     mount.slow_down(fail=True)
-    report = diagnose_during("dd", f"if={disk.device}", "of=/dev/null", "iflag=direct", "count=1")
+    report = lab.diagnose_during(
+        "dd", f"if={disk.device}", "of=/dev/null", "iflag=direct", "count=1"
+    )
     assert device_in(report, disk)["ops"]["read"]["errors"] == 1
     assert [(f["kind"], f["subject"]) for f in report["findings"]] == [("block_errors", disk.name)]
 

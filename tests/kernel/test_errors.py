@@ -39,7 +39,7 @@ def test_doctor_gives_state_reason_and_remedy(prefix, words):
 
 
 def test_doctor_finds_all_well_here():
-    assert run(WHYSTALL, "doctor").count(" active ") == 4
+    assert run(WHYSTALL, "doctor").count(" active ") >= 5  # NFS and FUSE depend on the host
 
 
 def test_without_cgroups_the_rest_works_unless_they_were_asked_for():

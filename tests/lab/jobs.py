@@ -31,7 +31,7 @@ def torch_stacks():
 class Job:
     """`options` are those of workload/common.py. It returns once every rank is training."""
 
-    def __init__(self, lab, ranks=1, cgroup=None, environment=None, **options):
+    def __init__(self, lab, ranks=1, cgroup=None, environment=None, host=None, **options):
         self.truth_prefix = lab.new_directory("job") / "truth"
         self.cgroup = cgroup
         stack = lab.stack
@@ -74,7 +74,14 @@ class Job:
             ]
         self.processes = [
             lab.spawn(
-                [stack.python, "-W", "ignore", *launcher, *arguments],
+                [
+                    *(host.prefix if host else []),
+                    stack.python,
+                    "-W",
+                    "ignore",
+                    *launcher,
+                    *arguments,
+                ],
                 cgroup,
                 {**variables, **rank_variables},
             )

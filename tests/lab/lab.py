@@ -14,6 +14,7 @@ from lab.cgroups import Cgroup
 from lab.jobs import STACKS, Job
 from lab.outcome import compare
 from lab.storage import SlowDisk, SlowMount, make_dataset
+from lab.store import Store
 from lab.system import WHYSTALL, end_family, run
 
 # Long enough for prefetched batches to run out after a fault is planted.
@@ -71,6 +72,9 @@ class Lab(contextlib.AbstractContextManager):
     def mount(self, mode="direct"):
         return SlowMount(self, self.dataset, mode)
 
+    def store(self, congestion=None):
+        return Store(self, congestion)
+
     def gpu_stand_in(self):
         """/dev/null under the name of a GPU's device file."""
         path = self.new_directory("dev") / "nvidia-uvm"
@@ -99,9 +103,13 @@ class Lab(contextlib.AbstractContextManager):
             )
         )
 
-    def expect(self, job, verdict, report=None, seconds=None, **details):
+    def diagnose_during(self, *command):
+        return json.loads(run(WHYSTALL, "diagnose", "--json", "--", *command))
+
+    def expect(self, job, verdict, report=None, seconds=None, flags=(), **details):
         """Diagnoses the job, unless given a report, and compares. `verdict` is "cause/reason"."""
-        outcome = compare(report or self.diagnose(job, seconds=seconds), job, verdict, **details)
+        report = report or self.diagnose(job, seconds=seconds, flags=flags)
+        outcome = compare(report, job, verdict, **details)
         self.outcomes.append(outcome)
         return outcome
 

@@ -6,6 +6,7 @@ TOLERANCE = 0.08
 HOP_OF_CAUSE = {
     "endpoint_saturation": "endpoint",
     "metadata_overload": "endpoint",
+    "network_congestion": "network",
     "client_throttling": "ingest",
     "unknown": "unattributed",
 }
@@ -18,6 +19,7 @@ class Outcome:
     truth: float = 0
     measured: float = 0
     job: dict = None
+    report: dict = None
     problems: list = dataclasses.field(default_factory=list)
 
     def require(self, condition, problem):
@@ -29,6 +31,14 @@ class Outcome:
         for word in words:
             self.require(word in said, f"the evidence lacks '{word}'")
 
+    def require_confidence(self, *levels):
+        found = self.job and self.job["verdict"]["confidence"]
+        self.require(found in levels, f"the confidence is {found}")
+
+    @property
+    def probes(self):
+        return sum(peer["probes"] for peer in self.report["peers"])
+
     @property
     def advice(self):
         return self.job["verdict"]["advice"]
@@ -38,7 +48,7 @@ def name_of(verdict):
     return "/".join(filter(None, [verdict["cause"], verdict["reason"]]))
 
 
-def check_hops(outcome, hop_share):
+def check_hops(outcome, hop, hop_share):
     job = outcome.job
     hops = {**job["hops"], "unattributed": job["unattributed_seconds"]}
     total = sum(filter(None, hops.values()))
@@ -46,14 +56,16 @@ def check_hops(outcome, hop_share):
         abs(total - job["stall_ratio"] * job["observed_seconds"]) < 1e-3,
         "the hops do not add up to the stall",
     )
-    hop = HOP_OF_CAUSE.get((outcome.expected or "").split("/")[0])
+    hop = hop or HOP_OF_CAUSE.get((outcome.expected or "").split("/")[0])
     if hop:
-        outcome.require(hops[hop] >= hop_share * total, f"too little of it is at {hop}: {hops}")
+        outcome.require(
+            (hops[hop] or 0) >= hop_share * total, f"too little of it is at {hop}: {hops}"
+        )
 
 
-def compare(report, job, expected, subject=None, hop_share=0.75):
+def compare(report, job, expected, subject=None, hop=None, hop_share=0.75):
     """With `expected` None, only the figures are compared."""
-    outcome = Outcome(expected)
+    outcome = Outcome(expected, report=report)
     matches = [found for found in report["jobs"] if set(found["pids"]) & set(job.trainers)]
     outcome.require(len(matches) == 1, f"reported as {len(matches)} jobs")
     if not matches:
@@ -69,7 +81,7 @@ def compare(report, job, expected, subject=None, hop_share=0.75):
         sorted(rank["pid"] for rank in found["ranks"]) == sorted(job.trainers),
         f"the ranks are not {job.trainers}",
     )
-    check_hops(outcome, hop_share)
+    check_hops(outcome, hop, hop_share)
 
     end = report["end_unix_seconds"]
     start = end - found["observed_seconds"]

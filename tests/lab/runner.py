@@ -21,4 +21,8 @@ def run_scenario(name, stack, seconds):
 
 
 def describe_problems(outcome):
-    return "; ".join(outcome.problems) + "\n" + json.dumps(outcome.job, indent=1)
+    return (
+        "; ".join(outcome.problems)
+        + "\n"
+        + json.dumps([outcome.job, outcome.report["peers"]], indent=1)
+    )

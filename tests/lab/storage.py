@@ -20,6 +20,17 @@ def make_dataset(directory):
     return directory
 
 
+def make_filesystem(lab, target, size="160M"):
+    """ext4, with the dataset in it."""
+    options = "-q -b 4096 -E lazy_itable_init=0,lazy_journal_init=0".split()
+    run("mkfs.ext4", *options, "-d", lab.dataset, target, size)
+    return target
+
+
+def make_image(lab):
+    return make_filesystem(lab, lab.new_directory("image") / "disk")
+
+
 class SlowMount:
     def __init__(self, lab, backing, mode="direct", serial=False):
         self.lab = lab
@@ -85,20 +96,7 @@ class SlowDisk(LoopDisk):
     """ext4 on a device that serves one request at a time."""
 
     def __init__(self, lab):
-        backing = lab.new_directory("image")
-        run(
-            "mkfs.ext4",
-            "-q",
-            "-b",
-            "4096",
-            "-E",
-            "lazy_itable_init=0,lazy_journal_init=0",
-            "-d",
-            lab.dataset,
-            backing / "disk",
-            "160M",
-        )
-        fuse = SlowMount(lab, backing, serial=True)
+        fuse = SlowMount(lab, make_image(lab).parent, serial=True)
         self.slow_down, self.freeze = fuse.slow_down, fuse.freeze
         super().__init__(lab, fuse.path / "disk", "--direct-io=on")
         self.tune("read_ahead_kb", 128)

@@ -1,11 +1,14 @@
 #!/bin/bash
-# What runs on each of Debian's kernels, with pure cgroup v2. An emulated CPU is slow, so this checks
-# loading, counts and reasons, and no timing.
+# What runs on each of Debian's kernels, with pure cgroup v2. An emulated CPU is slow, so the delays
+# that are planted here are long. Arguments go to pytest in place of the usual choice.
 set -ex
-export PYTHONPATH=tests PYTHONDONTWRITEBYTECODE=1
-modprobe -a loop fuse ext4 crc32c_generic
+export PYTHONPATH=tests PYTHONDONTWRITEBYTECODE=1 WHYSTALL_GUEST=1
+modprobe -a loop fuse ext4 crc32c_generic veth bridge bonding sch_netem sch_tbf nf_tables \
+  nft_numgen dm-delay raid0 configfs nvme-tcp nvmet-tcp
 
-/usr/bin/python3 -m kernel -k "mq-deadline-no-wbt or borrow or each_kind_of_file_wait"
-for fault in slow_disk io_limit cpu_quota; do
+[[ $# -eq 0 ]] || exec /usr/bin/python3 -m kernel "$@"
+/usr/bin/python3 -m kernel -k "guest or mq-deadline-no-wbt or borrow or each_kind_of_file_wait \
+  or (slow_reader and udp-ipv6) or (full_queue and ipv4) or (snmp and not no-tso)"
+for fault in cpu_quota memory_limit; do
   /usr/bin/python3 -m lab.demo "$fault" --duration=3s
 done

@@ -10,16 +10,16 @@ namespace {
 constexpr Nanos kLongWait = kSecond;
 constexpr double kBusyThroughout = 0.8;
 
-void add_scaled(Mix& into, const Mix& mix, double seconds) {
-  const double scale = ratio(seconds, total_of(mix));
-  if (scale <= 0) return;
-  for (const auto& [activity, amount] : mix) into[activity] += amount * scale;
-}
-
 class Accountant {
  public:
-  Accountant(const Tracker& tracker, const Rank& rank)
-      : threads_(tracker.tasks().threads), rank_(rank), work_(tracker, rank) {}
+  Accountant(const Tracker& tracker, const Rank& rank, Span tick, const RemoteCounters& remote)
+      : threads_(tracker.tasks().threads),
+        rank_(rank),
+        remote_(remote),
+        rendezvous_port_(
+            value_in(tracker.tasks().processes.at(rank.pid).facts.environment, "MASTER_PORT")),
+        sockets_(tracker.tasks(), remote, tick),
+        work_(tracker, rank, sockets_) {}
 
   Ledger run(Span span) {
     const Thread& trainer = threads_.at(rank_.trainer);
@@ -61,9 +61,10 @@ class Accountant {
       return !is_file_output(wait.kind);
     }
     // A trainer with workers uses its sockets for rendezvous and logging.
-    if (wait.kind == WaitKind::socket && !rank_.has_loader) {
-      ledger_.stall[{Doing::socket}] += seconds;
-      return true;
+    if (const double fetching = rank_.has_loader ? 0 : add_own_fetching(wait, seconds);
+        fetching > 0) {
+      ledger_.other_waits += seconds - fetching;
+      return 2 * fetching >= seconds;
     }
     if (is_channel_wait(wait.kind) && rank_.is_loader(wait.who)) {
       if (wait.kind == WaitKind::peer_exit && wait.longest < kLongWait) {
@@ -82,9 +83,20 @@ class Accountant {
     return false;
   }
 
+  // Returns how much of the sleep was for input. A wait for the rendezvous is one for other ranks.
+  double add_own_fetching(const Wait& wait, double seconds) {
+    Mix fetching = sockets_.of_sleep(rank_.trainer, wait, seconds);
+    std::erase_if(fetching, [&](const auto& entry) {
+      const PeerCounters* peer = find_in(remote_.peers, entry.first.peer);
+      return peer && std::to_string(peer->endpoint.port) == rendezvous_port_;
+    });
+    add_all(ledger_.stall, fetching);
+    return total_of(fetching);
+  }
+
   // For a wait with no waker: it is still going on, or it timed out.
   bool awaits_loader(const Wait& wait, Span span) const {
-    if (const CallSite* site = find_in(threads_.at(rank_.trainer).sites, wait.detail)) {
+    if (const CallSite* site = find_in(threads_.at(rank_.trainer).sites, wait.site())) {
       return site->by_loader > site->by_others;
     }
     return (wait.longest >= kLongWait || renews_long_wait(wait, span)) &&
@@ -100,7 +112,7 @@ class Accountant {
     const Span just_before{span.start - kLongWait, span.start};
     threads_.at(rank_.trainer).timeline.visit(just_before, [&](const Slice& slice, double) {
       renews |= std::ranges::any_of(slice.waits, [&](const Wait& earlier) {
-        return earlier.kind == WaitKind::unanswered && earlier.detail == wait.detail &&
+        return earlier.kind == WaitKind::unanswered && earlier.site() == wait.site() &&
                earlier.longest >= kLongWait;
       });
     });
@@ -158,14 +170,17 @@ class Accountant {
 
   const std::map<Tid, Thread>& threads_;
   const Rank& rank_;
+  const RemoteCounters& remote_;
+  std::string rendezvous_port_;
+  SocketWaits sockets_;
   LoaderWork work_;
   Ledger ledger_;
 };
 
 }  // namespace
 
-Ledger account(const Tracker& tracker, const Rank& rank, Span span) {
-  return Accountant(tracker, rank).run(span);
+Ledger account(const Tracker& tracker, const Rank& rank, Span tick, const RemoteCounters& remote) {
+  return Accountant(tracker, rank, tick, remote).run(tick);
 }
 
 }  // namespace whystall

@@ -11,6 +11,6 @@
 
 namespace whystall {
 
-Ledger account(const Tracker& tracker, const Rank& rank, Span span);
+Ledger account(const Tracker& tracker, const Rank& rank, Span tick, const RemoteCounters& remote);
 
 }  // namespace whystall

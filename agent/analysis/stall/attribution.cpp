@@ -2,6 +2,9 @@
 
 #include <functional>
 
+#include "analysis/stall/sources.h"
+#include "base/maps.h"
+
 namespace whystall {
 namespace {
 
@@ -14,12 +17,10 @@ class Attributor {
     const Ledger& ledger = scene_.rank.ledger;
     for (const auto& [activity, seconds] : ledger.stall) divide(activity, seconds);
     for (const auto& [activity, seconds] : ledger.checkpoint) {
-      charge(Reason::slow_write, source_of(activity), activity, seconds);
+      const double left = seconds - divide_among_servers(activity, seconds, Reason::slow_write);
+      charge(Reason::slow_write, source_of(activity), activity, left);
     }
-    result_.latencies[Hop::ingest] = ledger.node_bursts;
-    const bool mostly_held =
-        2 * held_ > total_where(ledger.stall, std::mem_fn(&Activity::is_on_file));
-    result_.latencies[mostly_held ? Hop::ingest : Hop::endpoint] += ledger.file_waits;
+    place_latencies();
     return std::move(result_);
   }
 
@@ -29,12 +30,66 @@ class Attributor {
                               : scene_.mount_point(activity.filesystem);
   }
 
-  double charge(Reason reason, std::string subject, const Activity& activity, double seconds) {
-    if (seconds <= 0) return 0;
-    const Blame blame{reason, std::move(subject), source_of(activity), activity.filesystem,
-                      activity.disk};
+  double charge(const Blame& blame, double seconds) {
+    constexpr double kRoundingError = 1e-12;
+    if (seconds <= kRoundingError) return 0;
     result_.charges[blame] += seconds;
     return seconds;
+  }
+
+  double charge(Reason reason, std::string subject, const Activity& activity, double seconds) {
+    return charge({reason, info(reason).hop, std::move(subject), source_of(activity),
+                   activity.filesystem, activity.disk},
+                  seconds);
+  }
+
+  // A wait is not divided one by one, so its length goes to the hop that has most of it.
+  void place_latencies() {
+    const Ledger& ledger = scene_.rank.ledger;
+    std::map<Hop, double> on_files{{Hop::endpoint, 0}};
+    std::map<PeerId, std::map<Hop, double>> on_sockets;
+    for (const auto& [blame, seconds] : result_.charges) {
+      if (blame.reason == Reason::slow_write) continue;
+      if (blame.filesystem != 0 || blame.disk != 0) {
+        on_files[blame.reason == Reason::memory_pressure ? Hop::endpoint : blame.hop] += seconds;
+      } else if (blame.peer != 0) {
+        on_sockets[blame.peer][blame.hop] += seconds;
+      }
+    }
+    on_files.erase(Hop::unattributed);
+    result_.latencies[Hop::ingest] = ledger.node_bursts;
+    result_.latencies[largest_first(on_files)[0].first] += ledger.file_waits;
+    for (const auto& [id, hops] : on_sockets) {
+      if (const PeerCounters* peer = find_in(scene_.period.node.remote.peers, id)) {
+        result_.latencies[largest_first(hops)[0].first] += peer->first_byte;
+      }
+    }
+  }
+
+  // Returns how much of the wait was for servers that can be told from their network. With a
+  // `reason`, only the hops are taken from the evidence.
+  double divide_among_servers(const Activity& activity, double seconds,
+                              std::optional<Reason> reason = {}) {
+    const std::string mount = scene_.mount_point(activity.filesystem);
+    double charged = 0;
+    for (const Source& source : sources_of(scene_, activity)) {
+      PathEvidence path = path_to(source.peer, activity, scene_.nearby.remote);
+      if (source.silent) path.shares = {{Reason::unresponsive, 1}};
+      if (source.silent || path.needs_probes)
+        result_.undecided[source.peer] += seconds * source.share;
+
+      const std::string server = scene_.peer_name(source.peer);
+      for (const auto& [found, part] : path.shares) {
+        // Fewer calls cure both of these. Loss and queues are faults of their own.
+        const bool is_metadata = activity.doing == Doing::metadata &&
+                                 (found == Reason::slow_server || found == Reason::distance);
+        const Reason told = reason.value_or(is_metadata ? Reason::slow_metadata : found);
+        charged += charge({told, info(found).hop, told == found ? server : mount,
+                           mount.empty() ? server : mount, activity.filesystem, 0, source.peer},
+                          seconds * source.share * part);
+      }
+    }
+    return charged;
   }
 
   void divide(const Activity& activity, double seconds) {
@@ -53,6 +108,9 @@ class Attributor {
         break;
       case Doing::startup:
         charge(Reason::worker_startup, {}, activity, seconds);
+        break;
+      case Doing::socket:
+        charge(Reason::unknown, {}, activity, seconds - divide_among_servers(activity, seconds));
         break;
       default:
         const bool reclaims = activity.doing == Doing::memory && memory_.group;
@@ -76,12 +134,13 @@ class Attributor {
     const std::string source = source_of(activity);
     const DiskEvidence disk = weigh_disk(scene_, activity.disk, activity.doing == Doing::write);
     if (disk.limit) {
-      const double held =
-          charge(Reason::io_limit, disk.limit->cgroup, activity, seconds * disk.held_share);
-      held_ += held;
-      seconds -= held;
+      seconds -= charge(Reason::io_limit, disk.limit->cgroup, activity, seconds * disk.held_share);
     }
     if (activity.stuck && !others_complete(activity)) {
+      // Only a server that has fallen silent takes the blame off its mount.
+      if (std::ranges::any_of(sources_of(scene_, activity), &Source::silent)) {
+        seconds -= divide_among_servers(activity, seconds);
+      }
       charge(Reason::unresponsive, source, activity, seconds);
       return;
     }
@@ -90,6 +149,7 @@ class Attributor {
           charge(Reason::memory_pressure, memory_.cgroup, activity, seconds * memory_.reread_share);
     }
     seconds -= charge(Reason::noisy_neighbour, source, activity, seconds * disk.neighbour_share);
+    seconds -= divide_among_servers(activity, seconds);
 
     const std::string mount = scene_.mount_point(activity.filesystem);
     if (source.empty()) {
@@ -106,7 +166,6 @@ class Attributor {
   CpuEvidence cpu_;
   MemoryEvidence memory_;
   Attribution result_;
-  double held_ = 0;
 };
 
 }  // namespace

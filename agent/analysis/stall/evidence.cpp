@@ -99,6 +99,11 @@ void weigh_limits(const Scene& scene, DeviceId disk, bool writes, DiskEvidence& 
 
 }  // namespace
 
+std::string Scene::peer_name(PeerId peer) const {
+  const PeerCounters* counters = find_in(nearby.remote.peers, peer);
+  return counters ? counters->endpoint.name() : "";
+}
+
 std::string Scene::disk_name(DeviceId disk) const {
   const DiskCounters* counters = find_in(period.node.disks, disk);
   return counters ? counters->name : device_numbers(disk);

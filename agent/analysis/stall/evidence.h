@@ -12,7 +12,11 @@ struct Scene {
   const Period& period;
   const JobPeriod& job;
   const RankPeriod& rank;
+  // The period's remote counters with those of the ticks around it: probes and losses are too few
+  // to judge by one tick.
+  const NodeCounters& nearby;
 
+  std::string peer_name(PeerId peer) const;
   std::string disk_name(DeviceId disk) const;
   std::string mount_point(DeviceId filesystem) const;  // empty if unknown
 };

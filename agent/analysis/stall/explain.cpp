@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include <fmt/core.h>
+
 #include "base/maps.h"
 #include "base/numbers.h"
 
@@ -19,6 +21,12 @@ std::uint64_t round_up_estimate(double value) {
   value = std::clamp(value, 1.0, 1e18);
   const double step = std::pow(10, std::max(std::floor(std::log10(value)) - 1, 0.0));
   return static_cast<std::uint64_t>(std::ceil(value / step - kRoundingError) * step);
+}
+
+std::string more_workers(const RankPeriod& rank) {
+  const double wanted =
+      static_cast<double>(std::max<std::size_t>(rank.workers, 1)) * needed_speedup(rank);
+  return fmt::format("raise num_workers from {} to {}", rank.workers, round_up_estimate(wanted));
 }
 
 Tid straggler(const RankPeriod& rank) {

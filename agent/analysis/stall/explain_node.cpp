@@ -122,8 +122,8 @@ void explain_startup(const Scene& scene, Cause& cause) {
 void explain_unknown(const Scene& scene, Cause& cause) {
   const Mix& stall = scene.rank.ledger.stall;
   if (2 * total_doing(stall, Doing::socket) > cause.seconds) {
-    cause.evidence = {"the loader waits on network sockets"};
-    cause.advice = {"check the server and the network: ss -tinp shows the job's connections"};
+    cause.evidence = {"the loader waits on sockets whose peer is not known, such as UDP ones"};
+    cause.advice = {"check name resolution; ss -tuinp shows the job's sockets"};
   } else {
     cause.evidence = {"the loader sleeps, but not on a CPU, a socket or a file that we can name"};
     cause.advice = {

@@ -28,6 +28,7 @@ class StorageExplainer {
     say("{} is too slow for this job: each {} waits {}", source_, operation(),
         format_seconds(disk_.wait_seconds));
     say_device_state();
+    say_slowest_member();
     if (say_long_tail()) {
       cause_.advice = {fmt::format(
           "check {} for errors, throttling or garbage collection; a larger prefetch_factor rides "
@@ -37,9 +38,9 @@ class StorageExplainer {
       cause_.advice = {fmt::format(
           "move the data to storage about {:.1f} times as fast, or read it in fewer, larger "
           "pieces; {} only if the device can serve more requests at once",
-          needed_speedup(scene_.rank), more_workers())};
+          needed_speedup(scene_.rank), more_workers(scene_.rank))};
     } else {
-      cause_.advice = {more_workers() + ", since the device is often idle"};
+      cause_.advice = {more_workers(scene_.rank) + ", since the device is often idle"};
     }
   }
 
@@ -56,12 +57,15 @@ class StorageExplainer {
   void slow_filesystem() {
     say("{} is slow: each {} waits {}", source_, operation(),
         format_seconds(mean_wait([](Doing doing) { return doing != Doing::metadata; })));
-    say("it has no local device, so the time is in its client, its network or its servers");
+    say("{}",
+        scene_.nearby.remote.fuse_daemons.contains(blame_.filesystem)
+            ? "that time is in its daemon, and not in waits for the daemon's TCP connections"
+            : "it has no local device, so the time is in its client, its network or its servers");
     say_long_tail();
     cause_.advice = {fmt::format(
         "{} to keep more reads in flight, or copy the data to a local disk; show these latencies "
         "to whoever runs {}",
-        more_workers(), blame_.subject)};
+        more_workers(scene_.rank), blame_.subject)};
   }
 
   void slow_metadata() {
@@ -145,13 +149,6 @@ class StorageExplainer {
 
   std::string_view operation() const { return writes_ ? "write" : "read"; }
 
-  std::string more_workers() const {
-    const std::size_t workers = scene_.rank.workers;
-    const double wanted =
-        static_cast<double>(std::max<std::size_t>(workers, 1)) * needed_speedup(scene_.rank);
-    return fmt::format("raise num_workers from {} to {}", workers, round_up_estimate(wanted));
-  }
-
   void say_device_state() {
     if (!disk_.counters) return;
     const BlockOpCounters& op = disk_.counters->ops[writes_ ? kBlockWrite : kBlockRead];
@@ -163,6 +160,20 @@ class StorageExplainer {
         op.queue.mean() >= kNoticeableSeconds
             ? " and " + format_seconds(op.queue.mean()) + " in its queue"
             : "");
+  }
+
+  void say_slowest_member() {
+    if (!disk_.counters) return;
+    std::map<std::string, double> latencies;
+    for (const DeviceId id : disk_.counters->members) {
+      const DiskCounters* member = find_in(scene_.period.node.disks, id);
+      const std::size_t op = writes_ ? kBlockWrite : kBlockRead;
+      if (member && member->ops[op].requests > 0)
+        latencies[member->name] = member->ops[op].queue.mean() + member->ops[op].device.mean();
+    }
+    if (latencies.empty()) return;
+    const auto [name, seconds] = largest_first(latencies)[0];
+    say("of the disks under it, {} is the slowest, at {}", name, format_seconds(seconds));
   }
 
   bool say_long_tail() {
@@ -214,7 +225,7 @@ void explain_storage(const Scene& scene, const Blame& blame, Cause& cause) {
     case Reason::slow_metadata:
       return explainer.slow_metadata();
     case Reason::unresponsive:
-      return explainer.unresponsive();
+      return blame.peer == 0 ? explainer.unresponsive() : void();
     case Reason::io_limit:
       return explainer.io_limit();
     case Reason::slow_write:

@@ -4,6 +4,12 @@
 
 namespace whystall {
 
+void add_scaled(Mix& into, const Mix& mix, double seconds) {
+  const double scale = ratio(seconds, total_of(mix));
+  if (scale <= 0) return;
+  for (const auto& [activity, amount] : mix) into[activity] += amount * scale;
+}
+
 Ledger& Ledger::operator+=(const Ledger& other) {
   observed += other.observed;
   add_all(stall, other.stall);

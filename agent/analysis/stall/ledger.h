@@ -5,7 +5,7 @@
 #include <map>
 
 #include "model/histogram.h"
-#include "model/ids.h"
+#include "model/remote.h"
 
 namespace whystall {
 
@@ -22,11 +22,14 @@ enum class Doing : std::uint8_t {
   other,
 };
 
+inline constexpr Nanos kStuck = 2 * kSecond;
+
 struct Activity {
   Doing doing = Doing::other;
   DeviceId filesystem = 0;
   DeviceId disk = 0;
-  bool stuck = false;  // in one wait of seconds
+  bool stuck = false;  // in one wait of kStuck or more
+  PeerId peer = 0;     // of a socket
 
   bool is_on_file() const { return doing <= Doing::write; }
   auto operator<=>(const Activity&) const = default;
@@ -56,6 +59,9 @@ struct Ledger {
 
   Ledger& operator+=(const Ledger& other);
 };
+
+// Adds the mix, stretched or shrunk to so many seconds.
+void add_scaled(Mix& into, const Mix& mix, double seconds);
 
 // The total of the activities that match.
 template <typename Match>

@@ -7,7 +7,6 @@
 namespace whystall {
 namespace {
 
-constexpr Nanos kStuck = 2 * kSecond;
 constexpr std::array<std::string_view, 6> kMemoryFilesystems{"tmpfs", "ramfs",    "hugetlbfs",
                                                              "proc",  "devtmpfs", "sysfs"};
 
@@ -63,23 +62,61 @@ Mix LoaderWork::of_thread(Tid tid, Span span) const {
   return mix;
 }
 
+Mix LoaderWork::socket_waits_of_helpers(const Worker& worker, Span span) const {
+  Mix mix;
+  for (const Tid tid : worker.threads) {
+    if (tid == worker.loop) continue;
+    tracker_.tasks().threads.at(tid).timeline.visit(span, [&](const Slice& slice, double fraction) {
+      for (const Wait& wait : slice.waits)
+        add_all(mix, sockets_.of_sleep(tid, wait, to_seconds(wait.slept) * fraction));
+    });
+  }
+  std::erase_if(mix, [](const auto& entry) { return entry.first.peer == 0; });  // a listener
+  return mix;
+}
+
 Mix LoaderWork::of_worker(const Worker& worker, Span span, bool delivered) const {
   Mix mix;
-  for (const Tid tid : worker.threads) add_all(mix, of_thread(tid, span));
+  double helpers_busy = 0;
+  for (const Tid tid : worker.threads) {
+    const Mix work = of_thread(tid, span);
+    add_all(mix, work);
+    if (tid != worker.loop) helpers_busy += total_of(work);
+  }
 
-  // Helper threads listen and doze all day, so only the loop's other sleeps say anything.
+  // Helper threads listen and doze all day, so their sleeps count only while the loop waits too.
+  const Mix fetching = socket_waits_of_helpers(worker, span);
+  double fetching_left = total_of(fetching);
   const Timeline& loop = tracker_.tasks().threads.at(worker.loop).timeline;
   loop.visit(span, [&](const Slice& slice, double fraction) {
     const Doing unnamed = slice.end <= worker.starting_until ? Doing::startup : Doing::other;
     for (const Wait& wait : slice.waits) {
-      const bool may_be_idle = wait.kind == WaitKind::unanswered || wait.kind == WaitKind::stranger;
-      if (wait.kind == WaitKind::socket) {
-        add(mix, {Doing::socket}, wait.slept, fraction);
-      } else if (wait.kind == WaitKind::memory) {
-        add(mix, {Doing::memory}, wait.slept, fraction);
+      double seconds = to_seconds(wait.slept) * fraction;
+      const Mix own = sockets_.of_sleep(worker.loop, wait, seconds);
+      add_all(mix, own);
+      seconds -= total_of(own);
+
+      const bool by_helper =
+          wait.kind == WaitKind::peer && std::ranges::count(worker.threads, wait.who) > 0;
+      if (by_helper || wait.kind == WaitKind::channel || wait.kind == WaitKind::unanswered) {
+        const double through_helpers = std::min(seconds, fetching_left);
+        add_scaled(mix, fetching, through_helpers);
+        fetching_left -= through_helpers;
+        seconds -= through_helpers;
+      }
+      if (by_helper) {  // its work is counted already
+        const double explained = std::min(seconds, helpers_busy);
+        helpers_busy -= explained;
+        seconds -= explained;
+      }
+      if (seconds <= 0) continue;
+      const bool may_be_idle =
+          by_helper || wait.kind == WaitKind::unanswered || wait.kind == WaitKind::stranger;
+      if (wait.kind == WaitKind::memory) {
+        mix[{Doing::memory}] += seconds;
       } else if (wait.kind == WaitKind::other || wait.kind == WaitKind::timer ||
                  (delivered && may_be_idle)) {
-        add(mix, {unnamed}, wait.slept, fraction);
+        mix[{unnamed}] += seconds;
       }
     }
   });

@@ -1,14 +1,14 @@
 // What a rank's loader was doing during a span.
 #pragma once
 
-#include "analysis/stall/ledger.h"
-#include "track/tracker.h"
+#include "analysis/stall/socket_waits.h"
 
 namespace whystall {
 
 class LoaderWork {
  public:
-  LoaderWork(const Tracker& tracker, const Rank& rank) : tracker_(tracker), rank_(rank) {}
+  LoaderWork(const Tracker& tracker, const Rank& rank, const SocketWaits& sockets)
+      : tracker_(tracker), rank_(rank), sockets_(sockets) {}
 
   Activity file_activity(const Wait& wait) const;
 
@@ -23,10 +23,12 @@ class LoaderWork {
   void summarise(Span span, Ledger& ledger) const;
 
  private:
+  Mix socket_waits_of_helpers(const Worker& worker, Span span) const;
   void add_file_waits(const Slice& slice, double fraction, Span span, Ledger& ledger) const;
 
   const Tracker& tracker_;
   const Rank& rank_;
+  const SocketWaits& sockets_;
 };
 
 }  // namespace whystall

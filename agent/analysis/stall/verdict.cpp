@@ -25,29 +25,66 @@ constexpr double kLittleHeadroom = 0.7;
 constexpr double kNearThreshold = 0.2;  // relative to the threshold
 constexpr double kShortWindowSeconds = 1.5;
 
-double lost_seconds(const RankPeriod& rank) { return rank.stalled() + rank.checkpointing(); }
-
 std::map<Reason, double> by_reason(const RankPeriod& rank) {
   std::map<Reason, double> seconds;
   for (const auto& [blame, charged] : rank.charges) seconds[blame.reason] += charged;
   return seconds;
 }
 
+Blame main_blame(const RankPeriod& rank, Reason reason) {
+  const auto blames = largest_first(rank.charges);
+  return std::ranges::find(blames, reason, [](const auto& entry) { return entry.first.reason; })
+      ->first;
+}
+
+// Largest first, except that the largest cause leads, though it may be split among its reasons.
+std::vector<std::pair<Reason, double>> ranked_reasons(const RankPeriod& rank) {
+  auto reasons = largest_first(by_reason(rank));
+  std::map<std::string_view, double> by_cause;
+  for (const auto& [reason, seconds] : reasons) by_cause[info(reason).cause] += seconds;
+  const auto leader = std::ranges::max_element(
+      reasons, {}, [&](const auto& entry) { return by_cause[info(entry.first).cause]; });
+  if (leader != reasons.end()) std::rotate(reasons.begin(), leader, leader + 1);
+  return reasons;
+}
+
 std::vector<Cause> rank_causes(const Scene& scene) {
   std::vector<Cause> causes;
-  const auto blames = largest_first(scene.rank.charges);
-  for (const auto& [reason, seconds] : largest_first(by_reason(scene.rank))) {
-    Cause cause{reason, {}, seconds, share(seconds, lost_seconds(scene.rank)), {}, {}};
+  for (const auto& [reason, seconds] : ranked_reasons(scene.rank)) {
+    Cause cause{reason, {}, seconds, share(seconds, scene.rank.lost()), {}, {}};
     if (!causes.empty() && cause.share < kWorthNaming) break;
-    const Blame& blame = std::ranges::find(blames, cause.reason, [](const auto& entry) {
-                           return entry.first.reason;
-                         })->first;
+    const Blame blame = main_blame(scene.rank, reason);
     cause.subject = blame.subject;
     explain_storage(scene, blame, cause);
+    explain_remote(scene, blame, cause);
     explain_node(scene, blame, cause);
     causes.push_back(std::move(cause));
   }
   return causes;
+}
+
+// Whether the traffic left open if it is the server or the network, and no probe has settled it.
+bool is_a_guess(const Scene& scene, const Blame& blame) {
+  if (blame.peer == 0) return false;
+  const PathEvidence path = path_behind(scene, blame);
+  if (blame.reason == Reason::unresponsive)
+    return !path.probes || path.probes->answers.count() == 0;
+  return path.needs_probes && path.source == RttSource::guess;
+}
+
+// Where a server is waited for, the hops that have next to none of that wait.
+void rule_out_remote_hops(const Scene& scene, std::vector<std::string>& cleared) {
+  std::map<Hop, double> hops;
+  for (const auto& [blame, seconds] : scene.rank.charges) {
+    if (blame.peer == 0) continue;
+    if (is_a_guess(scene, blame)) return;
+    hops[blame.hop] += seconds;
+  }
+  const double negligible = kNegligible * scene.rank.lost();
+  if (total_of(hops) < 2 * negligible) return;
+  if (hops[Hop::endpoint] < negligible) cleared.emplace_back("the server");
+  if (hops[Hop::network] < negligible) cleared.emplace_back("the network");
+  if (hops[Hop::ingest] < negligible) cleared.emplace_back("this node's network stack");
 }
 
 // The disk that the rank waited on most, during stalls or not.
@@ -64,22 +101,23 @@ std::vector<std::string> rule_out(const Scene& scene, const std::vector<Cause>& 
   const auto is_clear = [&](std::initializer_list<Reason> reasons) {
     double total = 0;
     for (const Reason reason : reasons) total += value_in(seconds, reason);
-    return total < kNegligible * lost_seconds(scene.rank);
+    return total < kNegligible * scene.rank.lost();
   };
   const bool limits_known = scene.period.measured_by(kCgroupCollector);
   const auto disk = main_disk(scene.rank.ledger);
-  // Stacked devices have no requests of their own to measure.
-  const bool disks_known =
-      disk && weigh_disk(scene, disk->disk, disk->doing == Doing::write).device_seconds > 0;
+  const DiskEvidence measured =
+      disk ? weigh_disk(scene, disk->disk, disk->doing == Doing::write) : DiskEvidence{};
+  const bool disks_known = measured.device_seconds > 0;
 
   std::vector<std::string> cleared;
+  rule_out_remote_hops(scene, cleared);
   using enum Reason;
   if (is_clear({slow_device, noisy_neighbour, slow_filesystem, unresponsive, slow_write})) {
     // Under memory pressure the disk is busy, but only as a victim.
     if (disks_known && causes[0].reason == io_limit) {
-      cleared.push_back(fmt::format("the disk ({} busy)",
-                                    format_percent(weigh_disk(scene, disk->disk, false).busy)));
-    } else if (is_clear({memory_pressure, slow_metadata})) {
+      cleared.push_back(fmt::format("the disk ({} busy)", format_percent(measured.busy)));
+    } else if (is_clear({memory_pressure, slow_metadata, slow_server, loss, queueing, distance,
+                         host_network})) {
       cleared.emplace_back("storage");
     }
   } else if (disks_known && is_clear({noisy_neighbour})) {
@@ -102,7 +140,7 @@ std::vector<std::string> rule_out(const Scene& scene, const std::vector<Cause>& 
 std::vector<std::string> notes_on(const Scene& scene, bool healthy) {
   const Ledger& ledger = scene.rank.ledger;
   std::vector<std::string> notes;
-  if (const auto disk = main_disk(ledger); healthy && disk) {
+  if (const auto disk = main_disk(ledger); healthy && disk && scene.rank.workers > 0) {
     if (const double busy = weigh_disk(scene, disk->disk, false).busy; busy >= kLittleHeadroom) {
       notes.push_back(fmt::format("{} is {} busy, but prefetch hides it; there is little headroom",
                                   scene.disk_name(disk->disk), format_percent(busy)));
@@ -146,7 +184,7 @@ Verdict hung_verdict() {
 
 Confidence confidence_in(const Scene& scene, const Verdict& verdict, double threshold) {
   const Ledger& ledger = scene.rank.ledger;
-  const double lost = share(lost_seconds(scene.rank), ledger.observed);
+  const double lost = share(scene.rank.lost(), ledger.observed);
   bool doubtful = std::abs(lost - threshold) < kNearThreshold * threshold ||
                   ledger.observed < kShortWindowSeconds || scene.period.node.lost_events > 0;
   if (verdict.healthy) {
@@ -156,6 +194,13 @@ Confidence confidence_in(const Scene& scene, const Verdict& verdict, double thre
   }
   const Cause& first = verdict.causes[0];
   if (first.reason == Reason::unknown || first.share < kLikelyWinner) return Confidence::low;
+  if (is_a_guess(scene, main_blame(scene.rank, first.reason))) {
+    // The other reasons hold wherever the round trip's time went.
+    using enum Reason;
+    if (first.reason == slow_server || first.reason == queueing || first.reason == distance)
+      return Confidence::low;
+    doubtful = true;
+  }
   doubtful |= !scene.period.measured_by(kCgroupCollector) ||
               (first.reason == Reason::slow_device && !scene.period.measured_by(kBlockCollector));
   return doubtful || first.share < kClearWinner ? Confidence::medium : Confidence::high;
@@ -166,7 +211,7 @@ Confidence confidence_in(const Scene& scene, const Verdict& verdict, double thre
 Verdict judge(const Scene& scene, double threshold) {
   const Ledger& ledger = scene.rank.ledger;
   Verdict verdict;
-  verdict.healthy = lost_seconds(scene.rank) < threshold * ledger.observed;
+  verdict.healthy = scene.rank.lost() < threshold * ledger.observed;
   if (verdict.healthy && ledger.ran < kDidNotRun * ledger.observed) {
     if (scene.rank.workers == 0) return idle_verdict();
     if (ledger.other_waits > kNearlyAlways * ledger.observed) return hung_verdict();

@@ -2,6 +2,7 @@
 
 #include "base/maps.h"
 #include "collect/bpf/maps.h"
+#include "collect/bpf/names.h"
 #include "whystall/block.h"
 
 #include "block.skel.h"
@@ -64,7 +65,9 @@ BlockCollector::BlockCollector(std::unique_ptr<Programs> programs, HostPaths pat
       disks_(paths_),
       completion_hooks_({programs_->bpf->progs.count_completion}),
       stamp_hooks_({programs_->bpf->progs.stamp_issue}),
-      submitter_hooks_({programs_->bpf->progs.count_submitter}) {}
+      submitter_hooks_({programs_->bpf->progs.count_submitter}),
+      stacked_hooks_(
+          {programs_->bpf->progs.time_stacked_bio, programs_->bpf->progs.stamp_stacked_bio}) {}
 
 BlockCollector::~BlockCollector() = default;
 
@@ -74,20 +77,27 @@ Result<> BlockCollector::collect(Nanos now, NodeCounters& into) {
 }
 
 Result<> BlockCollector::read_disks(Nanos now, NodeCounters& into) {
-  const bpf_map* stats = programs_->bpf->maps.stats;
-  into.disks = disks_.read();
+  into.disks = disks_.read(now);
+  nvme_paths_.clear();
   std::uint64_t unstamped = 0;
-  std::vector<ws_block_key> removed;
-  auto outcome = read_map<ws_block_key, ws_block_stats>(
-      stats, AfterReading::keep, [&](const ws_block_key& key, const ws_block_stats& shard) {
-        DiskCounters* disk = find_in(into.disks, key.disk);
-        if (!disk) return removed.push_back(key);
-        add_shard(shard, disk->ops.at(key.op));
+  auto outcome = prune_map<ws_block_key, ws_block_stats>(
+      programs_->bpf->maps.stats, [&](const ws_block_key& key, const ws_block_stats& shard) {
+        auto disk = into.disks.find(key.disk);
+        if (const std::string reached = nvme_namespace_of(name_in(shard.name)); !reached.empty()) {
+          disk = std::ranges::find(into.disks, reached,
+                                   [](const auto& entry) { return entry.second.name; });
+          if (disk != into.disks.end()) nvme_paths_[key.disk] = disk->first;
+        }
+        if (disk == into.disks.end()) return false;
+        add_shard(shard, disk->second.ops.at(key.op));
         add_open_run(key, shard, into.io_owners);
         unstamped += shard.unstamped;
+        return true;
       });
+  const bool has_stacked = std::ranges::any_of(
+      into.disks, [](const auto& entry) { return !entry.second.members.empty(); });
+  outcome = outcome.and_then([&] { return stacked_hooks_.set_attached(has_stacked); });
   if (!outcome) return outcome;
-  for (const ws_block_key& key : removed) remove_entry(stats, key);
 
   if (std::exchange(unstamped_, unstamped) < unstamped) last_unstamped_ = now;
   return stamp_hooks_.set_attached(last_unstamped_ && now - *last_unstamped_ < kKeepStamping);
@@ -102,7 +112,12 @@ Result<> BlockCollector::read_users(Nanos now, NodeCounters& into) {
                                return value_in(*cgroups, id);
                              });
   if (!owners) return Failure(owners.error());
-  into.io_owners = std::move(*owners);
+  into.io_owners.clear();
+  for (const auto& [key, use] : *owners) {
+    const DeviceId* reached = find_in(nvme_paths_, key.disk);
+    IoUse& total = into.io_owners[{reached ? *reached : key.disk, key.id}];
+    total = {use.name, use.cgroup, total.requests + use.requests, total.bytes + use.bytes};
+  }
 
   auto submitters = submitters_.read(
       programs_->bpf->maps.submitters, {}, now,

@@ -36,6 +36,8 @@ class BlockCollector {
   Hooks completion_hooks_;
   Hooks stamp_hooks_;
   Hooks submitter_hooks_;
+  Hooks stacked_hooks_;
+  std::map<DeviceId, DeviceId> nvme_paths_;  // to the namespace that each leads to
   std::uint64_t unstamped_ = 0;
   std::optional<Nanos> last_unstamped_;
 };

@@ -15,7 +15,7 @@ Result<IoUsers::Users> IoUsers::read(const bpf_map* map, Users unsettled, Nanos 
   const auto outcome = read_map<ws_io_user_key, ws_io_user>(
       map, AfterReading::keep, [&](const ws_io_user_key& key, const ws_io_user& shard) {
         IoUse& use = users[{key.disk, key.id}];
-        use.name = task_name(shard.name);
+        use.name = name_in(shard.name);
         use.requests += shard.requests;
         use.bytes += shard.bytes;
       });

@@ -18,21 +18,51 @@ Result<KernelTypes> KernelTypes::load() {
   return kernel;
 }
 
-bool KernelTypes::has_tracepoint(std::string_view name) const {
+__s32 KernelTypes::tracepoint_type(std::string_view name) const {
   const std::string type = "btf_trace_" + std::string(name);
-  return btf__find_by_name_kind(types_.get(), type.c_str(), BTF_KIND_TYPEDEF) > 0;
+  return btf__find_by_name_kind(types_.get(), type.c_str(), BTF_KIND_TYPEDEF);
 }
 
-// By its own name, since the enum may have none.
-std::optional<std::uint32_t> KernelTypes::enumerator(std::string_view name) const {
+bool KernelTypes::has_tracepoint(std::string_view name) const { return tracepoint_type(name) > 0; }
+
+std::size_t KernelTypes::argument_count(std::string_view tracepoint) const {
+  const __s32 id = tracepoint_type(tracepoint);
+  if (id <= 0) return 0;
+  // A typedef of a pointer to a function, whose first argument is the tracer's own.
+  const btf_type* type = btf__type_by_id(types_.get(), static_cast<__u32>(id));
+  while (!btf_is_func_proto(type)) type = btf__type_by_id(types_.get(), type->type);
+  return btf_vlen(type) - 1U;
+}
+
+template <typename Visit>
+void KernelTypes::visit_enumerators(Visit visit) const {
+  const auto name_at = [&](__u32 offset) { return btf__name_by_offset(types_.get(), offset); };
   for (__u32 id = 1; id < btf__type_cnt(types_.get()); ++id) {
     const btf_type* type = btf__type_by_id(types_.get(), id);
     if (!btf_is_enum(type)) continue;
     for (const auto& member : std::span(btf_enum(type), btf_vlen(type))) {
-      if (name == btf__name_by_offset(types_.get(), member.name_off)) return member.val;
+      visit(name_at(type->name_off), name_at(member.name_off),
+            static_cast<std::uint32_t>(member.val));
     }
   }
-  return std::nullopt;
+}
+
+// By its own name, since the enum may have none.
+std::optional<std::uint32_t> KernelTypes::enumerator(std::string_view name) const {
+  std::optional<std::uint32_t> found;
+  visit_enumerators([&](const char*, const char* member, std::uint32_t value) {
+    if (!found && name == member) found = value;
+  });
+  return found;
+}
+
+std::vector<std::pair<std::string, std::uint32_t>> KernelTypes::enumerators_in(
+    std::string_view suffix) const {
+  std::vector<std::pair<std::string, std::uint32_t>> found;
+  visit_enumerators([&](std::string_view type, const char* member, std::uint32_t value) {
+    if (type.ends_with(suffix)) found.emplace_back(member, value);
+  });
+  return found;
 }
 
 }  // namespace whystall

@@ -15,9 +15,17 @@ class KernelTypes {
   static Result<KernelTypes> load();
 
   bool has_tracepoint(std::string_view name) const;
+  std::size_t argument_count(std::string_view tracepoint) const;  // 0 if there is no such one
   std::optional<std::uint32_t> enumerator(std::string_view name) const;
 
+  // Of all the enums whose names end so.
+  std::vector<std::pair<std::string, std::uint32_t>> enumerators_in(std::string_view suffix) const;
+
  private:
+  template <typename Visit>
+  void visit_enumerators(Visit visit) const;
+  __s32 tracepoint_type(std::string_view name) const;
+
   std::unique_ptr<btf, Destroyer<btf__free>> types_;
 };
 

@@ -6,6 +6,7 @@
 #include <array>
 #include <cerrno>
 #include <memory>
+#include <vector>
 
 #include "base/result.h"
 
@@ -16,7 +17,8 @@ enum class AfterReading { keep, remove };
 // Calls visit(key, value) for each entry of a hash map.
 template <typename Key, typename Value, typename Visit>
 Result<> read_map(const bpf_map* map, AfterReading after, Visit visit) {
-  constexpr __u32 kBatch = 32;
+  // A batch must hold all that shares a hash bucket.
+  constexpr __u32 kBatch = sizeof(Value) > 4096 ? 16 : 32;
   const auto lookup =
       after == AfterReading::keep ? bpf_map_lookup_batch : bpf_map_lookup_and_delete_batch;
   std::array<Key, kBatch> keys{};
@@ -37,6 +39,35 @@ Result<> read_map(const bpf_map* map, AfterReading after, Visit visit) {
 template <typename Key>
 void remove_entry(const bpf_map* map, const Key& key) {
   bpf_map_delete_elem(bpf_map__fd(map), &key);  // it may be gone already
+}
+
+// Removes the entries for which keep(key, value) is false.
+template <typename Key, typename Value, typename Keep>
+Result<> prune_map(const bpf_map* map, Keep keep) {
+  std::vector<Key> unwanted;
+  auto outcome =
+      read_map<Key, Value>(map, AfterReading::keep, [&](const Key& key, const Value& value) {
+        if (!keep(key, value)) unwanted.push_back(key);
+      });
+  for (const Key& key : unwanted) remove_entry(map, key);
+  return outcome;
+}
+
+template <typename Key, typename Value>
+Result<> clear_map(const bpf_map* map) {
+  return read_map<Key, Value>(map, AfterReading::remove, [](const Key&, const Value&) {});
+}
+
+// Returns false if the map is full.
+template <typename Key>
+bool add_zeroed_entry(const bpf_map* map, const Key& key) {
+  const std::vector<char> zeros(bpf_map__value_size(map));
+  return bpf_map_update_elem(bpf_map__fd(map), &key, zeros.data(), BPF_ANY) == 0;
+}
+
+// Makes an object that is not loaded yet use another's map. With none, it gets an empty one.
+inline void share_map(const bpf_map* loaded, bpf_map* with) {
+  if (loaded) bpf_map__reuse_fd(with, bpf_map__fd(loaded));
 }
 
 }  // namespace whystall

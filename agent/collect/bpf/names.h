@@ -3,11 +3,12 @@
 #include <cstring>
 #include <string>
 
-#include "whystall/abi.h"
-
 namespace whystall {
 
-// A task's name from a record, which a race may have left without its terminator.
-inline std::string task_name(const char* name) { return {name, ::strnlen(name, WS_NAME_SIZE)}; }
+// A name from a record, which a race may have left without its terminator.
+template <std::size_t Size>
+std::string name_in(const char (&field)[Size]) {
+  return {field, ::strnlen(field, Size)};
+}
 
 }  // namespace whystall

@@ -38,11 +38,23 @@ Result<Link> attach_program(bpf_program* program) {
 void capture_libbpf_log() { libbpf_set_print(log_message); }
 
 Failure load_failure(int error_number) {
+  if (error_number == ESRCH) {
+    return fail(ErrorKind::unsupported, "this kernel lacks its tracepoints, or the BTF for them",
+                "use a newer kernel; --log.level=debug names the tracepoint");
+  }
   return fail(
       ErrorKind::unsupported, fail_errno("load the BPF programs", error_number).value().what,
       error_number == EPERM
           ? "run as root outside any user namespace, and check for kernel lockdown"
           : "whystall needs Linux 5.15 or later; --log.level=debug shows the kernel's reason");
+}
+
+std::vector<bpf_program*> programs_of(const bpf_object* object) {
+  std::vector<bpf_program*> programs;
+  for (bpf_program* next = nullptr; (next = bpf_object__next_program(object, next)) != nullptr;) {
+    programs.push_back(next);
+  }
+  return programs;
 }
 
 Result<> Hooks::set_attached(bool wanted) {

@@ -38,6 +38,8 @@ Result<Skeleton<Generated>> load_skeleton(Prepare prepare) {
   return skeleton;
 }
 
+std::vector<bpf_program*> programs_of(const bpf_object* object);
+
 // Programs that are attached and detached together, since each hook costs even when idle.
 class Hooks {
  public:

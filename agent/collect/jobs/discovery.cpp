@@ -24,7 +24,7 @@ constexpr std::array<std::string_view, 8> kGpuServices{
 
 bool computes_on_gpu(const ws_candidate& candidate) {
   return (candidate.clues & WS_CLUE_GPU) != 0 &&
-         std::ranges::find(kGpuServices, task_name(candidate.name)) == kGpuServices.end();
+         std::ranges::find(kGpuServices, name_in(candidate.name)) == kGpuServices.end();
 }
 
 }  // namespace

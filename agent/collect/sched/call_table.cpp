@@ -32,9 +32,10 @@ void fill_call_table(std::span<std::uint8_t> table) {
   set(WS_CALL_ASYNC_IO, {SYS_io_getevents, SYS_io_pgetevents, SYS_io_submit});
   set(WS_CALL_POLL, {SYS_ppoll});
   set(WS_CALL_SELECT, {SYS_pselect6});
-  set(WS_CALL_CHANNEL, {SYS_futex, SYS_futex_waitv, SYS_epoll_pwait, SYS_epoll_pwait2, SYS_wait4,
-                        SYS_waitid, SYS_semop, SYS_semtimedop, SYS_restart_syscall, SYS_flock,
-                        SYS_fcntl, SYS_accept, SYS_accept4});
+  set(WS_CALL_EVENTS, {SYS_epoll_pwait, SYS_epoll_pwait2});
+  set(WS_CALL_CHANNEL,
+      {SYS_futex, SYS_futex_waitv, SYS_wait4, SYS_waitid, SYS_semop, SYS_semtimedop,
+       SYS_restart_syscall, SYS_flock, SYS_fcntl, SYS_accept, SYS_accept4});
   set(WS_CALL_SLEEP, {SYS_nanosleep, SYS_clock_nanosleep});
   set(WS_CALL_MEMORY, {SYS_mmap, SYS_munmap, SYS_mremap, SYS_mprotect, SYS_madvise, SYS_brk});
 #ifdef __x86_64__  // newer architectures have only the calls above
@@ -44,7 +45,7 @@ void fill_call_table(std::span<std::uint8_t> table) {
       {SYS_creat, SYS_rename, SYS_unlink, SYS_mkdir, SYS_rmdir, SYS_link, SYS_symlink, SYS_chmod});
   set(WS_CALL_POLL, {SYS_poll});
   set(WS_CALL_SELECT, {SYS_select});
-  set(WS_CALL_CHANNEL, {SYS_epoll_wait});
+  set(WS_CALL_EVENTS, {SYS_epoll_wait});
 #endif
 }
 

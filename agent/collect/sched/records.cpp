@@ -12,7 +12,8 @@ namespace {
 
 static_assert(int{WS_WAIT_SYNC} == static_cast<int>(WaitKind::sync) &&
               int{WS_WAIT_UNANSWERED} == static_cast<int>(WaitKind::unanswered) &&
-              int{WS_WAIT_OTHER} == static_cast<int>(WaitKind::other));
+              int{WS_WAIT_OTHER} == static_cast<int>(WaitKind::other) &&
+              WS_SITE_AWAITS_EVENTS == kEventsSite);
 
 // What is missing from the end reads as zero.
 template <typename Record>
@@ -49,7 +50,7 @@ ThreadSample to_thread(const ws_task& raw) {
           .pid = raw.pid,
           .parent_pid = raw.parent_pid,
           .parent_tid = raw.parent_tid,
-          .name = task_name(raw.name),
+          .name = name_in(raw.name),
           .started = nanos(raw.started_ns),
           .forked = raw.forked != 0,
           .exec_count = raw.exec_count,
@@ -75,7 +76,7 @@ Slice current_phase(const ws_snapshot& snapshot) {
 void add_snapshot(const ws_snapshot& snapshot, Frame& frame) {
   if (snapshot.watched == 0) {
     CpuRival& rival = frame.node.cpu_rivals[snapshot.task.pid];
-    if (rival.sightings++ == 0) rival.name = task_name(snapshot.task.name);
+    if (rival.sightings++ == 0) rival.name = name_in(snapshot.task.name);
     return;
   }
   frame.threads.push_back(to_thread(snapshot.task));

@@ -17,12 +17,10 @@ struct SchedCollector::Programs {
   std::unique_ptr<ring_buffer, Destroyer<ring_buffer__free>> ring;
 };
 
-Result<std::unique_ptr<SchedCollector>> SchedCollector::start(const KernelTypes& kernel) {
+Result<std::unique_ptr<SchedCollector>> SchedCollector::start() {
   auto bpf = load_skeleton<sched_bpf>([&](sched_bpf& opened) {
     opened.rodata->own_pid = static_cast<__u32>(::getpid());
     fill_call_table(opened.rodata->call_table);
-    bpf_program__set_autoload(opened.progs.note_fuse_request,
-                              kernel.has_tracepoint("fuse_request_send"));
   });
   if (!bpf) return Failure(bpf.error());
   auto tasks = Iterator::attach((*bpf)->progs.snapshot_tasks);
@@ -46,7 +44,7 @@ SchedCollector::SchedCollector(std::unique_ptr<Programs> programs)
     : programs_(std::move(programs)) {
   const auto& progs = programs_->bpf->progs;
   hooks_ = Hooks({progs.time_switch, progs.note_waker, progs.follow_fork, progs.follow_exit});
-  io_hooks_ = Hooks({progs.note_fault, progs.note_disk, progs.note_fuse_request});
+  io_hooks_ = Hooks({progs.note_fault, progs.note_disk});
 }
 
 SchedCollector::~SchedCollector() = default;
@@ -54,10 +52,7 @@ SchedCollector::~SchedCollector() = default;
 Result<> SchedCollector::watch(const std::set<Pid>& roots) {
   if (roots.empty()) return {};
   for (const Pid pid : roots) {
-    const __u8 present = 1;
-    if (bpf_map_update_elem(bpf_map__fd(programs_->bpf->maps.roots), &pid, &present, BPF_ANY) < 0) {
-      ++programs_->bpf->bss->lost_events;
-    }
+    if (!add_zeroed_entry(programs_->bpf->maps.roots, pid)) ++programs_->bpf->bss->lost_events;
   }
   // A second pass catches a child that was forked behind the first one's back.
   adoption_passes_ = 2;
@@ -88,15 +83,28 @@ Result<> SchedCollector::collect(Frame& frame) {
 
   if (adoption_passes_ > 0 && --adoption_passes_ == 0) {
     // Forks are followed from here on, and a PID left in the map could be reused.
-    auto cleared = read_map<__u32, __u8>(bpf.maps.roots, AfterReading::remove, [](auto, auto) {});
+    auto cleared = clear_map<__u32, __u8>(bpf.maps.roots);
     if (!cleared) return cleared;
   }
   if (!frame.threads.empty()) return read_file_waits(frame.node);
 
-  return hooks_.set_attached(false).and_then([&] { return trace_io(false); }).and_then([&] {
-    return read_map<ws_file_wait_key, ws_histogram>(bpf.maps.file_waits, AfterReading::remove,
-                                                    [](const auto&, const auto&) {});
-  });
+  return hooks_.set_attached(false)
+      .and_then([&] { return trace_io(false); })
+      .and_then([&] { return clear_map<__u32, __u32>(bpf.maps.fuse_daemons); })
+      .and_then([&] { return clear_map<ws_file_wait_key, ws_histogram>(bpf.maps.file_waits); });
+}
+
+const bpf_map* SchedCollector::threads() const { return programs_->bpf->maps.threads; }
+
+Result<std::map<DeviceId, Pid>> SchedCollector::fuse_daemons() const {
+  std::map<DeviceId, Pid> daemons;
+  return read_map<__u32, __u32>(programs_->bpf->maps.fuse_daemons, AfterReading::keep,
+                                [&](DeviceId filesystem, Pid pid) { daemons[filesystem] = pid; })
+      .map([&] { return daemons; });
+}
+
+void SchedCollector::forget_daemon(DeviceId filesystem) {
+  remove_entry(programs_->bpf->maps.fuse_daemons, filesystem);
 }
 
 Result<> SchedCollector::read_file_waits(NodeCounters& into) {

@@ -3,7 +3,7 @@
 #include <memory>
 #include <set>
 
-#include "collect/bpf/kernel_types.h"
+#include "collect/bpf/object.h"
 #include "model/frame.h"
 
 namespace whystall {
@@ -11,13 +11,20 @@ namespace whystall {
 // Runs bpf/sched.bpf.c. Its hooks are attached only while there is a thread to watch.
 class SchedCollector {
  public:
-  static Result<std::unique_ptr<SchedCollector>> start(const KernelTypes& kernel);
+  static Result<std::unique_ptr<SchedCollector>> start();
   ~SchedCollector();
 
   // Watches these processes and their descendants, present and future, from the next collect().
   Result<> watch(const std::set<Pid>& roots);
 
   Result<> collect(Frame& frame);
+
+  // The process that last answered for each filesystem through /dev/fuse.
+  Result<std::map<DeviceId, Pid>> fuse_daemons() const;
+  void forget_daemon(DeviceId filesystem);
+
+  bool is_adopting() const { return adoption_passes_ > 0; }
+  const bpf_map* threads() const;
 
   // The hooks that name the file behind a fault and the disk behind a mount.
   Result<> trace_io(bool on) { return io_hooks_.set_attached(on && hooks_.attached()); }

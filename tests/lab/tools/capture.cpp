@@ -27,7 +27,10 @@ int main(int count, char** arguments) {
     capture.frames.push_back(frame);
     diagnosis.add(frame);
   };
-  if (const auto outcome = observe(settings, *duration, *pacer, {.on_frame = keep}); !outcome) {
+  const auto wanted = [&] { return diagnosis.peers_to_probe(settings.threshold); };
+  if (const auto outcome =
+          observe(settings, *duration, *pacer, {.on_frame = keep, .peers_to_probe = wanted});
+      !outcome) {
     std::cerr << outcome.error().what << "\n";
     return 1;
   }

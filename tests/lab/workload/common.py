@@ -6,11 +6,7 @@ import mmap
 import os
 import random
 import select
-import socket
 import time
-
-SAMPLE_BYTES = 64 << 10
-BATCH = 8
 
 
 def parse_options():
@@ -18,7 +14,11 @@ def parse_options():
     add = parser.add_argument
     add("--truth", required=True, help="prefix of the file that the loop's own times go to")
     add("--data", required=True)
-    add("--access", default="read", choices=["read", "mmap", "files", "socket"])
+    add("--access", default="read", choices=["read", "mmap", "files", "list", "http"])
+    add("--batch", type=int, default=8)
+    add("--sample-kib", type=int, default=64)
+    add("--client", default="poll", help="one of http_clients.py")
+    add("--fresh", action="store_true", help="a connection for each sample")
     add("--workers", type=int, default=2)
     add("--threads", type=int, default=0, help="load with a thread pool instead")
     add("--start-method", default="fork")
@@ -33,6 +33,7 @@ def parse_options():
     add("--odd-rank", type=int)
     add("--odd-worker", type=int)
     add("--checkpoint", help="save here every 15 steps")
+    add("--checkpoint-kib", type=int, default=8192)
     add("--hold", help="keep this device open")
     add("--name-hex", help="the name of the main thread")
     return parser.parse_args()
@@ -49,6 +50,7 @@ class Samples:
 
     def __init__(self, options):
         self.options = options
+        self.size = options.sample_kib << 10
         self.owner = None
 
     def open(self, worker):
@@ -57,13 +59,15 @@ class Samples:
             str(options.odd_rank) == os.environ.get("RANK", "")
         )
         self.path = options.odd_data if is_odd else options.data
-        if options.access == "socket":
-            self.connection = socket.create_connection(("127.0.0.1", int(self.path)), timeout=60)
+        if options.access == "http":
+            from http_clients import CLIENTS  # slow to import, so only when needed
+
+            self.client = CLIENTS[options.client](self.path, options.fresh)
         elif options.access == "files":
             self.names = [os.path.join(self.path, str(number)) for number in range(64)]
         else:
             self.file = os.open(self.path, os.O_RDONLY)
-            self.count = os.fstat(self.file).st_size // SAMPLE_BYTES
+            self.count = os.fstat(self.file).st_size // self.size
             os.posix_fadvise(self.file, 0, 0, os.POSIX_FADV_RANDOM)
         if options.access == "mmap":
             self.mapping = mmap.mmap(self.file, 0, prot=mmap.PROT_READ)
@@ -79,22 +83,26 @@ class Samples:
         return sample
 
     def read_read(self):
-        offset = random.randrange(self.count) * SAMPLE_BYTES
-        sample = os.pread(self.file, SAMPLE_BYTES, offset)
-        os.posix_fadvise(self.file, offset, SAMPLE_BYTES, os.POSIX_FADV_DONTNEED)
+        offset = random.randrange(self.count) * self.size
+        sample = os.pread(self.file, self.size, offset)
+        os.posix_fadvise(self.file, offset, self.size, os.POSIX_FADV_DONTNEED)
         return sample
 
     def read_mmap(self):
-        offset = random.randrange(self.count) * SAMPLE_BYTES
-        return self.mapping[offset : offset + SAMPLE_BYTES]
+        offset = random.randrange(self.count) * self.size
+        return self.mapping[offset : offset + self.size]
 
     def read_files(self):
         with open(random.choice(self.names), "rb", buffering=0) as file:
-            return file.read(SAMPLE_BYTES)
+            return file.read(self.size)
 
-    def read_socket(self):
-        self.connection.sendall(b"?")
-        return self.connection.recv(1) * SAMPLE_BYTES
+    def read_list(self):
+        os.posix_fadvise(self.file, 0, 0, os.POSIX_FADV_DONTNEED)
+        os.listdir(self.path)
+        return bytes(self.size)
+
+    def read_http(self):
+        return self.client.get(random.randrange(64))
 
 
 class Truth:

@@ -3,14 +3,14 @@
 import itertools
 import multiprocessing
 
-from common import BATCH, Samples, parse_options, train
+from common import Samples, parse_options, train
 
 PREFETCH = 2
 
 
 def work(samples, number, connection):
     while connection.recv():
-        connection.send(sum(len(samples.read(number)) for _ in range(BATCH)))
+        connection.send(sum(len(samples.read(number)) for _ in range(samples.options.batch)))
 
 
 class Loader:
@@ -40,7 +40,7 @@ class Loader:
         if self.options.workers == 0:
             samples = Samples(self.options)
             while True:
-                yield [samples.read() for _ in range(BATCH)]
+                yield [samples.read() for _ in range(self.options.batch)]
         if not self.workers:
             self.start_workers()
         for _, connection in itertools.islice(
@@ -59,5 +59,5 @@ if __name__ == "__main__":
         chosen,
         Loader(chosen),
         learn=lambda batch: None,
-        save=lambda file: file.write(bytes(8 << 20)),
+        save=lambda file: file.write(bytes(chosen.checkpoint_kib << 10)),
     )

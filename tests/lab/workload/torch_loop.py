@@ -8,13 +8,13 @@ import torch
 import torch.distributed
 import torch.utils.data
 
-from common import BATCH, Samples, parse_options, train
+from common import Samples, parse_options, train
 
 
 class Dataset(torch.utils.data.Dataset):
     def __init__(self, options):
         self.samples = Samples(options)
-        self.length = options.epoch_batches * BATCH
+        self.length = options.epoch_batches * options.batch
 
     def __len__(self):
         return self.length
@@ -27,7 +27,7 @@ class Dataset(torch.utils.data.Dataset):
 
 def pooled_batches(dataset, threads):
     def load():
-        return torch.stack([dataset[index] for index in range(BATCH)])
+        return torch.stack([dataset[index] for index in range(dataset.samples.options.batch)])
 
     dataset[0]  # opens the file once, before the threads race to
     with concurrent.futures.ThreadPoolExecutor(threads) as pool:
@@ -60,7 +60,7 @@ def make_loader(options):
         pretend_to_have_a_gpu()
     return torch.utils.data.DataLoader(
         dataset,
-        batch_size=BATCH,
+        batch_size=options.batch,
         num_workers=options.workers,
         pin_memory=options.pin_memory,
         persistent_workers=options.persistent,
@@ -75,7 +75,7 @@ def main():
     if "RANK" in os.environ:
         torch.distributed.init_process_group("gloo")
         model = torch.nn.parallel.DistributedDataParallel(model)
-    weights = torch.zeros(2 << 20)
+    weights = torch.zeros(options.checkpoint_kib << 8)
     train(
         options,
         make_loader(options),

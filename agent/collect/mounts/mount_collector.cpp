@@ -1,4 +1,4 @@
-#include "collect/jobs/mount_collector.h"
+#include "collect/mounts/mount_collector.h"
 
 #include "base/files.h"
 #include "host/mounts.h"
@@ -8,6 +8,9 @@ namespace {
 
 // Device numbers are reused after an unmount.
 constexpr Nanos kValidity = 10 * kSecond;
+
+// A filesystem makes its first calls before it is listed.
+constexpr Nanos kMounting = 5 * kSecond;
 
 // A process that has exited has no mounts, but its parent most likely had the same.
 Pid process_to_ask(Tid tid, const Frame& frame) {
@@ -21,6 +24,34 @@ Pid process_to_ask(Tid tid, const Frame& frame) {
 }  // namespace
 
 void MountCollector::collect(Frame& frame) {
+  name_for_threads(frame);
+  name_for_host(frame);
+}
+
+void MountCollector::name_for_host(Frame& frame) {
+  // A job's own name for it is the better one.
+  for (const auto& [filesystem, mount] : frame.mounts)
+    host_searches_[filesystem] = {frame.time, true};
+  std::erase_if(host_searches_,
+                [&](const auto& entry) { return frame.time - entry.second.began > 3 * kValidity; });
+
+  std::optional<std::vector<MountEntry>> entries;
+  const auto name = [&](DeviceId filesystem) {
+    Search& search = host_searches_.try_emplace(filesystem, Search{frame.time}).first->second;
+    if (search.done || frame.time - search.began > kMounting) return;
+    if (!entries) {
+      entries = parse_mountinfo(read_or_empty(paths_.of_process(1, "mountinfo")) +
+                                read_or_empty(paths_.proc + "/self/mountinfo"));
+    }
+    auto mount = find_mount(*entries, filesystem, paths_);
+    search.done = mount.has_value();
+    if (mount) frame.mounts[filesystem] = std::move(*mount);
+  };
+  for (const auto& [key, calls] : frame.node.remote.rpc) name(key.filesystem);
+  for (const auto& [key, requests] : frame.node.remote.fuse) name(key.filesystem);
+}
+
+void MountCollector::name_for_threads(Frame& frame) {
   std::erase_if(valid_until_, [&](const auto& entry) { return entry.second <= frame.time; });
 
   std::map<DeviceId, Tid> wanted;

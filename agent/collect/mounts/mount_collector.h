@@ -7,7 +7,8 @@
 
 namespace whystall {
 
-// Names the filesystems that watched threads wait on, as their own mount namespace does.
+// Names the filesystems that watched threads wait on, as their own mount namespace does, and other
+// NFS and FUSE mounts as the host does.
 class MountCollector {
  public:
   explicit MountCollector(HostPaths paths) : paths_(std::move(paths)) {}
@@ -15,8 +16,17 @@ class MountCollector {
   void collect(Frame& frame);
 
  private:
+  struct Search {
+    Nanos began = 0;
+    bool done = false;
+  };
+
+  void name_for_threads(Frame& frame);
+  void name_for_host(Frame& frame);
+
   HostPaths paths_;
   std::map<DeviceId, Nanos> valid_until_;
+  std::map<DeviceId, Search> host_searches_;
 };
 
 }  // namespace whystall

@@ -1,0 +1,14 @@
+// What analysis would like to know next. The service attaches the hooks and sends the probes.
+#pragma once
+
+#include "analysis/period.h"
+
+namespace whystall {
+
+// Whether any trainer waits on files enough to pay for the hooks that say more about it.
+bool waits_for_io(const Period& tick);
+
+// The few peers behind most of a stall that passive evidence cannot place.
+std::map<PeerId, Endpoint> peers_to_probe(const Period& tick, double threshold);
+
+}  // namespace whystall

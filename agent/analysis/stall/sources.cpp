@@ -1,0 +1,88 @@
+#include "analysis/stall/sources.h"
+
+#include "analysis/stall/socket_waits.h"
+#include "base/maps.h"
+
+namespace whystall {
+namespace {
+
+Doing waiter_of(const std::string& operation) {
+  if (operation == "READ" || operation == "READ_PLUS") return Doing::read;
+  return operation == "WRITE" || operation == "COMMIT" ? Doing::write : Doing::metadata;
+}
+
+// Of the NFS calls that such a wait is for. A call's backlog is a wait for other calls, so it is
+// shared out as they are.
+Histogram nfs_round_trips(PeerId peer, const Activity& activity, const RemoteCounters& counters) {
+  const Doing waiter = activity.doing == Doing::fault ? Doing::read : activity.doing;
+  Histogram matching;
+  Histogram all;
+  for (const auto& [key, calls] : counters.rpc) {
+    if (key.filesystem != activity.filesystem || key.peer != peer) continue;
+    all += calls.round_trip;
+    if (waiter_of(key.operation) == waiter) matching += calls.round_trip;
+  }
+  // A read may wait for attributes, and a rename is no WRITE.
+  return matching.count() > 0 ? matching : all;
+}
+
+bool is_silent(const Scene& scene, PeerId id, bool wait_is_stuck) {
+  const PeerCounters* now = find_in(scene.period.node.remote.peers, id);
+  const PeerCounters* nearby = find_in(scene.nearby.remote.peers, id);
+  return nearby && (!now || now->bytes_received == 0) &&
+         (wait_is_stuck || nearby->silence.value >= kStuck);
+}
+
+std::map<PeerId, double> nfs_servers(const Scene& scene, const Activity& activity) {
+  std::map<PeerId, double> waited;
+  for (const auto& [key, calls] : scene.nearby.remote.rpc) {
+    if (key.filesystem != activity.filesystem || waited.contains(key.peer)) continue;
+    waited[key.peer] = to_seconds(nfs_round_trips(key.peer, activity, scene.nearby.remote).sum);
+  }
+  return shares_of_peers(waited, {});
+}
+
+std::map<PeerId, double> peers_of_daemon(const Scene& scene, Pid daemon, DeviceId filesystem) {
+  const RemoteCounters& remote = scene.nearby.remote;
+  const auto waited = remote.seconds_waited_by(daemon);
+  std::map<PeerId, double> shares = shares_of_peers(waited, remote);
+  double for_peers = 0;
+  for (const auto& [id, part] : shares) for_peers += waited.at(id);
+
+  Nanos for_mount = 0;
+  for (const auto& [key, waits] : scene.nearby.file_waits) {
+    if (key.filesystem == filesystem) for_mount += waits.sum;
+  }
+  // With no wait ended, the daemon either hangs on its peer or hangs by itself.
+  const double through = for_mount > 0   ? share(for_peers, to_seconds(for_mount))
+                         : for_peers > 0 ? 1
+                                         : 0;
+  for (auto& [id, part] : shares) part *= through;
+  return shares;
+}
+
+}  // namespace
+
+std::vector<Source> sources_of(const Scene& scene, const Activity& activity) {
+  std::map<PeerId, double> shares;
+  if (activity.doing == Doing::socket) {
+    if (activity.peer != 0) shares[activity.peer] = 1;
+  } else if (activity.disk == 0 && activity.filesystem != 0) {
+    const Pid* daemon = find_in(scene.nearby.remote.fuse_daemons, activity.filesystem);
+    const Mount* mount = find_in(scene.period.mounts, activity.filesystem);
+    shares = daemon && mount && mount->is_fuse()
+                 ? peers_of_daemon(scene, *daemon, activity.filesystem)
+                 : nfs_servers(scene, activity);
+  }
+  std::vector<Source> sources;
+  for (const auto& [id, part] : shares) {
+    if (part > 0) sources.push_back({id, part, is_silent(scene, id, activity.stuck)});
+  }
+  return sources;
+}
+
+PathEvidence path_to(PeerId peer, const Activity& activity, const RemoteCounters& counters) {
+  return weigh_path(counters, peer, nfs_round_trips(peer, activity, counters).mean());
+}
+
+}  // namespace whystall

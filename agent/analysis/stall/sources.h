@@ -1,0 +1,21 @@
+// Follows a wait to the servers behind it: straight from a socket, or through NFS or a FUSE daemon.
+#pragma once
+
+#include <vector>
+
+#include "analysis/stall/evidence.h"
+#include "analysis/stall/path.h"
+
+namespace whystall {
+
+struct Source {
+  PeerId peer = 0;
+  double share = 0;     // of the wait; what the sources leave is the client's or the daemon's own
+  bool silent = false;  // it has stopped answering
+};
+
+std::vector<Source> sources_of(const Scene& scene, const Activity& activity);
+
+PathEvidence path_to(PeerId peer, const Activity& activity, const RemoteCounters& counters);
+
+}  // namespace whystall

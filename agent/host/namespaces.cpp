@@ -1,0 +1,46 @@
+#include "host/namespaces.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/files.h"
+#include "base/text.h"
+
+namespace whystall {
+namespace {
+
+constexpr std::string_view kNamed = "/run/netns/";
+
+std::uint64_t inode_of(const std::string& path) {
+  struct stat facts {};
+  return ::stat(path.c_str(), &facts) == 0 ? facts.st_ino : 0;
+}
+
+}  // namespace
+
+NetworkNamespaces::NetworkNamespaces(HostPaths paths)
+    : paths_(std::move(paths)), host_inode_(inode_of(paths_.of_process(1, "ns/net"))) {
+  if (host_inode_ == 0) host_inode_ = inode_of(paths_.proc + "/self/ns/net");
+}
+
+Result<Descriptor> NetworkNamespaces::open(Netns netns) const {
+  const std::uint64_t wanted = netns == kHostNetns ? host_inode_ : netns;
+  std::vector<std::string> ways{paths_.proc + "/self/ns/net"};
+  for (const DirectoryEntry& entry : list_directory(paths_.proc)) {
+    if (const auto pid = parse_number<Pid>(entry.name)) {
+      ways.push_back(paths_.of_process(*pid, "ns/net"));
+    }
+  }
+  for (const DirectoryEntry& entry : list_directory(std::string(kNamed))) {
+    ways.push_back(std::string(kNamed) + entry.name);
+  }
+  for (const std::string& path : ways) {
+    if (inode_of(path) != wanted) continue;
+    Descriptor opened(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    struct stat facts {};  // the process may have moved in between
+    if (opened && ::fstat(opened.get(), &facts) == 0 && facts.st_ino == wanted) return opened;
+  }
+  return fail(ErrorKind::failed, "no process that we can see is in that network namespace");
+}
+
+}  // namespace whystall

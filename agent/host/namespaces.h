@@ -1,0 +1,25 @@
+// Network namespaces, which the kernel knows by inode.
+#pragma once
+
+#include "base/descriptor.h"
+#include "base/result.h"
+#include "host/paths.h"
+
+namespace whystall {
+
+class NetworkNamespaces {
+ public:
+  explicit NetworkNamespaces(HostPaths paths);
+
+  // The host's own gets a number that stays the same from boot to boot.
+  Netns from_inode(std::uint32_t inode) const { return inode == host_inode_ ? kHostNetns : inode; }
+
+  // Through any process that is in it, or its name under /run/netns.
+  Result<Descriptor> open(Netns netns) const;
+
+ private:
+  HostPaths paths_;
+  std::uint64_t host_inode_;
+};
+
+}  // namespace whystall

@@ -1,0 +1,229 @@
+// The network: every packet's stages on this host, and what watched jobs wait for from their peers.
+// Both share hooks, since even an empty one costs. Neither packets nor their headers are read.
+#include "lib/names.h"
+#include "net/drops.h"
+#include "net/receiving.h"
+#include "net/sending.h"
+#include "sched/thread.h"
+
+#include <bpf/bpf_tracing.h>
+
+char LICENSE[] SEC("license") = "Dual BSD/GPL";
+
+// Arguments that the tracepoints gained in Linux 5.17 and 6.17.
+const volatile __u32 drops_have_reasons;
+const volatile __u32 retransmits_have_errors;
+
+__u32 following;  // set while the hooks that add and remove connections are attached
+
+HASH_MAP(daemons, __u32, __u8, 256);  // the processes behind FUSE mounts that jobs wait on
+
+static __always_inline struct ws_connection* followed(const struct sock* sk) {
+  return following ? bpf_map_lookup_elem(&connections, &sk) : NULL;
+}
+
+// Collectives have peers by the hundred and fetch no input.
+static __always_inline bool runs_collectives(const struct task_struct* task) {
+  return STARTS_WITH(task->comm, "NCCL") || STARTS_WITH(task->comm, "gloo") ||
+         STARTS_WITH(task->comm, "pt_gloo") || STARTS_WITH(task->comm, "pt_nccl");
+}
+
+// 0 for a task whose connections are not ours to follow.
+static __always_inline __u32 as_owner(struct task_struct* task) {
+  const __u32 pid = task->tgid;
+  __u32 tid = task->pid;
+  barrier_var(tid);  // or the compiler makes one load of the two, which the verifier refuses
+  if (bpf_map_lookup_elem(&daemons, &pid)) return pid;
+  return watched(task) && !runs_collectives(task) ? tid : 0;
+}
+
+SEC("tp_btf/net_dev_queue")
+int BPF_PROG(note_queue, struct sk_buff* skb) {
+  const struct net_device* dev = skb->dev;
+  struct sock* sk = skb->skb_iif ? NULL : skb->sk;  // a forwarded packet has been seen before
+  struct ws_connection* connection = sk ? followed(sk) : NULL;
+  __u64 now = 0;
+  if (connection) {
+    now = bpf_ktime_get_ns();
+    struct ws_peer* peer = peer_of(connection);
+    if (peer) note_sending(connection, peer, (const void*)sk, now);
+  }
+
+  const bool queues = has_queue(dev);
+  const bool stamped = sk && skb->tstamp && !is_stacked(dev) && sk->sk_protocol == IPPROTO_TCP;
+  const __u32 weight = queues || stamped ? draw_weight() : 0;
+  if (weight && stamped) {
+    if (!now) now = bpf_ktime_get_ns();
+    const __s64 took = (__s64)now - skb->tstamp;
+    time_stage_on(dev, WS_STAGE_SEND, took > 0 ? took : 0, weight);
+  }
+  if (queues || connection) enter_queue(skb, connection, queues ? weight : 0, now);
+  return 0;
+}
+
+SEC("tp_btf/net_dev_start_xmit")
+int BPF_PROG(note_transmit, const struct sk_buff* skb, const struct net_device* dev) {
+  if (has_queue(dev)) leave_queue(skb, dev);
+  enter_driver(skb, dev);
+  return 0;
+}
+
+SEC("tp_btf/net_dev_xmit")
+int BPF_PROG(note_transmitted, struct sk_buff* skb, int result, struct net_device* dev) {
+  leave_driver(skb, dev);
+  return 0;
+}
+
+// A driver takes one of these ways in.
+#define ON_ARRIVAL(tracepoint)                                 \
+  SEC("tp_btf/" #tracepoint)                                   \
+  int BPF_PROG(note_##tracepoint, const struct sk_buff* skb) { \
+    arrive(skb);                                               \
+    return 0;                                                  \
+  }
+ON_ARRIVAL(netif_rx)
+ON_ARRIVAL(napi_gro_receive_entry)
+ON_ARRIVAL(napi_gro_frags_entry)
+ON_ARRIVAL(netif_receive_skb_entry)
+ON_ARRIVAL(netif_receive_skb_list_entry)
+
+SEC("tp_btf/netif_receive_skb")
+int BPF_PROG(note_stack, struct sk_buff* skb) {
+  enter_stack(skb);
+  return 0;
+}
+
+SEC("tp_btf/tcp_probe")
+int BPF_PROG(note_tcp_segment, struct sock* sk, const struct sk_buff* skb) {
+  struct received* slot = timed(address_of(skb));
+  const __u64 on_node = slot && slot->stage == WS_STAGE_PROTOCOL ? enter_socket(slot) : 0;
+  struct ws_connection* connection = followed(sk);
+  if (!connection) return 0;
+  const struct tcp_sock* tcp = bpf_skc_to_tcp_sock(sk);
+  struct ws_peer* peer = peer_of(connection);
+  if (!tcp || !peer) return 0;
+  if (on_node) add_delay(&peer->held_receiving, on_node);
+  note_segment(connection, peer, tcp, skb, bpf_ktime_get_ns());
+  return 0;
+}
+
+SEC("tp_btf/skb_copy_datagram_iovec")
+int BPF_PROG(note_copy, const struct sk_buff* skb) {
+  struct received* slot = skb->skb_iif ? timed(address_of(skb)) : NULL;
+  if (slot && slot->stage == WS_STAGE_SOCKET) leave_socket(slot);
+  return 0;
+}
+
+SEC("tp_btf/sk_data_ready")
+int BPF_PROG(note_datagram, const struct sock* sk) {
+  if (sk->sk_protocol == IPPROTO_UDP) queue_datagram(sk);
+  return 0;
+}
+
+SEC("tp_btf/sock_recv_length")
+int BPF_PROG(note_datagram_read, struct sock* sk, int length, int flags) {
+  if (sk->sk_protocol == IPPROTO_UDP && length >= 0 && !(flags & (MSG_PEEK | MSG_ERRQUEUE))) {
+    read_datagram(sk);
+  }
+  return 0;
+}
+
+// Stands in for those two before Linux 6.3, where a datagram is freed by the task that read it.
+SEC("tp_btf/consume_skb")
+int BPF_PROG(note_datagram_freed, struct sk_buff* skb) {
+  struct received* slot = skb->skb_iif ? timed(address_of(skb)) : NULL;
+  if (!slot || slot->stage != WS_STAGE_PROTOCOL) return 0;
+  struct task_struct* task = bpf_get_current_task_btf();
+  if (!(task->flags & PF_KTHREAD) && acts_on_its_own(task, ctx)) leave_socket(slot);
+  return 0;
+}
+
+SEC("tp_btf/kfree_skb")
+int BPF_PROG(note_drop, struct sk_buff* skb) {
+  count_drop(skb, drops_have_reasons ? ctx[2] : 0);
+  return 0;
+}
+
+SEC("tp_btf/tcp_retransmit_skb")
+int BPF_PROG(note_retransmit, const struct sock* sk, const struct sk_buff* skb) {
+  if (retransmits_have_errors && (int)ctx[2]) return 0;
+  const __u32 segments = ((const struct tcp_skb_cb*)skb->cb)->tcp_gso_segs;
+  count_retransmits(sk, segments);
+  struct ws_connection* connection = followed(sk);
+  struct ws_peer* peer = connection ? peer_of(connection) : NULL;
+  if (peer) note_retransmission(connection, peer, segments, bpf_ktime_get_ns());
+  return 0;
+}
+
+SEC("tp_btf/tcp_retransmit_synack")
+int BPF_PROG(note_synack_retransmit, const struct sock* sk) {
+  if (sk) count_retransmits(sk, 1);
+  return 0;
+}
+
+SEC("tp_btf/inet_sock_set_state")
+int BPF_PROG(follow_state, struct sock* sk, int old_state, int new_state) {
+  const struct tcp_sock* tcp = bpf_skc_to_tcp_sock(sk);
+  if (!tcp) return 0;
+  const __u64 now = bpf_ktime_get_ns();
+  struct ws_connection* connection = followed(sk);
+  if (connection) {
+    struct ws_peer* peer = peer_of(connection);
+    if (peer && connection->connecting && new_state == TCP_ESTABLISHED) {
+      note_connected(connection, peer, tcp, now);
+      return 0;
+    }
+    // The client has given up.
+    if (peer && connection->connecting) charge(connection, peer, WS_AWAIT_CONNECT, now);
+    if (peer && connection->awaiting_reply && connection->sent_ns)
+      charge(connection, peer, WS_AWAIT_FIRST_BYTE, now);
+    const struct sock* key = sk;
+    bpf_map_delete_elem(&connections, &key);
+  }
+  const __u32 owner = new_state == TCP_SYN_SENT ? as_owner(bpf_get_current_task_btf()) : 0;
+  connection = owner ? follow(sk, owner, now) : NULL;
+  if (connection) connection->connecting = true;
+  return 0;
+}
+
+// Runs in the reader, so it says whose connection this is now.
+SEC("tp_btf/tcp_rcv_space_adjust")
+int BPF_PROG(follow_reader, struct sock* sk) {
+  const __u32 owner = as_owner(bpf_get_current_task_btf());
+  if (!owner || sk->__sk_common.skc_state != TCP_ESTABLISHED) return 0;
+  const __u64 now = bpf_ktime_get_ns();
+  struct ws_connection* connection = followed(sk);
+  if (!connection) connection = follow(sk, owner, now);
+  if (!connection) return 0;
+  connection->owner = owner;
+  if (!connection->awaiting_reply) connection->since_ns = now;  // until now it had data to read
+  return 0;
+}
+
+// Finds the connections that were made before we looked, which may never move again.
+SEC("iter/task_file")
+int adopt_connections(struct bpf_iter__task_file* ctx) {
+  struct task_struct* task = ctx->task;
+  const struct file* file = ctx->file;
+  if (!task || !file || (file->f_inode->i_mode & S_IFMT) != S_IFSOCK) return 0;
+  const __u32 owner = as_owner(task);
+  const struct socket* socket = BPF_CORE_READ(file, private_data);
+  const struct sock* sk = BPF_CORE_READ(socket, sk);
+  const __u32 family = BPF_CORE_READ(sk, __sk_common.skc_family);
+  const __u32 state = BPF_CORE_READ(sk, __sk_common.skc_state);
+  if (!owner || (family != AF_INET && family != AF_INET6) ||
+      BPF_CORE_READ(sk, sk_protocol) != IPPROTO_TCP ||
+      (state != TCP_ESTABLISHED && state != TCP_SYN_SENT) || followed(sk)) {
+    return 0;
+  }
+  struct ws_connection* connection = follow(sk, owner, bpf_ktime_get_ns());
+  if (!connection) return 0;
+  // These times are in jiffies, so a request often shares one with the reply before it.
+  const struct tcp_sock* tcp = (const void*)sk;
+  const __u32 sent = BPF_CORE_READ(tcp, lsndtime);
+  const __u32 received = BPF_CORE_READ(tcp, inet_conn.icsk_ack.lrcvtime);
+  connection->connecting = state == TCP_SYN_SENT;
+  connection->awaiting_reply = BPF_CORE_READ(tcp, bytes_sent) && (__s32)(sent - received) >= 0;
+  connection->sent_ns = 0;  // not known
+  return 0;
+}

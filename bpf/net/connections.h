@@ -1,0 +1,63 @@
+// The TCP connections that are followed, and the charging of their waits to a peer and an owner.
+#pragma once
+
+#include "lib/maps.h"
+#include "net.h"
+#include "whystall/peers.h"
+
+#include <bpf/bpf_endian.h>
+
+enum { AF_INET = 2, AF_INET6 = 10, IPPROTO_TCP = 6, IPPROTO_UDP = 17 };
+enum { TCP_ESTABLISHED = 1, TCP_SYN_SENT = 2 };
+
+HASH_MAP(connections, const struct sock*, struct ws_connection, 16384);
+HASH_MAP(peers, __u64, struct ws_peer, WS_MAX_PEERS);
+
+static const struct ws_peer new_peer;
+
+static __always_inline void set_ipv4(struct ws_endpoint* endpoint, __be32 address) {
+  endpoint->address[2] = bpf_htonl(0xffff);
+  endpoint->address[3] = address;
+}
+
+static __always_inline __u64 peer_id(const struct ws_endpoint* endpoint) {
+  __u64 hash = (__u64)endpoint->netns << 32 | endpoint->port;
+  for (int i = 0; i < 4; ++i) {
+    hash = (hash * GOLDEN_RATIO) ^ endpoint->address[i];
+    hash ^= hash >> 29;
+  }
+  return hash | 1ULL << 63;
+}
+
+static __always_inline struct ws_connection* follow(const struct sock* sk, __u32 owner, __u64 now) {
+  struct ws_connection added = {
+      .endpoint.netns = BPF_CORE_READ(sk, __sk_common.skc_net.net, ns.inum),
+      .endpoint.port = bpf_ntohs(BPF_CORE_READ(sk, __sk_common.skc_dport)),
+      .since_ns = now,
+      .sent_ns = now,
+      .heard_ns = now,
+      .owner = owner,
+      .written = BPF_CORE_READ((const struct tcp_sock*)sk, write_seq),
+  };
+  if (BPF_CORE_READ(sk, __sk_common.skc_family) == AF_INET6) {
+    BPF_CORE_READ_INTO(&added.endpoint.address, sk, __sk_common.skc_v6_daddr);
+  } else {
+    set_ipv4(&added.endpoint, BPF_CORE_READ(sk, __sk_common.skc_daddr));
+  }
+  added.peer = peer_id(&added.endpoint);
+  return find_or_add(&connections, &sk, &added);
+}
+
+// A peer gets its entry at its first traffic, so idle connections take no room.
+static __always_inline struct ws_peer* peer_of(struct ws_connection* connection) {
+  struct ws_peer* peer = bpf_map_lookup_elem(&peers, &connection->peer);
+  if (peer) return peer;
+  bpf_map_update_elem(&peers, &connection->peer, &new_peer, BPF_NOEXIST);
+  peer = bpf_map_lookup_elem(&peers, &connection->peer);
+  if (peer) {
+    peer->endpoint = connection->endpoint;
+    return peer;
+  }
+  connection->peer = WS_OTHER_PEERS;  // user space keeps that entry
+  return bpf_map_lookup_elem(&peers, &connection->peer);
+}

@@ -1,0 +1,41 @@
+// Packets that were dropped, and segments that were sent again.
+#pragma once
+
+#include "net/connections.h"
+#include "whystall/packets.h"
+
+enum { ETH_P_IP = 0x0800, ETH_P_IPV6 = 0x86dd };
+
+HASH_MAP(drops, struct ws_drop_key, __u64, 512);
+HASH_MAP(retransmits, __u32, __u64, 256);
+
+// When the map is full the count goes to the key of all zeros, which user space keeps.
+static __always_inline void add_count(void* map, const void* key, __u64 amount) {
+  const struct ws_drop_key zeros = {};
+  __u64* count = bpf_map_lookup_elem(map, key);
+  if (!count) {
+    bpf_map_update_elem(map, key, &zeros, BPF_NOEXIST);
+    count = bpf_map_lookup_elem(map, key);
+  }
+  if (!count) count = bpf_map_lookup_elem(map, &zeros);
+  if (count) __sync_fetch_and_add(count, amount);
+}
+
+static __always_inline void count_drop(const struct sk_buff* skb, __u32 reason) {
+  if (skb->protocol != bpf_htons(ETH_P_IP) && skb->protocol != bpf_htons(ETH_P_IPV6)) return;
+  struct ws_drop_key key = {.reason = reason};
+  // Sockets and queues reuse the field, so check that it still points at a device.
+  const struct net_device* dev = BPF_CORE_READ(skb, dev);
+  if (dev && BPF_CORE_READ(dev, _tx, dev) == dev) {
+    key.netns = BPF_CORE_READ(dev, nd_net.net, ns.inum);
+    BPF_CORE_READ_STR_INTO(&key.interface, dev, name);
+  } else {
+    key.netns = BPF_CORE_READ(skb, sk, __sk_common.skc_net.net, ns.inum);
+  }
+  add_count(&drops, &key, 1);
+}
+
+static __always_inline void count_retransmits(const struct sock* sk, __u32 segments) {
+  const __u32 netns = sk->__sk_common.skc_net.net->ns.inum;
+  add_count(&retransmits, &netns, segments);
+}

@@ -1,0 +1,143 @@
+// Divides a connection's time by what its client was waiting for. Only sequence numbers, flags and
+// times are used, so TLS and the client's way of waiting make no difference.
+//
+// Each event charges the time since the last one. The hooks run before TCP acts on a segment, so
+// the socket still describes that time.
+#pragma once
+
+#include "net/connections.h"
+
+enum {
+  LULL_NS = 2000000,
+  TIMEOUT_NS = 150000000,         // a little under TCP's shortest retransmission time-out
+  LONGEST_PAUSE_NS = 2000000000,  // after this, data that nobody asked for ends no wait
+};
+enum { TCP_FLAG_FIN = 0x01, TCP_FLAG_PSH = 0x08 };
+
+HASH_MAP(flows, struct ws_flow_key, __u64, 8192);
+
+static __always_inline void charge(struct ws_connection* connection, struct ws_peer* peer,
+                                   __u32 awaited, __u64 now) {
+  const __u64 since = connection->since_ns;
+  connection->since_ns = now;
+  if (now <= since || awaited >= WS_AWAIT_COUNT) return;
+  __sync_fetch_and_add(&peer->waited_ns[awaited], now - since);
+  if (awaited == WS_AWAIT_LULL) __sync_fetch_and_add(&peer->lulls, 1);
+  if (awaited == WS_AWAIT_PAUSE && now - since >= LULL_NS) __sync_fetch_and_add(&peer->pauses, 1);
+  if (!connection->owner) return;
+  const struct ws_flow_key key = {connection->peer, connection->owner};
+  const __u64 none = 0;
+  __u64* waited = find_or_add(&flows, &key, &none);
+  if (waited) __sync_fetch_and_add(waited, now - since);
+}
+
+static __always_inline void add_delay(struct ws_delay* delay, __u64 ns) {
+  __sync_fetch_and_add(&delay->total_ns, ns);
+  __sync_fetch_and_add(&delay->packets, 1);
+}
+
+static __always_inline void observe_since_sent(struct ws_histogram* histogram,
+                                               const struct ws_connection* connection, __u64 now) {
+  if (connection->sent_ns && now > connection->sent_ns)
+    observe(histogram, now - connection->sent_ns);
+}
+
+// In nanoseconds; hours while there has been no sample.
+static __always_inline __u64 lowest_rtt(const struct tcp_sock* tcp) {
+  return tcp->rtt_min.s[0].v * 1000ULL;
+}
+
+static __always_inline __u32 awaited_while_sending(const struct tcp_sock* tcp) {
+  if (BPF_CORE_READ(tcp, retrans_out) || BPF_CORE_READ(tcp, sacked_out)) return WS_AWAIT_GAP;
+  const bool window_shut = BPF_CORE_READ(tcp, snd_una) == BPF_CORE_READ(tcp, snd_nxt) &&
+                           BPF_CORE_READ(tcp, snd_wnd) < BPF_CORE_READ(tcp, mss_cache);
+  return window_shut ? WS_AWAIT_PAUSE : WS_AWAIT_SEND;
+}
+
+// WS_AWAIT_COUNT if the client was not waiting.
+static __always_inline __u32 awaited_until_segment(const struct ws_connection* connection,
+                                                   const struct tcp_sock* tcp, __u64 now) {
+  const __u64 silence = now - connection->since_ns;
+  if (tcp->out_of_order_queue.rb_node) return WS_AWAIT_GAP;
+  if (tcp->write_seq != tcp->snd_nxt) return awaited_while_sending(tcp);
+  if (connection->awaiting_reply && !connection->mid_reply) return WS_AWAIT_FIRST_BYTE;
+  if (tcp->copied_seq != tcp->rcv_nxt) return WS_AWAIT_COUNT;  // it has data to read
+  if (!connection->mid_reply) return silence < LONGEST_PAUSE_NS ? WS_AWAIT_PAUSE : WS_AWAIT_COUNT;
+  if (silence < LULL_NS) return WS_AWAIT_STREAM;
+  return silence < TIMEOUT_NS + 2 * lowest_rtt(tcp) ? WS_AWAIT_LULL : WS_AWAIT_TIMEOUT;
+}
+
+static __always_inline void note_data(struct ws_connection* connection, struct ws_peer* peer,
+                                      const struct tcp_sock* tcp, const struct tcp_skb_cb* segment,
+                                      __u32 length, __u64 now) {
+  if (connection->awaiting_reply && !connection->mid_reply) {
+    observe_since_sent(&peer->first_byte, connection, now);
+    const __u64 lowest = lowest_rtt(tcp);
+    if (!peer->lowest_rtt_ns || lowest < peer->lowest_rtt_ns) peer->lowest_rtt_ns = lowest;
+    connection->awaiting_reply = false;
+  }
+  connection->heard_ns = now;
+  if ((__s32)(segment->end_seq - tcp->rcv_nxt) <= 0) return;  // seen before
+  __sync_fetch_and_add(&peer->bytes_received, length);
+
+  const bool had_gap = tcp->out_of_order_queue.rb_node != NULL;
+  const bool is_ahead = (__s32)(segment->seq - tcp->rcv_nxt) > 0;
+  if (is_ahead && !had_gap) __sync_fetch_and_add(&peer->gaps, 1);
+  if (had_gap && !is_ahead) return;  // a filler says nothing about the reply's end
+  // Offloads join segments, so a full one is any multiple of the usual size.
+  const __u32 usual = tcp->inet_conn.icsk_ack.rcv_mss;
+  connection->mid_reply = length % usual == 0 || length % tcp->mss_cache == 0;
+  connection->pushed = (segment->tcp_flags & TCP_FLAG_PSH) != 0;
+}
+
+static __always_inline void note_segment(struct ws_connection* connection, struct ws_peer* peer,
+                                         const struct tcp_sock* tcp, const struct sk_buff* skb,
+                                         __u64 now) {
+  const struct tcp_skb_cb* segment = (const void*)skb->cb;
+  const __u32 length = segment->end_seq - segment->seq - (segment->tcp_flags & TCP_FLAG_FIN);
+  if (length || connection->awaiting_reply) {
+    charge(connection, peer, awaited_until_segment(connection, tcp, now), now);
+  }
+  if (connection->awaiting_ack && segment->ack_seq == tcp->snd_nxt) {
+    // An ACK that rides on the reply has waited for the server, and so has srtt.
+    if (!length) observe_since_sent(&peer->round_trip, connection, now);
+    connection->awaiting_ack = false;
+  }
+  if (length) note_data(connection, peer, tcp, segment, length, now);
+}
+
+// Verifiers do not let a packet's socket be cast to its TCP part, so this reads by helper.
+static __always_inline void note_sending(struct ws_connection* connection, struct ws_peer* peer,
+                                         const struct tcp_sock* tcp, __u64 now) {
+  const __u32 written = BPF_CORE_READ(tcp, write_seq);
+  const __u32 sent = BPF_CORE_READ(tcp, snd_nxt);
+  if (connection->connecting || written == sent) return;  // no new data
+  if (connection->pushed) connection->mid_reply = false;
+  if (connection->mid_reply) {
+    // Another request on a shared connection: the next segment charges this time.
+  } else if (connection->awaiting_reply && connection->sent_ns) {
+    const bool was_queued = (__s32)(connection->written - sent) > 0;
+    charge(connection, peer, was_queued ? awaited_while_sending(tcp) : WS_AWAIT_FIRST_BYTE, now);
+  } else {
+    connection->since_ns = connection->heard_ns = now;
+  }
+  __sync_fetch_and_add(&peer->bytes_sent, written - connection->written);
+  connection->written = written;
+  connection->sent_ns = now;
+  connection->awaiting_reply = connection->awaiting_ack = true;
+}
+
+static __always_inline void note_retransmission(struct ws_connection* connection,
+                                                struct ws_peer* peer, __u32 segments, __u64 now) {
+  charge(connection, peer, WS_AWAIT_GAP, now);
+  __sync_fetch_and_add(&peer->retransmits, segments);
+  connection->awaiting_ack = false;  // an ACK could now be for either copy
+}
+
+static __always_inline void note_connected(struct ws_connection* connection, struct ws_peer* peer,
+                                           const struct tcp_sock* tcp, __u64 now) {
+  charge(connection, peer, WS_AWAIT_CONNECT, now);
+  observe_since_sent(&peer->connect, connection, now);
+  connection->written = tcp->write_seq;
+  connection->connecting = false;
+}

@@ -1,0 +1,68 @@
+// The maps of bpf/net/connections.h: the TCP connections of watched jobs, and their peers.
+#pragma once
+
+#include "whystall/histogram.h"
+
+// What a client was waiting for.
+enum ws_awaited {
+  WS_AWAIT_CONNECT,
+  WS_AWAIT_SEND,        // room on the path for the rest of its request
+  WS_AWAIT_FIRST_BYTE,  // the reply: a round trip, and the server's work
+  WS_AWAIT_PAUSE,       // a server that had sent all it had, or had stopped reading
+  // The next three are for more of a reply that had not run dry, by the length of the silence.
+  WS_AWAIT_STREAM,
+  WS_AWAIT_LULL,
+  WS_AWAIT_TIMEOUT,
+  WS_AWAIT_GAP,  // a missing segment, in either direction
+  WS_AWAIT_COUNT,
+};
+
+// A peer's ID is a hash of its endpoint. Those that find no room share this one.
+enum { WS_OTHER_PEERS = 1, WS_MAX_PEERS = 128 };
+
+struct ws_endpoint {
+  __u32 address[4];  // IPv6, or IPv4 mapped into it
+  __u32 netns;       // of the client
+  __u32 port;
+};
+WS_ASSERT_SIZE(struct ws_endpoint, 24);
+
+struct ws_delay {
+  __u64 total_ns;
+  __u64 packets;
+};
+
+struct ws_peer {
+  struct ws_endpoint endpoint;
+  __u64 waited_ns[WS_AWAIT_COUNT];
+  __u64 bytes_received, bytes_sent;
+  __u64 gaps, retransmits;
+  __u64 pauses, lulls;  // those as long as a lull
+  __u64 lowest_rtt_ns;
+  struct ws_delay held_sending, held_receiving;  // on this node
+  struct ws_histogram connect;
+  struct ws_histogram round_trip;  // until an ACK that came with no data
+  struct ws_histogram first_byte;
+};
+WS_ASSERT_SIZE(struct ws_peer, 5432);
+
+struct ws_connection {
+  __u64 peer;
+  struct ws_endpoint endpoint;
+  __u64 since_ns;  // the time before this has been charged
+  __u64 sent_ns;   // the last data or SYN; 0 if that was before we looked
+  __u64 heard_ns;  // the last data from the peer, or else the start of the wait for some
+  __u32 owner;     // a watched thread or a FUSE daemon's process; 0 for the kernel's own
+  __u32 written;   // the sequence number at the end of what the client had written
+  __u8 connecting, awaiting_reply, awaiting_ack;
+  __u8 mid_reply;  // the last segment was full, so the sender probably has more
+  __u8 pushed;     // it ended one of the sender's writes, or may have
+};
+WS_ASSERT_SIZE(struct ws_connection, 72);
+
+// The value is the time for which the owner has waited for the peer.
+struct ws_flow_key {
+  __u64 peer;
+  __u64 owner;
+};
+WS_ASSERT_SIZE(struct ws_flow_key, 16);

@@ -1,0 +1,29 @@
+from kernel.test_packets import check_counted_once, sender, stages_in, start_reader
+from lab import runner
+from lab.network import SERVER, Network
+
+
+def test_a_long_clean_link_is_distance(lab):
+    store = lab.store("cubic")
+    store.delay(100)
+    job = store.job(workers=1, batch=2)
+    outcome = lab.expect(job, "network_congestion/distance", subject=f"{SERVER}:80", hop_share=0.6)
+    assert not outcome.problems, runner.describe_problems(outcome)
+
+
+def test_a_packet_that_crosses_a_bond_counts_once(lab):
+    check_counted_once(lab, bonded=True)
+
+
+def test_steps_of_the_wall_clock_make_no_latency(lab):
+    network = Network(lab)
+    network.client.shell("tc qdisc add dev eth0 root netem delay 20ms")
+    start_reader(lab, network.server, "tcp", delay_ms=30)
+    steps = "while :; do date -s '+1 hour'; sleep 0.05; date -s '-1 hour'; sleep 0.05; done"
+    stepper = lab.spawn(["sh", "-c", steps])
+    report = lab.diagnose_during(*sender(network.client, "tcp", SERVER, 30, 10))
+    assert stepper.poll() is None
+    stages = stages_in(report, network.client, network.server)
+    assert stages[network.server, "eth0", "socket"]["p50_seconds"] > 0.025
+    assert stages[network.client, "eth0", "qdisc"]["p50_seconds"] > 0.017
+    assert all(latency["p99_seconds"] < 1 for latency in stages.values())

@@ -1,0 +1,90 @@
+"""What is measured about a job's servers, and what probes do to them."""
+
+import time
+
+import pytest
+
+from kernel.test_agent import check_with_promtool
+from lab.agent import Agent
+from lab.network import SERVER
+
+PEER = f"{SERVER}:8080"
+
+
+def test_the_agent_probes_only_during_the_stall_and_the_server_sees_nothing(lab):
+    store = lab.store()
+    job = store.job(f"http://{PEER}")
+    agent = Agent(lab, *lab.selectors([job]), config="verdict: {window: 3s}")
+    agent.wait_for(lambda s: s.select("verdict", cause="healthy"), "a verdict")
+    syns = store.client.counter("Tcp", "ActiveOpens")
+    accepted = store.server.counter("Tcp", "PassiveOpens")
+
+    store.slow_down(25)
+    start = time.monotonic()
+    scrape = agent.wait_for(
+        lambda s: s.total("peer_latency_seconds_count", stage="probe") >= 20, "answers to probes"
+    )
+    sent = store.client.counter("Tcp", "ActiveOpens") - syns
+    assert 20 <= sent <= 10 * (time.monotonic() - start)
+    assert store.server.counter("Tcp", "PassiveOpens") - accepted <= 2
+    assert scrape.select("verdict", reason="slow_server")
+    assert scrape.total("source_stall_seconds_total", source=PEER) > 1
+    assert scrape.total("stall_seconds_total", hop="network") < 0.3
+    assert scrape.select("net_latency_seconds_count", interface="eth0", netns=store.client.netns)
+    check_with_promtool(lab, scrape)
+
+    store.slow_down(0)
+    agent.wait_for(lambda s: s.select("verdict", cause="healthy"), "the stall to end")
+    syns = store.client.counter("Tcp", "ActiveOpens")
+    time.sleep(1.5)
+    assert store.client.counter("Tcp", "ActiveOpens") == syns
+
+
+def test_a_peers_times_and_bytes_are_those_of_the_traffic(lab):
+    store = lab.store()
+    store.slow_down(50)
+    store.router.narrow("to_client", "20mbit")
+    urls = [f"http://{PEER}/files/{number}" for number in range(10)]
+    curl = [
+        "curl",
+        "--silent",
+        "--noproxy",
+        "*",
+        "--header",
+        "Connection: close",
+        "--output-dir",
+        lab.directory,
+    ]
+    report = lab.diagnose_during(*store.client.prefix, *curl, "--remote-name-all", *urls)
+
+    (peer,) = report["peers"]
+    assert (peer["name"], peer["netns"]) == (PEER, store.client.netns)
+    assert peer["bytes_received"] == pytest.approx(10 << 16, rel=0.03)
+    assert peer["latencies"]["connect"]["count"] == peer["latencies"]["first_byte"]["count"] == 10
+    assert peer["latencies"]["connect"]["p50_seconds"] < 0.01
+    assert 0.045 < peer["latencies"]["first_byte"]["p50_seconds"] < 0.08
+    # What exceeds the queue's burst of 16 KiB flows at its rate.
+    assert peer["waited_seconds"]["streaming"] == pytest.approx(10 * 50_000 * 8 / 20e6, rel=0.4)
+
+
+def test_a_server_that_stops_under_an_event_loop_is_unresponsive(lab):
+    store = lab.store()
+    job = store.job(client="helper", fresh=True)
+    agent = Agent(lab, *lab.selectors([job]), config="verdict: {window: 2s}")
+    agent.wait_for(lambda s: s.select("verdict"), "a verdict")
+    store.stop()
+    scrape = agent.wait_for(lambda s: s.select("verdict", reason="unresponsive"), "the hang")
+    assert scrape.total("source_stall_seconds_total", source=f"{SERVER}:80") > 0.5
+
+
+def test_fuse_requests_are_timed_by_mount_and_opcode(lab):
+    mount = lab.mount()
+    mount.slow_down(read_ms=30)
+    report = lab.diagnose_during("dd", f"if={mount.path}/data", "of=/dev/null", "bs=4k", "count=20")
+    ops = {
+        op["op"]: op["stages"]["total"]
+        for op in report["mount_ops"]
+        if op["mount"] == str(mount.path)
+    }
+    assert ops["READ"]["count"] == 20 and 0.025 < ops["READ"]["p50_seconds"] < 0.045
+    assert ops["OPEN"]["count"] == 1 and ops["OPEN"]["p50_seconds"] < 0.025

@@ -1,0 +1,101 @@
+"""HTTP clients that wait in each of the ways that real ones do."""
+
+import asyncio
+import http.client
+import re
+import select
+import socket
+import ssl
+import threading
+import urllib.parse
+
+
+def body_length(head):
+    return int(re.search(rb"content-length: (\d+)", head.lower())[1])
+
+
+class Client:
+    def __init__(self, url, fresh):
+        self.url, self.fresh = urllib.parse.urlsplit(url), fresh
+        is_secure = self.url.scheme == "https"
+        self.tls = ssl._create_unverified_context() if is_secure else None
+        self.address = self.url.hostname, self.url.port or (443 if is_secure else 80)
+        self.connection = None
+
+    def request(self, name):
+        return f"GET {self.url.path}/{name} HTTP/1.1\r\nHost: store\r\n\r\n".encode()
+
+
+class Blocking(Client):
+    timeout = None
+
+    def get(self, name):
+        if not self.connection:
+            options = {"context": self.tls} if self.tls else {}
+            kind = http.client.HTTPSConnection if self.tls else http.client.HTTPConnection
+            self.connection = kind(*self.address, timeout=self.timeout, **options)
+        self.connection.request("GET", f"{self.url.path}/{name}")
+        body = self.connection.getresponse().read()
+        if self.fresh:
+            self.connection.close()
+        return body
+
+
+class Polling(Blocking):
+    timeout = 600  # with one, Python waits in poll
+
+
+class Epoll(Client):
+    def get(self, name):
+        if not self.connection:
+            self.connection = socket.create_connection(self.address)
+            self.events = select.epoll()
+            self.events.register(self.connection, select.EPOLLIN)
+        self.connection.sendall(self.request(name))
+        reply = b""
+        while True:
+            self.events.poll()
+            reply += self.connection.recv(1 << 20)
+            head, ended, body = reply.partition(b"\r\n\r\n")
+            if ended and len(body) == body_length(head):
+                return body
+
+
+class Asyncio(Client):
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.loop = asyncio.new_event_loop()
+
+    async def fetch(self, name):
+        if not self.connection:
+            self.connection = await asyncio.open_connection(*self.address, ssl=self.tls)
+        reader, writer = self.connection
+        writer.write(self.request(name))
+        body = await reader.readexactly(body_length(await reader.readuntil(b"\r\n\r\n")))
+        if self.fresh:
+            writer.close()
+            self.connection = None
+        return body
+
+    def get(self, name):
+        return self.loop.run_until_complete(self.fetch(name))
+
+
+class Helper(Asyncio):
+    """The event loop has a thread of its own, as in fsspec."""
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        threading.Thread(target=self.loop.run_forever, daemon=True).start()
+
+    def get(self, name):
+        return asyncio.run_coroutine_threadsafe(self.fetch(name), self.loop).result()
+
+
+CLIENTS = {
+    "blocking": Blocking,
+    "poll": Polling,
+    "epoll": Epoll,
+    "asyncio": Asyncio,
+    "helper": Helper,
+}
