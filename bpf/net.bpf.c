@@ -22,10 +22,16 @@ static __always_inline struct ws_connection* followed(const struct sock* sk) {
   return following ? bpf_map_lookup_elem(&connections, &sk) : NULL;
 }
 
+// A server's reply awaits nothing. Its sockets inherit this setting from their listener.
+static __always_inline bool was_accepted(const struct sock* sk) {
+  return BPF_CORE_READ(sk, sk_max_ack_backlog) != 0;
+}
+
 // Collectives have peers by the hundred and fetch no input.
 static __always_inline bool runs_collectives(const struct task_struct* task) {
   return STARTS_WITH(task->comm, "NCCL") || STARTS_WITH(task->comm, "gloo") ||
-         STARTS_WITH(task->comm, "pt_gloo") || STARTS_WITH(task->comm, "pt_nccl");
+         STARTS_WITH(task->comm, "pt_gloo") || STARTS_WITH(task->comm, "pt_nccl") ||
+         STARTS_WITH(task->comm, "pt_tcpstore");
 }
 
 // 0 for a task whose connections are not ours to follow.
@@ -97,6 +103,7 @@ SEC("tp_btf/tcp_probe")
 int BPF_PROG(note_tcp_segment, struct sock* sk, const struct sk_buff* skb) {
   struct received* slot = timed(address_of(skb));
   const __u64 on_node = slot && slot->stage == WS_STAGE_PROTOCOL ? enter_socket(slot) : 0;
+  if (slot && !data_in(skb)) slot->packet = 0;  // nobody will read it
   struct ws_connection* connection = followed(sk);
   if (!connection) return 0;
   const struct tcp_sock* tcp = bpf_skc_to_tcp_sock(sk);
@@ -110,7 +117,9 @@ int BPF_PROG(note_tcp_segment, struct sock* sk, const struct sk_buff* skb) {
 SEC("tp_btf/skb_copy_datagram_iovec")
 int BPF_PROG(note_copy, const struct sk_buff* skb) {
   struct received* slot = skb->skb_iif ? timed(address_of(skb)) : NULL;
-  if (slot && slot->stage == WS_STAGE_SOCKET) leave_socket(slot);
+  // A capture's copy of a packet has no slot of its own, but may have the address of an old one.
+  const struct sock* sk = slot ? skb->sk : NULL;
+  if (sk && slot->stage == WS_STAGE_SOCKET && sk->sk_protocol == IPPROTO_TCP) leave_socket(slot);
   return 0;
 }
 
@@ -175,8 +184,7 @@ int BPF_PROG(follow_state, struct sock* sk, int old_state, int new_state) {
     }
     // The client has given up.
     if (peer && connection->connecting) charge(connection, peer, WS_AWAIT_CONNECT, now);
-    if (peer && connection->awaiting_reply && connection->sent_ns)
-      charge(connection, peer, WS_AWAIT_FIRST_BYTE, now);
+    if (peer && is_owed_a_reply(connection)) charge(connection, peer, WS_AWAIT_FIRST_BYTE, now);
     const struct sock* key = sk;
     bpf_map_delete_elem(&connections, &key);
   }
@@ -193,7 +201,7 @@ int BPF_PROG(follow_reader, struct sock* sk) {
   if (!owner || sk->__sk_common.skc_state != TCP_ESTABLISHED) return 0;
   const __u64 now = bpf_ktime_get_ns();
   struct ws_connection* connection = followed(sk);
-  if (!connection) connection = follow(sk, owner, now);
+  if (!connection && !was_accepted(sk)) connection = follow(sk, owner, now);
   if (!connection) return 0;
   connection->owner = owner;
   if (!connection->awaiting_reply) connection->since_ns = now;  // until now it had data to read
@@ -213,17 +221,13 @@ int adopt_connections(struct bpf_iter__task_file* ctx) {
   const __u32 state = BPF_CORE_READ(sk, __sk_common.skc_state);
   if (!owner || (family != AF_INET && family != AF_INET6) ||
       BPF_CORE_READ(sk, sk_protocol) != IPPROTO_TCP ||
-      (state != TCP_ESTABLISHED && state != TCP_SYN_SENT) || followed(sk)) {
+      (state != TCP_ESTABLISHED && state != TCP_SYN_SENT) || was_accepted(sk) || followed(sk)) {
     return 0;
   }
   struct ws_connection* connection = follow(sk, owner, bpf_ktime_get_ns());
   if (!connection) return 0;
-  // These times are in jiffies, so a request often shares one with the reply before it.
-  const struct tcp_sock* tcp = (const void*)sk;
-  const __u32 sent = BPF_CORE_READ(tcp, lsndtime);
-  const __u32 received = BPF_CORE_READ(tcp, inet_conn.icsk_ack.lrcvtime);
   connection->connecting = state == TCP_SYN_SENT;
-  connection->awaiting_reply = BPF_CORE_READ(tcp, bytes_sent) && (__s32)(sent - received) >= 0;
+  connection->awaiting_reply = seems_to_await_reply((const void*)sk);
   connection->sent_ns = 0;  // not known
   return 0;
 }

@@ -86,7 +86,7 @@ int BPF_PROG(time_call, const struct rpc_task* task, __s64 backlog, __s64 round_
   const __u32* filesystem = bpf_map_lookup_elem(&filesystems, &client);
   if (!filesystem || !transport) return 0;  // locks, leases and the like
 
-  const int protocol = BPF_CORE_READ(transport, prot);
+  const int protocol = BPF_CORE_READ(transport, xprt_class, ident);
   struct ws_rpc_key key = {*filesystem, protocol == TRANSPORT_TCP || protocol == TRANSPORT_TCP_TLS};
   read_server(transport, &key.server);
   bpf_probe_read_kernel_str(key.operation, sizeof(key.operation),

@@ -5,6 +5,7 @@ web:
 verdict:
   threshold: 0.1  # a job that loses less than this share of its time is healthy
   window: 10s     # how far back whystall_verdict looks; 1s to 5m
+  probe: true     # may probe a server that a job is stalled on, to tell it from the network
 
 jobs:
   cgroups: []        # watch these as well as the jobs that are discovered
@@ -18,6 +19,9 @@ collectors:
   # block: true
   # cgroup: true
   # discovery: true
+  # net: true
+  # nfs: true
+  # fuse: true
 
 # Where the host's files are, when the agent runs in a container.
 path:

@@ -8,9 +8,12 @@
 struct __kernel_sockaddr_storage {
   unsigned short ss_family;
 };
+struct xprt_class {
+  int ident;
+};
 struct rpc_xprt {
   struct __kernel_sockaddr_storage addr;
-  int prot;
+  const struct xprt_class* xprt_class;
   struct net* xprt_net;
 };
 struct sock_xprt {  // starts with its rpc_xprt

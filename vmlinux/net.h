@@ -67,6 +67,7 @@ struct sock {
   struct sock_common __sk_common;
   struct sk_buff_head sk_receive_queue;
   __u16 sk_protocol;
+  __u32 sk_max_ack_backlog;
 };
 struct socket {
   struct sock* sk;
@@ -93,7 +94,7 @@ struct minmax {
 struct tcp_sock {
   struct inet_connection_sock inet_conn;
   __u32 rcv_nxt, copied_seq, snd_nxt, snd_una, snd_wnd, write_seq, mss_cache;
-  __u32 lsndtime, total_retrans, retrans_out, sacked_out;
+  __u32 lsndtime, rcv_tstamp, snd_wl1, data_segs_out, retrans_out, sacked_out;
   __u64 bytes_sent, bytes_received;
   struct minmax rtt_min;
   struct rb_root out_of_order_queue;

@@ -84,11 +84,15 @@ JobPeriod account_job(const Tracker& tracker, const Job& job, Span span,
   return result;
 }
 
-// A FUSE mount's waits are set against its daemon's, so both must be of the same ticks.
+// A mount's waits are set against its daemon's or its calls', so both must be of the same ticks.
 NodeCounters remote_part_of(const NodeCounters& tick) {
   NodeCounters part{.remote = tick.remote};
   for (const auto& [key, waits] : tick.file_waits) {
-    if (tick.remote.fuse_daemons.contains(key.filesystem)) part.file_waits[key] = waits;
+    const auto calls = tick.remote.rpc.lower_bound({key.filesystem});
+    const bool has_calls =
+        calls != tick.remote.rpc.end() && calls->first.filesystem == key.filesystem;
+    if (has_calls || tick.remote.fuse_daemons.contains(key.filesystem))
+      part.file_waits[key] = waits;
   }
   return part;
 }

@@ -65,6 +65,9 @@ struct PeerCounters {
 
   double seconds(Awaited kind) const { return to_seconds(waited[static_cast<std::size_t>(kind)]); }
 
+  // Whether it has sent data, or made room for more of ours.
+  bool was_heard() const { return bytes_received > 0 || seconds(Awaited::send) > 0; }
+
   // The waits under the names that users see.
   std::array<std::pair<std::string_view, double>, 6> phases() const {
     using enum Awaited;

@@ -52,12 +52,13 @@ static __always_inline void identify(struct device_id* id, const struct net_devi
 }
 
 static __always_inline struct ws_interface* interface_of(const struct device_id* id) {
-  struct ws_interface* found = bpf_map_lookup_elem(&interfaces, &id->key);
+  const struct ws_interface_key key = id->key;  // older verifiers want it on the stack
+  struct ws_interface* found = bpf_map_lookup_elem(&interfaces, &key);
   if (found) return found;
   if (!id->name.is_virtual || virtual_interfaces < WS_MAX_VIRTUAL_INTERFACES) {
-    if (!bpf_map_update_elem(&interfaces, &id->key, &new_interface, BPF_NOEXIST))
+    if (!bpf_map_update_elem(&interfaces, &key, &new_interface, BPF_NOEXIST))
       __sync_fetch_and_add(&virtual_interfaces, id->name.is_virtual);
-    found = bpf_map_lookup_elem(&interfaces, &id->key);
+    found = bpf_map_lookup_elem(&interfaces, &key);
   }
   if (found) {
     found->name = id->name;

@@ -12,6 +12,8 @@ enum {
   TIMEOUT_NS = 150000000,         // a little under TCP's shortest retransmission time-out
   LONGEST_PAUSE_NS = 2000000000,  // after this, data that nobody asked for ends no wait
 };
+enum { LONGEST_ACK_DELAY_JIFFIES = 250 };
+enum { LONGEST_CONTROL_FRAME = 64, MOST_SEGMENTS_IN_FIRST_REQUEST = 4 };
 enum { TCP_FLAG_FIN = 0x01, TCP_FLAG_PSH = 0x08 };
 
 HASH_MAP(flows, struct ws_flow_key, __u64, 8192);
@@ -47,6 +49,16 @@ static __always_inline __u64 lowest_rtt(const struct tcp_sock* tcp) {
   return tcp->rtt_min.s[0].v * 1000ULL;
 }
 
+static __always_inline bool is_one_way(const struct tcp_sock* tcp) {
+  return BPF_CORE_READ(tcp, bytes_received) <= 1 &&  // the SYN
+         BPF_CORE_READ(tcp, data_segs_out) > MOST_SEGMENTS_IN_FIRST_REQUEST;
+}
+
+// Whether the time since the last write is a wait even if no reply ever comes.
+static __always_inline bool is_owed_a_reply(const struct ws_connection* connection) {
+  return connection->awaiting_reply && connection->sent_ns && !connection->may_need_no_reply;
+}
+
 static __always_inline __u32 awaited_while_sending(const struct tcp_sock* tcp) {
   if (BPF_CORE_READ(tcp, retrans_out) || BPF_CORE_READ(tcp, sacked_out)) return WS_AWAIT_GAP;
   const bool window_shut = BPF_CORE_READ(tcp, snd_una) == BPF_CORE_READ(tcp, snd_nxt) &&
@@ -71,8 +83,11 @@ static __always_inline void note_data(struct ws_connection* connection, struct w
                                       const struct tcp_sock* tcp, const struct tcp_skb_cb* segment,
                                       __u32 length, __u64 now) {
   if (connection->awaiting_reply && !connection->mid_reply) {
-    observe_since_sent(&peer->first_byte, connection, now);
     const __u64 lowest = lowest_rtt(tcp);
+    // What comes sooner than a round trip was already on its way.
+    if (!connection->may_need_no_reply || now - connection->sent_ns >= lowest) {
+      observe_since_sent(&peer->first_byte, connection, now);
+    }
     if (!peer->lowest_rtt_ns || lowest < peer->lowest_rtt_ns) peer->lowest_rtt_ns = lowest;
     connection->awaiting_reply = false;
   }
@@ -90,11 +105,18 @@ static __always_inline void note_data(struct ws_connection* connection, struct w
   connection->pushed = (segment->tcp_flags & TCP_FLAG_PSH) != 0;
 }
 
+static __always_inline __u32 data_in(const struct sk_buff* skb) {
+  const struct tcp_skb_cb* segment = (const void*)skb->cb;
+  return segment->end_seq - segment->seq - (segment->tcp_flags & TCP_FLAG_FIN);
+}
+
 static __always_inline void note_segment(struct ws_connection* connection, struct ws_peer* peer,
                                          const struct tcp_sock* tcp, const struct sk_buff* skb,
                                          __u64 now) {
   const struct tcp_skb_cb* segment = (const void*)skb->cb;
-  const __u32 length = segment->end_seq - segment->seq - (segment->tcp_flags & TCP_FLAG_FIN);
+  const __u32 length = data_in(skb);
+  connection->connecting = false;  // in case the kernel skipped that hook
+  if ((__s32)(segment->ack_seq - tcp->snd_una) > 0) connection->heard_ns = now;
   if (length || connection->awaiting_reply) {
     charge(connection, peer, awaited_until_segment(connection, tcp, now), now);
   }
@@ -112,16 +134,29 @@ static __always_inline void note_sending(struct ws_connection* connection, struc
   const __u32 written = BPF_CORE_READ(tcp, write_seq);
   const __u32 sent = BPF_CORE_READ(tcp, snd_nxt);
   if (connection->connecting || written == sent) return;  // no new data
+  const __u32 added = written - connection->written;
+  const bool was_queued = (__s32)(connection->written - sent) > 0;
+  const bool was_owed = is_owed_a_reply(connection);
   if (connection->pushed) connection->mid_reply = false;
   if (connection->mid_reply) {
     // Another request on a shared connection: the next segment charges this time.
-  } else if (connection->awaiting_reply && connection->sent_ns) {
-    const bool was_queued = (__s32)(connection->written - sent) > 0;
-    charge(connection, peer, was_queued ? awaited_while_sending(tcp) : WS_AWAIT_FIRST_BYTE, now);
+  } else if (was_queued) {
+    charge(connection, peer, awaited_while_sending(tcp), now);
+  } else if (was_owed) {
+    charge(connection, peer, WS_AWAIT_FIRST_BYTE, now);
   } else {
     connection->since_ns = connection->heard_ns = now;
   }
-  __sync_fetch_and_add(&peer->bytes_sent, written - connection->written);
+  if (added) {
+    const bool is_short = added <= LONGEST_CONTROL_FRAME;
+    connection->may_need_no_reply =
+        is_one_way(tcp) || (is_short && connection->has_long_requests && !was_owed);
+    connection->has_long_requests |= !is_short;
+    __sync_fetch_and_add(&peer->bytes_sent, added);
+  }
+  // Its peer may have room by now.
+  if (connection->peer == WS_OTHER_PEERS && !was_owed)
+    connection->peer = peer_id(&connection->endpoint);
   connection->written = written;
   connection->sent_ns = now;
   connection->awaiting_reply = connection->awaiting_ack = true;
@@ -129,6 +164,8 @@ static __always_inline void note_sending(struct ws_connection* connection, struc
 
 static __always_inline void note_retransmission(struct ws_connection* connection,
                                                 struct ws_peer* peer, __u32 segments, __u64 now) {
+  // A server with a full backlog drops SYNs, so they alone do not show a lossy path.
+  if (connection->connecting) return charge(connection, peer, WS_AWAIT_TIMEOUT, now);
   charge(connection, peer, WS_AWAIT_GAP, now);
   __sync_fetch_and_add(&peer->retransmits, segments);
   connection->awaiting_ack = false;  // an ACK could now be for either copy
@@ -140,4 +177,16 @@ static __always_inline void note_connected(struct ws_connection* connection, str
   observe_since_sent(&peer->connect, connection, now);
   connection->written = tcp->write_seq;
   connection->connecting = false;
+}
+
+// For a connection that we have not seen before.
+static __always_inline bool seems_to_await_reply(const struct tcp_sock* tcp) {
+  const __u32 sent = BPF_CORE_READ(tcp, lsndtime);
+  const __s32 later = (__s32)(sent - BPF_CORE_READ(tcp, inet_conn.icsk_ack.lrcvtime));
+  if (!BPF_CORE_READ(tcp, bytes_sent) || later < 0 || is_one_way(tcp)) return false;
+  if (later > 0 || BPF_CORE_READ(tcp, snd_una) != BPF_CORE_READ(tcp, write_seq)) return true;
+  // These times are in jiffies, so a request often shares one with a reply. The request came last
+  // if no data has followed its ACK, unless that is the far later answer to a keep-alive.
+  return BPF_CORE_READ(tcp, snd_wl1) == BPF_CORE_READ(tcp, rcv_nxt) &&
+         BPF_CORE_READ(tcp, rcv_tstamp) - sent < LONGEST_ACK_DELAY_JIFFIES;
 }

@@ -51,10 +51,12 @@ struct ws_connection {
   struct ws_endpoint endpoint;
   __u64 since_ns;  // the time before this has been charged
   __u64 sent_ns;   // the last data or SYN; 0 if that was before we looked
-  __u64 heard_ns;  // the last data from the peer, or else the start of the wait for some
+  __u64 heard_ns;  // when the peer last sent or took data, or else when the wait began
   __u32 owner;     // a watched thread or a FUSE daemon's process; 0 for the kernel's own
   __u32 written;   // the sequence number at the end of what the client had written
   __u8 connecting, awaiting_reply, awaiting_ack;
+  __u8 may_need_no_reply;  // what was sent may be a log line, or HTTP/2's flow control
+  __u8 has_long_requests;
   __u8 mid_reply;  // the last segment was full, so the sender probably has more
   __u8 pushed;     // it ended one of the sender's writes, or may have
 };

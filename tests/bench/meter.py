@@ -19,9 +19,15 @@ def enable_run_time_statistics():
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
 
 
-def bpf_nanoseconds(pid):
-    """Of all of its programs together."""
-    return sum(int(facts.get("run_time_ns", 0)) for facts in descriptor_facts(pid))
+def bpf_nanoseconds(pid, hooks=None):
+    """Of all of its programs together, or of those on these hooks."""
+    objects = descriptor_facts(pid)
+    chosen = {facts["prog_id"] for facts in objects if facts.get("tp_name") in (hooks or ())}
+    return sum(
+        int(facts["run_time_ns"])
+        for facts in objects
+        if "run_time_ns" in facts and (not hooks or facts["prog_id"] in chosen)
+    )
 
 
 def cpu_nanoseconds(pid):

@@ -5,6 +5,7 @@ import json
 import pathlib
 import re
 import statistics
+import subprocess
 import time
 
 from bench import meter
@@ -33,10 +34,19 @@ class Wire:
         self.server.spawn(["iperf3", "--server"])
         for port in [PORT, 5201]:
             self.server.await_port(port)
+        # Clients are children of one shell, so that an agent can watch them from birth.
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
+        self.shell = self.client.spawn(["sh"], **pipes)
+        self.beside_a_job = agent_command(f"--pid={lab.spawn(['sleep', 'infinity']).pid}")
+        self.as_the_job = agent_command(f"--pid={self.shell.pid}")
+
+    def run(self, *command):
+        print(*command, "; echo; echo end", file=self.shell.stdin)
+        return "".join(iter(self.shell.stdout.readline, "end\n"))
 
     def ping_pong(self, *options):
         command = ["sockperf", "ping-pong", *self.sockperf, "--time=1", *options]
-        return self.client.run(*self.pinned, *command)
+        return self.run(*self.pinned, *command)
 
     def one_way_microseconds(self):
         return float(re.search(r"percentile 50.000 =\s*([\d.]+)", self.ping_pong())[1])
@@ -50,41 +60,46 @@ class Wire:
         return sent() - before
 
     def gigabits(self):
-        report = json.loads(self.client.run("iperf3", "-J", "-c", SERVER, "--time=2", "--omit=1"))
+        report = json.loads(self.run("iperf3", "-J", "-c", SERVER, "--time=2", "--omit=1"))
         return report["end"]["sum_received"]["bits_per_second"] / 1e9
 
-    def without_and_with_agent(self, measure, pairs):
-        for _ in range(pairs):
+    def pairs(self, measure, agent, count):
+        """Without the agent, and with it."""
+        for _ in range(count):
             without = measure()
-            with attached(self.lab, agent_command(), HOOK):
+            with attached(self.lab, agent, HOOK):
                 measure()  # the agent adapts its sampling to the last second's rate
                 yield without, measure()
 
 
 def bench_latency(wire):
     """Before the kernel's statistics are on, since they add to every program."""
-    pairs = list(wire.without_and_with_agent(wire.one_way_microseconds, PAIRS))
-    added = sorted(watched - plain for plain, watched in pairs)
-    median = statistics.median(added)
-    print(
-        f"sockperf, one way over veth: {statistics.median(plain for plain, _ in pairs):.2f} us,"
-        f" and the agent adds {median:.2f} (quartiles {added[PAIRS // 4]:.2f} to"
-        f" {added[-PAIRS // 4]:.2f}; {PAIRS} pairs)  {'within' if median <= 1.5 else 'MISSES'} 1.5"
-    )
-    plain, watched = map(statistics.median, zip(*wire.without_and_with_agent(wire.gigabits, 7)))
-    print(
-        f"iperf3 over veth: {plain:.1f} Gbit/s, and {watched:.1f} with the agent (7 pairs)\n",
-        flush=True,
-    )
-    return [median <= 1.5]
+    medians = []
+    for name, agent, count in [
+        ("beside a watched job", wire.beside_a_job, PAIRS),
+        ("as the watched job", wire.as_the_job, 7),
+    ]:
+        pairs = list(wire.pairs(wire.one_way_microseconds, agent, count))
+        low, median, high = statistics.quantiles([watched - plain for plain, watched in pairs])
+        medians.append(median)
+        print(
+            f"sockperf {name}: {statistics.median(plain for plain, _ in pairs):.2f} us one way,"
+            f" and {median:.2f} more with the agent (quartiles {low:.2f} to {high:.2f}; {count} pairs)"
+        )
+        plain, watched = map(statistics.median, zip(*wire.pairs(wire.gigabits, agent, 5)))
+        print(f"iperf3 {name}: {plain:.1f} Gbit/s, and {watched:.1f} with the agent", flush=True)
+    print(f"the first {'is within' if medians[0] <= 1.5 else 'MISSES'} 1.5 us\n")
+    return [medians[0] <= 1.5]
 
 
-def build_empty_programs(lab):
-    """On the hooks that the net collector attaches."""
-    with attached(lab, agent_command(), HOOK) as pid:
+def network_hooks(wire):
+    with attached(wire.lab, wire.beside_a_job, "tcp_rcv_space_adjust") as pid:
         hooks = tracepoints(pid)
-    with attached(lab, agent_command("--no-collector.net"), "block_rq_complete") as pid:
-        hooks -= tracepoints(pid)
+    with attached(wire.lab, [*wire.beside_a_job, "--no-collector.net"], "sched_switch") as pid:
+        return hooks - tracepoints(pid)
+
+
+def build_empty_programs(lab, hooks):
     source = lab.directory / "empty.c"
     source.write_text(
         'char LICENSE[] __attribute__((section("license"))) = "GPL";\n'
@@ -129,28 +144,19 @@ def cost_of_bpftrace(lab, load):
 
 
 def bench_packets(wire, rounds):
-    lab = wire.lab
-    empty = build_empty_programs(lab)
-    results = []
-    for name, options in [
-        ("packet, in a ping-pong", []),
-        ("  at 1,000 a second, all timed", ["--mps=500"]),
-    ]:
+    lab, hooks = wire.lab, network_hooks(wire)
+    empty = build_empty_programs(lab, hooks)
 
+    def rows(name, agent, rounds, options=(), targets=(None, None)):
         def load():
             return wire.packets_in(*options)
 
         def ours():
-            return per_event(lab, agent_command(), HOOK, load)
+            return per_event(lab, agent, HOOK, load, hooks=hooks)
 
-        results += [
+        return [
             compare(
-                name,
-                rounds,
-                ours,
-                "bpftrace",
-                lambda: cost_of_bpftrace(lab, load),
-                None if options else 1 / 2,
+                name, rounds, ours, "bpftrace", lambda: cost_of_bpftrace(lab, load), targets[0]
             ),
             compare(
                 "",
@@ -158,8 +164,11 @@ def bench_packets(wire, rounds):
                 ours,
                 "empty",
                 lambda: cost_of_empty_programs(lab, empty, load),
-                None if options else 3,
+                targets[1],
             ),
         ]
-        rounds = max(rounds // 3, 1)
-    return results[:2]
+
+    results = rows("packet, beside a watched job", wire.beside_a_job, rounds, targets=(1 / 2, 3))
+    rows("  at 1,000 a second, so all are timed", wire.beside_a_job, 3, ["--mps=500"])
+    rows("  of the watched job", wire.as_the_job, 3)
+    return results

@@ -18,14 +18,14 @@ def attached(lab, command, hook):
     end_family(process)
 
 
-def per_event(lab, command, hook, load, warm_up=0):
+def per_event(lab, command, hook, load, warm_up=0, hooks=None):
     """BPF nanoseconds for each event that load() makes and counts."""
     with attached(lab, command, hook) as pid:
         load()
         time.sleep(warm_up)
-        before = meter.bpf_nanoseconds(pid)
+        before = meter.bpf_nanoseconds(pid, hooks)
         events = load()
-        return (meter.bpf_nanoseconds(pid) - before) / events
+        return (meter.bpf_nanoseconds(pid, hooks) - before) / events
 
 
 def compare(name, rounds, ours, peer_name, peer, target=None):

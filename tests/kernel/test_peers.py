@@ -5,8 +5,10 @@ import time
 import pytest
 
 from kernel.test_agent import check_with_promtool
+from kernel.test_packets import PORT, sender, start_reader
 from lab.agent import Agent
-from lab.network import SERVER
+from lab.network import SERVER, TRAFFIC
+from lab.system import wait_for
 
 PEER = f"{SERVER}:8080"
 
@@ -75,6 +77,26 @@ def test_a_server_that_stops_under_an_event_loop_is_unresponsive(lab):
     store.stop()
     scrape = agent.wait_for(lambda s: s.select("verdict", reason="unresponsive"), "the hang")
     assert scrape.total("source_stall_seconds_total", source=f"{SERVER}:80") > 0.5
+
+
+def test_connections_that_await_nothing_are_no_stall(lab):
+    store = lab.store()
+    start_reader(lab, store.server, "tcp")
+    ready = lab.directory / "ready"
+    idler = store.client.spawn([*TRAFFIC, "idle", SERVER, PORT, ready])
+    wait_for(ready.exists, "the connections")
+    report = lab.diagnose(seconds=6, flags=[f"--pid={idler.pid}"])
+    assert idler.poll() is None and report["jobs"][0]["stall_ratio"] < 0.05
+    assert sum(peer["probes"] for peer in report["peers"]) == 0
+
+
+def test_a_long_upload_is_neither_an_input_stall_nor_a_hang(lab):
+    store = lab.store("cubic")
+    start_reader(lab, store.server, "tcp")
+    store.router.narrow("to_server", "16mbit")
+    report = lab.diagnose_during(*sender(store.client, "tcp", SERVER, 160, 1e6, size=65536))
+    assert report["jobs"][0]["stall_ratio"] < 0.15
+    assert report["peers"][0]["waited_seconds"]["send"] > 1.5
 
 
 def test_fuse_requests_are_timed_by_mount_and_opcode(lab):

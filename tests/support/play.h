@@ -10,6 +10,7 @@ namespace whystall {
 inline constexpr DeviceId kDisk = device_id(259, 0);
 inline constexpr DeviceId kLocal = device_id(259, 1);
 inline constexpr DeviceId kRemote = device_id(0, 77);
+inline constexpr DeviceId kFuse = device_id(0, 78);
 
 inline Wait on_file(WaitKind kind, DeviceId filesystem, std::uint32_t count = 1) {
   return {.kind = kind, .who = filesystem, .count = count};
@@ -82,7 +83,9 @@ class Play {
         frame.unfinished.push_back(cut(slice, frame.time));
       }
     }
-    frame.mounts = {{kLocal, {"/data", "ext4", kDisk}}, {kRemote, {"/lustre", "lustre", 0}}};
+    frame.mounts = {{kLocal, {"/data", "ext4", kDisk}},
+                    {kRemote, {"/lustre", "lustre", 0}},
+                    {kFuse, {"/s3", "fuse.rclone", 0}}};
     frame.node.disks[kDisk].name = "nvme0n1";
     node(frame.node, static_cast<std::uint64_t>(second));
     for (const CollectorInfo& collector : kCollectors) {

@@ -79,7 +79,7 @@ TEST(Config, AWrongKeyGetsItsLineAndTheChoices) {
   const Error error = parse_config("\nverdict:\n  treshold: 0.2\n", "c.yml").error();
   EXPECT_EQ(error.kind, ErrorKind::bad_input);
   EXPECT_EQ(error.what, "c.yml:3: unknown key 'verdict.treshold'");
-  EXPECT_EQ(error.remedy, "the keys here are threshold, window");
+  EXPECT_EQ(error.remedy, "the keys here are probe, threshold, window");
 }
 
 TEST(Config, NamesEveryOtherMistake) {

@@ -61,13 +61,27 @@ TEST_F(Sysfs, DisksLeaveOutPartitions) {
   tree.write("proc/diskstats",
              " 259 300 nvme0n1 5 0 40 1 0 0 0 0 4 1500 9 0 0 0 0 0 0\n"
              " 259 301 nvme0n1p1 5 0 40 1 0 0 0 0 4 1500 9 0 0 0 0 0 0\n");
-  const auto disks = DiskReader(paths).read();
+  const auto disks = DiskReader(paths).read(0);
   ASSERT_THAT(disks, ElementsAre(Key(device_id(259, 300))));
   const DiskCounters& disk = disks.begin()->second;
   EXPECT_EQ(disk.name, "nvme0n1");
   EXPECT_EQ(disk.busy, 1500 * kMillisecond);
   EXPECT_EQ(disk.reads_in_flight, 3U);
   EXPECT_EQ(disk.writes_in_flight, 1U);
+}
+
+TEST_F(Sysfs, AVolumeHasItsMapperNameAndAPathCountsForItsNamespace) {
+  tree.write("sys/dev/block/253:0/dm/name", "vg-data\n");
+  tree.write("sys/dev/block/253:0/slaves/nvme3n1/dev", "259:9\n");
+  tree.write("proc/diskstats",
+             " 253 0 dm-0 5 0 40 1 0 0 0 0 0 100 9\n"
+             " 259 8 nvme3c12n1 5 0 40 1 0 0 0 0 0 700 9\n"
+             " 259 9 nvme3n1 0 0 0 0 0 0 0 0 0 0 0\n");
+  const auto disks = DiskReader(paths).read(0);
+  ASSERT_THAT(disks, ElementsAre(Key(device_id(253, 0)), Key(device_id(259, 9))));
+  EXPECT_EQ(disks.begin()->second.name, "vg-data");
+  EXPECT_THAT(disks.begin()->second.members, ElementsAre(device_id(259, 9)));
+  EXPECT_EQ(disks.rbegin()->second.busy, 700 * kMillisecond);
 }
 
 TEST(Cpus, BusyTimeIsWhatWasNotIdle) {

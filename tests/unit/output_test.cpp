@@ -35,7 +35,8 @@ NOT    CPU, memory, metadata
 FIX    raise num_workers from 1 to 4 to keep more reads in flight, or copy the
        data to a local disk; show these latencies to whoever runs /lustre
 
-BLIND  network: the network is not measured, so socket waits are unattributed
+BLIND  gpu: GPU activity is not measured, so the stall is an upper bound on its
+       loss
 )");
 }
 
@@ -47,7 +48,10 @@ TEST(Text, FromJobsStaysText) {
   job.identity.id = job.command = cause.subject = cause.evidence[0] = cause.advice[0] = hostile;
   job.verdict.notes = job.verdict.ruled_out = {hostile};
   report.findings = {{"kind", "critical", hostile, hostile}};
-  report.devices = {{hostile, 0, 0, {}, {{hostile, 1, 1}}}};
+  report.devices = {{hostile, 0, 0, {}, {{hostile, 1, 1}}, {hostile}}};
+  report.interfaces = {{hostile}};
+  report.drops[{kHostNetns, hostile, "reason"}] = 1;
+  report.mount_ops = {{hostile, hostile, hostile}};
   for (const std::string& output : {report_text(report, {}), report_json(report)}) {
     EXPECT_EQ(output.find_first_of("\033\a\xff"), std::string::npos);
     EXPECT_THAT(output, HasSubstr("x0a"));
@@ -77,10 +81,10 @@ TEST(Series, BucketsAreCumulativeWithExactEdges) {
 
 TEST(Series, OverflowIsCountedUnderOneLabel) {
   SeriesStore store;
-  for (std::size_t i = 0; i < SeriesStore::kMaxPerMetric + 10; ++i) {
+  for (std::size_t i = 0; i < metric::kTrainerSeconds.max_series + 10; ++i) {
     store.at(metric::kTrainerSeconds, {std::to_string(i)}).value += 1;
   }
-  EXPECT_EQ(store.of(metric::kTrainerSeconds).size(), SeriesStore::kMaxPerMetric + 1);
+  EXPECT_EQ(store.of(metric::kTrainerSeconds).size(), metric::kTrainerSeconds.max_series + 1);
   EXPECT_EQ(store.of(metric::kTrainerSeconds).at({"other"}).value, 10);
 }
 

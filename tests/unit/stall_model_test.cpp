@@ -26,7 +26,8 @@ TEST(StallModel, AWaitThatAWorkerEndsIsAStall) {
   EXPECT_NEAR(job.worst().stall_ratio, 0.6, kClose);
   EXPECT_NEAR(job.hops.at(Hop::endpoint), 2.4, kClose);
   EXPECT_EQ(job.hops.at(Hop::ingest), 0);
-  EXPECT_FALSE(job.hops.contains(Hop::network));
+  EXPECT_EQ(job.hops.at(Hop::network), 0);
+  EXPECT_FALSE(job.hops.contains(Hop::gpu_transfer));
 }
 
 TEST(StallModel, WorkOutsideTheStallIsNotCharged) {

@@ -50,6 +50,30 @@ TEST(Verdict, AFastDiskBehindALimitIsTheLimit) {
   EXPECT_THAT(verdict.causes[0].advice, Contains("echo '259:0 riops=250' > '/cg/my job/io.max'"));
 }
 
+TEST(Verdict, ALimitOrANeighbourUnderAVolumeIsFound) {
+  constexpr DeviceId kVolume = device_id(253, 0);
+  Wait wait = on_file(WaitKind::read, kLocal, 8);
+  wait.detail = kVolume;
+  Play play = starved_by(wait);
+  const auto stack = [&](NodeCounters& node, std::uint64_t s) {
+    node.disks[kVolume] = {.name = "vg-data", .members = {kDisk}};
+    node.disks[kVolume].ops[kBlockRead].device.observe(12'400'000, 80 * s);
+  };
+  play.node = [&](NodeCounters& node, std::uint64_t s) {
+    stack(node, s);
+    serve_reads(node, 80 * s, 400'000, "/job");
+    node.io_limits = {{"/job", "io.max", true, kDisk, false, false, 80}};
+  };
+  EXPECT_EQ(verdict_on(play).reason(), "io_limit");
+  play.node = [&](NodeCounters& node, std::uint64_t s) {
+    stack(node, s);
+    serve_reads(node, 80 * s, 12'400'000, "/job");
+    serve_reads(node, 400 * s, 12'400'000, "/backup");
+  };
+  EXPECT_EQ(verdict_on(play).reason(), "noisy_neighbour");
+  EXPECT_EQ(verdict_on(play).causes[0].subject, "vg-data");
+}
+
 TEST(Verdict, ALimitThatIsNearlyReachedButHoldsNothingIsNotBlamed) {
   Play play = reading_worker();
   play.node = [](NodeCounters& node, std::uint64_t s) {

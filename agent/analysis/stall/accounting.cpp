@@ -10,6 +10,8 @@ namespace {
 constexpr Nanos kLongWait = kSecond;
 constexpr double kBusyThroughout = 0.8;
 
+constexpr std::uint64_t kLargerThanAnyRequest = 256 << 10;
+
 class Accountant {
  public:
   Accountant(const Tracker& tracker, const Rank& rank, Span tick, const RemoteCounters& remote)
@@ -83,12 +85,13 @@ class Accountant {
     return false;
   }
 
-  // Returns how much of the sleep was for input. A wait for the rendezvous is one for other ranks.
+  // Returns how much of the sleep was for input, and not for other ranks or for an upload.
   double add_own_fetching(const Wait& wait, double seconds) {
     Mix fetching = sockets_.of_sleep(rank_.trainer, wait, seconds);
     std::erase_if(fetching, [&](const auto& entry) {
       const PeerCounters* peer = find_in(remote_.peers, entry.first.peer);
-      return peer && std::to_string(peer->endpoint.port) == rendezvous_port_;
+      return peer && (std::to_string(peer->endpoint.port) == rendezvous_port_ ||
+                      peer->bytes_sent > peer->bytes_received + kLargerThanAnyRequest);
     });
     add_all(ledger_.stall, fetching);
     return total_of(fetching);

@@ -74,6 +74,7 @@ class Attributor {
     double charged = 0;
     for (const Source& source : sources_of(scene_, activity)) {
       PathEvidence path = path_to(source.peer, activity, scene_.nearby.remote);
+      if (source.hangs) path.shares = {{Reason::slow_server, 1}};
       if (source.silent) path.shares = {{Reason::unresponsive, 1}};
       if (source.silent || path.needs_probes)
         result_.undecided[source.peer] += seconds * source.share;

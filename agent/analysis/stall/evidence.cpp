@@ -20,6 +20,8 @@ constexpr double kBytesPerWait = 64 << 10;
 // Limits count bios and we count requests, which may be several bios merged.
 constexpr double kLimitReached = 0.5;
 
+constexpr int kDeepestStack = 8;
+
 double load_of(std::uint64_t requests, std::uint64_t bytes) {
   return static_cast<double>(requests) + static_cast<double>(bytes) / kBytesPerRequest;
 }
@@ -97,6 +99,35 @@ void weigh_limits(const Scene& scene, DeviceId disk, bool writes, DiskEvidence& 
   }
 }
 
+// A limit or a neighbour may be on any disk under a volume.
+void weigh_layers(const Scene& scene, DeviceId disk, bool writes, int depth,
+                  DiskEvidence& evidence) {
+  evidence.counters = find_in(scene.period.node.disks, disk);
+  if (!evidence.counters) return;
+  const BlockOpCounters& op = evidence.counters->ops[writes ? kBlockWrite : kBlockRead];
+  evidence.busy = share(to_seconds(evidence.counters->busy), scene.period.seconds);
+  evidence.device_seconds = op.queue.mean() + op.device.mean();
+  weigh_neighbours(scene, disk, evidence);
+  weigh_limits(scene, disk, writes, evidence);
+  if (depth == kDeepestStack) return;
+
+  for (const DeviceId member : evidence.counters->members) {
+    DiskEvidence below{.wait_seconds = evidence.wait_seconds};
+    weigh_layers(scene, member, writes, depth + 1, below);
+    if (below.neighbour_share > evidence.neighbour_share) {
+      evidence.neighbour = below.neighbour;
+      evidence.neighbour_share = below.neighbour_share;
+      evidence.foreign_load = below.foreign_load;
+    }
+    if (below.held_share > evidence.held_share) {
+      evidence.limit = below.limit;
+      evidence.limit_use = below.limit_use;
+      evidence.held_share = below.held_share;
+      evidence.device_seconds = below.device_seconds;  // the volume's own includes the holding
+    }
+  }
+}
+
 }  // namespace
 
 std::string Scene::peer_name(PeerId peer) const {
@@ -121,14 +152,7 @@ DiskEvidence weigh_disk(const Scene& scene, DeviceId disk, bool writes) {
   const Ledger& ledger = scene.rank.ledger;
   evidence.wait_seconds =
       ratio(total_where(ledger.work, on_disk), total_where(ledger.file_wait_counts, on_disk));
-  evidence.counters = find_in(scene.period.node.disks, disk);
-  if (!evidence.counters) return evidence;
-
-  const BlockOpCounters& op = evidence.counters->ops[writes ? kBlockWrite : kBlockRead];
-  evidence.busy = share(to_seconds(evidence.counters->busy), scene.period.seconds);
-  evidence.device_seconds = op.queue.mean() + op.device.mean();
-  weigh_neighbours(scene, disk, evidence);
-  weigh_limits(scene, disk, writes, evidence);
+  weigh_layers(scene, disk, writes, 0, evidence);
   return evidence;
 }
 

@@ -24,9 +24,10 @@ class RemoteExplainer {
   void slow_server() {
     say("{} is slow to answer: {} in the server for each request, and {} on the network", source_,
         format_seconds(path_.server), format_seconds(path_.rtt));
-    if (const double paused = peer_.seconds(Awaited::pause) + peer_.seconds(Awaited::lull);
-        paused > peer_.seconds(Awaited::first_byte)) {
-      say("most of the wait is in pauses after its replies have begun");
+    if (const double sending = peer_.seconds(Awaited::pause) + peer_.seconds(Awaited::lull) +
+                               peer_.seconds(Awaited::stream);
+        blame_.filesystem == 0 && sending > peer_.seconds(Awaited::first_byte)) {
+      say("most of the wait comes after its replies have begun: it sends them slowly");
     }
     say_round_trip();
     cause_.advice = {fmt::format(

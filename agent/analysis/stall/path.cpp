@@ -9,10 +9,12 @@ namespace {
 
 constexpr std::uint64_t kFewestSamples = 3;
 constexpr double kSoonestDelayedAck = 0.035;
+constexpr double kSoonestSecondSyn = 0.9;
 constexpr double kShortestTimeout = 0.2;
 
 // A queue or a distance below this is ordinary.
 constexpr double kNoticeableDelay = 0.002;
+constexpr double kOrdinaryJitter = 0.0003;
 constexpr double kOrdinaryTimeOnNode = 0.0003;
 
 constexpr double kWorthSettling = 0.15;  // of all the waiting
@@ -90,7 +92,7 @@ class PathWeigher {
   void find_round_trip() {
     // A sample must stand for the requests, or a quiet moment could speak for a busy one.
     const std::uint64_t enough = std::max(kFewestSamples, peer_.first_byte.count() / 4);
-    if (peer_.connect.count() >= enough) {
+    if (peer_.connect.count() >= enough && peer_.connect.quantile(0.5) < kSoonestSecondSyn) {
       path_.source = RttSource::handshakes;
       path_.samples = peer_.connect;
     } else if (peer_.round_trip.count() >= enough &&
@@ -102,8 +104,8 @@ class PathWeigher {
     if (path_.source != RttSource::guess || peer_.endpoint.is_loopback()) return;
 
     const bool has_seen_enough = peer_.first_byte.count() > kFewestSamples || waits_.total() >= 1;
-    path_.needs_probes =
-        has_seen_enough && waits_.replies + waits_.lulls >= kWorthSettling * waits_.total();
+    const double open = waits_.replies + (waits_.is_lossy ? 0 : waits_.lulls + waits_.flowing);
+    path_.needs_probes = has_seen_enough && open >= kWorthSettling * waits_.total();
     if (path_.probes && path_.probes->answers.count() >= kFewestSamples) {
       path_.source = RttSource::probes;
       path_.samples = path_.probes->answers;
@@ -146,7 +148,7 @@ class PathWeigher {
 
   void charge_delays(double seconds, double distance) {
     const double sum = distance + path_.queued + path_.held;
-    if (sum <= 0) return charge(Reason::distance, seconds);
+    if (sum <= 0) return charge(Reason::queueing, seconds);
     charge(Reason::distance, seconds * distance / sum);
     charge(Reason::queueing, seconds * path_.queued / sum);
     charge(Reason::host_network, seconds * path_.held / sum);
@@ -173,8 +175,11 @@ class PathWeigher {
       charge(Reason::loss, transfer);  // senders slow down after a loss
     } else if (path_.rtt >= kNoticeableDelay) {
       charge_delays(transfer, path_.distance);  // one window for each round trip
+    } else if (path_.source == RttSource::guess ||
+               congestion >= std::max(kOrdinaryJitter, path_.distance)) {
+      charge_delays(transfer, 0);  // a fast link fills a short queue
     } else {
-      charge(Reason::queueing, transfer);  // the link runs at its rate
+      charge(Reason::slow_server, transfer);  // nothing on the path holds the sender back
     }
   }
 

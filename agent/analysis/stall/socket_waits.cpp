@@ -12,7 +12,7 @@ constexpr Nanos kLongSleep = 500 * kMillisecond;
 
 bool was_heard(PeerId id, const RemoteCounters& tick) {
   const PeerCounters* peer = find_in(tick.peers, id);
-  return peer && peer->bytes_received > 0;
+  return peer && peer->was_heard();
 }
 
 }  // namespace
@@ -37,10 +37,13 @@ const SocketWaits::Awaited& SocketWaits::awaited_by(Tid tid) const {
 
   const Thread& thread = tasks_.threads.at(tid);
   auto waited = counters_.seconds_waited_by(tid);
-  if (waited.empty()) {
-    // A connection that hung before we looked is known only by its process.
-    waited = counters_.seconds_waited_by(thread.latest.pid);
-    std::erase_if(waited, [&](const auto& flow) { return was_heard(flow.first, counters_); });
+  if (total_of(waited) <= 0) {
+    // A connection that hangs is still under the name of the last thread to read it.
+    for (const Tid sibling : tasks_.processes.at(thread.latest.pid).threads) {
+      for (const auto& [id, seconds] : counters_.seconds_waited_by(sibling)) {
+        if (seconds > 0 && !was_heard(id, counters_)) waited[id] += seconds;
+      }
+    }
   }
   awaited.shares = shares_of_peers(waited, counters_);
 

@@ -26,20 +26,45 @@ Histogram nfs_round_trips(PeerId peer, const Activity& activity, const RemoteCou
   return matching.count() > 0 ? matching : all;
 }
 
-bool is_silent(const Scene& scene, PeerId id, bool wait_is_stuck) {
+Source describe(const Scene& scene, PeerId id, double part, bool wait_is_stuck) {
   const PeerCounters* now = find_in(scene.period.node.remote.peers, id);
   const PeerCounters* nearby = find_in(scene.nearby.remote.peers, id);
-  return nearby && (!now || now->bytes_received == 0) &&
-         (wait_is_stuck || nearby->silence.value >= kStuck);
+  if (!nearby) return {id, part};
+  const bool heard = now && now->was_heard();
+  const bool owes_long = nearby->silence.value >= kStuck;
+  return {id, part, !heard && (wait_is_stuck || owes_long), heard && wait_is_stuck && owes_long};
+}
+
+// Of the watched threads' waits that have ended.
+double seconds_on(DeviceId filesystem, const NodeCounters& counters) {
+  Nanos total = 0;
+  for (const auto& [key, waits] : counters.file_waits)
+    total += key.filesystem == filesystem ? waits.sum : 0;
+  return to_seconds(total);
+}
+
+std::map<PeerId, double> scaled(std::map<PeerId, double> shares, double factor) {
+  for (auto& [id, part] : shares) part *= factor;
+  return shares;
 }
 
 std::map<PeerId, double> nfs_servers(const Scene& scene, const Activity& activity) {
   std::map<PeerId, double> waited;
+  Nanos in_calls = 0;
   for (const auto& [key, calls] : scene.nearby.remote.rpc) {
-    if (key.filesystem != activity.filesystem || waited.contains(key.peer)) continue;
+    if (key.filesystem != activity.filesystem) continue;
+    in_calls += calls.total.sum;
+    if (waited.contains(key.peer)) continue;
     waited[key.peer] = to_seconds(nfs_round_trips(key.peer, activity, scene.nearby.remote).sum);
   }
-  return shares_of_peers(waited, {});
+  // Several threads can wait for one call. Far more waiting than calls is the client's own, or is
+  // for data servers that we do not see.
+  constexpr double kWaitersForEachCall = 2;
+  const double for_mount = seconds_on(activity.filesystem, scene.nearby);
+  const double through = for_mount > 0 && !activity.stuck
+                             ? share(kWaitersForEachCall * to_seconds(in_calls), for_mount)
+                             : 1;
+  return scaled(shares_of_peers(waited, {}), through);
 }
 
 std::map<PeerId, double> peers_of_daemon(const Scene& scene, Pid daemon, DeviceId filesystem) {
@@ -49,16 +74,9 @@ std::map<PeerId, double> peers_of_daemon(const Scene& scene, Pid daemon, DeviceI
   double for_peers = 0;
   for (const auto& [id, part] : shares) for_peers += waited.at(id);
 
-  Nanos for_mount = 0;
-  for (const auto& [key, waits] : scene.nearby.file_waits) {
-    if (key.filesystem == filesystem) for_mount += waits.sum;
-  }
   // With no wait ended, the daemon either hangs on its peer or hangs by itself.
-  const double through = for_mount > 0   ? share(for_peers, to_seconds(for_mount))
-                         : for_peers > 0 ? 1
-                                         : 0;
-  for (auto& [id, part] : shares) part *= through;
-  return shares;
+  const double for_mount = seconds_on(filesystem, scene.nearby);
+  return scaled(std::move(shares), share(for_peers, for_mount > 0 ? for_mount : for_peers));
 }
 
 }  // namespace
@@ -76,7 +94,7 @@ std::vector<Source> sources_of(const Scene& scene, const Activity& activity) {
   }
   std::vector<Source> sources;
   for (const auto& [id, part] : shares) {
-    if (part > 0) sources.push_back({id, part, is_silent(scene, id, activity.stuck)});
+    if (part > 0) sources.push_back(describe(scene, id, part, activity.stuck));
   }
   return sources;
 }

@@ -39,7 +39,8 @@ PeerCounters to_peer(const ws_peer& raw, const NetworkNamespaces& namespaces) {
 }
 
 bool is_waiting(const ws_connection& connection) {
-  return connection.connecting != 0 || connection.awaiting_reply != 0 ||
+  return connection.connecting != 0 ||
+         (connection.awaiting_reply != 0 && connection.may_need_no_reply == 0) ||
          (connection.mid_reply != 0 && connection.pushed == 0);
 }
 
@@ -56,7 +57,7 @@ Result<> PeerReader::read(RemoteCounters& into) {
   std::set<FlowKey> open_flows;
   auto outcome = read_map<__u64, ws_connection>(
       bpf_.maps.connections, AfterReading::keep, [&](__u64, const ws_connection& connection) {
-        open_peers.insert(connection.peer);
+        if (!is_crowded_ || is_waiting(connection)) open_peers.insert(connection.peer);
         open_flows.insert({connection.owner, connection.peer});
         if (is_waiting(connection)) waiting.push_back(connection);
       });
@@ -97,6 +98,7 @@ Result<> PeerReader::read(RemoteCounters& into) {
     into.flows[{connection.owner, id}] +=
         std::max<Nanos>(now - static_cast<Nanos>(connection.since_ns), 0);
   }
+  is_crowded_ = into.peers.size() >= WS_MAX_PEERS * 3 / 4;
   return outcome;
 }
 

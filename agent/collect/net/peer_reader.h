@@ -17,11 +17,12 @@ class PeerReader {
   Result<> forget_all();
 
  private:
-  // Counted from when the last connection closed.
+  // Counted from when the last connection closed, or in a crowded table from when it last waited.
   static constexpr Nanos kIdleLimit = 10 * kSecond;
 
   net_bpf& bpf_;
   const NetworkNamespaces& namespaces_;
+  bool is_crowded_ = false;
   IdleEntries<PeerId> idle_peers_{kIdleLimit};
   IdleEntries<FlowKey> idle_flows_{kIdleLimit};
 };

@@ -24,7 +24,7 @@ def site():
         before = agent.scrape().total("collector_up", collector="nfs")
         run("modprobe", "-a", "nfsd", "nfsv3", "nfsv4")
         nfs = Nfs(lab)
-        nfs.v3, nfs.v4 = nfs.mount("3"), nfs.mount("4.2", ",nconnect=2")
+        nfs.v3, nfs.v4 = nfs.mount("3"), nfs.mount("4.1", ",nconnect=2")
         yield nfs, agent, before
 
 

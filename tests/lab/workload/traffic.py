@@ -3,6 +3,7 @@
 traffic.py read tcp|udp PORT DELAY_MS LOG       waits before each read, and logs for how long
 traffic.py send tcp|udp HOST PORT COUNT PER_SECOND BYTES
 traffic.py visit COUNT                          talks to so many loopback addresses, one by one
+traffic.py idle HOST LOG_PORT READY              has every kind of connection that awaits nothing
 """
 
 import ipaddress
@@ -55,5 +56,33 @@ def visit(count):
                 client.recv(1)
 
 
+def idle(host, log_port, ready):
+    import http.client  # slow to import, so only when needed
+
+    listener = socket.create_server(("127.0.0.1", 0))
+    visitor = socket.create_connection(listener.getsockname())
+    served = listener.accept()[0]
+    kept = http.client.HTTPConnection(host)
+    log = socket.create_connection((host, int(log_port)))
+
+    def use_all():
+        visitor.sendall(b"?")
+        served.sendall(served.recv(1))
+        visitor.recv(1)
+        kept.request("GET", "/files/0")
+        kept.getresponse().read()
+        for _ in range(6):
+            log.sendall(b"a line\n")
+            time.sleep(0.01)
+
+    use_all()
+    open(ready, "w").close()
+    events = select.epoll()
+    events.poll(3.5)
+    use_all()
+    kept.sock.sendall(b"\r\n")  # as short as HTTP/2's flow control, and as little answered
+    events.poll()
+
+
 if __name__ == "__main__":
-    {"read": read, "send": send, "visit": visit}[sys.argv[1]](*sys.argv[2:])
+    {"read": read, "send": send, "visit": visit, "idle": idle}[sys.argv[1]](*sys.argv[2:])

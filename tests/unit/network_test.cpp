@@ -1,0 +1,246 @@
+// The same wait on a socket or a mount gets a different hop from different evidence.
+#include <gmock/gmock.h>
+
+#include "support/play.h"
+
+namespace whystall {
+namespace {
+
+using testing::Contains;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::Key;
+using testing::Not;
+
+constexpr PeerId kStore = 7;
+constexpr Nanos kLan = 50'000;
+constexpr Nanos kMs = kMillisecond;
+
+// A second of one connection: 40 requests, each with these waits.
+struct Traffic {
+  std::map<Awaited, Nanos> each{{Awaited::first_byte, 25 * kMs}};
+  std::vector<Nanos> probes;
+  Nanos ack = 0;
+  Nanos lowest = kLan;
+  Nanos held = 0;
+  std::uint64_t gaps = 0;
+  Tid owner = kWorker;
+  PeerId id = kStore;
+  std::uint16_t port = 443;
+
+  void operator()(NodeCounters& node, std::uint64_t seconds) const {
+    const std::uint64_t requests = 40 * seconds;
+    const auto times = static_cast<Nanos>(requests);
+    PeerCounters& peer = node.remote.peers[id] = {.endpoint = {"10.0.2.2", port},
+                                                  .bytes_received = requests << 16,
+                                                  .gaps = gaps * seconds,
+                                                  .pauses = requests,
+                                                  .lulls = requests,
+                                                  .held_sending = {held * times, requests},
+                                                  .lowest_rtt = lowest};
+    for (const auto& [kind, time] : each) {
+      peer.waited.at(static_cast<std::size_t>(kind)) = time * times;
+      node.remote.flows[{owner, id}] += time * times;
+    }
+    peer.first_byte.observe(each.at(Awaited::first_byte), requests);
+    if (ack > 0) peer.round_trip.observe(ack, requests);
+    for (const Nanos answer : probes) {
+      node.remote.probes[id].sent += 4 * seconds;
+      node.remote.probes[id].answers.observe(answer, 4 * seconds);
+    }
+  }
+};
+
+Play fetching(const Traffic& traffic, Wait wait = asleep(WaitKind::socket)) {
+  Play play = starved_by(wait);
+  play.node = traffic;
+  return play;
+}
+
+JobReport job_of(const Play& play) { return play.report().jobs.at(0); }
+std::string_view reason_for(const Traffic& traffic) {
+  return job_of(fetching(traffic)).verdict.reason().value_or("");
+}
+
+std::map<PeerId, Endpoint> probes_wanted(const Play& play, double threshold = 0.1) {
+  Diagnosis diagnosis;
+  for (int second = 0; second <= 2; ++second) diagnosis.add(play.frame(second));
+  return diagnosis.peers_to_probe(threshold);
+}
+
+TEST(Network, TheSameTimeToFirstByteHasFourReasons) {
+  EXPECT_EQ(reason_for({.probes = {kLan}}), "slow_server");
+  EXPECT_EQ(reason_for({.probes = {24 * kMs}, .lowest = 24 * kMs}), "distance");
+  EXPECT_EQ(reason_for({.probes = {14 * kMs, 34 * kMs}}), "queueing");
+  EXPECT_EQ(reason_for({.probes = {24 * kMs}, .held = 24 * kMs}), "host_network");
+}
+
+TEST(Network, AServerAndALongPathShareTheWait) {
+  const JobReport job = job_of(fetching({.probes = {5 * kMs}, .lowest = 5 * kMs}));
+  EXPECT_NEAR(job.hops.at(Hop::network), 0.48, 1e-3);
+  EXPECT_NEAR(job.hops.at(Hop::endpoint), 1.92, 1e-3);
+  EXPECT_EQ(job.verdict.causes[0].subject, "10.0.2.2:443");
+  EXPECT_THAT(job.verdict.ruled_out, Not(Contains("the network")));
+}
+
+TEST(Network, AnAckThatMayHaveBeenHeldBackIsNoRoundTrip) {
+  const Traffic held_back{.each = {{Awaited::first_byte, 45 * kMs}}, .ack = 41 * kMs};
+  EXPECT_EQ(reason_for(held_back), "slow_server");
+  EXPECT_THAT(probes_wanted(fetching(held_back)), Contains(Key(kStore)));
+}
+
+TEST(Network, ProbesAreOnlyForAStallThatTheTrafficLeavesOpen) {
+  EXPECT_THAT(probes_wanted(fetching({})), Contains(Key(kStore)));
+  EXPECT_THAT(probes_wanted(fetching({}), 0.7), IsEmpty());
+  EXPECT_THAT(probes_wanted(fetching({.ack = kLan})), IsEmpty());
+  EXPECT_THAT(probes_wanted(fetching({}, on_file(WaitKind::read, kLocal))), IsEmpty());
+}
+
+TEST(Network, AGuessHasLowConfidenceAndRulesOutNoHop) {
+  const Verdict guessed = job_of(fetching({})).verdict;
+  EXPECT_EQ(guessed.confidence, Confidence::low);
+  EXPECT_THAT(guessed.causes[0].evidence, Contains(HasSubstr("is a guess")));
+  EXPECT_THAT(guessed.ruled_out, Not(Contains("the network")));
+
+  const Verdict probed = job_of(fetching({.probes = {kLan}})).verdict;
+  EXPECT_EQ(probed.confidence, Confidence::high);
+  EXPECT_THAT(probed.ruled_out, Contains("the network"));
+}
+
+TEST(Network, ASilenceInMidReplyIsLossOnlyBesideOtherLosses) {
+  Traffic traffic{.each = {{Awaited::first_byte, kMs}, {Awaited::timeout, 24 * kMs}},
+                  .probes = {kLan}};
+  EXPECT_EQ(reason_for(traffic), "slow_server");
+  traffic.gaps = 50;
+  EXPECT_EQ(reason_for(traffic), "loss");
+}
+
+TEST(Network, ALullLongerThanThePathCanMakeIsTheServers) {
+  Traffic traffic{.each = {{Awaited::first_byte, 3 * kMs}, {Awaited::lull, 22 * kMs}},
+                  .probes = {3 * kMs},
+                  .lowest = 3 * kMs};
+  EXPECT_EQ(reason_for(traffic), "slow_server");
+  traffic.probes = {traffic.lowest = 20 * kMs};
+  EXPECT_EQ(reason_for(traffic), "distance");
+}
+
+TEST(Network, ASlowStreamIsAFullLinkOnlyIfSomethingQueues) {
+  Traffic traffic{.each = {{Awaited::first_byte, kMs}, {Awaited::stream, 24 * kMs}}};
+  EXPECT_THAT(probes_wanted(fetching(traffic)), Contains(Key(kStore)));
+  traffic.probes = {kLan};
+  EXPECT_EQ(reason_for(traffic), "slow_server");
+  traffic.probes = {kMs};
+  EXPECT_EQ(reason_for(traffic), "queueing");
+}
+
+TEST(Network, OneHungRequestIsNotExplainedByTheHealthyOnes) {
+  Play play = starved_trainer();
+  play.wait(kWorker, 0, 4000, asleep(WaitKind::socket));
+  play.node = [](NodeCounters& node, std::uint64_t seconds) {
+    Traffic{.ack = 24 * kMs, .lowest = 24 * kMs}(node, seconds);
+    node.remote.peers[kStore].silence = {30 * kSecond};
+  };
+  EXPECT_EQ(job_of(play).verdict.reason(), "slow_server");
+}
+
+TEST(Network, LossInAFullQueueIsQueueing) {
+  Traffic traffic{.each = {{Awaited::first_byte, 5 * kMs}, {Awaited::gap, 20 * kMs}},
+                  .probes = {kLan},
+                  .gaps = 20};
+  EXPECT_EQ(reason_for(traffic), "loss");
+  traffic.probes = {5 * kMs};
+  EXPECT_EQ(reason_for(traffic), "queueing");
+}
+
+TEST(Network, AnEventLoopWaitsForItsPeersOnlyWhileTheyOweIt) {
+  const Wait in_epoll = asleep(WaitKind::unanswered, kEventsSite);
+  EXPECT_NEAR(job_of(fetching({.ack = kLan}, in_epoll)).hops.at(Hop::endpoint), 2.4, 0.01);
+  const Traffic light{.each = {{Awaited::first_byte, 5 * kMs}}, .ack = kLan};
+  EXPECT_NEAR(job_of(fetching(light, in_epoll)).unattributed_seconds, 1.92, 0.01);
+  EXPECT_EQ(job_of(fetching({}, asleep(WaitKind::unanswered))).verdict.cause(), "unknown");
+}
+
+TEST(Network, AConnectionThatIsNeverAnsweredTakesNoBlameFromABusyOne) {
+  Play play = fetching({});
+  play.node = [](NodeCounters& node, std::uint64_t seconds) {
+    Traffic{.ack = kLan}(node, seconds);
+    node.remote.peers[9] = {.endpoint = {"10.0.9.9", 514}, .silence = {60 * kSecond}};
+    node.remote.flows[{kWorker, 9}] = static_cast<Nanos>(seconds) * kSecond;
+  };
+  EXPECT_EQ(job_of(play).verdict.causes.size(), 1U);
+  EXPECT_EQ(job_of(play).verdict.reason(), "slow_server");
+}
+
+TEST(Network, AHelpersSleepThatNothingExplainsIsUnknown) {
+  Play play = starved_trainer();
+  play.thread(kWorker + 1, kWorker, "helper");
+  Play::each_step(4, [&](int t) {
+    play.wait(kWorker, t, t + 100, ended_by(kWorker + 1));
+    play.mix(kWorker + 1, t, 2, asleep(WaitKind::unanswered, kEventsSite));
+  });
+  EXPECT_EQ(job_of(play).verdict.cause(), "unknown");
+  play.node = Traffic{.ack = kLan, .owner = kWorker + 1};
+  EXPECT_EQ(job_of(play).verdict.reason(), "slow_server");
+}
+
+TEST(Network, ARankThatWaitsAtItsRendezvousIsNotStalled) {
+  Play play;
+  play.process(kTrainer, 1, "python").environment["MASTER_PORT"] = "29500";
+  Play::each_step(4, [&](int t) { play.mix(kTrainer, t, 40, asleep(WaitKind::socket)); });
+  play.node = Traffic{.owner = kTrainer};
+  EXPECT_NEAR(job_of(play).worst().stall_ratio, 0.6, 1e-6);
+  play.node = Traffic{.owner = kTrainer, .port = 29500};
+  EXPECT_EQ(job_of(play).worst().stall_ratio, 0);
+}
+
+// Ten calls share the connection, so each takes far longer than the time between two replies.
+Play on_nfs(WaitKind kind, const std::string& operation, const Traffic& traffic,
+            Nanos each_call = 250 * kMs) {
+  Play play = starved_by(on_file(kind, kRemote));
+  play.node = [=](NodeCounters& node, std::uint64_t seconds) {
+    traffic(node, seconds);
+    RpcCounters& calls = node.remote.rpc[{kRemote, kStore, operation}];
+    calls.round_trip.observe(each_call, 40 * seconds);
+    calls.total = calls.round_trip;
+    node.file_waits[{kRemote, kind}].observe(100 * kMs, 10 * seconds);
+  };
+  return play;
+}
+
+TEST(Nfs, ACallsOwnTimeIsWhatTheRoundTripIsSetAgainst) {
+  const JobReport job =
+      job_of(on_nfs(WaitKind::read, "READ", {.probes = {25 * kMs}, .lowest = 25 * kMs}));
+  EXPECT_EQ(job.verdict.reason(), "slow_server");
+  EXPECT_NEAR(job.hops.at(Hop::network), 0.24, 1e-3);
+}
+
+TEST(Nfs, WaitsThatNoCallsCoverAreNotTheServers) {
+  EXPECT_EQ(job_of(on_nfs(WaitKind::read, "READ", {.ack = kLan}, kMs)).verdict.reason(),
+            "slow_filesystem");
+}
+
+TEST(Nfs, MetadataKeepsItsNameAtEitherHopUnlessThePathIsAtFault) {
+  const JobReport far =
+      job_of(on_nfs(WaitKind::metadata, "GETATTR", {.probes = {200 * kMs}, .lowest = 200 * kMs}));
+  EXPECT_EQ(far.verdict.reason(), "slow_metadata");
+  EXPECT_EQ(far.verdict.causes[0].subject, "/lustre");
+  EXPECT_NEAR(far.hops.at(Hop::network), 1.92, 1e-3);
+  const Play congested = on_nfs(WaitKind::metadata, "GETATTR", {.probes = {100 * kMs, 300 * kMs}});
+  EXPECT_EQ(job_of(congested).verdict.reason(), "queueing");
+}
+
+TEST(Fuse, OnlyTheDaemonsWaitsForItsPeersArePassedOn) {
+  constexpr Pid kDaemon = 900;
+  Play play = starved_by(on_file(WaitKind::read, kFuse));
+  play.node = [](NodeCounters& node, std::uint64_t seconds) {
+    Traffic{.each = {{Awaited::first_byte, 5 * kMs}}, .ack = 1, .owner = kDaemon}(node, seconds);
+    node.remote.fuse_daemons[kFuse] = kDaemon;
+    node.file_waits[{kFuse, WaitKind::read}].observe(25 * kMs, 40 * seconds);
+  };
+  const Verdict verdict = job_of(play).verdict;
+  EXPECT_EQ(verdict.reason(), "slow_filesystem");
+  EXPECT_NEAR(verdict.causes[0].share, 0.8, 1e-3);
+}
+
+}  // namespace
+}  // namespace whystall
