@@ -14,12 +14,13 @@ char LICENSE[] SEC("license") = "Dual BSD/GPL";
 const volatile __u32 drops_have_reasons;
 const volatile __u32 retransmits_have_errors;
 
-__u32 following;  // set while the hooks that add and remove connections are attached
+__u32 following;  // set while the hook that adds and removes connections is attached
+__u32 has_daemons;
 
 HASH_MAP(daemons, __u32, __u8, 256);  // the processes behind FUSE mounts that jobs wait on
 
 static __always_inline struct ws_connection* followed(const struct sock* sk) {
-  return following ? bpf_map_lookup_elem(&connections, &sk) : NULL;
+  return following ? connection_to(sk->__sk_common.skc_dport, sk) : NULL;
 }
 
 // A server's reply awaits nothing. Its sockets inherit this setting from their listener.
@@ -39,7 +40,7 @@ static __always_inline __u32 as_owner(struct task_struct* task) {
   const __u32 pid = task->tgid;
   __u32 tid = task->pid;
   barrier_var(tid);  // or the compiler makes one load of the two, which the verifier refuses
-  if (bpf_map_lookup_elem(&daemons, &pid)) return pid;
+  if (has_daemons && bpf_map_lookup_elem(&daemons, &pid)) return pid;
   return watched(task) && !runs_collectives(task) ? tid : 0;
 }
 
@@ -114,12 +115,25 @@ int BPF_PROG(note_tcp_segment, struct sock* sk, const struct sk_buff* skb) {
   return 0;
 }
 
+// The reader is the connection's owner from now on.
+static __always_inline void note_reader(const struct sock* sk) {
+  const __u32 owner = as_owner(bpf_get_current_task_btf());
+  if (!owner || sk->__sk_common.skc_state != TCP_ESTABLISHED) return;
+  const __u64 now = bpf_ktime_get_ns();
+  struct ws_connection* connection = followed(sk);
+  if (!connection && !was_accepted(sk)) connection = follow(sk, owner, now);
+  if (!connection) return;
+  connection->owner = owner;
+  if (!connection->awaiting_reply) connection->since_ns = now;  // until now it had data to read
+}
+
 SEC("tp_btf/skb_copy_datagram_iovec")
 int BPF_PROG(note_copy, const struct sk_buff* skb) {
-  struct received* slot = skb->skb_iif ? timed(address_of(skb)) : NULL;
-  // A capture's copy of a packet has no slot of its own, but may have the address of an old one.
-  const struct sock* sk = slot ? skb->sk : NULL;
-  if (sk && slot->stage == WS_STAGE_SOCKET && sk->sk_protocol == IPPROTO_TCP) leave_socket(slot);
+  const struct sock* sk = skb->sk;
+  if (!sk || sk->sk_protocol != IPPROTO_TCP) return 0;
+  struct received* slot = timed(address_of(skb));
+  if (slot && slot->stage == WS_STAGE_SOCKET) leave_socket(slot);
+  if (following) note_reader(sk);
   return 0;
 }
 
@@ -194,20 +208,6 @@ int BPF_PROG(follow_state, struct sock* sk, int old_state, int new_state) {
   return 0;
 }
 
-// Runs in the reader, so it says whose connection this is now.
-SEC("tp_btf/tcp_rcv_space_adjust")
-int BPF_PROG(follow_reader, struct sock* sk) {
-  const __u32 owner = as_owner(bpf_get_current_task_btf());
-  if (!owner || sk->__sk_common.skc_state != TCP_ESTABLISHED) return 0;
-  const __u64 now = bpf_ktime_get_ns();
-  struct ws_connection* connection = followed(sk);
-  if (!connection && !was_accepted(sk)) connection = follow(sk, owner, now);
-  if (!connection) return 0;
-  connection->owner = owner;
-  if (!connection->awaiting_reply) connection->since_ns = now;  // until now it had data to read
-  return 0;
-}
-
 // Finds the connections that were made before we looked, which may never move again.
 SEC("iter/task_file")
 int adopt_connections(struct bpf_iter__task_file* ctx) {
@@ -221,9 +221,10 @@ int adopt_connections(struct bpf_iter__task_file* ctx) {
   const __u32 state = BPF_CORE_READ(sk, __sk_common.skc_state);
   if (!owner || (family != AF_INET && family != AF_INET6) ||
       BPF_CORE_READ(sk, sk_protocol) != IPPROTO_TCP ||
-      (state != TCP_ESTABLISHED && state != TCP_SYN_SENT) || was_accepted(sk) || followed(sk)) {
+      (state != TCP_ESTABLISHED && state != TCP_SYN_SENT) || was_accepted(sk)) {
     return 0;
   }
+  if (connection_to(BPF_CORE_READ(sk, __sk_common.skc_dport), sk)) return 0;
   struct ws_connection* connection = follow(sk, owner, bpf_ktime_get_ns());
   if (!connection) return 0;
   connection->connecting = state == TCP_SYN_SENT;

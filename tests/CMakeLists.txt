@@ -1,6 +1,7 @@
 find_package(GTest REQUIRED)
 find_package(nlohmann_json REQUIRED)
 pkg_check_modules(fuse REQUIRED IMPORTED_TARGET fuse3)
+pkg_check_modules(libelf REQUIRED IMPORTED_TARGET libelf zlib)
 
 add_library(test_support STATIC support/capture.cpp)
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
@@ -19,4 +20,7 @@ target_link_libraries(slowfs PRIVATE PkgConfig::fuse)
 
 add_executable(pingpong lab/tools/pingpong.cpp)
 
-add_custom_target(lab_tools DEPENDS capture slowfs pingpong)
+add_executable(empty_hooks lab/tools/empty_hooks.cpp)
+target_link_libraries(empty_hooks PRIVATE ${LIBBPF} PkgConfig::libelf)
+
+add_custom_target(lab_tools DEPENDS capture empty_hooks slowfs pingpong)

@@ -149,7 +149,8 @@ void Sampler::start_module_collectors(const Result<>& bpf,
     ::malloc_trim(0);
   };
   start_if_loaded(kNfsCollector, [&] {
-    return store(NfsCollector::start(namespaces_, net_ ? net_->connections() : nullptr), nfs_);
+    return store(NfsCollector::start(namespaces_, net_ ? net_->connections() : ConnectionMaps{}),
+                 nfs_);
   });
   start_if_loaded(kFuseCollector, [&] {
     return store(FuseCollector::start(sched_ ? sched_->threads() : nullptr), fuse_);

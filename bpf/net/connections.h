@@ -13,7 +13,29 @@ enum { TCP_ESTABLISHED = 1, TCP_SYN_SENT = 2 };
 HASH_MAP(connections, const struct sock*, struct ws_connection, 16384);
 HASH_MAP(peers, __u64, struct ws_peer, WS_MAX_PEERS);
 
+// Nonzero for each port that a followed connection has gone to. It spares most of the node's other
+// traffic a search of the hash table.
+struct {
+  __uint(type, BPF_MAP_TYPE_ARRAY);
+  __uint(max_entries, 1);
+  __type(key, __u32);
+  __type(value, struct ws_ports);
+} ports SEC(".maps");
+
 static const struct ws_peer new_peer;
+
+static __always_inline __u8* mark_of(__be16 port) {
+  const __u32 only = 0;
+  struct ws_ports* marks = bpf_map_lookup_elem(&ports, &only);
+  __u64 index = port;
+  barrier_var(index);  // keeps the bound below, which older verifiers need
+  return marks ? &marks->followed[index & 0xffff] : NULL;
+}
+
+static __always_inline struct ws_connection* connection_to(__be16 port, const struct sock* sk) {
+  const __u8* mark = mark_of(port);
+  return mark && *mark ? bpf_map_lookup_elem(&connections, &sk) : NULL;
+}
 
 static __always_inline void set_ipv4(struct ws_endpoint* endpoint, __be32 address) {
   endpoint->address[2] = bpf_htonl(0xffff);
@@ -44,6 +66,8 @@ static __always_inline struct ws_connection* follow(const struct sock* sk, __u32
   } else {
     set_ipv4(&added.endpoint, BPF_CORE_READ(sk, __sk_common.skc_daddr));
   }
+  __u8* mark = mark_of(bpf_htons(added.endpoint.port));
+  if (mark) *mark = 1;
   added.peer = peer_id(&added.endpoint);
   return find_or_add(&connections, &sk, &added);
 }

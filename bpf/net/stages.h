@@ -10,8 +10,9 @@
 #include "whystall/packets.h"
 
 // At high rates one packet in sample_mask + 1 is timed, and counts for as many. User space sets
-// the mask from the estimate.
+// the mask from the estimate on each tick, and a burst in between widens it.
 __u32 sample_mask;
+__u32 draws_at_this_mask;
 __u64 estimated_packets;
 __u64 virtual_interfaces;
 
@@ -29,6 +30,10 @@ static __always_inline __u32 draw_weight(void) {
   const __u32 mask = sample_mask;
   if (mask && (bpf_get_prandom_u32() & mask)) return 0;
   __sync_fetch_and_add(&estimated_packets, mask + 1);
+  if (++draws_at_this_mask > WS_DRAWS_PER_SECOND && mask < WS_WIDEST_MASK / 4) {
+    draws_at_this_mask = 0;
+    sample_mask = mask * 4 + 3;
+  }
   return mask + 1;
 }
 

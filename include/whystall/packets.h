@@ -16,6 +16,9 @@ enum ws_stage {
 // Virtual interfaces come and go by the hundred, and must leave room for the hardware.
 enum { WS_MAX_INTERFACES = 96, WS_MAX_VIRTUAL_INTERFACES = 48 };
 
+// A packet is drawn for timing up to three times on its way out and in.
+enum { WS_DRAWS_PER_SECOND = 4000, WS_WIDEST_MASK = (1 << 14) - 1 };
+
 // All zero for the interfaces that found no room.
 struct ws_interface_key {
   __u32 netns;

@@ -62,6 +62,10 @@ struct ws_connection {
 };
 WS_ASSERT_SIZE(struct ws_connection, 72);
 
+struct ws_ports {
+  __u8 followed[1 << 16];
+};
+
 // The value is the time for which the owner has waited for the peer.
 struct ws_flow_key {
   __u64 peer;

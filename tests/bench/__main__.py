@@ -139,7 +139,8 @@ def main():
             results += network.bench_latency(network.Wire(lab))
     meter.enable_run_time_statistics()
 
-    print(f"BPF time for each event: medians of {rounds} rounds, their ratio, and its range")
+    if {"block", "switches", "packets"} & set(parts):
+        print(f"BPF time for each event: medians of {rounds} rounds, their ratio, and its range")
     with Lab() as lab:
         if "block" in parts:
             results += bench_block(lab, rounds)

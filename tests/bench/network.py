@@ -1,6 +1,5 @@
 """What timing packets costs: in BPF time, in latency and in throughput."""
 
-import contextlib
 import json
 import pathlib
 import re
@@ -12,7 +11,7 @@ from bench import meter
 from bench.rounds import agent_command, attached, compare, per_event
 from lab.agent import descriptor_facts, tracepoints
 from lab.network import SERVER, Host, address
-from lab.system import end_family, run, wait_for
+from lab.system import BUILD, end_family, wait_for
 
 PORT = 11111
 HOOK = "tcp_probe"
@@ -68,7 +67,6 @@ class Wire:
         for _ in range(count):
             without = measure()
             with attached(self.lab, agent, HOOK):
-                measure()  # the agent adapts its sampling to the last second's rate
                 yield without, measure()
 
 
@@ -84,7 +82,8 @@ def bench_latency(wire):
         medians.append(median)
         print(
             f"sockperf {name}: {statistics.median(plain for plain, _ in pairs):.2f} us one way,"
-            f" and {median:.2f} more with the agent (quartiles {low:.2f} to {high:.2f}; {count} pairs)"
+            f" and {median:.2f} more with the agent"
+            f" (quartiles {low:.2f} to {high:.2f}; {count} pairs)"
         )
         plain, watched = map(statistics.median, zip(*wire.pairs(wire.gigabits, agent, 5)))
         print(f"iperf3 {name}: {plain:.1f} Gbit/s, and {watched:.1f} with the agent", flush=True)
@@ -93,38 +92,10 @@ def bench_latency(wire):
 
 
 def network_hooks(wire):
-    with attached(wire.lab, wire.beside_a_job, "tcp_rcv_space_adjust") as pid:
+    with attached(wire.lab, wire.beside_a_job, "inet_sock_set_state") as pid:
         hooks = tracepoints(pid)
     with attached(wire.lab, [*wire.beside_a_job, "--no-collector.net"], "sched_switch") as pid:
         return hooks - tracepoints(pid)
-
-
-def build_empty_programs(lab, hooks):
-    source = lab.directory / "empty.c"
-    source.write_text(
-        'char LICENSE[] __attribute__((section("license"))) = "GPL";\n'
-        + "".join(
-            f'__attribute__((section("tp_btf/{hook}"))) int on_{hook}(void *c) {{ return 0; }}\n'
-            for hook in hooks
-        )
-    )
-    run("clang-16", "-target", "bpf", "-O2", "-g", "-c", source, "-o", source.with_suffix(".o"))
-    return source.with_suffix(".o")
-
-
-def cost_of_empty_programs(lab, programs, load):
-    pins = lab.new_directory("pins")
-    with contextlib.ExitStack() as cleanup:
-        run("mount", "-t", "bpf", "bpf", pins)
-        cleanup.callback(run, "umount", pins)
-        run("bpftool", "prog", "loadall", programs, pins / "links", "autoattach")
-        links = [
-            json.loads(run("bpftool", "-j", "link", "show", "pinned", pin))
-            for pin in (pins / "links").iterdir()
-        ]
-        packets = load()
-        shown = [run("bpftool", "-j", "prog", "show", "id", link["prog_id"]) for link in links]
-        return sum(json.loads(facts).get("run_time_ns", 0) for facts in shown) / packets
 
 
 def cost_of_bpftrace(lab, load):
@@ -145,7 +116,7 @@ def cost_of_bpftrace(lab, load):
 
 def bench_packets(wire, rounds):
     lab, hooks = wire.lab, network_hooks(wire)
-    empty = build_empty_programs(lab, hooks)
+    empty = [BUILD / "empty_hooks", *sorted(hooks)]
 
     def rows(name, agent, rounds, options=(), targets=(None, None)):
         def load():
@@ -163,12 +134,12 @@ def bench_packets(wire, rounds):
                 rounds,
                 ours,
                 "empty",
-                lambda: cost_of_empty_programs(lab, empty, load),
+                lambda: per_event(lab, empty, empty[-1], load),
                 targets[1],
             ),
         ]
 
     results = rows("packet, beside a watched job", wire.beside_a_job, rounds, targets=(1 / 2, 3))
-    rows("  at 1,000 a second, so all are timed", wire.beside_a_job, 3, ["--mps=500"])
+    rows("  at 1,000 a second, so all are timed", wire.beside_a_job, 5, ["--mps=500"])
     rows("  of the watched job", wire.as_the_job, 3)
     return results

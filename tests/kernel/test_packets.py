@@ -66,11 +66,11 @@ def test_a_slow_reader_shows_in_the_socket_stage(lab, protocol, server):
 def test_a_full_queue_shows_in_the_qdisc_stage(lab, server):
     network = Network(lab)
     start_reader(lab, network.server, "udp")
-    network.client.shell("tc qdisc add dev eth0 root tbf rate 1mbit burst 2k limit 7500")
-    report = lab.diagnose_during(*sender(network.client, "udp", server, 600, 400, size=500))
+    network.client.shell("tc qdisc add dev eth0 root tbf rate 100kbit burst 2k limit 2000")
+    report = lab.diagnose_during(*sender(network.client, "udp", server, 300, 120, size=200))
 
     stages = stages_in(report, network.client, network.router, network.server)
-    assert_delay_only_at((network.client, "eth0", "qdisc"), 7500 * 8 / 1e6, stages)
+    assert_delay_only_at((network.client, "eth0", "qdisc"), 2000 * 8 / 1e5, stages)
     dropped = json.loads(network.client.shell("tc -s -j qdisc show dev eth0"))[0]["drops"]
     counted = [
         d for d in report["drops"] if d["netns"] == network.client.netns and "qdisc" in d["reason"]

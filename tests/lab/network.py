@@ -60,7 +60,8 @@ class Host:
     def drop(self, hook, rule):
         self.shell(
             f"nft add table inet lab; nft 'add chain inet lab {hook}"
-            f" {{ type filter hook {hook} priority 0; }}'; nft 'add rule inet lab {hook} {rule} drop'"
+            f" {{ type filter hook {hook} priority 0; }}';"
+            f" nft 'add rule inet lab {hook} {rule} drop'"
         )
 
 
@@ -77,7 +78,8 @@ class Network:
     def __init__(self, lab, congestion=None):
         self.client, self.router, self.server = Host(lab), Host(lab), Host(lab)
         self.router.shell(
-            "echo 1 > /proc/sys/net/ipv4/ip_forward; echo 1 > /proc/sys/net/ipv6/conf/all/forwarding"
+            "echo 1 > /proc/sys/net/ipv4/ip_forward;"
+            " echo 1 > /proc/sys/net/ipv6/conf/all/forwarding"
         )
         for subnet, host, name in [(1, self.client, "to_client"), (2, self.server, "to_server")]:
             self.router.shell(

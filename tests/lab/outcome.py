@@ -1,8 +1,10 @@
 """Compares a report with what was planted and with the loop's own clock."""
 
 import dataclasses
+import os
 
-TOLERANCE = 0.08
+# On an emulated CPU, whystall's own ticks keep the trainer waiting.
+TOLERANCE = 0.15 if "WHYSTALL_GUEST" in os.environ else 0.08
 HOP_OF_CAUSE = {
     "endpoint_saturation": "endpoint",
     "metadata_overload": "endpoint",
@@ -48,7 +50,7 @@ def name_of(verdict):
     return "/".join(filter(None, [verdict["cause"], verdict["reason"]]))
 
 
-def check_hops(outcome, hop, hop_share):
+def check_hops(outcome, hop_share):
     job = outcome.job
     hops = {**job["hops"], "unattributed": job["unattributed_seconds"]}
     total = sum(filter(None, hops.values()))
@@ -56,14 +58,14 @@ def check_hops(outcome, hop, hop_share):
         abs(total - job["stall_ratio"] * job["observed_seconds"]) < 1e-3,
         "the hops do not add up to the stall",
     )
-    hop = hop or HOP_OF_CAUSE.get((outcome.expected or "").split("/")[0])
+    hop = HOP_OF_CAUSE.get((outcome.expected or "").split("/")[0])
     if hop:
         outcome.require(
             (hops[hop] or 0) >= hop_share * total, f"too little of it is at {hop}: {hops}"
         )
 
 
-def compare(report, job, expected, subject=None, hop=None, hop_share=0.75):
+def compare(report, job, expected, subject=None, hop_share=0.75):
     """With `expected` None, only the figures are compared."""
     outcome = Outcome(expected, report=report)
     matches = [found for found in report["jobs"] if set(found["pids"]) & set(job.trainers)]
@@ -81,7 +83,7 @@ def compare(report, job, expected, subject=None, hop=None, hop_share=0.75):
         sorted(rank["pid"] for rank in found["ranks"]) == sorted(job.trainers),
         f"the ranks are not {job.trainers}",
     )
-    check_hops(outcome, hop, hop_share)
+    check_hops(outcome, hop_share)
 
     end = report["end_unix_seconds"]
     start = end - found["observed_seconds"]

@@ -14,9 +14,11 @@ struct NfsCollector::Programs {
 };
 
 Result<std::unique_ptr<NfsCollector>> NfsCollector::start(const NetworkNamespaces& namespaces,
-                                                          const bpf_map* connections) {
-  auto bpf = load_skeleton<nfs_bpf>(
-      [&](nfs_bpf& opened) { share_map(connections, opened.maps.connections); });
+                                                          ConnectionMaps shared) {
+  auto bpf = load_skeleton<nfs_bpf>([&](nfs_bpf& opened) {
+    share_map(shared.connections, opened.maps.connections);
+    share_map(shared.ports, opened.maps.ports);
+  });
   if (!bpf) return Failure(bpf.error());
   std::unique_ptr<NfsCollector> collector(
       new NfsCollector(std::make_unique<Programs>(std::move(*bpf)), namespaces));

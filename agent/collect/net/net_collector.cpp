@@ -64,17 +64,18 @@ NetCollector::NetCollector(std::unique_ptr<Programs> programs, const NetworkName
       packets_(*programs_->bpf, namespaces, kernel),
       peers_(*programs_->bpf, namespaces) {
   const auto& progs = programs_->bpf->progs;
-  follow_hooks_ = Hooks({progs.follow_state, progs.follow_reader});
+  follow_hooks_ = Hooks({progs.follow_state});
   std::vector<bpf_program*> always = programs_of(programs_->bpf->obj);
-  for (bpf_program* other : {progs.follow_state, progs.follow_reader, progs.adopt_connections}) {
-    std::erase(always, other);
-  }
+  std::erase(always, progs.follow_state);
+  std::erase(always, progs.adopt_connections);
   packet_hooks_ = Hooks(std::move(always));
 }
 
 NetCollector::~NetCollector() = default;
 
-const bpf_map* NetCollector::connections() const { return programs_->bpf->maps.connections; }
+ConnectionMaps NetCollector::connections() const {
+  return {programs_->bpf->maps.connections, programs_->bpf->maps.ports};
+}
 
 Result<> NetCollector::follow(bool wanted) {
   if (wanted == is_following()) return {};
@@ -92,6 +93,7 @@ bool NetCollector::set_daemons(const std::map<DeviceId, Pid>& daemons) {
   for (const auto& [filesystem, pid] : daemons_) remove_entry(map, pid);
   for (const auto& [filesystem, pid] : daemons) add_zeroed_entry(map, pid);
   daemons_ = daemons;
+  programs_->bpf->bss->has_daemons = !daemons.empty();
   return true;
 }
 

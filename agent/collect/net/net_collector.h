@@ -9,6 +9,12 @@
 
 namespace whystall {
 
+// For another program that adds connections to follow.
+struct ConnectionMaps {
+  const bpf_map* connections = nullptr;
+  const bpf_map* ports = nullptr;
+};
+
 // Runs bpf/net.bpf.c. Connections are followed only while there is a thread to watch.
 class NetCollector {
  public:
@@ -22,7 +28,7 @@ class NetCollector {
   Result<> collect(const std::map<DeviceId, Pid>& fuse_daemons, bool has_new_jobs, Frame& frame);
 
   bool is_following() const { return follow_hooks_.attached(); }
-  const bpf_map* connections() const;
+  ConnectionMaps connections() const;
 
   // What this kernel lacks the tracepoints for; empty if nothing.
   const std::string& limit() const { return limit_; }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cctype>
+#include <cmath>
 
 #include "base/maps.h"
 #include "base/numbers.h"
@@ -16,10 +17,6 @@ namespace whystall {
 namespace {
 
 static_assert(kStageNames.size() == WS_STAGE_COUNT && kQdiscStage == WS_STAGE_QDISC);
-
-// A packet is drawn up to three times on its way out and in, and each costs under a microsecond.
-constexpr double kDrawsPerSecond = 8000;
-constexpr double kSparsestSampling = 1 << 14;
 
 // Subsystems have enums of their own, with their number in the upper half.
 constexpr std::uint32_t kFirstSubsystemReason = 1 << 16;
@@ -60,7 +57,9 @@ void PacketReader::adjust_sampling(Nanos now) {
   const std::uint64_t packets = bpf_.bss->estimated_packets;
   const double rate = ratio(packets - std::exchange(packets_before_, packets),
                             to_seconds(now - std::exchange(adjusted_at_, now)));
-  const double one_in = std::clamp(rate / kDrawsPerSecond, 1.0, kSparsestSampling);
+  const double one_in =
+      std::clamp(std::ceil(ratio(rate, int{WS_DRAWS_PER_SECOND})), 1.0, int{WS_WIDEST_MASK} + 1.0);
+  bpf_.bss->draws_at_this_mask = 0;
   bpf_.bss->sample_mask = std::bit_ceil(static_cast<std::uint32_t>(one_in)) - 1;
 }
 

@@ -109,6 +109,7 @@ Result<> PeerReader::forget_all() {
                      .and_then([&] { return clear_map<ws_flow_key, __u64>(bpf_.maps.flows); })
                      .and_then([&] { return clear_map<__u64, ws_peer>(bpf_.maps.peers); });
   add_zeroed_entry(bpf_.maps.peers, __u64{WS_OTHER_PEERS});
+  add_zeroed_entry(bpf_.maps.ports, __u32{});
   return outcome;
 }
 

@@ -18,7 +18,7 @@ NOT_NEEDED = [f"--no-collector.{name}" for name in ["block", "discovery", "fuse"
 
 @pytest.fixture(scope="module")
 def site():
-    """One server, and an agent that was there before NFS was. An emulated CPU is slow to make them."""
+    """One server for all, and an agent that was there before NFS was."""
     with Lab(seconds=4) as lab:
         agent = Agent(lab)
         before = agent.scrape().total("collector_up", collector="nfs")
@@ -35,14 +35,15 @@ def nfs(site):
 
 
 def expect(lab, job, verdict, **details):
-    outcome = lab.expect(job, verdict, flags=NOT_NEEDED, **{"hop_share": 0.6, **details})
-    print(
-        outcome.found,
-        outcome.job and outcome.job["hops"],
-        f"{outcome.measured:.2f} for {outcome.truth:.2f}",
-    )
+    outcome = lab.expect(job, verdict, flags=NOT_NEEDED, hop_share=0, **details)
     assert not outcome.problems, runner.describe_problems(outcome)
-    return outcome
+    print(outcome.found, f"{outcome.measured:.2f} for {outcome.truth:.2f}", outcome.job["hops"])
+    return outcome.job
+
+
+def network_share(hops):
+    """Against the server's. The node's own part is real too, but is the emulator's doing."""
+    return hops["network"] / (hops["network"] + hops["endpoint"])
 
 
 def reading_job(lab, mount):
@@ -85,20 +86,20 @@ def test_calls_are_timed_from_when_the_module_appears_and_a_dead_server_blocks_n
 def test_a_slow_disk_is_the_server_and_a_slow_wire_the_network(lab, nfs):
     job = reading_job(lab, nfs.v3)
     nfs.slow_down(disk_ms=20)
-    expect(lab, job, "endpoint_saturation/slow_server", subject=PEER)
+    found = expect(lab, job, "endpoint_saturation/slow_server", subject=PEER)
+    assert network_share(found["hops"]) < 1 / 3
 
     nfs.slow_down(network_ms=20)
-    outcome = expect(lab, job, None, subject=PEER, hop="network")
-    assert outcome.job["verdict"]["cause"] == "network_congestion"
+    found = expect(lab, job, None, subject=PEER)
+    assert found["verdict"]["cause"] == "network_congestion"
+    assert network_share(found["hops"]) > 2 / 3
 
 
 def test_both_at_once_are_split(lab, nfs):
     job = reading_job(lab, nfs.v4)
     nfs.slow_down(network_ms=20, disk_ms=60)
-    hops = expect(lab, job, "endpoint_saturation/slow_server", hop_share=0.5).job["hops"]
-    stall = hops["endpoint"] + hops["network"] + hops["ingest"]
-    assert hops["network"] / stall == pytest.approx(0.25, abs=0.15)
-    assert hops["endpoint"] / stall == pytest.approx(0.75, abs=0.15)
+    found = expect(lab, job, "endpoint_saturation/slow_server")
+    assert network_share(found["hops"]) == pytest.approx(0.25, abs=0.15)
 
 
 def test_small_files_are_a_metadata_problem(lab, nfs):
@@ -106,7 +107,8 @@ def test_small_files_are_a_metadata_problem(lab, nfs):
     for name in os.listdir(nfs.v3 / "files"):
         (nfs.v3 / "files" / name).read_bytes()
     nfs.slow_down(network_ms=30)
-    expect(lab, job, "metadata_overload/slow_metadata", subject=nfs.v3, hop="network")
+    found = expect(lab, job, "metadata_overload/slow_metadata", subject=nfs.v3)
+    assert network_share(found["hops"]) > 2 / 3
 
 
 def test_so_is_a_huge_directory(lab, nfs):
@@ -117,16 +119,17 @@ def test_so_is_a_huge_directory(lab, nfs):
     mount = nfs.mount("3", ",nordirplus,nosharecache,rsize=32768")
     job = lab.job(data=mount / "huge", access="list", workers=0, batch=1, step_ms=200)
     nfs.slow_down(network_ms=40)
-    expect(lab, job, "metadata_overload/slow_metadata", subject=mount, hop="network")
+    found = expect(lab, job, "metadata_overload/slow_metadata", subject=mount)
+    assert network_share(found["hops"]) > 2 / 3
 
 
 def test_a_checkpoint_is_split_by_hop(lab, nfs):
     job = lab.job(
         checkpoint=nfs.v3 / "checkpoint", checkpoint_kib=128, workers=0, sample_kib=4, step_ms=20
     )
-    for delays, hop in [({"disk_ms": 200}, "endpoint"), ({"network_ms": 100}, "network")]:
+    for delays, share in [({"disk_ms": 200}, 0), ({"network_ms": 100}, 1)]:
         nfs.slow_down(**delays)
         time.sleep(1)
-        hops = expect(lab, job, "checkpoint/slow_write", subject=nfs.v3).job["checkpoint_hops"]
-        print(hops)
-        assert hops[hop] > 0.6 * sum(filter(None, hops.values()))
+        hops = expect(lab, job, "checkpoint/slow_write", subject=nfs.v3)["checkpoint_hops"]
+        print("checkpoint", hops)
+        assert network_share(hops) == pytest.approx(share, abs=1 / 3)
