@@ -40,21 +40,21 @@ def main():
     enter_private_namespaces()
 
     outcomes, crashes = [], 0
-    print(f"{'scenario':20}{'stack':8}{'truth':>6}{'found':>6}  verdict")
+    print(f"{'scenario':24}{'stack':8}{'truth':>6}{'found':>6}  verdict")
     for name in options.scenarios or runner.NAMES:
         for stack in options.stack or torch_stacks():
             try:
                 results = runner.run_scenario(name, stack, options.seconds)
             except Exception:
                 traceback.print_exc()
-                print(f"{name:20}{stack:8}  MISS: the scenario did not finish", flush=True)
+                print(f"{name:24}{stack:8}  MISS: the scenario did not finish", flush=True)
                 crashes += 1
                 continue
             for o in results:
                 confidence = o.job["verdict"]["confidence"] if o.job else ""
                 problems = runner.describe_problems(o) if options.verbose else "; ".join(o.problems)
                 print(
-                    f"{name:20}{stack:8}{o.truth:6.2f}{o.measured:6.2f}  {o.found} ({confidence})"
+                    f"{name:24}{stack:8}{o.truth:6.2f}{o.measured:6.2f}  {o.found} ({confidence})"
                     + ("" if o.expected else ", after following the advice")
                     + (f"  MISS: {problems}" if o.problems else ""),
                     flush=True,

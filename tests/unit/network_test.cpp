@@ -152,6 +152,19 @@ TEST(Network, LossInAFullQueueIsQueueing) {
   EXPECT_EQ(reason_for(traffic), "queueing");
 }
 
+TEST(Network, LossBesideTheNodesOwnDropsPointsAtThemFirst) {
+  for (const std::string reason : {"cpu_backlog", "tcp_old_data"}) {
+    Play play = fetching({});
+    play.node = [&](NodeCounters& node, std::uint64_t seconds) {
+      Traffic{.each = {{Awaited::first_byte, kMs}, {Awaited::gap, 24 * kMs}}, .gaps = 20}(node,
+                                                                                          seconds);
+      node.packets.drops[{kHostNetns, "eth0", reason}] = 25 * seconds;
+    };
+    EXPECT_THAT(job_of(play).verdict.causes.at(0).advice.at(0),
+                HasSubstr(reason == "cpu_backlog" ? "own drops" : "cables"));
+  }
+}
+
 TEST(Network, AnEventLoopWaitsForItsPeersOnlyWhileTheyOweIt) {
   const Wait in_epoll = asleep(WaitKind::unanswered, kEventsSite);
   EXPECT_NEAR(job_of(fetching({.ack = kLan}, in_epoll)).hops.at(Hop::endpoint), 2.4, 0.01);

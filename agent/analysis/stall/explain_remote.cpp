@@ -56,6 +56,14 @@ class RemoteExplainer {
     say("{} in what it sent, and {} sent again by this node", format_count(peer_.gaps, "gap"),
         format_count(peer_.retransmits, "segment"));
     say_round_trip();
+    if (const auto [why, packets] = commonest_local_drop();
+        2 * packets > peer_.gaps + peer_.retransmits) {
+      say("this node itself dropped {} ({}), which may be those", format_count(packets, "packet"),
+          why);
+      cause_.advice = {
+          "first rule out this node's own drops: check its firewall, socket memory and backlogs"};
+      return;
+    }
     cause_.advice = {
         fmt::format("find the link that drops packets on the way to {}: look for "
                     "errors and discards on its switch ports, cables and optics",
@@ -150,6 +158,21 @@ class RemoteExplainer {
       say("the traffic alone cannot tell server from network, so the round trip is a guess: {}",
           why_no_probes());
     }
+  }
+
+  // Most reasons are routine, such as a duplicate or a closed port.
+  std::pair<std::string, std::uint64_t> commonest_local_drop() const {
+    constexpr std::array<std::string_view, 8> kHarmful{
+        "netfilter", "qdisc", "backlog", "rcvbuff", "mem", "full_ring", "ofo_drop", "prune"};
+    std::map<std::string, std::uint64_t> by_reason{{"", 0}};
+    for (const auto& [key, packets] : scene_.period.node.packets.drops) {
+      const auto matches = [&reason = key.reason](std::string_view word) {
+        return reason.find(word) != std::string::npos;
+      };
+      if (key.netns == peer_.endpoint.netns && std::ranges::any_of(kHarmful, matches))
+        by_reason[key.reason] += packets;
+    }
+    return largest_first(by_reason)[0];
   }
 
   std::string fullest_queue() const {

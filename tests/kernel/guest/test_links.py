@@ -1,3 +1,5 @@
+import os
+
 from kernel.test_packets import check_counted_once, sender, stages_in, start_reader
 from lab import runner
 from lab.network import SERVER, Network
@@ -9,6 +11,11 @@ def test_a_long_clean_link_is_distance(lab):
     job = store.job(workers=1, batch=2)
     outcome = lab.expect(job, "network_congestion/distance", subject=f"{SERVER}:80", hop_share=0.6)
     assert not outcome.problems, runner.describe_problems(outcome)
+
+    # What an older kernel has no tracepoints for is listed, and all the rest has just worked.
+    blind = {spot["collector"] for spot in outcome.report["blind_spots"]}
+    for collector, event in [("fuse", "fuse/fuse_request_end"), ("net", "sock/sk_data_ready")]:
+        assert (collector in blind) != os.path.exists("/sys/kernel/tracing/events/" + event)
 
 
 def test_a_packet_that_crosses_a_bond_counts_once(lab):
