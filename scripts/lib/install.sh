@@ -14,6 +14,9 @@ declare -A PACKAGES=(
   [bench]="bpftrace libbpf-tools sockperf"
 )
 
+# The services that packages start, dependencies of ours included.
+SERVICES=(prometheus.service nginx.service nfs-server.service rpcbind.{service,socket} iperf3.service)
+
 is_installed() {
   [[ $(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null) == installed ]]
 }
@@ -31,19 +34,23 @@ install_for() {
   [[ $EUID -eq 0 ]] || die "first run: sudo apt-get install ${missing[*]}"
 
   echo "Installing ${missing[*]}" >&2
-  # The tests start a Prometheus of their own, so its service must not start. Masking it in /run
-  # lasts until the next boot, and it is disabled below.
-  local quiet_service=false
-  if [[ " ${missing[*]} " == *" prometheus "* && -d /run/systemd/system ]]; then
-    quiet_service=true
-    systemctl mask --runtime --quiet prometheus.service
+  # The lab starts servers of its own, so those that we install must not listen on this host.
+  # A mask in /run holds them back now, and disabling them does so after the next boot.
+  local unit units=() status=0
+  if [[ -d /run/systemd/system ]]; then
+    for unit in "${SERVICES[@]}"; do
+      systemctl cat "$unit" &>/dev/null || units+=("$unit") # one that exists is the user's
+    done
   fi
   apt-get -qq update
-  DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends "${missing[@]}" >/dev/null
-  if $quiet_service; then
-    systemctl unmask --runtime --quiet prometheus.service
-    systemctl disable --quiet prometheus.service
-  fi
+  [[ ${#units[@]} -eq 0 ]] || systemctl mask --runtime --quiet "${units[@]}"
+  DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends "${missing[@]}" \
+    >/dev/null || status=$?
+  for unit in "${units[@]}"; do
+    systemctl unmask --runtime --quiet "$unit"
+    systemctl disable --quiet "$unit" 2>/dev/null || true # not every task brings every service
+  done
+  return "$status"
 }
 
 # Debian's PyTorch is old and names no threads. Where micromamba is present, add a current one.
