@@ -18,6 +18,9 @@ constexpr Nanos kLongestStart = 30 * kSecond;
 constexpr double kComparablyBusy = 0.1;
 constexpr double kNotIdle = 0.005;
 
+// A rank that reads for itself also trains in between.
+constexpr Nanos kWaitsPerWork = 100;
+
 bool keeps_waking(const Process& waker, const Process& sleeper) {
   return value_in(waker.woke, sleeper.pid).count >= 2;
 }
@@ -85,11 +88,11 @@ class RoleFinder {
            (keeps_waking(owner, child) || (uses_gpu(owner) && !uses_gpu(child)));
   }
 
-  // A job that hung before we came shows no wake-ups at all. If a copy of a waiting process has
-  // done nothing but wait for input, it is most likely that process's worker.
+  // A job that hung before we came, or crawls, shows no batch being handed over. If a copy of a
+  // waiting process does next to nothing but wait for input, it is most likely its worker.
   bool hangs_as_worker(const Process& child, const Process& owner) const {
     const Thread* thread = find_in(tasks_.threads, child.pid);
-    return thread && thread->usage().ran == 0 && thread->usage().input_waits > 0 &&
+    return thread && thread->usage().input_waits > kWaitsPerWork * thread->usage().ran &&
            runs_owners_code(child) && may_serve(child, owner) && is_idle(owner);
   }
 
