@@ -13,7 +13,7 @@
   } name SEC(".maps");                                               \
   static __always_inline slot_type* slot_in_##name(__u64 identity) { \
     const __u32 index = identity * GOLDEN_RATIO >> (64 - (bits));    \
-    return bpf_map_lookup_elem(&name, &index);                       \
+    return bpf_map_lookup_elem(&(name), &index);                     \
   }
 
 // A number that stands for the object within one program file. Subtracting another pointer is the

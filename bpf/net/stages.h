@@ -74,13 +74,13 @@ static __always_inline struct ws_interface* interface_of(const struct device_id*
 }
 
 // A global function is verified once, whatever the number of callers.
-__noinline int time_stage(const struct device_id* id, __u32 stage, __s64 ns, __u32 weight) {
-  struct ws_interface* interface = id && weight && ns >= 0 ? interface_of(id) : NULL;
+__noinline int time_stage(const struct device_id* id, __u32 stage, __u64 ns, __u32 weight) {
+  struct ws_interface* interface = id && weight && (__s64)ns >= 0 ? interface_of(id) : NULL;
   if (interface && stage < WS_STAGE_COUNT) observe_times(&interface->stages[stage], ns, weight);
   return 0;
 }
 
-static __always_inline void time_stage_on(const struct net_device* dev, __u32 stage, __s64 ns,
+static __always_inline void time_stage_on(const struct net_device* dev, __u32 stage, __u64 ns,
                                           __u32 weight) {
   struct device_id id;
   identify(&id, dev);

@@ -207,10 +207,7 @@ def test_a_pod_gets_its_names_and_hostile_text_stays_text(lab):
 
 def test_a_collector_that_is_off_says_so_and_has_no_series(lab):
     scrape = Agent(lab, "--no-collector.block", config="collectors: {block: true}").scrape()
-    assert {labels["collector"]: up for labels, up in scrape.select("collector_up")} == {
-        "sched": 1,
-        "block": 0,
-        "cgroup": 1,
-        "discovery": 1,
-    }
+    up = {labels["collector"]: value for labels, value in scrape.select("collector_up")}
+    del up["nfs"], up["fuse"]  # these depend on the host's modules
+    assert up == {"sched": 1, "block": 0, "cgroup": 1, "discovery": 1, "net": 1}
     assert "whystall_block" not in scrape.text
