@@ -78,6 +78,7 @@ void add_peers(const RemoteCounters& remote, Report& report) {
     add_latency("ack", counters.round_trip, peer.latencies);
     add_latency("first_byte", counters.first_byte, peer.latencies);
     add_latency("probe", probes.answers, peer.latencies);
+    add_latency("probe_jitter", probes.jitter, peer.latencies);
     if (total_of(peer.waited) > 0 || probes.sent > 0) report.peers.push_back(std::move(peer));
   }
   std::ranges::stable_sort(report.peers, std::greater{},

@@ -1,7 +1,10 @@
 #include "host/namespaces.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/stat.h>
+
+#include <cerrno>
 
 #include "base/files.h"
 #include "base/text.h"
@@ -17,6 +20,18 @@ std::uint64_t inode_of(const std::string& path) {
 }
 
 }  // namespace
+
+// Entering a namespace takes CAP_SYS_ADMIN, even the one that we are in.
+Result<> enter_namespace(const Descriptor& netns) {
+  struct stat wanted {};
+  struct stat current {};
+  if (::fstat(netns.get(), &wanted) == 0 && ::stat("/proc/thread-self/ns/net", &current) == 0 &&
+      wanted.st_ino == current.st_ino) {
+    return {};
+  }
+  if (::setns(netns.get(), CLONE_NEWNET) == 0) return {};
+  return fail_errno("enter the job's network namespace", errno);
+}
 
 NetworkNamespaces::NetworkNamespaces(HostPaths paths)
     : paths_(std::move(paths)), host_inode_(inode_of(paths_.of_process(1, "ns/net"))) {

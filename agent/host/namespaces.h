@@ -7,6 +7,9 @@
 
 namespace whystall {
 
+// Moves the calling thread.
+Result<> enter_namespace(const Descriptor& netns);
+
 class NetworkNamespaces {
  public:
   explicit NetworkNamespaces(HostPaths paths);

@@ -84,6 +84,7 @@ template <typename Combine>
 void combine(ProbeCounters& a, const ProbeCounters& b, Combine with) {
   with(a.sent, b.sent);
   with(a.answers, b.answers);
+  with(a.jitter, b.jitter);
 }
 
 template <typename Combine>

@@ -90,6 +90,7 @@ struct FlowKey {
 struct ProbeCounters {
   std::uint64_t sent = 0;
   Histogram answers;
+  Histogram jitter;      // by how much each was slower than the fastest of the last few
   std::string obstacle;  // why the last one could not be sent, or what came instead of an answer
 };
 

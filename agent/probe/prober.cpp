@@ -1,10 +1,6 @@
 #include "probe/prober.h"
 
 #include <poll.h>
-#include <sched.h>
-#include <sys/stat.h>
-
-#include <cerrno>
 
 #include "base/maps.h"
 #include "probe/handshake.h"
@@ -16,18 +12,6 @@ constexpr Nanos kInterval = 125 * kMillisecond;
 constexpr Nanos kPatience = 900 * kMillisecond;  // after a second the kernel would send it again
 constexpr Nanos kAimLasts = 2 * kSecond;
 constexpr Nanos kKeepCounters = 30 * kSecond;
-
-// Entering a namespace takes CAP_SYS_ADMIN, even the one that we are in.
-Result<> enter(const Descriptor& netns) {
-  struct stat wanted {};
-  struct stat current {};
-  if (::fstat(netns.get(), &wanted) == 0 && ::stat("/proc/thread-self/ns/net", &current) == 0 &&
-      wanted.st_ino == current.st_ino) {
-    return {};
-  }
-  if (::setns(netns.get(), CLONE_NEWNET) == 0) return {};
-  return fail_errno("enter the job's network namespace", errno);
-}
 
 }  // namespace
 
@@ -54,7 +38,9 @@ void Prober::aim(const std::map<PeerId, Endpoint>& peers) {
     for (auto& [id, why] : obstacles) counters_[id].obstacle = std::move(why);
     std::erase_if(wanted_at_,
                   [&](const auto& entry) { return now - entry.second > kKeepCounters; });
-    std::erase_if(counters_, [&](const auto& entry) { return !wanted_at_.contains(entry.first); });
+    const auto is_unwanted = [&](const auto& entry) { return !wanted_at_.contains(entry.first); };
+    std::erase_if(counters_, is_unwanted);
+    std::erase_if(last_answers_, is_unwanted);
   }
   // The thread ends with the need, so that it keeps no namespace alive.
   if (targets_.empty()) {
@@ -88,13 +74,22 @@ void Prober::send_next(std::vector<Pending>& pending) {
   if (next == targets_.end()) next = targets_.begin();
   last_probed_ = next->first;
   const Target& target = next->second;
-  auto socket = enter(*target.netns).and_then([&] { return send_syn(target.endpoint); });
+  auto socket = enter_namespace(*target.netns).and_then([&] { return send_syn(target.endpoint); });
   if (!socket) {
     counters_[last_probed_].obstacle = socket.error().what;
     return;
   }
   ++counters_[last_probed_].sent;
   pending.push_back({last_probed_, monotonic_now() + kPatience, std::move(*socket)});
+}
+
+void Prober::note_answer(PeerId peer, Nanos round_trip) {
+  constexpr std::size_t kRemembered = 24;
+  std::deque<Nanos>& last = last_answers_[peer];
+  last.push_back(round_trip);
+  if (last.size() > kRemembered) last.pop_front();
+  counters_[peer].answers.observe(round_trip);
+  counters_[peer].jitter.observe(round_trip - std::ranges::min(last));
 }
 
 void Prober::await_answers(std::vector<Pending>& pending, Nanos until) {
@@ -110,7 +105,7 @@ void Prober::await_answers(std::vector<Pending>& pending, Nanos until) {
     if (sockets[i].revents == 0) {
       if (monotonic_now() < pending[i].deadline) unanswered.push_back(std::move(pending[i]));
     } else if (const auto round_trip = round_trip_of(pending[i].socket)) {
-      counters_[pending[i].peer].answers.observe(*round_trip);
+      note_answer(pending[i].peer, *round_trip);
     } else {
       counters_[pending[i].peer].obstacle = round_trip.error().what;
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -36,6 +37,7 @@ class Prober {
   void run(const std::stop_token& stop);
   void send_next(std::vector<Pending>& pending);
   void await_answers(std::vector<Pending>& pending, Nanos until);
+  void note_answer(PeerId peer, Nanos round_trip);
 
   const NetworkNamespaces& namespaces_;
   bool allowed_;
@@ -45,6 +47,7 @@ class Prober {
   Nanos next_send_ = 0;
   PeerId last_probed_ = 0;
   std::map<PeerId, ProbeCounters> counters_;
+  std::map<PeerId, std::deque<Nanos>> last_answers_;
   std::map<PeerId, Nanos> wanted_at_;
   std::jthread thread_;  // last, so that it ends first
 };

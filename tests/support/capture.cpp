@@ -35,7 +35,7 @@ FIELDS(Peak, value)
 FIELDS(PeerCounters, endpoint, waited, bytes_received, bytes_sent, gaps, retransmits, pauses, lulls,
        held_sending, held_receiving, connect, round_trip, first_byte, lowest_rtt, silence)
 FIELDS(FlowKey, owner, peer)
-FIELDS(ProbeCounters, sent, answers, obstacle)
+FIELDS(ProbeCounters, sent, answers, jitter, obstacle)
 FIELDS(RpcKey, filesystem, peer, operation)
 FIELDS(RpcCounters, server, backlog, round_trip, total)
 FIELDS(FuseKey, filesystem, operation)

@@ -20,6 +20,7 @@ constexpr Nanos kMs = kMillisecond;
 struct Traffic {
   std::map<Awaited, Nanos> each{{Awaited::first_byte, 25 * kMs}};
   std::vector<Nanos> probes;
+  Nanos jitter = 0;
   Nanos ack = 0;
   Nanos lowest = kLan;
   Nanos held = 0;
@@ -47,6 +48,7 @@ struct Traffic {
     for (const Nanos answer : probes) {
       node.remote.probes[id].sent += 4 * seconds;
       node.remote.probes[id].answers.observe(answer, 4 * seconds);
+      node.remote.probes[id].jitter.observe(jitter, 4 * seconds);
     }
   }
 };
@@ -73,6 +75,11 @@ TEST(Network, TheSameTimeToFirstByteHasFourReasons) {
   EXPECT_EQ(reason_for({.probes = {24 * kMs}, .lowest = 24 * kMs}), "distance");
   EXPECT_EQ(reason_for({.probes = {14 * kMs, 34 * kMs}}), "queueing");
   EXPECT_EQ(reason_for({.probes = {24 * kMs}, .held = 24 * kMs}), "host_network");
+}
+
+TEST(Network, AQueueThatStaysFullIsNotANewRoute) {
+  EXPECT_EQ(reason_for({.probes = {24 * kMs}, .jitter = kMs / 3}), "distance");
+  EXPECT_EQ(reason_for({.probes = {24 * kMs}, .jitter = 2 * kMs}), "queueing");
 }
 
 TEST(Network, AServerAndALongPathShareTheWait) {

@@ -20,6 +20,7 @@ constexpr double kOrdinaryTimeOnNode = 0.0003;
 constexpr double kWorthSettling = 0.15;  // of all the waiting
 constexpr double kLossy = 0.1;           // of the transfer time
 constexpr double kSteady = 0.25;         // from p10 to p90, against the median
+constexpr double kSteadyJitter = 0.04;
 constexpr double kLittleTransfer = 0.25;
 
 // A peer's waits, grouped by what can explain them. Seconds.
@@ -127,6 +128,11 @@ class PathWeigher {
   // is the route's, even if TCP remembers a shorter one.
   bool is_steady() const {
     const Histogram& samples = path_.samples;
+    // A queue that bulk traffic keeps full moves by less than these buckets are wide.
+    if (path_.source == RttSource::probes &&
+        path_.probes->jitter.quantile(0.5) > kSteadyJitter * path_.rtt) {
+      return false;
+    }
     return path_.source != RttSource::guess && !waits_.is_lossy &&
            path_.transfer_share < kLittleTransfer &&
            samples.quantile(0.9) - samples.quantile(0.1) <= kSteady * samples.quantile(0.5);
@@ -169,15 +175,17 @@ class PathWeigher {
                                     pauses + waits_.stalls);
 
     const double transfer = waits_.flowing + waits_.lost + lulls + pauses;
-    if (congestion >= std::max(kNoticeableDelay, path_.distance / 2)) {
-      charge_delays(transfer, 0);  // a full queue drops packets too
+    // A full queue drops packets too, and a fast link fills a short queue.
+    const bool has_long_queue = congestion >= std::max(kNoticeableDelay, path_.distance / 2);
+    const bool may_have_short_queue = !waits_.is_lossy && path_.rtt < kNoticeableDelay &&
+                                      (path_.source == RttSource::guess ||
+                                       congestion >= std::max(kOrdinaryJitter, path_.distance));
+    if (has_long_queue || may_have_short_queue) {
+      charge_delays(transfer, 0);
     } else if (waits_.is_lossy) {
       charge(Reason::loss, transfer);  // senders slow down after a loss
     } else if (path_.rtt >= kNoticeableDelay) {
       charge_delays(transfer, path_.distance);  // one window for each round trip
-    } else if (path_.source == RttSource::guess ||
-               congestion >= std::max(kOrdinaryJitter, path_.distance)) {
-      charge_delays(transfer, 0);  // a fast link fills a short queue
     } else {
       charge(Reason::slow_server, transfer);  // nothing on the path holds the sender back
     }
