@@ -5,7 +5,26 @@ web:
 verdict:
   threshold: 0.1  # a job that loses less than this share of its time is healthy
   window: 10s     # how far back whystall_verdict looks; 1s to 5m
-  probe: true     # may probe a server that a job is stalled on, to tell it from the network
+  probe: true     # may probe a server that a job is stalled on, and trace the path to it
+
+# Paths that the agent traces all the time.
+probes:
+  targets: []      # up to 16 names or addresses
+  rate: 200        # probes a second over all targets; 10 to 5000
+  window: 1m       # how far back findings look; 10s to 5m
+  protocol: udp    # or icmp or tcp
+  # flows: 16      # 1 for ICMP
+  # port: 33434    # 80 for TCP
+  dscp: 0
+  size: 64
+  max_ttl: 30
+  # source: 10.0.1.2
+  # interface: eth0
+  # The rules, for these and for the traces that diagnose runs.
+  loss_warning: 0.001
+  loss_critical: 0.01
+  latency_step: 2ms
+  first_hop: 1ms
 
 jobs:
   cgroups: []        # watch these as well as the jobs that are discovered

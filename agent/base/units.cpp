@@ -1,5 +1,6 @@
 #include "base/units.h"
 
+#include <algorithm>
 #include <array>
 #include <optional>
 
@@ -76,6 +77,14 @@ std::string format_bytes(double bytes) {
 }
 
 std::string format_percent(double ratio) { return fmt::format("{:.0f}%", ratio * 100); }
+
+std::string format_loss(double ratio) {
+  // Neither a little loss nor a few answers may be rounded away.
+  if (ratio > 0 && ratio < 0.00005) return "<0.01%";
+  if (ratio >= 0.995 && ratio < 1) return fmt::format("{:.1f}%", std::min(ratio * 100, 99.9));
+  std::string text = with_unit(ratio * 100, "%");
+  return text.erase(text.size() - 2, 1);
+}
 
 std::string format_count(std::size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");

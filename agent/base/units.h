@@ -15,6 +15,7 @@ Result<Nanos> parse_duration(std::string_view text, Nanos shortest, Nanos longes
 std::string format_seconds(double seconds);                          // "24 ms"
 std::string format_bytes(double bytes);                              // "1.5 GiB"
 std::string format_percent(double ratio);                            // "61%"
+std::string format_loss(double ratio);                               // "0.15%", "4.9%"
 std::string format_count(std::size_t count, std::string_view noun);  // "2 workers"
 
 }  // namespace whystall

@@ -10,6 +10,8 @@ enum class Outcome { done = 0, unsupported = 3, problem_found = 4 };
 
 Result<Outcome> diagnose_command(const Options& options);
 Result<Outcome> agent_command(const Options& options);
+Result<Outcome> path_command(const Options& options);
+Result<Outcome> explain_command(const Options& options);
 Result<Outcome> doctor_command(const Options& options);
 Result<Outcome> metrics_command(const Options& options);
 

@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
+#include "service/blamed_paths.h"
 #include "service/child.h"
 #include "service/observation.h"
 #include "view/json.h"
@@ -64,8 +65,10 @@ Result<Outcome> diagnose_command(const Options& options) {
     child = std::move(*prepared);
   }
 
-  const auto report = watch(*settings, *duration, *pacer, child ? &*child : nullptr);
+  auto report = watch(*settings, *duration, *pacer, child ? &*child : nullptr);
   if (!report) return Failure(report.error());
+  trace_blamed_paths(
+      *settings, [&] { return !pacer->is_stopped(); }, *report);
   const auto printed = print_result(options.json ? report_json(*report)
                                                  : report_text(*report, style_of(STDOUT_FILENO)));
   if (!printed) return Failure(printed.error());

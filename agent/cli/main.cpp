@@ -1,4 +1,6 @@
 // The option tree. It is the only file that knows CLI11, which is slow to compile.
+#include <sys/socket.h>
+
 #include <algorithm>
 #include <cstdio>
 #include <span>
@@ -24,19 +26,17 @@ void add_text(CLI::App& app, const std::string& flag, const std::string& type,
       ->type_name(type);
 }
 
-void add_selectors(CLI::App& app, Options& options) {
+void add_selectors(CLI::App& app, Options& options, const std::string& verb = "Watch") {
   const auto add = [&](const char* flag, const char* type, auto& values, const char* help) {
-    app.add_option(flag, values, help)->type_name(type)->allow_extra_args(false);
+    app.add_option(flag, values, verb + help)->type_name(type)->allow_extra_args(false);
   };
-  add("--pid", "PID", options.pids, "Watch this process and its descendants");
-  add("--job", "ID", options.jobs,
-      "Watch this job: a Slurm number, or an ID as diagnose prints it");
-  add("--cgroup", "PATH", options.cgroups, "Watch the processes in this cgroup and below it");
+  add("--pid", "PID", options.pids, " this process and its descendants");
+  add("--job", "ID", options.jobs, " this job: a Slurm number, or an ID as diagnose prints it");
+  add("--cgroup", "PATH", options.cgroups, " the processes in this cgroup and below it");
 }
 
 void add_probe_switch(CLI::App& app, Options& options) {
-  app.add_flag("--no-probe", options.no_probe,
-               "Never send probes to tell a slow server from a slow network");
+  app.add_flag("--no-probe", options.no_probe, "Never send probes of any kind");
 }
 
 void add_host_options(CLI::App& app, Options& options, std::string& log_level) {
@@ -55,6 +55,54 @@ void add_host_options(CLI::App& app, Options& options, std::string& log_level) {
       ->check(CLI::IsMember({"debug", "info", "warn", "error"}));
 }
 
+void add_tracing_options(CLI::App& app, Options& options, std::span<const TracingOption> table) {
+  for (const TracingOption& option : table) {
+    if (option.flags.empty()) continue;
+    app.add_option_function<std::string>(
+           std::string(option.flags),
+           [&](const std::string& text) { options.tracing.emplace_back(&option, text); },
+           std::string(option.help))
+        ->type_name(std::string(option.type));
+  }
+}
+
+void add_output_options(CLI::App& app, Options& options, const char* json_flags = "--json") {
+  app.add_flag(json_flags, options.json, "Print JSON");
+  app.add_flag("--check", options.check, "Exit with status 4 if a problem is found");
+}
+
+void add_judging_options(CLI::App& app, Options& options) {
+  add_output_options(app, options, "-j,--json");
+  add_text(app, "--baseline", "FILE", options.baseline, "Compare with an earlier report");
+  add_tracing_options(app, options, rule_options());
+}
+
+// The short flags, and most of the long ones, are mtr's.
+void add_path_options(CLI::App& path, Options& options) {
+  const auto choice = [&](const char* flags, auto& field, auto value, const char* help) {
+    return path.add_flag_callback(
+        flags, [&field, value] { field = value; }, help);
+  };
+  path.add_option("HOST", options.host, "A name or an address")->required();
+  auto* udp = choice("-u,--udp", options.protocol, Protocol::udp,
+                     "Probe by UDP, which needs no root (default)");
+  auto* tcp =
+      choice("-T,--tcp", options.protocol, Protocol::tcp, "Probe by TCP SYN")->excludes(udp);
+  choice("--icmp", options.protocol, Protocol::icmp, "Probe by ICMP echo")->excludes(udp, tcp);
+  auto* ipv4 = choice("-4", options.family, AF_INET, "Use IPv4");
+  choice("-6", options.family, AF_INET6, "Use IPv6")->excludes(ipv4);
+  path.add_flag("-n,--no-dns", options.numeric, "Look up no names");
+  path.add_flag_callback(
+      "-b,--show-ips", [] {}, "Show addresses beside names (default)");
+  path.add_flag("-r,-w,--report,--report-wide", options.report,
+                "Print a report, with no live screen");
+  add_tracing_options(path, options, probe_options());
+  add_text(path, "--netns", "NAME", options.netns,
+           "Send from this network namespace, by name or path");
+  add_selectors(path, options, "Send from the network namespace of");
+  add_judging_options(path, options);
+}
+
 void define_commands(CLI::App& app, Options& options, std::string& log_level, Command& chosen) {
   const auto add = [&](const char* name, Command command, const char* help) -> CLI::App& {
     return *app.add_subcommand(name, help)->callback([&chosen, command] { chosen = command; });
@@ -66,8 +114,7 @@ void define_commands(CLI::App& app, Options& options, std::string& log_level, Co
   add_text(diagnose, "--duration", "TIME", options.duration, "How long to watch (default: 10s)");
   add_text(diagnose, "--threshold", "RATIO", options.threshold,
            "A job that loses less than this is healthy (default: 0.1)");
-  diagnose.add_flag("--json", options.json, "Print JSON");
-  diagnose.add_flag("--check", options.check, "Exit with status 4 if a problem is found");
+  add_output_options(diagnose, options);
   add_probe_switch(diagnose, options);
   add_host_options(diagnose, options, log_level);
   diagnose.footer(
@@ -79,9 +126,20 @@ void define_commands(CLI::App& app, Options& options, std::string& log_level, Co
            "Where to serve (default: :10470)");
   agent.add_flag("--config.check", options.check_config, "Check the settings, and exit");
   add_selectors(agent, options);
+  agent.add_option("--probe.target", options.targets, "Trace the path to this host all the time")
+      ->type_name("HOST")
+      ->allow_extra_args(false);
   add_probe_switch(agent, options);
   add_host_options(agent, options, log_level);
   agent.footer("Selected jobs are watched as well as discovered ones.");
+
+  add_path_options(add("path", path_command, "Trace every path to a host, and name the bad link"),
+                   options);
+
+  CLI::App& explain = add("explain", explain_command,
+                          "Find the bad link in reports from whystall path, mtr or traceroute");
+  explain.add_option("FILE", options.files, "Reports, or - for standard input")->required();
+  add_judging_options(explain, options);
 
   CLI::App& doctor = add("doctor", doctor_command, "Say which collectors work here, and why not");
   doctor.add_flag("--json", options.json, "Print JSON");

@@ -26,6 +26,20 @@ Result<> apply_values(const Options& options, Settings& settings) {
   return {};
 }
 
+Result<> apply_tracing(const Options& options, Tracing& tracing) {
+  tracing.trace.family = options.family;
+  tracing.trace.protocol = options.protocol.value_or(tracing.trace.protocol);
+  for (const auto& [option, text] : options.tracing) {
+    const std::string_view flag = option->flags.substr(option->flags.find("--"));
+    if (auto set = for_flag(flag, option->set(tracing, text)); !set) return set;
+  }
+  for (const std::string& host : options.targets) {
+    if (auto added = for_flag("--probe.target", add_target(tracing, host)); !added) return added;
+  }
+  if (options.no_probe) tracing.targets.clear();
+  return check_tracing(tracing);
+}
+
 // The defaults are left to the collectors, which say what it means when they are missing.
 Result<> check_paths(const HostPaths& paths) {
   if (paths.proc != HostPaths{}.proc && read_or_empty(paths.proc + "/stat").empty()) {
@@ -54,6 +68,7 @@ Result<Settings> settings_from(const Options& options) {
   if (options.no_probe) settings.probe = false;
   for (const auto& [name, on] : options.collectors) settings.collectors[name] = on;
   return apply_values(options, settings)
+      .and_then([&] { return apply_tracing(options, settings.tracing); })
       .and_then([&] { return check_paths(settings.paths); })
       .map([&] { return settings; });
 }

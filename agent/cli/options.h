@@ -23,6 +23,18 @@ struct Options {
   std::optional<std::string> sysfs;
   std::map<std::string, bool> collectors;
   bool no_probe = false;
+
+  std::string host;
+  std::vector<std::string> files;
+  std::vector<std::string> targets;
+  std::vector<std::pair<const TracingOption*, std::string>> tracing;
+  std::optional<std::string> baseline;
+  std::optional<std::string> netns;
+  std::optional<Protocol> protocol;
+  int family = 0;
+  bool numeric = false;
+  bool report = false;
+
   bool json = false;
   bool check = false;
   bool check_config = false;

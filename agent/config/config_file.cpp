@@ -71,6 +71,16 @@ Keys keys_of(Settings& settings) {
       {"verdict.threshold", parsed_into(settings.threshold, parse_threshold)},
       {"verdict.window", duration_into(settings.verdict_window, kSecond, 300 * kSecond)},
   };
+  Tracing& tracing = settings.tracing;
+  keys["probes.targets"] = {[&](const std::string& host) { return add_target(tracing, host); },
+                            true};
+  for (const auto options : {probe_options(), rule_options()}) {
+    for (const TracingOption& option : options) {
+      if (option.key.empty()) continue;
+      keys["probes." + std::string(option.key)] = {
+          [&](const std::string& text) { return option.set(tracing, text); }};
+    }
+  }
   for (const CollectorInfo& collector : kCollectors) {
     keys["collectors." + std::string(collector.name)] = collector_switch(settings, collector.name);
   }

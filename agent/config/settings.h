@@ -7,6 +7,7 @@
 
 #include "base/result.h"
 #include "base/time.h"
+#include "config/tracing.h"
 #include "host/paths.h"
 
 namespace whystall {
@@ -32,6 +33,7 @@ struct Settings {
   std::string job_key_variable;
   double threshold = 0.1;
   bool probe = true;
+  Tracing tracing;
 
   ListenAddress listen;
   Nanos verdict_window = 10 * kSecond;

@@ -86,6 +86,24 @@ inline constexpr Metric kNfsLatency{
     "Time that NFS calls took before they were sent, until the reply, and in all.", 768};
 inline constexpr Metric kFuseLatency{"whystall_fuse_latency_seconds", histogram, "mountpoint op",
                                      "Time that FUSE requests took.", 512};
+inline constexpr Metric kPathUp{"whystall_path_up", gauge, "target",
+                                "1 if a configured target is being probed."};
+inline constexpr Metric kPathProbes{
+    "whystall_path_probes_total", counter, "target ttl address previous",
+    "Probes sent to one hop of a path, by its address and that of the hop before.", 1024};
+inline constexpr Metric kPathLost{
+    "whystall_path_lost_probes_total", counter, "target ttl address previous",
+    "Those that got no answer, whether from loss or from an ICMP rate limit.", 1024};
+inline constexpr Metric kPathRoundTrip{
+    "whystall_path_round_trip_seconds_total", counter, "target ttl address previous",
+    "The round trips of those that were answered, added up.", 1024};
+inline constexpr Metric kPathLoss{"whystall_path_loss_ratio", gauge, "target from to",
+                                  "Real loss over the window, on the link that it was pinned on.",
+                                  256};
+inline constexpr Metric kPathFinding{"whystall_path_finding", gauge, "target kind severity from to",
+                                     "1 for each finding about a path over the window.", 512};
+inline constexpr Metric kPathRouteChanges{"whystall_path_route_changes_total", counter, "target",
+                                          "Times that flows to a target moved to another route."};
 inline constexpr Metric kCollectorUp{"whystall_collector_up", gauge, "collector",
                                      "1 if the collector is active."};
 inline constexpr Metric kEventsLost{
@@ -108,9 +126,12 @@ inline constexpr std::array kAll{&kTrainerSeconds,    &kStallSeconds,
                                  &kNetRetransmits,    &kPeerLatency,
                                  &kPeerWait,          &kPeerBytes,
                                  &kPeerProbes,        &kNfsLatency,
-                                 &kFuseLatency,       &kCollectorUp,
-                                 &kEventsLost,        &kSnapshotAge,
-                                 &kBuildInfo};
+                                 &kFuseLatency,       &kPathUp,
+                                 &kPathProbes,        &kPathLost,
+                                 &kPathRoundTrip,     &kPathLoss,
+                                 &kPathFinding,       &kPathRouteChanges,
+                                 &kCollectorUp,       &kEventsLost,
+                                 &kSnapshotAge,       &kBuildInfo};
 
 }  // namespace metric
 }  // namespace whystall

@@ -8,6 +8,7 @@
 
 #include "model/ids.h"
 #include "model/packets.h"
+#include "model/path.h"
 #include "model/reason.h"
 #include "model/remote.h"
 #include "model/tasks.h"
@@ -33,6 +34,7 @@ struct Cause {
   double share = 0;  // of all the time lost
   std::vector<std::string> evidence;
   std::vector<std::string> advice;  // lines
+  Endpoint peer;                    // where one is waited for
 };
 
 struct Verdict {
@@ -157,6 +159,7 @@ struct Report {
   std::map<Netns, std::uint64_t> retransmits;
   std::vector<PeerReport> peers;
   std::vector<MountOpReport> mount_ops;
+  std::vector<PathReport> traces;  // to the peers that verdicts blame the network for
   std::vector<Finding> findings;
   std::vector<BlindSpot> blind_spots;
 

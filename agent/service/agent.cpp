@@ -7,8 +7,10 @@
 #include "analysis/analyzer.h"
 #include "analysis/needs.h"
 #include "analysis/reporting.h"
+#include "export/path_recorder.h"
 #include "export/recorder.h"
 #include "service/pacer.h"
+#include "service/path_watch.h"
 #include "service/routes.h"
 
 namespace whystall {
@@ -20,7 +22,13 @@ constexpr Nanos kKeepTracingIo = 60 * kSecond;
 
 class Monitor {
  public:
-  Monitor(const Settings& settings, Routes& routes) : settings_(settings), routes_(routes) {}
+  Monitor(const Settings& settings, Routes& routes) : settings_(settings), routes_(routes) {
+    for (const std::string& target : settings.tracing.targets)
+      paths_.emplace_back(settings.tracing, target);
+  }
+  ~Monitor() {
+    for (PathWatch& path : paths_) path.request_stop();
+  }
 
   void tick(Sampler& sampler) {
     Frame frame = sampler.sample();
@@ -34,7 +42,10 @@ class Monitor {
     if (!settled.empty()) sampler.probe(peers_to_probe(settled.back(), settings_.threshold));
 
     const Report report = judge_recent();
+    std::vector<PathUpdate> paths;
+    std::ranges::transform(paths_, std::back_inserter(paths), &PathWatch::take);
     routes_.update(now, [&](SeriesStore& store) {
+      record_paths(paths, now, store);
       record_node(analyzer_.latest(), now, store);
       for (const Period& period : settled) record_jobs(period, now, store);
       if (!settled.empty()) record_verdicts(report, settled.back(), store);
@@ -62,6 +73,7 @@ class Monitor {
   Analyzer analyzer_{kHindsight};
   std::deque<Period> recent_;
   Nanos trace_io_until_ = 0;
+  std::deque<PathWatch> paths_;
 };
 
 }  // namespace

@@ -35,6 +35,11 @@ bool Pacer::wait_until(Nanos deadline, Sampler& sampler) const {
   return true;
 }
 
+bool Pacer::is_stopped() const {
+  pollfd watched{signals_.get(), POLLIN, 0};
+  return ::poll(&watched, 1, 0) > 0;
+}
+
 bool Pacer::wait_for_other_stop() const {
   std::array<pollfd, 2> watched{{{signals_.get(), POLLIN, 0}, {other_stop_, POLLIN, 0}}};
   while (::poll(watched.data(), watched.size(), -1) < 0 && errno == EINTR) {

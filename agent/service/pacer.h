@@ -21,6 +21,9 @@ class Pacer {
   // Returns false if it is time to stop. Meanwhile it keeps the sampler's buffer from overflowing.
   bool wait_until(Nanos deadline, Sampler& sampler) const;
 
+  // Whether a signal has come. Any thread may ask.
+  bool is_stopped() const;
+
   // Returns false if a signal came first, or had come already.
   bool wait_for_other_stop() const;
 

@@ -1,29 +1,10 @@
 #include "view/json.h"
 
-#include <cmath>
-
-#include <nlohmann/json.hpp>
-
 #include "base/maps.h"
-#include "base/text.h"
+#include "view/json_values.h"
 
 namespace whystall {
 namespace {
-
-using Json = nlohmann::ordered_json;
-
-constexpr int kSchema = 1;
-
-Json number(double value) { return std::round(value * 1e9) / 1e9; }
-
-Json text_or_null(std::string_view text) { return text.empty() ? Json() : Json(printable(text)); }
-
-template <typename Items, typename Convert>
-Json list(const Items& items, Convert convert) {
-  Json array = Json::array();
-  for (const auto& item : items) array.push_back(convert(item));
-  return array;
-}
 
 std::string joined(const std::vector<std::string>& lines) {
   std::string text;
@@ -206,6 +187,7 @@ std::string report_json(const Report& report) {
                       {"retransmits", list(report.retransmits, retransmit_json)},
                       {"peers", list(report.peers, peer_json)},
                       {"mount_ops", list(report.mount_ops, mount_op_json)},
+                      {"traces", list(report.traces, path_value)},
                       {"findings", list(report.findings, finding_json)},
                       {"blind_spots", list(report.blind_spots, blind_spot_json)}};
   return document.dump(2) + "\n";

@@ -1,4 +1,4 @@
-// The JSON outputs. docs/diagnose.md describes the fields; they may be added to, never renamed.
+// The JSON outputs. The docs describe the fields; they may be added to, never renamed.
 #pragma once
 
 #include <string>
@@ -10,6 +10,8 @@
 namespace whystall {
 
 std::string report_json(const Report& report);
+std::string path_json(const PathReport& report);
+std::string explanation_json(const Explanation& explanation);
 std::string doctor_json(const std::vector<CollectorStatus>& statuses);
 
 }  // namespace whystall

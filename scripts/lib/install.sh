@@ -6,7 +6,7 @@ declare -A PACKAGES=(
            libcli11-dev libexpected-dev libfmt-dev libspdlog-dev libmicrohttpd-dev libyaml-cpp-dev
            nlohmann-json3-dev prometheus-cpp-dev"
   [lab]="libgtest-dev libgmock-dev libfuse3-dev fuse3 python3 e2fsprogs fio iproute2 mount
-         curl iperf3 nftables nginx-light openssl rclone"
+         curl iperf3 mtr-tiny nftables nginx-light openssl rclone traceroute"
   [torch]="python3-torch"
   [lint]="black clang-format-16 clang-tidy-16 flake8 mypy shellcheck"
   [test]="ccache prometheus python3-pytest qemu-system-x86 busybox-static cpio kmod xz-utils zstd

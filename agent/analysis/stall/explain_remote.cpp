@@ -205,6 +205,9 @@ PathEvidence path_behind(const Scene& scene, const Blame& blame) {
 
 void explain_remote(const Scene& scene, const Blame& blame, Cause& cause) {
   if (blame.peer == 0) return;
+  if (const PeerCounters* peer = find_in(scene.nearby.remote.peers, blame.peer)) {
+    cause.peer = peer->endpoint;
+  }
   RemoteExplainer explainer(scene, blame, cause);
   switch (blame.reason) {
     case Reason::slow_server:

@@ -1,0 +1,20 @@
+// Whether a difference in counts could be chance.
+#pragma once
+
+#include "model/path.h"
+
+namespace whystall {
+
+inline constexpr double kUnlikely = 0.02;
+inline constexpr double kAlmostImpossible = 1e-4;
+
+// The chance that `worse` would lose so much more than `better`, if both lost alike.
+double chance_of_gap(Losses worse, Losses better);
+
+// Lost more by half, at least, and beyond any doubt.
+bool loses_clearly_more(Losses worse, Losses better);
+
+// The chance of no success in so many tries.
+double chance_of_none(double chance_each, std::uint64_t tries);
+
+}  // namespace whystall

@@ -1,0 +1,96 @@
+// What to probe along a path, and what became of each probe.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "base/numbers.h"
+#include "base/time.h"
+
+namespace whystall {
+
+enum class Protocol : std::uint8_t { udp, icmp, tcp };
+inline constexpr std::array<std::string_view, 3> kProtocolNames{"udp", "icmp", "tcp"};
+
+constexpr std::string_view name_of(Protocol protocol) {
+  return kProtocolNames[static_cast<std::size_t>(protocol)];
+}
+
+// A source port, or an ICMP identifier.
+using FlowId = std::uint16_t;
+
+inline constexpr int kHighestTtl = 255;
+inline constexpr int kMostFlows = 256;
+inline constexpr int kUnusedPort = 33434;  // traceroute's, which firewalls know
+
+struct TraceSettings {
+  std::string host;
+  int family = 0;  // AF_INET or AF_INET6; 0 for either
+  Protocol protocol = Protocol::udp;
+  int port = 0;   // 0 for the protocol's usual one
+  int flows = 0;  // likewise
+  // The same in every run, so that a flow can be compared with its baseline.
+  int first_flow = 40001;
+  int first_ttl = 1;
+  int max_ttl = 30;
+  int max_unknown = 10;  // silent hops in a row, past which nothing is probed
+  int size = 64;         // with the IP header
+  int tos = 0;
+  std::uint32_t mark = 0;
+  std::string source;  // an address
+  std::string interface;
+  Nanos timeout = 4 * kSecond;  // a router gives up on ARP, and says so, after three
+
+  // Switches do not hash on an ICMP identifier, so more than one would show nothing new.
+  int flow_count() const { return flows > 0 ? flows : protocol == Protocol::icmp ? 1 : 16; }
+  int target_port() const { return port > 0 ? port : protocol == Protocol::tcp ? 80 : kUnusedPort; }
+};
+
+struct Losses {
+  std::uint64_t sent = 0;
+  std::uint64_t lost = 0;
+
+  std::uint64_t received() const { return sent - lost; }
+  double fraction() const { return ratio(lost, sent); }
+
+  Losses& operator+=(const Losses& more) {
+    sent += more.sent;
+    lost += more.lost;
+    return *this;
+  }
+};
+
+enum class Answer : std::uint8_t { none, expired, reached, refused };
+
+struct ProbeOutcome {
+  Nanos sent_at = 0;
+  FlowId flow = 0;
+  int ttl = 0;
+  Answer answer = Answer::none;
+  std::string address;
+  Nanos round_trip = 0;
+  std::string refusal;  // a target that refuses has been reached all the same
+
+  Losses as_losses() const { return {1, answer == Answer::none ? 1U : 0U}; }
+};
+
+// How far one flow gets.
+struct FlowExtent {
+  int furthest = 0;  // the last router that passed it on
+  int end = 0;       // where it arrives or is refused; 0 if not known
+
+  void note(const ProbeOutcome& outcome) {
+    if (outcome.answer == Answer::expired) {
+      furthest = std::max(furthest, outcome.ttl);
+      if (outcome.ttl >= end) end = 0;
+    } else if (outcome.answer != Answer::none && (end == 0 || outcome.ttl < end)) {
+      end = outcome.ttl;
+      furthest = std::min(furthest, end - 1);
+    }
+  }
+};
+
+}  // namespace whystall

@@ -1,0 +1,59 @@
+#include "service/blamed_paths.h"
+
+#include <future>
+
+#include <spdlog/spdlog.h>
+
+#include "analysis/path/follow_up.h"
+#include "analysis/path/judge.h"
+#include "host/namespaces.h"
+#include "service/path_survey.h"
+
+namespace whystall {
+namespace {
+
+constexpr Nanos kLongest = 10 * kSecond;
+
+Result<PathReport> trace(const Settings& settings, const Endpoint& peer,
+                         const KeepGoing& keep_going) {
+  const Pace pace{.interval = 50 * kMillisecond, .rate = 1500, .duration = 3 * kSecond};
+  const PathRules& rules = settings.tracing.rules;
+  return NetworkNamespaces(settings.paths)
+      .open(peer.netns)
+      .and_then([&](Descriptor&& netns) {
+        return PathSurvey::open({.host = peer.address, .timeout = kSecond}, rules,
+                                std::move(netns));
+      })
+      .and_then([&](PathSurvey&& survey) {
+        return survey.investigate(pace, kLongest, keep_going).map([&] {
+          PathReport report = survey.report();
+          report.judgement = judge_path(report, rules);
+          return report;
+        });
+      });
+}
+
+}  // namespace
+
+void trace_blamed_paths(const Settings& settings, const KeepGoing& keep_going, Report& report) {
+  if (!settings.probe || !keep_going()) return;
+  std::vector<std::pair<Endpoint, std::future<Result<PathReport>>>> traces;
+  for (const Endpoint& peer : peers_to_trace(report)) {
+    spdlog::info("the network is at fault: tracing the path to {}; Ctrl-C skips this",
+                 peer.address);
+    traces.emplace_back(
+        peer, std::async(std::launch::async, trace, std::cref(settings), peer, keep_going));
+  }
+  for (auto& [peer, pending] : traces) {
+    auto traced = pending.get();
+    if (!traced) {
+      report.blind_spots.push_back(
+          {"path", "the path to " + peer.address + " was not traced: " + traced.error().what,
+           "run whystall path " + peer.address + " from the job's network namespace"});
+    } else if (keep_going()) {
+      add_trace(peer, std::move(*traced), report);
+    }
+  }
+}
+
+}  // namespace whystall
