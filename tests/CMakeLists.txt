@@ -9,7 +9,7 @@ target_link_libraries(test_support PUBLIC model PRIVATE nlohmann_json::nlohmann_
 
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${unit_sources})
-target_link_libraries(unit_tests PRIVATE test_support service view GTest::gmock_main)
+target_link_libraries(unit_tests PRIVATE test_support service view import GTest::gmock_main)
 target_compile_definitions(unit_tests PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 add_executable(capture lab/tools/capture.cpp)

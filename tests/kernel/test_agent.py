@@ -1,13 +1,12 @@
-import json
 import signal
 import time
-import urllib.parse
 
 import pytest
 
-from lab.agent import Agent, answers, fetch, tracepoints
+from lab.agent import Agent, tracepoints
 from lab.jobs import STACKS, torch_stacks
-from lab.system import free_port, run, wait_for
+from lab.prometheus import start_prometheus
+from lab.system import run, wait_for
 
 NAMED = b"pt_data_pin".hex()  # a main thread with this name is found with no selector
 MEAN_STALL = (
@@ -15,42 +14,6 @@ MEAN_STALL = (
     "sum by (workload) (rate(whystall_trainer_seconds_total[{0}]))"
 )
 WORST_STALL = "max by (workload) (rate(whystall_rank_stall_seconds_total[{0}]))"
-
-
-def start_prometheus(lab, agent):
-    directory = lab.new_directory("prometheus")
-    (directory / "config.yml").write_text(
-        json.dumps(
-            {
-                "scrape_configs": [
-                    {
-                        "job_name": "whystall",
-                        "scrape_interval": "1s",
-                        "static_configs": [{"targets": [agent.address]}],
-                    }
-                ]
-            }
-        )
-    )
-    address = f"127.0.0.1:{free_port()}"
-    lab.spawn(
-        [
-            "prometheus",
-            f"--config.file={directory}/config.yml",
-            f"--storage.tsdb.path={directory}/data",
-            f"--web.listen-address={address}",
-        ]
-    )
-    wait_for(lambda: answers(f"http://{address}/-/ready"), "Prometheus")
-
-    def query(expression):
-        url = f"http://{address}/api/v1/query?" + urllib.parse.urlencode({"query": expression})
-        return {
-            row["metric"].get("workload"): float(row["value"][1])
-            for row in json.loads(fetch(url))["data"]["result"]
-        }
-
-    return query
 
 
 def check_with_promtool(lab, scrape):

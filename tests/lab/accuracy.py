@@ -6,7 +6,7 @@ import statistics
 import sys
 import traceback
 
-from lab import runner
+from lab import path_scenarios, runner
 from lab.jobs import STACKS, torch_stacks
 from lab.system import enter_private_namespaces
 
@@ -23,25 +23,11 @@ def print_matrix(outcomes):
     print(f"\nerror of the ratio: median {statistics.median(errors):.3f}, worst {max(errors):.3f}")
 
 
-def main():
-    parser = argparse.ArgumentParser(prog="scripts/accuracy", description=__doc__)
-    parser.add_argument("scenarios", nargs="*", help="any of: " + ", ".join(runner.NAMES))
-    parser.add_argument(
-        "--stack",
-        action="append",
-        choices=STACKS,
-        help="the loader to use (default: each PyTorch that is installed)",
-    )
-    parser.add_argument("--seconds", type=float, default=6, help="the length of each diagnosis")
-    parser.add_argument("--verbose", action="store_true", help="show the report of each miss")
-    options = parser.parse_args()
-    if unknown := set(options.scenarios) - set(runner.NAMES):
-        parser.error(f"no such scenario: {', '.join(sorted(unknown))}")
-    enter_private_namespaces()
-
+def run_stalls(names, options):
+    """Returns whether each outcome was right."""
     outcomes, crashes = [], 0
     print(f"{'scenario':24}{'stack':8}{'truth':>6}{'found':>6}  verdict")
-    for name in options.scenarios or runner.NAMES:
+    for name in names:
         for stack in options.stack or torch_stacks():
             try:
                 results = runner.run_scenario(name, stack, options.seconds)
@@ -63,9 +49,49 @@ def main():
 
     if outcomes:
         print_matrix(outcomes)
-    missed = sum(bool(o.problems) for o in outcomes)
-    print(f"{len(outcomes) - missed} passed, {missed + crashes} failed")
-    sys.exit(1 if missed or crashes else 0)
+    return [not o.problems for o in outcomes] + [False] * crashes
+
+
+def run_path(name):
+    scenario = path_scenarios.SCENARIOS[name]
+    print(f"\n{name}: {scenario.__doc__}", flush=True)
+    try:
+        path_scenarios.run_scenario(name, show=lambda line: print("  " + line, flush=True))
+    except Exception:
+        traceback.print_exc()
+        print("  MISS", flush=True)
+        return False
+    return True
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="scripts/accuracy", description=__doc__)
+    names = [*runner.NAMES, *path_scenarios.SCENARIOS]
+    parser.add_argument("scenarios", nargs="*", help="paths, or any of: " + ", ".join(names))
+    parser.add_argument(
+        "--stack",
+        action="append",
+        choices=STACKS,
+        help="the loader to use (default: each PyTorch that is installed)",
+    )
+    parser.add_argument("--seconds", type=float, default=6, help="the length of each diagnosis")
+    parser.add_argument("--verbose", action="store_true", help="show the report of each miss")
+    options = parser.parse_args()
+    chosen = set(options.scenarios or names)
+    if "paths" in chosen:
+        chosen = chosen - {"paths"} | set(path_scenarios.SCENARIOS)
+    if unknown := chosen - set(names):
+        parser.error(f"no such scenario: {', '.join(sorted(unknown))}")
+    enter_private_namespaces()
+
+    results = []
+    if stalls := [name for name in runner.NAMES if name in chosen]:
+        results += run_stalls(stalls, options)
+    for name in path_scenarios.SCENARIOS:
+        if name in chosen:
+            results.append(run_path(name))
+    print(f"\n{sum(results)} passed, {results.count(False)} failed")
+    sys.exit(0 if all(results) else 1)
 
 
 if __name__ == "__main__":

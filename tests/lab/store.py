@@ -3,6 +3,7 @@
 import os
 import signal
 
+from lab.fabric import Fabric
 from lab.jobs import WORKLOAD
 from lab.network import SERVER, Network
 from lab.system import descendants, run, wait_for
@@ -92,3 +93,7 @@ class Store(Network):
         self.lab.cleanup.callback(run, "umount", "--lazy", path)
         os.listdir(path / "files")
         return path
+
+
+class FabricStore(Store, Fabric):
+    """The same, on the far side of a leaf-spine fabric."""

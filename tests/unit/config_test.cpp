@@ -115,5 +115,24 @@ TEST(ListenAddress, TakesTheFormsThatExportersDo) {
   }
 }
 
+TEST(Config, TakesTargetsToProbeWithinLimits) {
+  const Tracing tracing =
+      parse_config("probes: {targets: [store, 'fd00::2', store], dscp: 26, latency_step: 0.5ms}",
+                   "f")
+          .value()
+          .tracing;
+  EXPECT_THAT(tracing.targets, ElementsAre("store", "fd00::2"));
+  EXPECT_EQ(tracing.trace.tos, 104);
+  EXPECT_EQ(tracing.rules.latency_step, kMillisecond / 2);
+  for (const auto& [text, words] : std::map<std::string, std::string>{
+           {"targets: 'store:2049'", "not a host name"},
+           {"targets: [a,b,c,d,e,f,g,h,i,j,k,l,m,n,o,p,q]", "more than 16 targets"},
+           {"rate: 1000000", "from 10 to 5000"},
+           {"protocol: sctp", "not udp, icmp or tcp"}}) {
+    EXPECT_THAT(parse_config("probes:\n  " + text, "f").error().what,
+                testing::AllOf(StartsWith("f:2:"), HasSubstr(words)));
+  }
+}
+
 }  // namespace
 }  // namespace whystall

@@ -1,7 +1,11 @@
+import json
 import os
+
+import pytest
 
 from kernel.test_packets import check_counted_once, sender, stages_in, start_reader
 from lab import runner
+from lab.fabric import UNLIMITED, trace
 from lab.network import SERVER, Network
 
 
@@ -16,6 +20,20 @@ def test_a_long_clean_link_is_distance(lab):
     blind = {spot["collector"] for spot in outcome.report["blind_spots"]}
     for collector, event in [("fuse", "fuse/fuse_request_end"), ("net", "sock/sk_data_ready")]:
         assert (collector in blind) != os.path.exists("/sys/kernel/tracing/events/" + event)
+
+
+def test_a_delayed_link_takes_as_long_as_mtr_says(lab):
+    network = Network(lab)
+    for host in [network.router, network.server]:
+        host.shell(UNLIMITED)
+    network.router.shell("tc qdisc add dev to_server root netem delay 50ms")
+    report = trace(network.client, SERVER, "--flows", "1", "-c", "20", "-i", "0.1")
+    mtr = json.loads(network.client.run("mtr", "-nj", "-c20", "-i0.1", "-G1", SERVER))
+    ours = report["paths"][0]["hops"][-1]["mean_seconds"] * 1000
+    theirs = mtr["report"]["hubs"][-1]["Avg"]
+    print(f"over a link delayed by 50 ms: {ours:.1f} ms, and mtr {theirs:.1f} ms")
+    assert ours == pytest.approx(theirs, rel=0.1)
+    assert ("latency_step", SERVER) in [(f["kind"], f["to"]) for f in report["findings"]]
 
 
 def test_a_packet_that_crosses_a_bond_counts_once(lab):

@@ -1,0 +1,89 @@
+"""Real output of mtr and traceroute, as it is and as people paste it."""
+
+import concurrent.futures
+import json
+import subprocess
+
+import pytest
+
+from lab.fabric import Fabric, at_leaf, at_spine, host_address
+from lab.lab import Lab
+from lab.network import SERVER
+from lab.system import WHYSTALL
+
+MTR = ["mtr", "-n", "-c", "200", "-i", "0.005", "-G", "1"]
+COMMANDS = {
+    "report": [*MTR, "--report"],
+    "wide": [*MTR, "--report-wide"],
+    "json": [*MTR, "--json"],
+    "csv": [*MTR, "--csv"],
+    "columns": [*MTR, "--report", "-o", "SDR AVM"],
+    "traceroute": ["traceroute", "-n", "-q", "10", "-w", "0.3"],
+    "ours": [WHYSTALL, "path", "-nj", "-c", "20"],
+}
+PASTES = {
+    "windows": lambda text: ("\ufeff" + text.replace("\n", "\r\n")).encode(),
+    "powershell": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+    "prompts": lambda text: f"root@node1:~# mtr -r store\n{text}root@node1:~# ".encode(),
+    "ticket": lambda text: (
+        "Here it is:\n\n{code}\n" + text.replace("\n", "\n    ") + "\n{code}\nThanks"
+    ).encode(),
+    "mail": lambda text: ("> " + text.replace(" ", "\u00a0").replace("\n", "\n>\n> ")).encode(),
+}
+
+
+def explain(*files, text=None):
+    done = subprocess.run([WHYSTALL, "explain", "--json", *files], input=text, capture_output=True)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+@pytest.fixture(scope="module")
+def outputs():
+    """All go through spine 3, whose link to leaf 2 loses 30%."""
+    with Lab() as lab, concurrent.futures.ThreadPoolExecutor(4) as pool:
+        fabric = Fabric(lab)
+        for leaf in [1, 3]:
+            fabric.use_spines(leaf, [3])
+        fabric.lose_down(3, 2, 30)
+        runs = {name: (fabric.client, *command, SERVER) for name, command in COMMANDS.items()}
+        runs["from_3"] = (fabric.hosts[3], *COMMANDS["csv"], SERVER)
+        runs["to_4"] = (fabric.client, *COMMANDS["wide"], host_address(4))
+        runs["back"] = (fabric.server, *COMMANDS["report"], host_address(1))
+        fabric.use_spines(2, [1])
+        yield dict(zip(runs, pool.map(lambda run: run[0].run(*run[1:]), runs.values())))
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_each_format_reads_alike_however_it_is_pasted(outputs, name):
+    clean = explain("-", text=outputs[name].encode())
+    (path,) = clean["reports"][0]["paths"]
+    hops = path["hops"]
+    assert [hop["address"] for hop in hops] == ["10.0.1.1", at_spine(3, 1), at_leaf(3, 2), SERVER]
+    assert hops[0]["sent"] >= (10 if name == "traceroute" else 190) and hops[0]["loss_ratio"] == 0
+    if name != "traceroute":  # ten probes may lose none
+        assert 0.1 < hops[2]["loss_ratio"] < 0.5
+        (finding,) = clean["findings"]
+        assert [finding[key] for key in ["kind", "from", "to"]] == [
+            "loss",
+            at_spine(3, 1),
+            at_leaf(3, 2),
+        ]
+    for paste in PASTES.values():
+        assert explain("-", text=paste(outputs[name])) == clean
+
+
+def test_reports_from_several_sources_share_a_link(outputs):
+    together = explain("-", text="".join(outputs[n] for n in ["report", "from_3", "to_4"]).encode())
+    (finding,) = together["findings"]
+    assert finding["to"] == at_leaf(3, 2) and "2 of 3 reports" in finding["text"]
+
+
+def test_mtr_in_both_directions_shows_the_asymmetry(outputs):
+    together = explain("-", text=(outputs["report"] + outputs["back"]).encode())
+    assert "asymmetric" in [finding["kind"] for finding in together["findings"]]
+
+
+def test_a_file_over_the_limit_is_refused():
+    done = subprocess.run([WHYSTALL, "explain", "/dev/zero"], capture_output=True, text=True)
+    assert done.returncode == 2 and "larger than 4 MiB" in done.stderr

@@ -1,0 +1,21 @@
+"""Every fault of the fabric. Each has its own fabric and mostly waits, so several run at once."""
+
+import concurrent.futures
+
+import pytest
+
+from lab.path_scenarios import SCENARIOS, run_scenario
+
+
+@pytest.fixture(scope="module")
+def trials(request):
+    chosen = [
+        i.callspec.params["name"] for i in request.session.items if i.module is request.module
+    ]
+    with concurrent.futures.ThreadPoolExecutor(5) as pool:
+        return {name: pool.submit(run_scenario, name) for name in chosen}
+
+
+@pytest.mark.parametrize("name", SCENARIOS)
+def test_fabric_fault(trials, name):
+    trials[name].result()
