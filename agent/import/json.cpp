@@ -228,7 +228,7 @@ std::string document_at(const PastedText& text, std::size_t& line) {
 
 Result<> read_json(const PastedText& text, std::size_t& line, std::vector<PathReport>& reports) {
   // Tickets have markup such as {code}.
-  const std::size_t second = text[line].find_first_not_of(' ', 1);
+  const std::size_t second = text[line].find_first_not_of(" \t", 1);
   if (!text[line].starts_with('{') || (second != std::string::npos && text[line][second] != '"'))
     return {};
 

@@ -1,4 +1,4 @@
-// mtr --csv, also as a spreadsheet saves it: with quotes, or with semicolons and decimal commas.
+// mtr --csv, also as a spreadsheet saves it: with quotes, tabs, or semicolons and decimal commas.
 #include <fmt/core.h>
 
 #include "base/maps.h"
@@ -10,6 +10,11 @@ namespace whystall {
 namespace {
 
 using Row = std::map<std::string, std::string>;
+
+std::string lower_case(std::string text) {
+  for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return text;
+}
 
 std::vector<std::string> cells_of(std::string_view line, char separator) {
   std::vector<std::string> cells(1);
@@ -31,7 +36,7 @@ Result<Row> row_of(std::vector<std::string> cells, const std::vector<std::string
   while (!cells.empty() && cells.back().empty()) cells.pop_back();
   // Some versions leave a blank title without a cell, and others give it one.
   std::vector<std::string> used = titles;
-  while (used.back().empty()) used.pop_back();
+  while (used.back().empty()) used.pop_back();  // one of them is the version's
   if (cells.size() != used.size()) std::erase(used, "");
   if (cells.size() != used.size()) {
     return fail(ErrorKind::bad_input,
@@ -45,23 +50,23 @@ Result<Row> row_of(std::vector<std::string> cells, const std::vector<std::string
 Result<PathHop> hop_of(const Row& row, PathReport& report) {
   std::map<std::string, double> figures;
   for (const char* title : kMtrColumns) {
-    const std::string* cell = find_in(row, title);
+    const std::string* cell = find_in(row, lower_case(title));
     if (!cell) continue;
     const auto figure = parse_figure(*cell);
     if (!figure) return fail(ErrorKind::bad_input, fmt::format("its {} is not a figure", title));
     figures[title] = *figure;
   }
-  return mtr_hop(parse_figure(value_in(row, "Hop")).value_or(0), value_in(row, "Ip"), figures,
+  return mtr_hop(parse_figure(value_in(row, "hop")).value_or(0), value_in(row, "ip"), figures,
                  report);
 }
 
 }  // namespace
 
 Result<> read_mtr_csv(const PastedText& text, std::size_t& line, std::vector<PathReport>& reports) {
-  const std::string& header = text[line];
-  if (!header.starts_with("Mtr_Version") && !header.starts_with("\"Mtr_Version")) return {};
-  const std::size_t mark = header.find_first_of(",; ");
-  const char separator = mark == std::string::npos ? ',' : header[mark];
+  const std::string header = lower_case(text[line]);
+  const std::size_t mark = header.find_first_of(",;\t");
+  if (mark == std::string::npos || header.find("mtr_version") == std::string::npos) return {};
+  const char separator = header[mark];
   const std::vector<std::string> titles = cells_of(header, separator);
 
   PathReport report;
@@ -70,9 +75,11 @@ Result<> read_mtr_csv(const PastedText& text, std::size_t& line, std::vector<Pat
   const std::size_t start = line;
   for (line = text.skip_blank(line + 1); line < text.size(); line = text.skip_blank(line + 1)) {
     const auto cells = cells_of(text[line], separator);
-    if (!cells[0].starts_with("MTR.")) break;
+    if (std::ranges::none_of(cells,
+                             [](const std::string& cell) { return cell.starts_with("MTR."); }))
+      break;
     const auto added = row_of(cells, titles).and_then([&](const Row& row) {
-      target = value_in(row, "Host");
+      target = value_in(row, "host");
       return hop_of(row, report).and_then([&](PathHop&& hop) {
         return append_hop(std::move(hop), path);
       });

@@ -33,13 +33,13 @@ std::string tidy(std::string_view line) {
       line.remove_prefix(kByteOrderMark.size());
     } else {
       const bool is_wide_space = line.starts_with(kNoBreakSpace);
-      result += is_wide_space || line[0] == '\t' ? ' ' : line[0];
+      result += is_wide_space ? ' ' : line[0];
       line.remove_prefix(is_wide_space ? 2 : 1);
     }
   }
   if (result.ends_with("^C")) result.resize(result.size() - 2);
-  result.erase(0, result.find_first_not_of(" >"));
-  result.erase(result.find_last_not_of(' ') + 1);
+  result.erase(0, result.find_first_not_of(" \t>"));
+  result.erase(result.find_last_not_of(" \t") + 1);
   return result;
 }
 

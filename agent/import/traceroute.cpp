@@ -118,7 +118,7 @@ bool is_prose(const Words& words) {
 
 // "traceroute to NAME (ADDRESS) from SOURCE, 30 hops max, 60 byte packets"
 bool read_header(const std::string& line, PathReport& report) {
-  const Words words = split(line, " ,");
+  const Words words = split(line, " \t,");
   if (words.size() < 3 || words[1] != "to" || !words[0].starts_with("traceroute")) return false;
   report.target =
       note_host(fmt::format("{} {}", words[2], words.size() > 3 ? words[3] : ""), report);

@@ -92,7 +92,9 @@ TEST(Import, MtrJsonAndCsv) {
   std::string spreadsheet = kMtrCsv;
   std::ranges::replace(spreadsheet, ',', ';');
   spreadsheet.replace(spreadsheet.find("1.50"), 4, "\"1,5\"");
-  for (const std::string& text : {std::string(kMtrJson), std::string(kMtrCsv), spreadsheet}) {
+  std::string tabs = kMtrCsv;
+  std::ranges::replace(tabs, ',', '\t');
+  for (const std::string& text : {std::string(kMtrJson), std::string(kMtrCsv), spreadsheet, tabs}) {
     EXPECT_THAT(rows_of(text),
                 testing::ElementsAre("10.0.1.1 10 0.00 0.25", "10.0.2.2 10 0.20 1.5"));
     EXPECT_THAT(imported(text).title(), HasSubstr("to store (10.0.2.2)"));
