@@ -1,5 +1,7 @@
 #include "service/agent.h"
 
+#include <sys/resource.h>
+
 #include <deque>
 
 #include <spdlog/spdlog.h>
@@ -79,6 +81,11 @@ class Monitor {
 }  // namespace
 
 Result<> run_agent(const Settings& settings) {
+  // Each flow to each target holds a socket.
+  if (rlimit files{}; ::getrlimit(RLIMIT_NOFILE, &files) == 0) {
+    files.rlim_cur = files.rlim_max;
+    ::setrlimit(RLIMIT_NOFILE, &files);
+  }
   const auto pacer = Pacer::create();
   if (!pacer) return Failure(pacer.error());
   Routes routes;

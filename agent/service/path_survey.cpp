@@ -14,6 +14,7 @@ namespace {
 constexpr double kCheckSpeedUp = 4;
 constexpr double kSlowestCheck = 50;     // probes a second for each TTL
 constexpr double kFastestToHost = 1000;  // by another protocol
+constexpr int kCheckFlows = 32;
 constexpr double kHeavyLoss = 0.1;
 constexpr Nanos kCheckHalf = kSecond;
 constexpr Nanos kCheckHolds = 30 * kSecond;
@@ -142,7 +143,7 @@ void PathSurvey::check_protocol(Protocol protocol, const Pace& pace, const KeepG
   TraceSettings other = settings_;
   other.protocol = protocol;
   other.port = kUnusedPort;  // the kernel answers, and no server is troubled
-  other.flows = 0;
+  other.flows = protocol == Protocol::tcp ? kCheckFlows : 1;
   other.first_ttl = other.max_ttl = 64;
   other.timeout = std::min(settings_.timeout, kSecond + 3 * tracer_.worst_round_trip());
   auto channel = open_channel(other, tracer_.shape().target, netns_);
@@ -153,7 +154,7 @@ void PathSurvey::check_protocol(Protocol protocol, const Pace& pace, const KeepG
     check.losses += {1, outcome.answer == Answer::reached && outcome.refusal.empty() ? 0U : 1U};
   };
   Tracer tracer(other, std::move(*channel));
-  Pace brief{16 * kMillisecond, std::min(kFastestToHost, kCheckSpeedUp * pace.rate)};
+  Pace brief{kCheckFlows * kMillisecond, std::min(kFastestToHost, kCheckSpeedUp * pace.rate)};
   // A target that does not answer at all gets only a few.
   for (const Nanos duration : {kCheckHalf / 4, 2 * kCheckHalf}) {
     brief.duration = duration;
@@ -163,7 +164,7 @@ void PathSurvey::check_protocol(Protocol protocol, const Pace& pace, const KeepG
   // Some hosts limit their resets too. Loss this heavy also shows in a few slow probes.
   if (check.losses.received() > 0 && check.losses.fraction() > kHeavyLoss) {
     check.losses = {};
-    brief.interval *= 16;
+    brief.interval *= 8;
     if (!tracer.run(brief, count, keep_going)) return;
   }
   if (keep_going()) protocol_checks_.check.push_back(check);

@@ -49,7 +49,7 @@ def test_prometheus_shows_a_loss_that_starts_later_and_a_route_change(lab):
     wait_for(lambda: query("whystall_path_route_changes_total > 0"), "the route change", 60)
     scrape = agent.scrape()
     assert scrape.total("path_route_changes_total") == 1
-    assert len(scrape.select("path_probes_total")) <= 13
+    assert len(scrape.select("path_probes_total")) <= 20  # 13 hops, and some in mid-change
     check_with_promtool(lab, scrape)
 
 

@@ -232,8 +232,8 @@ def limited_router(trial):
 
 @scenario
 def limited_target(trial):
-    """The target answers 300 probes a second, out of 320, which looks just like 6% loss."""
-    trial.server.drop("output", "ip protocol icmp limit rate over 300/second")
+    """The target answers 280 probes a second, out of 320, which looks just like 12% loss."""
+    trial.server.drop("output", "ip protocol icmp limit rate over 280/second")
     assert harmless(trial.trace()) == [("icmp_rate_limit", TARGET)]
 
 

@@ -213,6 +213,21 @@ TEST(PathRules, AChangedRouteIsToldFromAnotherAlternative) {
       ElementsAre("warning route_change a>s4"));
 }
 
+TEST(PathRules, ASpineThatOtherFlowsHappenToMissIsNoChange) {
+  const auto via = [](const char* spine) { return route({{"a"}, {spine}, {"T"}}); };
+  const std::vector baseline{with_flows({via("s1"), via("s2"), via("s3"), via("s4")})};
+  EXPECT_THAT(
+      said(judge_path(with_flows({via("s1"), via("s2"), via("s3"), via("s3")}, 100), {}, baseline)),
+      IsEmpty());
+}
+
+TEST(PathRules, AFlowWhoseSpineNeverAnsweredDoesNotMoveTheBlame) {
+  PathReport report =
+      with_flows({route({{"a"}, {"s1", 97}, {"T", 5}}), route({{"a"}, {"s2", 97}, {"T"}}),
+                  route({{"a"}, {""}, {"T", 6}})});
+  EXPECT_THAT(judge_path(report, {}).findings.at(0).text, HasSubstr("They include s1"));
+}
+
 TEST(PathRules, TheTwoEndsOfALinkAreKnownByTheirSubnet) {
   const auto both_ways = [](const char* spine, const char* leaf) {
     return said(

@@ -74,7 +74,7 @@ double chance_of_missing(const std::vector<std::string>& addresses, const Side& 
                          const Side& other) {
   std::size_t flows = 0;
   for (const std::string& address : addresses) flows += one.tier.flows.at(address);
-  return chance_of_none(share(flows, total_of(one.tier.flows)), other.tier.heard);
+  return chance_of_missing_route(flows, total_of(one.tier.flows), other.tier.heard);
 }
 
 // The same 5-tuples take the same way until something changes.
@@ -104,7 +104,8 @@ void compare_routes(const PathReport& report, const PathReport& baseline,
     const auto gone = only_in(then, now);
     const bool moved = same_flows_moved(now, then);
     differs |= moved || !added.empty() || !gone.empty();
-    const double chance = chance_of_missing(added, now, then) * chance_of_missing(gone, then, now);
+    const double chance =
+        std::min(chance_of_missing(added, now, then), chance_of_missing(gone, then, now));
     if ((added.empty() && gone.empty()) || (!moved && chance >= kUnlikely)) continue;
 
     std::string text = fmt::format("the route has changed since the baseline: hop {} is", ttl);

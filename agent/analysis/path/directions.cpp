@@ -229,7 +229,7 @@ void judge_symmetry(const PathReport& there, const PathReport& back, PathJudgeme
     const Unmatched odd = unmatched(mirror, *one, *other);
     compared |= odd.compared > 0;
     // The other direction's flows may all have hashed past a little-used path.
-    if (odd.flows == 0 || chance_of_none(ratio(odd.flows, odd.compared), other->flow_count()) >
+    if (odd.flows == 0 || chance_of_missing_route(odd.flows, odd.compared, other->flow_count()) >
                               10 * kAlmostImpossible) {
       continue;
     }

@@ -33,8 +33,13 @@ struct Suspects {
   bool all_cleared = false;
 
   const std::string& into(std::size_t link) const { return symptom->path->hops[link].address; }
-  bool lead_into(const std::string& address) const {
-    return std::ranges::any_of(links, [&](std::size_t link) { return into(link) == address; });
+  // A hop that did not answer may be any.
+  bool may_lead_into(const std::string& address) const {
+    return std::ranges::any_of(
+        links, [&](std::size_t link) { return into(link) == address || into(link).empty(); });
+  }
+  std::ptrdiff_t silent_hops() const {
+    return std::ranges::count_if(symptom->path->hops, &PathHop::is_silent);
   }
 };
 
@@ -104,14 +109,15 @@ class Locator {
   }
 
   static Fault fault_of(std::vector<const Suspects*> group) {
-    std::ranges::stable_sort(group, std::greater{},
-                             [](const Suspects* one) { return one->symptom->losses.lost; });
+    std::ranges::stable_sort(group, std::greater{}, [](const Suspects* one) {
+      return std::pair(-one->silent_hops(), one->symptom->losses.lost);
+    });
     const Suspects& lead = *group[0];
     const Symptom& symptom = *lead.symptom;
     std::vector<std::size_t> shared = lead.links;
     std::erase_if(shared, [&](std::size_t link) {
       return !std::ranges::all_of(
-          group, [&](const Suspects* other) { return other->lead_into(lead.into(link)); });
+          group, [&](const Suspects* other) { return other->may_lead_into(lead.into(link)); });
     });
     const auto likely = std::ranges::lower_bound(shared, std::min(symptom.likely, shared.back()));
     std::size_t end = shared.back();

@@ -37,6 +37,11 @@ bool loses_clearly_more(Losses worse, Losses better) {
          chance_of_gap(worse, better) < kAlmostImpossible;
 }
 
+double chance_of_missing_route(std::size_t some, std::size_t flows, std::size_t other_flows) {
+  // Routes with nothing in common differ, however few the flows.
+  return some == flows ? 0 : chance_of_gap({flows, some}, {other_flows, 0});
+}
+
 double chance_of_none(double chance_each, std::uint64_t tries) {
   return std::pow(1 - chance_each, static_cast<double>(tries));
 }
