@@ -52,11 +52,11 @@ Setter loss(double PathRules::*field) {
 }
 
 Result<> set_protocol(Tracing& tracing, const std::string& text) {
-  const auto* name = std::ranges::find(kProtocolNames, text);
-  if (name == kProtocolNames.end()) {
+  const auto protocol = protocol_named(text);
+  if (!protocol) {
     return fail(ErrorKind::bad_input, fmt::format("'{}' is not udp, icmp or tcp", text));
   }
-  tracing.trace.protocol = static_cast<Protocol>(name - kProtocolNames.begin());
+  tracing.trace.protocol = *protocol;
   return {};
 }
 

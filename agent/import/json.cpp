@@ -91,12 +91,6 @@ class Fields {
   std::string& complaint_;
 };
 
-std::optional<Protocol> protocol_in(const Fields& fields) {
-  const auto* name = std::ranges::find(kProtocolNames, fields.text("protocol"));
-  if (name == kProtocolNames.end()) return std::nullopt;
-  return static_cast<Protocol>(name - kProtocolNames.begin());
-}
-
 std::string address_in(const Fields& fields, const char* key, const char* name_key,
                        PathReport& report) {
   std::string address = fields.text(key);
@@ -143,7 +137,7 @@ PathReport our_report(const Fields& fields) {
   PathReport report{.tool = fields.has("tool") ? fields.text("tool") : "whystall"};
   report.source = address_in(fields, "source", "source_name", report);
   report.target = address_in(fields, "target", "target_name", report);
-  report.protocol = protocol_in(fields);
+  report.protocol = protocol_named(fields.text("protocol"));
   report.port = fields.whole<int>("port");
   report.tos = fields.whole<int>("tos");
   report.size = fields.whole<int>("packet_bytes");
@@ -159,8 +153,9 @@ PathReport our_report(const Fields& fields) {
                                   fast.number("seconds").value_or(0), check.is_true("answered")});
   }
   for (const Fields& check : fields.list("protocol_checks")) {
-    report.protocol_checks.push_back({protocol_in(check).value_or(Protocol::tcp), losses_in(check),
-                                      check.whole<std::size_t>("flows")});
+    report.protocol_checks.push_back(
+        {protocol_named(check.text("protocol")).value_or(Protocol::tcp), losses_in(check),
+         check.whole<std::size_t>("flows")});
   }
   for (const Fields& move : fields.list("moves")) {
     report.moves.push_back({move.whole<FlowId>("flow", 0xffff), move.whole<int>("ttl"),

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -17,6 +18,12 @@ inline constexpr std::array<std::string_view, 3> kProtocolNames{"udp", "icmp", "
 
 constexpr std::string_view name_of(Protocol protocol) {
   return kProtocolNames[static_cast<std::size_t>(protocol)];
+}
+
+inline std::optional<Protocol> protocol_named(std::string_view name) {
+  const auto* found = std::ranges::find(kProtocolNames, name);
+  if (found == kProtocolNames.end()) return std::nullopt;
+  return static_cast<Protocol>(found - kProtocolNames.begin());
 }
 
 // A source port, or an ICMP identifier.

@@ -39,13 +39,15 @@ std::string spread_over_flows(const Fault& fault, PathProblem kind) {
   for (const Path& path : fault.report().paths) {
     if (path.answering_length() == 0) continue;
     const auto symptom = std::ranges::find(fault.symptoms, &path, &Symptom::path);
-    const bool crosses = symptom != fault.symptoms.end();
-    (crosses ? through : elsewhere) += path.flows.size();
-    (crosses ? affected : affected_elsewhere) += kind != PathProblem::loss
-                                                     ? (crosses ? path.flows.size() : 0)
-                                                 : crosses ? path.hops[symptom->last].flows_losing
-                                                 : path.reached ? path.hops.back().flows_losing
-                                                                : 0;
+    if (symptom != fault.symptoms.end()) {
+      through += path.flows.size();
+      affected +=
+          kind == PathProblem::loss ? path.hops[symptom->last].flows_losing : path.flows.size();
+    } else {
+      elsewhere += path.flows.size();
+      if (kind == PathProblem::loss && path.reached)
+        affected_elsewhere += path.hops.back().flows_losing;
+    }
   }
   if (through + elsewhere < 2 || affected == 0 || fault.is_from_check) return {};
   if (elsewhere == 0) return fmt::format(" ({} of {} flows)", affected, through);
