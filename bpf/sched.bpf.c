@@ -21,7 +21,7 @@ __u32 releasing;  // and while it should look for the released
 
 HASH_MAP(roots, __u32, __u8, 4096);
 HASH_MAP(released, __u32, __u8, 4096);
-HASH_MAP(file_waits, struct ws_file_wait_key, struct ws_histogram, 1024);
+PREALLOCATED_HASH_MAP(file_waits, struct ws_file_wait_key, struct ws_histogram, 1024);
 
 static const struct ws_histogram no_waits;
 

@@ -4,14 +4,21 @@
 #include "lib/kernel.h"
 #include "whystall/histogram.h"
 
-#define HASH_MAP(name, key_type, value_type, capacity) \
-  struct {                                             \
-    __uint(type, BPF_MAP_TYPE_HASH);                   \
-    __uint(map_flags, BPF_F_NO_PREALLOC);              \
-    __uint(max_entries, capacity);                     \
-    __type(key, key_type);                             \
-    __type(value, value_type);                         \
+#define HASH_MAP_WITH(flags, name, key_type, value_type, capacity) \
+  struct {                                                         \
+    __uint(type, BPF_MAP_TYPE_HASH);                               \
+    __uint(map_flags, flags);                                      \
+    __uint(max_entries, capacity);                                 \
+    __type(key, key_type);                                         \
+    __type(value, value_type);                                     \
   } name SEC(".maps")
+
+// Takes memory for each entry as it is added.
+#define HASH_MAP(...) HASH_MAP_WITH(BPF_F_NO_PREALLOC, __VA_ARGS__)
+
+// For hooks that can run under a run queue's lock. Before Linux 6.1 adding to any other hash map is
+// a kmalloc, which may wake kswapd, which needs that lock: the node hangs.
+#define PREALLOCATED_HASH_MAP(...) HASH_MAP_WITH(0, __VA_ARGS__)
 
 // Multiplying by it spreads keys evenly over the high bits.
 static const __u64 GOLDEN_RATIO = 0x9E3779B97F4A7C15ULL;

@@ -6,7 +6,7 @@
 
 enum { FUSE_DEVICE = 10 << 20 | 229 };
 
-HASH_MAP(fuse_daemons, __u32, __u32, 256);  // from filesystem to process
+PREALLOCATED_HASH_MAP(fuse_daemons, __u32, __u32, 256);  // from filesystem to process
 
 static __always_inline bool is_fuse_device(const struct task_struct* task, __u32 fd) {
   const struct file* file = open_file(task, fd);
