@@ -7,6 +7,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "host/command_line.h"
 #include "model/identity.h"
 
 namespace whystall {
@@ -19,40 +20,13 @@ constexpr auto kPatience = std::chrono::milliseconds(100);
 
 std::string shortened(std::string_view text) { return std::string(text.substr(0, kMaxText)); }
 
-// For an interpreter, the script or module says more than the program does.
-std::string command_name(const std::vector<std::string_view>& arguments) {
-  if (arguments.empty()) return {};
-  const std::string_view program = last_component(
-      split(arguments[0], " ").empty() ? arguments[0] : split(arguments[0], " ").front());
-  if (!program.starts_with("python")) return shortened(program);
-  for (std::size_t i = 1; i < arguments.size() && arguments[i] != "-c"; ++i) {
-    if (arguments[i] == "-W" || arguments[i] == "-X") {
-      ++i;
-    } else if (!arguments[i].starts_with('-')) {
-      return shortened(last_component(arguments[i]));
-    }
-  }
-  return shortened(program);
-}
-
-Launch launch_of(const std::vector<std::string_view>& arguments) {
-  for (const std::string_view argument : arguments) {
-    if (argument == "--multiprocessing-fork") return Launch::spawn;
-    if (argument.find("from multiprocessing.forkserver import") != std::string_view::npos) {
-      return Launch::forkserver;
-    }
-  }
-  return Launch::plain;
-}
-
 }  // namespace
 
 ProcessFacts parse_invocation(std::string_view cmdline, std::string_view environment,
                               std::string_view job_key_variable) {
-  const auto arguments = split(cmdline, kNul);
   ProcessFacts facts;
-  facts.command = command_name(arguments);
-  facts.launch = launch_of(arguments);
+  facts.command = shortened(command_name(cmdline));
+  facts.launch = launch_of(cmdline);
   for (const std::string_view entry : split(environment, kNul)) {
     const std::size_t equals = entry.find('=');
     if (equals == 0 || equals == std::string_view::npos) continue;

@@ -1,6 +1,7 @@
 // What tests and benchmarks need of recordings.
 //
 //   recording slices FILE          prints its finished slices as JSON
+//   recording processes FILE       prints all that it keeps of command lines and environments
 //   recording repeat FILE TIMES OUT  plays it over and over, as one longer run
 #include "store/recording.h"
 
@@ -44,6 +45,15 @@ void print_slices(const std::vector<Frame>& frames) {
              frames.back().node.lost_events, fmt::join(slices, ",\n"));
 }
 
+void print_processes(const std::vector<Frame>& frames) {
+  for (const Frame& frame : frames) {
+    for (const auto& [pid, facts] : frame.processes) {
+      fmt::print("{} {} {}\n", pid, facts.command, facts.job_key);
+      for (const auto& [name, value] : facts.environment) fmt::print("  {}={}\n", name, value);
+    }
+  }
+}
+
 void shift(Frame& frame, Nanos by) {
   frame.time += by;
   frame.unix_time += by;
@@ -75,15 +85,16 @@ Result<> repeat(std::vector<Frame> frames, Preface preface, int times, const std
 
 Result<> run(const std::vector<std::string>& words) {
   const bool repeats = words.size() == 4 && words[0] == "repeat" && parse_number<int>(words[2]);
-  if (!repeats && (words.size() != 2 || words[0] != "slices"))
-    return fail(ErrorKind::bad_input, "usage: recording slices FILE | repeat FILE TIMES OUT");
+  if (!repeats && (words.size() != 2 || (words[0] != "slices" && words[0] != "processes")))
+    return fail(ErrorKind::bad_input,
+                "usage: recording slices|processes FILE | repeat FILE TIMES OUT");
   auto recording = Recording::open(words[1]);
   if (!recording) return Failure(recording.error());
   return frames_of(*recording).and_then([&](std::vector<Frame>&& frames) -> Result<> {
     if (repeats)
       return repeat(std::move(frames), recording->preface(), *parse_number<int>(words[2]),
                     words[3]);
-    print_slices(frames);
+    words[0] == "slices" ? print_slices(frames) : print_processes(frames);
     return {};
   });
 }
