@@ -34,4 +34,11 @@ struct IpAddress {
 // Without its domain, and in lower case. An address stays whole.
 std::string short_host_name(std::string_view name);
 
+// An address of this machine.
+struct OwnAddress {
+  std::string interface;
+  IpAddress address;
+  std::string mac;
+};
+
 }  // namespace whystall

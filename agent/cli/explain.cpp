@@ -6,8 +6,8 @@
 #include "cli/outputs.h"
 #include "cli/terminal.h"
 #include "import/reports.h"
-#include "view/html/pages.h"
-#include "view/json.h"
+#include "view/html/path_page.h"
+#include "view/path_json.h"
 #include "view/path_text.h"
 
 namespace whystall {

@@ -10,8 +10,8 @@
 #include "service/chosen_namespace.h"
 #include "service/pacer.h"
 #include "service/path_survey.h"
-#include "view/html/pages.h"
-#include "view/json.h"
+#include "view/html/path_page.h"
+#include "view/path_json.h"
 #include "view/path_text.h"
 
 namespace whystall {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "model/mesh.h"
+#include "base/address.h"
 
 namespace whystall {
 

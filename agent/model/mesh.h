@@ -10,12 +10,6 @@
 
 namespace whystall {
 
-struct OwnAddress {
-  std::string interface;
-  IpAddress address;
-  std::string mac;
-};
-
 // Only a responder can tell the first two apart.
 enum class LossDirection : std::uint8_t { outbound, back, unknown };
 inline constexpr std::array<std::string_view, 3> kLossDirections{"outbound", "return", "unknown"};

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "analysis/period.h"
+#include "base/address.h"
 #include "export/series.h"
-#include "model/mesh.h"
 
 namespace whystall {
 

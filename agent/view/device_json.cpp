@@ -1,6 +1,6 @@
 // The JSON of GPUs, CUDA calls, RDMA ports and bursts.
 #include "base/numbers.h"
-#include "view/json_values.h"
+#include "view/json_parts.h"
 
 namespace whystall {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "view/json_values.h"
+#include "view/json_parts.h"
 
 namespace whystall {
 

@@ -1,7 +1,8 @@
 #include "view/json.h"
 
 #include "base/maps.h"
-#include "view/json_values.h"
+#include "view/json_parts.h"
+#include "view/path_json.h"
 
 namespace whystall {
 namespace {

@@ -11,8 +11,6 @@
 namespace whystall {
 
 std::string report_json(const Report& report);
-std::string path_json(const PathReport& report);
-std::string explanation_json(const Explanation& explanation);
 std::string doctor_json(const std::vector<CollectorStatus>& statuses, const Capabilities& held);
 
 }  // namespace whystall

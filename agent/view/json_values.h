@@ -2,12 +2,12 @@
 #pragma once
 
 #include <cmath>
+#include <optional>
 
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
 #include "base/version.h"
-#include "model/report.h"
 
 namespace whystall {
 
@@ -34,13 +34,5 @@ Json list(const Items& items, Convert convert) {
 }
 
 inline std::string json_text(const Json& document) { return document.dump(2) + "\n"; }
-
-Json path_value(const PathReport& report);
-Json cause_json(const Cause& cause);
-Json episode_json(const Episode& episode);
-Json cuda_json(const CudaReport& cuda);
-Json gpu_json(const std::pair<const GpuIndex, GpuCounters>& entry);
-Json rdma_port_json(const std::pair<const RdmaPortKey, RdmaPort>& entry);
-Json burst_json(const std::pair<const BurstKey, Bursts>& entry);
 
 }  // namespace whystall

@@ -1,5 +1,6 @@
+#include "view/path_json.h"
+
 #include "base/maps.h"
-#include "view/json.h"
 #include "view/json_values.h"
 
 namespace whystall {

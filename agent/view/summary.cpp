@@ -4,7 +4,7 @@
 
 #include "base/numbers.h"
 #include "base/units.h"
-#include "view/json_values.h"
+#include "view/json_parts.h"
 #include "view/phrases.h"
 
 namespace whystall {

@@ -5,7 +5,7 @@
 #include "base/files.h"
 #include "import/reports.h"
 #include "support/fixtures.h"
-#include "view/json.h"
+#include "view/path_json.h"
 #include "view/path_text.h"
 
 namespace whystall {

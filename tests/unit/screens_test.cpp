@@ -8,6 +8,7 @@
 #include "support/fixtures.h"
 #include "support/recordings.h"
 #include "view/html/pages.h"
+#include "view/html/path_page.h"
 #include "view/top/screen.h"
 
 namespace whystall {

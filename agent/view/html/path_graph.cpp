@@ -4,9 +4,8 @@
 #include <map>
 
 #include "base/maps.h"
+#include "base/text.h"
 #include "base/units.h"
-#include "model/overview.h"
-#include "view/phrases.h"
 
 namespace whystall {
 namespace {
