@@ -1,29 +1,68 @@
-"""Checks that includes point one way, as agent/CMakeLists.txt lays down."""
+"""Checks that includes point one way, and that pure layers stay away from the machine, as
+agent/CMakeLists.txt lays down."""
 
+import dataclasses
 import pathlib
 import re
 import sys
+from collections.abc import Iterator
 
 AGENT = pathlib.Path(__file__).resolve().parents[1] / "agent"
 
+# All that a pure layer may take from base/. The rest of it opens files or starts threads.
+PURE_BASE = r"base/(address|maps|numbers|result|text|time|units|version)\.h"
+IMPURE_HEADER = re.compile(
+    r"(sys|bpf|spdlog)/.*|(unistd|fcntl|netdb|poll)\.h"
+    r"|cstdio|filesystem|fstream|future|iostream|random|thread"
+)
+IMPURE_CALL = re.compile(r"\b(monotonic_now|unix_now|getenv|\w+_clock::now)\(")
 
-def read_layers() -> dict[str, set[str]]:
-    """Each folder with all that it may include. A layer may only use those declared before it."""
-    layers: dict[str, set[str]] = {}
+
+@dataclasses.dataclass
+class Layer:
+    name: str
+    is_pure: bool
+    reaches: set[str]
+
+
+def read_layers() -> dict[str, Layer]:
+    """A layer may only use those declared before it."""
+    layers: dict[str, Layer] = {}
+    declaration = r"^add_layer\(([a-z/]+)( PURE)?(?:\s+USES ([a-z/\s]+))?"
     text = (AGENT / "CMakeLists.txt").read_text()
-    for name, uses in re.findall(r"^add_layer\((\w+)(?: USES ([a-z ]+))?", text, re.MULTILINE):
-        layers[name] = {name}.union(*(layers[used] for used in uses.split()))
+    for name, pure, uses in re.findall(declaration, text, re.MULTILINE):
+        reaches = {name}.union(*(layers[used].reaches for used in uses.split()))
+        layers[name] = Layer(name, bool(pure), reaches)
     return layers
+
+
+def layer_of(path: str, layers: dict[str, Layer]) -> Layer | None:
+    folders = map(str, pathlib.PurePath(path).parents)
+    return next((layers[folder] for folder in folders if folder in layers), None)
+
+
+def problems_in(path: str, layers: dict[str, Layer]) -> Iterator[str]:
+    layer = layer_of(path, layers)
+    if layer is None:
+        yield "its folder is in no layer"
+        return
+    text = (AGENT / path).read_text()
+    for header in re.findall(r'^#include ["<](.+)[">]', text, re.MULTILINE):
+        used = layer_of(header, layers)
+        is_pure = used.is_pure if used else not IMPURE_HEADER.fullmatch(header)
+        if used and used.name not in layer.reaches:
+            yield f"{layer.name} may not include {header}"
+        elif layer.is_pure and not is_pure and not re.fullmatch(PURE_BASE, header):
+            yield f"{layer.name} is pure, and may not include {header}"
+    if layer.is_pure:
+        for call in IMPURE_CALL.findall(text):
+            yield f"{layer.name} is pure, and may not call {call}"
 
 
 def main() -> None:
     layers = read_layers()
-    problems = []
-    for file in sorted([*AGENT.rglob("*.h"), *AGENT.rglob("*.cpp")]):
-        layer = file.relative_to(AGENT).parts[0]
-        for folder in re.findall(r'^#include "(\w+)/', file.read_text(), re.MULTILINE):
-            if folder in layers and folder not in layers[layer]:
-                problems.append(f"{file}: {layer} may not include from {folder}")
+    files = sorted(str(file.relative_to(AGENT)) for file in AGENT.rglob("*.[ch]*"))
+    problems = [f"agent/{file}: {one}" for file in files for one in problems_in(file, layers)]
     if problems:
         sys.exit("\n".join(problems))
 

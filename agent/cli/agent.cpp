@@ -1,4 +1,4 @@
-#include "service/agent.h"
+#include "daemon/agent.h"
 
 #include "cli/commands.h"
 #include "cli/terminal.h"

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "analysis/path/judge.h"
-#include "import/reports.h"
+#include "path/import/reports.h"
+#include "path/rules/judge.h"
 
 namespace whystall {
 

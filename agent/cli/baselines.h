@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/options.h"
-#include "model/path.h"
+#include "path/model/path.h"
 
 namespace whystall {
 

@@ -1,13 +1,13 @@
 #include <unistd.h>
 
-#include "analysis/cluster/judge.h"
 #include "base/units.h"
 #include "cli/commands.h"
 #include "cli/outputs.h"
 #include "cli/terminal.h"
-#include "import/cluster/promql.h"
-#include "service/cluster_queries.h"
-#include "view/cluster/views.h"
+#include "cluster/client/queries.h"
+#include "cluster/queries/promql.h"
+#include "cluster/rules/judge.h"
+#include "cluster/view/views.h"
 
 namespace whystall {
 namespace {

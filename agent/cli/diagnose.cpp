@@ -1,13 +1,13 @@
 #include <unistd.h>
 
-#include "analysis/baseline.h"
 #include "cli/commands.h"
-#include "cli/examination.h"
+#include "cli/diagnose_run.h"
 #include "cli/outputs.h"
 #include "cli/terminal.h"
-#include "view/html/pages.h"
-#include "view/json.h"
-#include "view/report_text.h"
+#include "stall/report/baseline.h"
+#include "stall/view/json.h"
+#include "stall/view/page.h"
+#include "stall/view/report_text.h"
 
 namespace whystall {
 namespace {

@@ -4,8 +4,8 @@
 #include "cli/terminal.h"
 #include "collect/sampler.h"
 #include "host/prerequisites.h"
+#include "stall/view/json.h"
 #include "view/doctor_text.h"
-#include "view/json.h"
 
 namespace whystall {
 

@@ -1,14 +1,14 @@
 #include <unistd.h>
 
-#include "analysis/path/judge.h"
 #include "cli/baselines.h"
 #include "cli/commands.h"
 #include "cli/outputs.h"
 #include "cli/terminal.h"
-#include "import/reports.h"
-#include "view/html/path_page.h"
-#include "view/path_json.h"
-#include "view/path_text.h"
+#include "path/import/reports.h"
+#include "path/rules/judge.h"
+#include "path/view/json.h"
+#include "path/view/page.h"
+#include "path/view/text.h"
 
 namespace whystall {
 

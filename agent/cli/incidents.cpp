@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
-#include "view/incident_list.h"
+#include "stall/view/incident_list.h"
 
 namespace whystall {
 

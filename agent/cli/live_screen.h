@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "view/top/keys.h"
+#include "stall/view/top/keys.h"
 
 namespace whystall {
 

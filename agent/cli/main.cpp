@@ -9,14 +9,14 @@
 #include <CLI/CLI.hpp>
 #include <csignal>
 
+#include "base/program/process.h"
+#include "base/program/usage.h"
 #include "base/signals.h"
 #include "base/text.h"
 #include "base/version.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
-#include "model/collector.h"
-#include "program/process.h"
-#include "program/usage.h"
+#include "frame/collector.h"
 
 namespace whystall {
 namespace {

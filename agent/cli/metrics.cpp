@@ -1,6 +1,6 @@
 #include "cli/commands.h"
 #include "cli/terminal.h"
-#include "view/metric_reference.h"
+#include "metrics/reference.h"
 
 namespace whystall {
 

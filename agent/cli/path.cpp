@@ -1,18 +1,18 @@
 #include <unistd.h>
 
-#include "analysis/path/judge.h"
 #include "cli/baselines.h"
+#include "cli/chosen_namespace.h"
 #include "cli/commands.h"
 #include "cli/live_screen.h"
 #include "cli/outputs.h"
 #include "cli/terminal.h"
-#include "probe/names.h"
-#include "service/chosen_namespace.h"
-#include "service/pacer.h"
-#include "service/path_survey.h"
-#include "view/html/path_page.h"
-#include "view/path_json.h"
-#include "view/path_text.h"
+#include "feed/pacer.h"
+#include "path/live/path_survey.h"
+#include "path/probe/names.h"
+#include "path/rules/judge.h"
+#include "path/view/json.h"
+#include "path/view/page.h"
+#include "path/view/text.h"
 
 namespace whystall {
 namespace {

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/commands.h"
-#include "cli/examination.h"
+#include "cli/diagnose_run.h"
 #include "cli/outputs.h"
 
 namespace whystall {

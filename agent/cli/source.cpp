@@ -3,14 +3,14 @@
 #include <fmt/format.h>
 #include <spdlog/spdlog.h>
 
-#include "analysis/path/follow_up.h"
 #include "base/maps.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "service/blamed_paths.h"
-#include "service/control/client.h"
-#include "service/control/socket.h"
-#include "service/replay.h"
+#include "cli/blamed_paths.h"
+#include "daemon/control/client.h"
+#include "daemon/control/socket.h"
+#include "feed/replay.h"
+#include "stall/report/follow_up.h"
 
 namespace whystall {
 namespace {

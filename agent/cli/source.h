@@ -2,10 +2,10 @@
 
 #include <optional>
 
+#include "cli/child.h"
 #include "cli/options.h"
-#include "model/report.h"
-#include "service/child.h"
-#include "service/observation.h"
+#include "feed/observation.h"
+#include "stall/model/report.h"
 #include "store/recording.h"
 
 namespace whystall {

@@ -1,11 +1,11 @@
-#include "view/summary.h"
+#include "stall/view/summary.h"
 
 #include <unistd.h>
 
 #include "cli/commands.h"
 #include "cli/terminal.h"
-#include "service/control/client.h"
-#include "service/control/socket.h"
+#include "daemon/control/client.h"
+#include "daemon/control/socket.h"
 
 namespace whystall {
 

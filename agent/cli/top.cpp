@@ -2,15 +2,15 @@
 #include <spdlog/spdlog.h>
 #include <unistd.h>
 
-#include "analysis/live_overview.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/commands.h"
 #include "cli/live_screen.h"
 #include "cli/source.h"
 #include "cli/terminal.h"
-#include "service/player.h"
-#include "view/top/screen.h"
+#include "feed/player.h"
+#include "stall/live_overview.h"
+#include "stall/view/top/screen.h"
 
 namespace whystall {
 namespace {

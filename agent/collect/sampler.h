@@ -3,13 +3,13 @@
 #include <memory>
 #include <vector>
 
-#include "collect/jobs/guests.h"
+#include "collect/jobs/client_selections.h"
 #include "collect/jobs/process_collector.h"
 #include "collect/jobs/selector.h"
 #include "collect/mounts/mount_collector.h"
+#include "collect/probes/prober.h"
 #include "config/settings.h"
-#include "model/frame.h"
-#include "probe/prober.h"
+#include "frame/frame.h"
 
 namespace whystall {
 

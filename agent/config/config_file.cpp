@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "config/keys.h"
-#include "model/collector.h"
+#include "frame/collector.h"
 
 namespace whystall {
 namespace {

@@ -10,9 +10,9 @@
 #include "config/otlp.h"
 #include "config/tracing.h"
 #include "config/web.h"
-#include "host/paths.h"
-#include "model/reason.h"
-#include "model/selection.h"
+#include "frame/selection.h"
+#include "host/directories.h"
+#include "stall/model/reason.h"
 
 namespace whystall {
 

@@ -6,7 +6,7 @@
 #include <span>
 
 #include "base/result.h"
-#include "model/path.h"
+#include "path/model/path.h"
 
 namespace whystall {
 

@@ -7,11 +7,11 @@
 
 #include "base/files.h"
 #include "base/maps.h"
+#include "base/program/process.h"
+#include "base/program/usage.h"
 #include "base/text.h"
 #include "base/version.h"
-#include "program/process.h"
-#include "program/usage.h"
-#include "publish/publisher.h"
+#include "metrics/publish/publisher.h"
 
 namespace whystall::gnmi {
 namespace {

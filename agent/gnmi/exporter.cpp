@@ -6,8 +6,8 @@
 
 #include "base/descriptor.h"
 #include "gnmi/fleet.h"
-#include "model/switch_metrics.h"
-#include "publish/publisher.h"
+#include "metrics/publish/publisher.h"
+#include "metrics/switch_metrics.h"
 
 namespace whystall::gnmi {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "base/time.h"
 #include "gnmi/pattern.h"
-#include "model/switch_metrics.h"
+#include "metrics/switch_metrics.h"
 
 namespace whystall::gnmi {
 

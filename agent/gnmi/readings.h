@@ -4,9 +4,9 @@
 #include <map>
 #include <set>
 
-#include "export/series.h"
 #include "gnmi/config.h"
 #include "gnmi/wire.h"
+#include "metrics/series.h"
 
 namespace whystall::gnmi {
 

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "base/result.h"
+#include "frame/tasks.h"
 #include "host/mounts.h"
-#include "model/tasks.h"
 
 namespace whystall {
 

@@ -4,7 +4,7 @@
 
 #include <string_view>
 
-#include "model/tasks.h"
+#include "frame/tasks.h"
 
 namespace whystall {
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/time.h"
-#include "model/ids.h"
+#include "frame/ids.h"
 
 namespace whystall {
 

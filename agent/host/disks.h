@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "host/paths.h"
-#include "model/node.h"
+#include "frame/node.h"
+#include "host/directories.h"
 
 namespace whystall {
 

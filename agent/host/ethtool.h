@@ -6,8 +6,8 @@
 
 #include "base/descriptor.h"
 #include "base/time.h"
+#include "frame/counts.h"
 #include "host/hardware_counter.h"
-#include "model/counts.h"
 
 namespace whystall {
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "model/ids.h"
+#include "frame/ids.h"
 
 namespace whystall {
 

@@ -7,8 +7,8 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "frame/identity.h"
 #include "host/command_line.h"
-#include "model/identity.h"
 
 namespace whystall {
 namespace {

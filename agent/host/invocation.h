@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "host/paths.h"
-#include "model/tasks.h"
+#include "frame/tasks.h"
+#include "host/directories.h"
 
 namespace whystall {
 

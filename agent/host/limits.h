@@ -2,8 +2,8 @@
 
 #include <vector>
 
+#include "frame/node.h"
 #include "host/cgroups.h"
-#include "model/node.h"
 
 namespace whystall {
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "host/paths.h"
-#include "model/frame.h"
+#include "frame/frame.h"
+#include "host/directories.h"
 
 namespace whystall {
 

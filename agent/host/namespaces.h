@@ -3,7 +3,7 @@
 
 #include "base/descriptor.h"
 #include "base/result.h"
-#include "host/paths.h"
+#include "host/directories.h"
 
 namespace whystall {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "host/paths.h"
-#include "model/identity.h"
+#include "frame/identity.h"
+#include "host/directories.h"
 
 namespace whystall {
 

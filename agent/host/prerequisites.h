@@ -4,8 +4,8 @@
 #include <initializer_list>
 
 #include "base/result.h"
-#include "host/paths.h"
-#include "model/privileges.h"
+#include "frame/privileges.h"
+#include "host/directories.h"
 
 namespace whystall {
 

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "frame/rdma.h"
+#include "host/directories.h"
 #include "host/hardware_counter.h"
-#include "host/paths.h"
-#include "model/rdma.h"
 
 namespace whystall {
 

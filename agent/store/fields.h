@@ -6,7 +6,7 @@
 #include <tuple>
 #include <type_traits>
 
-#include "model/frame.h"
+#include "frame/frame.h"
 #include "store/messages.h"
 
 namespace whystall {

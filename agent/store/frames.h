@@ -2,7 +2,7 @@
 // often whole, so that reading can begin there and older blocks can be dropped.
 #pragma once
 
-#include "model/frame.h"
+#include "frame/frame.h"
 #include "store/block.h"
 
 namespace whystall {

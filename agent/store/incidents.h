@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "model/preface.h"
 #include "store/block.h"
+#include "store/recording_header.h"
 
 namespace whystall {
 

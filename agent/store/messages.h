@@ -1,11 +1,11 @@
 // The blocks that are not frames.
 #pragma once
 
-#include "model/job_summary.h"
-#include "model/peer_trace.h"
-#include "model/preface.h"
-#include "model/selection.h"
+#include "frame/selection.h"
+#include "path/model/peer_trace.h"
+#include "stall/model/job_summary.h"
 #include "store/block.h"
+#include "store/recording_header.h"
 
 namespace whystall {
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/units.h"
-#include "model/histogram.h"
+#include "frame/histogram.h"
 #include "whystall/histogram.h"
 
 namespace whystall {

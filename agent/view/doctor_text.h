@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "model/collector.h"
-#include "model/privileges.h"
+#include "frame/collector.h"
+#include "frame/privileges.h"
 #include "view/style.h"
 
 namespace whystall {

@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "analysis/diagnosis.h"
+#include "stall/diagnosis.h"
 
 namespace whystall {
 

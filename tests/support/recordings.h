@@ -1,8 +1,8 @@
 // Recordings made from a Play, and what the product reads from them.
 #pragma once
 
-#include "analysis/chronicle.h"
-#include "service/replay.h"
+#include "feed/replay.h"
+#include "stall/report/chart_series.h"
 #include "support/play.h"
 
 namespace whystall {

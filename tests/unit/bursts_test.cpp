@@ -1,4 +1,4 @@
-#include "model/bursts.h"
+#include "frame/bursts.h"
 
 #include <functional>
 #include <random>

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "analysis/cluster/judge.h"
+#include "cluster/rules/judge.h"
 
 namespace whystall {
 namespace {

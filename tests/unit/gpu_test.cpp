@@ -1,8 +1,8 @@
 // From waits to GPU time lost.
 #include <gmock/gmock.h>
 
-#include "analysis/gpu/copies.h"
 #include "collect/gpu/activity.h"
+#include "stall/gpu/copies.h"
 #include "support/play.h"
 
 namespace whystall {

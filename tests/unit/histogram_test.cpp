@@ -1,10 +1,10 @@
-#include "model/histogram.h"
+#include "frame/histogram.h"
 
 #include <cmath>
 
 #include <gtest/gtest.h>
 
-#include "model/node.h"
+#include "frame/node.h"
 #include "support/fixtures.h"
 #include "whystall/histogram.h"
 

@@ -1,4 +1,4 @@
-#include "model/identity.h"
+#include "frame/identity.h"
 
 #include <gtest/gtest.h>
 

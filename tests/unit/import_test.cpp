@@ -1,12 +1,12 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
-#include "analysis/path/judge.h"
 #include "base/files.h"
-#include "import/reports.h"
+#include "path/import/reports.h"
+#include "path/rules/judge.h"
+#include "path/view/json.h"
+#include "path/view/text.h"
 #include "support/fixtures.h"
-#include "view/path_json.h"
-#include "view/path_text.h"
 
 namespace whystall {
 namespace {

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include "config/peer_list.h"
-#include "probe/mesh/flow_routes.h"
-#include "probe/mesh/probe_log.h"
+#include "path/mesh/flow_routes.h"
+#include "path/mesh/probe_log.h"
 #include "support/fixtures.h"
 
 namespace whystall {

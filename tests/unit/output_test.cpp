@@ -2,13 +2,13 @@
 #include <gmock/gmock.h>
 
 #include "base/files.h"
-#include "export/prometheus_text.h"
-#include "publish/routes.h"
-#include "recorders/recorder.h"
+#include "metrics/prometheus_text.h"
+#include "metrics/publish/routes.h"
+#include "metrics/reference.h"
+#include "stall/series/period_series.h"
+#include "stall/view/json.h"
+#include "stall/view/report_text.h"
 #include "support/play.h"
-#include "view/json.h"
-#include "view/metric_reference.h"
-#include "view/report_text.h"
 
 namespace whystall {
 namespace {

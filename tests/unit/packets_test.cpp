@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
-#include "probe/packets.h"
-#include "probe/pending.h"
+#include "path/probe/packets.h"
+#include "path/probe/pending.h"
 #include "support/fixtures.h"
 
 namespace whystall {

@@ -1,10 +1,10 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
-#include "analysis/path/checks.h"
-#include "analysis/path/judge.h"
-#include "analysis/path/odds.h"
-#include "analysis/path/tally.h"
+#include "path/rules/checks.h"
+#include "path/rules/judge.h"
+#include "path/rules/odds.h"
+#include "path/rules/tally.h"
 #include "support/fixtures.h"
 
 namespace whystall {

@@ -1,4 +1,4 @@
-#include "analysis/recent_ticks.h"
+#include "stall/recent_ticks.h"
 
 #include <gmock/gmock.h>
 

@@ -2,9 +2,9 @@
 #include <gmock/gmock.h>
 
 #include "base/maps.h"
+#include "cluster/queries/promql.h"
 #include "config/otlp.h"
-#include "export/otlp.h"
-#include "import/cluster/promql.h"
+#include "metrics/otlp.h"
 #include "support/fixtures.h"
 
 namespace whystall {

@@ -1,14 +1,14 @@
 // Real recordings as regression tests, and what is made of any recording.
 #include <gmock/gmock.h>
 
-#include "analysis/baseline.h"
-#include "collect/jobs/guests.h"
-#include "service/incident_quota.h"
-#include "service/player.h"
+#include "collect/jobs/client_selections.h"
+#include "daemon/incident_quota.h"
+#include "feed/player.h"
+#include "stall/report/baseline.h"
+#include "stall/view/phrases.h"
+#include "stall/view/report_text.h"
 #include "support/fixtures.h"
 #include "support/recordings.h"
-#include "view/phrases.h"
-#include "view/report_text.h"
 
 namespace whystall {
 namespace {

@@ -4,12 +4,12 @@
 #include <clocale>
 #include <cwchar>
 
-#include "service/player.h"
+#include "feed/player.h"
+#include "path/view/page.h"
+#include "stall/view/page.h"
+#include "stall/view/top/screen.h"
 #include "support/fixtures.h"
 #include "support/recordings.h"
-#include "view/html/pages.h"
-#include "view/html/path_page.h"
-#include "view/top/screen.h"
 
 namespace whystall {
 namespace {

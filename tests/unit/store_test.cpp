@@ -2,14 +2,14 @@
 #include <gmock/gmock.h>
 
 #include "base/files.h"
+#include "stall/view/json.h"
+#include "stall/view/page.h"
+#include "stall/view/report_text.h"
 #include "store/history.h"
 #include "store/incidents.h"
 #include "store/patch.h"
 #include "support/fixtures.h"
 #include "support/recordings.h"
-#include "view/html/pages.h"
-#include "view/json.h"
-#include "view/report_text.h"
 
 namespace whystall {
 namespace {

@@ -1,8 +1,8 @@
-#include "view/summary.h"
+#include "stall/view/summary.h"
 
 #include <gmock/gmock.h>
 
-#include "analysis/job_totals.h"
+#include "stall/report/job_totals.h"
 #include "support/play.h"
 
 namespace whystall {

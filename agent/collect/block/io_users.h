@@ -6,7 +6,7 @@
 #include <map>
 
 #include "base/result.h"
-#include "model/node.h"
+#include "frame/node.h"
 
 namespace whystall {
 

@@ -4,7 +4,7 @@
 #include <span>
 
 #include "base/result.h"
-#include "model/bursts.h"
+#include "frame/bursts.h"
 #include "whystall/series.h"
 
 struct bpf_map;

@@ -6,7 +6,7 @@
 
 #include "base/descriptor.h"
 #include "base/result.h"
-#include "model/ids.h"
+#include "frame/ids.h"
 
 struct bpf_program;
 

@@ -5,7 +5,7 @@
 #include "base/background.h"
 #include "collect/cuda/process_probes.h"
 #include "config/settings.h"
-#include "model/frame.h"
+#include "frame/frame.h"
 
 namespace whystall {
 

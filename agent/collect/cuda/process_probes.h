@@ -5,9 +5,9 @@
 
 #include "collect/bpf/uprobes.h"
 #include "collect/cuda/return_safety.h"
+#include "frame/gpu.h"
+#include "host/directories.h"
 #include "host/mappings.h"
-#include "host/paths.h"
-#include "model/gpu.h"
 
 namespace whystall {
 

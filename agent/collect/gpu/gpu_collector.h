@@ -1,7 +1,7 @@
 #pragma once
 
 #include "collect/gpu/gpu_watch.h"
-#include "model/frame.h"
+#include "frame/frame.h"
 
 namespace whystall {
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/result.h"
-#include "model/gpu.h"
+#include "frame/gpu.h"
 
 namespace whystall {
 

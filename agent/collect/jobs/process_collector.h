@@ -2,9 +2,9 @@
 
 #include <set>
 
+#include "frame/frame.h"
 #include "host/cgroups.h"
 #include "host/invocation.h"
-#include "model/frame.h"
 
 namespace whystall {
 

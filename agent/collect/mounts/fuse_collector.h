@@ -4,7 +4,7 @@
 
 #include "collect/bpf/idle_entries.h"
 #include "collect/bpf/object.h"
-#include "model/node.h"
+#include "frame/node.h"
 
 namespace whystall {
 

@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "host/paths.h"
-#include "model/frame.h"
+#include "frame/frame.h"
+#include "host/directories.h"
 
 namespace whystall {
 

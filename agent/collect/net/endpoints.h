@@ -5,8 +5,8 @@
 #include <array>
 #include <cstring>
 
+#include "frame/remote.h"
 #include "host/namespaces.h"
-#include "model/remote.h"
 #include "whystall/peers.h"
 
 namespace whystall {

@@ -6,7 +6,7 @@
 #include "collect/net/packet_reader.h"
 #include "collect/net/peer_reader.h"
 #include "collect/net/traffic_reader.h"
-#include "model/frame.h"
+#include "frame/frame.h"
 
 namespace whystall {
 

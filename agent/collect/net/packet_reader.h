@@ -4,8 +4,8 @@
 
 #include "collect/bpf/idle_entries.h"
 #include "collect/bpf/kernel_types.h"
+#include "frame/packets.h"
 #include "host/namespaces.h"
-#include "model/packets.h"
 
 struct net_bpf;
 

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "collect/bpf/idle_entries.h"
+#include "frame/remote.h"
 #include "host/namespaces.h"
-#include "model/remote.h"
 
 struct net_bpf;
 

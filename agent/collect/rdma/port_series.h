@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "model/bursts.h"
-#include "model/rdma.h"
+#include "frame/bursts.h"
+#include "frame/rdma.h"
 
 namespace whystall {
 

@@ -3,8 +3,8 @@
 #include "collect/rdma/fast_sampler.h"
 #include "collect/rdma/port_series.h"
 #include "config/settings.h"
+#include "frame/frame.h"
 #include "host/namespaces.h"
-#include "model/frame.h"
 
 namespace whystall {
 

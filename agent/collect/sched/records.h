@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "model/frame.h"
+#include "frame/frame.h"
 
 namespace whystall {
 

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "collect/bpf/object.h"
-#include "model/frame.h"
+#include "frame/frame.h"
 
 namespace whystall {
 

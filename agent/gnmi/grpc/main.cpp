@@ -1,8 +1,8 @@
 #include <csignal>
 
+#include "base/program/process.h"
 #include "gnmi/command_line.h"
 #include "gnmi/grpc/grpc_transport.h"
-#include "program/process.h"
 
 int main(int count, char** arguments) {
   using namespace whystall;

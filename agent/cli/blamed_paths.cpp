@@ -1,0 +1,60 @@
+#include "cli/blamed_paths.h"
+
+#include <future>
+
+#include <spdlog/spdlog.h>
+
+#include "host/namespaces.h"
+#include "path/live/path_survey.h"
+#include "path/rules/judge.h"
+#include "stall/report/follow_up.h"
+
+namespace whystall {
+namespace {
+
+constexpr Nanos kLongest = 10 * kSecond;
+
+Result<PathReport> trace(const Settings& settings, const Endpoint& peer,
+                         const KeepGoing& keep_going) {
+  const Pace pace{.interval = 50 * kMillisecond, .rate = 1500, .duration = 3 * kSecond};
+  const PathRules& rules = settings.tracing.rules;
+  return NetworkNamespaces(settings.paths)
+      .open(peer.netns)
+      .and_then([&](Descriptor&& netns) {
+        return PathSurvey::open({.host = peer.address, .timeout = kSecond}, rules,
+                                std::move(netns));
+      })
+      .and_then([&](PathSurvey&& survey) {
+        return survey.investigate(pace, kLongest, keep_going).map([&] {
+          PathReport report = survey.report();
+          report.judgement = judge_path(report, rules);
+          return report;
+        });
+      });
+}
+
+}  // namespace
+
+std::vector<PeerTrace> trace_blamed_paths(const Settings& settings, const KeepGoing& keep_going,
+                                          const Report& report) {
+  if (!settings.probe || !keep_going()) return {};
+  std::vector<std::pair<Endpoint, std::future<Result<PathReport>>>> traces;
+  for (const Endpoint& peer : peers_to_trace(report)) {
+    spdlog::info("the network is at fault: tracing the path to {}; Ctrl-C skips this",
+                 peer.address);
+    traces.emplace_back(
+        peer, std::async(std::launch::async, trace, std::cref(settings), peer, keep_going));
+  }
+  std::vector<PeerTrace> done;
+  for (auto& [peer, pending] : traces) {
+    auto traced = pending.get();
+    if (!traced) {
+      done.push_back({peer, {}, traced.error().what});
+    } else if (keep_going()) {
+      done.push_back({peer, std::move(*traced), {}});
+    }
+  }
+  return done;
+}
+
+}  // namespace whystall

@@ -1,0 +1,112 @@
+#include "cluster/rules/jobs.h"
+
+#include "base/maps.h"
+
+namespace whystall {
+namespace {
+
+constexpr double kStragglerFactor = 3;
+
+double seconds_of_rank(const JobPart& part) {
+  return ratio(part.watched, std::max<std::size_t>(part.ranks.size(), 1));
+}
+
+// A GPU works through its queue while the trainer waits, and that part of a wait is no loss.
+double costly_share(const JobPart& part) {
+  const double waited = total_of(part.ranks) + part.checkpointing;
+  return part.gpu_lost && waited > 0 ? share(*part.gpu_lost, waited) : 1;
+}
+
+double stall_ratio_of(double seconds, const JobPart& part) {
+  return share(seconds, seconds_of_rank(part)) * costly_share(part);
+}
+
+double lower_median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return values.empty() ? 0 : values[(values.size() - 1) / 2];
+}
+
+// A node that stalls now goes before one that did.
+void find_worst_rank(const ClusterScene& scene, const std::map<NodeId, JobPart>& parts,
+                     ClusterJob& job) {
+  const double threshold = scene.rules.threshold;
+  const bool stalls_now = std::ranges::any_of(
+      parts, [&](const auto& entry) { return is_still_stalled(entry.second, threshold); });
+  const auto ratio_of = stalls_now ? recent_stall_ratio : worst_stall_ratio;
+  const auto& [node, worst] = *std::ranges::max_element(parts, {}, [&](const auto& entry) {
+    // In seconds, so that a node that has just joined cannot stand out by a moment.
+    return ratio_of(entry.second) * (stalls_now ? 1 : seconds_of_rank(entry.second));
+  });
+  job.hops = worst.hops;
+  job.worst = {scene.facts.name_of(node), stalls_now ? worst.recent_rank : greatest_of(worst.ranks),
+               ratio_of(worst), greatest_of(worst.reasons), greatest_of(worst.sources)};
+  job.is_stalled = is_stalled(worst, threshold);
+
+  // Where one rank of each node loads for the rest, most ranks never wait, so nodes are compared.
+  std::vector<double> others;
+  for (const auto& [other, part] : parts) {
+    if (&part != &worst) others.push_back(ratio_of(part));
+  }
+  job.has_straggler =
+      job.is_stalled &&
+      (others.empty() ? worst_stall_ratio(worst) > kStragglerFactor * job.median_stall_ratio
+                      : ratio_of(worst) > kStragglerFactor * lower_median(others));
+}
+
+ClusterJob summarise_job(const ClusterScene& scene, const std::string& id,
+                         const std::map<NodeId, JobPart>& parts) {
+  ClusterJob job{.id = id, .nodes = parts.size(), .gpu_is_measured = true};
+  std::vector<double> ratios;
+  double longest_wait = 0;
+  double measured_loss = 0;
+  for (const auto& [unused, part] : parts) {
+    for (const auto& [rank, seconds] : part.ranks) ratios.push_back(stall_ratio_of(seconds, part));
+    const double checkpoint_ratio = share(part.checkpointing, part.watched) * costly_share(part);
+    longest_wait =
+        std::max(longest_wait,
+                 std::min(worst_stall_ratio(part) + checkpoint_ratio, 1.0) * seconds_of_rank(part));
+    measured_loss += part.gpu_lost.value_or(0);
+    job.gpu_is_measured &= part.gpu_lost.has_value();
+    job.checkpoint_ratio = std::max(job.checkpoint_ratio, checkpoint_ratio);
+  }
+  job.ranks = ratios.size();
+  // A GPU that waits for a straggler in a collective looks busy, so no agent counts it as lost.
+  job.gpu_lost_seconds = std::max(measured_loss, longest_wait * static_cast<double>(job.ranks));
+  job.median_stall_ratio = lower_median(std::move(ratios));
+  find_worst_rank(scene, parts, job);
+  return job;
+}
+
+}  // namespace
+
+std::string greatest_of(const std::map<std::string, double>& seconds) {
+  const auto most =
+      std::ranges::max_element(seconds, {}, [](const auto& entry) { return entry.second; });
+  return most == seconds.end() ? "" : most->first;
+}
+
+double worst_stall_ratio(const JobPart& part) {
+  return stall_ratio_of(value_in(part.ranks, greatest_of(part.ranks)), part);
+}
+
+double recent_stall_ratio(const JobPart& part) {
+  return std::min(part.recent_stall_ratio, 1.0) * costly_share(part);
+}
+
+bool is_still_stalled(const JobPart& part, double threshold) {
+  return recent_stall_ratio(part) >= threshold;
+}
+
+bool is_stalled(const JobPart& part, double threshold) {
+  return worst_stall_ratio(part) >= threshold || is_still_stalled(part, threshold);
+}
+
+std::vector<ClusterJob> rank_jobs(const ClusterScene& scene) {
+  std::vector<ClusterJob> jobs;
+  jobs.reserve(scene.facts.jobs.size());
+  for (const auto& [id, parts] : scene.facts.jobs) jobs.push_back(summarise_job(scene, id, parts));
+  std::ranges::stable_sort(jobs, std::greater(), &ClusterJob::gpu_lost_seconds);
+  return jobs;
+}
+
+}  // namespace whystall

@@ -1,0 +1,26 @@
+// The rules for a cluster. Each adds its findings.
+#pragma once
+
+#include "cluster/rules/lossy_links.h"
+
+namespace whystall {
+
+using ClusterFindings = std::vector<ClusterFinding>;
+
+// Storage that slows many, nodes that are slow by themselves, and stragglers.
+void judge_stalls(const ClusterScene& scene, const std::vector<ClusterJob>& jobs,
+                  ClusterFindings& findings);
+
+void judge_ports(const ClusterScene& scene, const PathLosses& losses, ClusterFindings& findings);
+// The losses that no port explains.
+void judge_mesh(const ClusterScene& scene, const PathLosses& losses, ClusterFindings& findings);
+// The NICs that no earlier finding names.
+void judge_nics(const ClusterScene& scene, ClusterFindings& findings);
+void judge_uplinks(const ClusterScene& scene, ClusterFindings& findings);
+
+std::vector<MissingData> missing_data(const ClusterScene& scene);
+
+// What the probes over a link say.
+std::vector<std::string> loss_evidence(const ClusterScene& scene, const LossyLink& link);
+
+}  // namespace whystall

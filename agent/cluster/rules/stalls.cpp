@@ -1,0 +1,199 @@
+// One finding for each cause of stalls, however many jobs and nodes it slows.
+#include <fmt/format.h>
+
+#include "base/maps.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "cluster/rules/jobs.h"
+#include "cluster/rules/rules.h"
+
+namespace whystall {
+namespace {
+
+// The stalled parts of jobs that mostly wait for one server, or for one mount on any node.
+struct SharedSource {
+  std::set<std::string> names;  // as the agents have it
+  std::set<std::string> jobs;
+  NodeIds nodes;
+  std::map<std::string, double> reasons;
+  std::map<std::string, double> hops;
+  std::map<std::string, double> worst_ratios;  // by job
+  bool goes_on = false;
+};
+
+// A disk's name, or a loopback address, means something else on each node.
+bool may_be_shared(const std::string& source) {
+  if (source.starts_with('/')) return true;
+  return source.find(':') != std::string::npos && !source.starts_with("127.") &&
+         !source.starts_with("[::1]");
+}
+
+bool stall_goes_on(const ClusterScene& scene, const NodeId& node, const JobPart& part) {
+  return is_still_stalled(part, scene.rules.threshold / 2) ||
+         !scene.sees_now({node}, &NodeFacts::sees_jobs);
+}
+
+std::map<std::string, SharedSource> shared_sources(const ClusterScene& scene) {
+  std::map<std::string, SharedSource> shared;
+  for (const auto& [job, parts] : scene.facts.jobs) {
+    for (const auto& [node, part] : parts) {
+      const std::string source = greatest_of(part.sources);
+      if (!is_stalled(part, scene.rules.threshold) || !may_be_shared(source) ||
+          2 * part.sources.at(source) < total_of(part.ranks))
+        continue;
+      const NodeFacts* facts = find_in(scene.facts.nodes, node);
+      const std::string* server = facts ? find_in(facts->nfs_servers, source) : nullptr;
+      SharedSource& entry = shared[server ? *server : source];
+      entry.names.insert(source);
+      entry.jobs.insert(job);
+      entry.nodes.insert(node);
+      add_all(entry.reasons, part.reasons);
+      add_all(entry.hops, part.hops);
+      entry.worst_ratios[job] =
+          std::max({entry.worst_ratios[job], worst_stall_ratio(part), recent_stall_ratio(part)});
+      entry.goes_on |= stall_goes_on(scene, node, part);
+    }
+  }
+  return shared;
+}
+
+std::size_t count_untroubled_readers(const ClusterScene& scene, const SharedSource& source) {
+  return static_cast<std::size_t>(std::ranges::count_if(scene.facts.nodes, [&](const auto& entry) {
+    return !source.nodes.contains(entry.first) &&
+           std::ranges::any_of(source.names, [&](const std::string& name) {
+             return entry.second.sources_read.contains(name);
+           });
+  }));
+}
+
+std::string diagnose_advice(const std::string& job, const std::string& node) {
+  return fmt::format("for the fix, run on {}: whystall diagnose --last 5m --job {}", node,
+                     shell_word(job.substr(0, job.find(kOnNode))));
+}
+
+// A node alone is at fault if others read from the same place without waiting. So are a few among
+// many, unless the time is spent in the server itself.
+std::optional<ClusterFinding> source_finding(const ClusterScene& scene, const std::string& name,
+                                             const SharedSource& source) {
+  const std::size_t untroubled = count_untroubled_readers(scene, source);
+  const std::string reason = greatest_of(source.reasons);
+  const std::string hop = greatest_of(source.hops);
+  const bool is_at_server =
+      hop == "endpoint" && reason != "slow_filesystem" && reason != "unresponsive";
+  const bool blames_nodes =
+      hop == "ingest" ||
+      (source.nodes.size() == 1 ? untroubled > 0
+                                : !is_at_server && untroubled >= 3 * source.nodes.size());
+  if (source.jobs.size() == 1 && (source.nodes.size() == 1 || hop == "ingest")) return std::nullopt;
+
+  const std::set<std::string> nodes = scene.names_of(source.nodes);
+  ClusterFinding finding{.severity = Severity::critical, .jobs = source.jobs, .nodes = nodes};
+  std::vector<std::string> lines;
+  for (const auto& [job, stall] : largest_first(source.worst_ratios))
+    lines.push_back(fmt::format("{} waits {} of its time", job, format_percent(stall)));
+  add_some(std::move(lines), "jobs", finding.evidence);
+  finding.evidence.push_back(fmt::format("on {}, most of that wait is for {}, at the {} hop ({})",
+                                         listed(nodes), listed(source.names), hop, spaced(reason)));
+  finding.evidence.push_back(
+      untroubled > 0
+          ? fmt::format("{} read from it without stalling", format_count(untroubled, "other node"))
+      : source.nodes.size() > 1
+          ? "every node that reads from it stalls"
+          : "no other node reads from it, so a fault of this node is not ruled out");
+  if (blames_nodes) {
+    finding.kind = "slow_node";
+    finding.subject = listed(nodes);
+    finding.text = fmt::format("reads from {} are slow on {}, which slows {}", name, listed(nodes),
+                               listed(source.jobs));
+    finding.advice = "the server is not at fault: check the link and the mount of " +
+                     listed(nodes) + ", or drain it";
+  } else {
+    finding.kind = "slow_storage";
+    finding.subject = name;
+    finding.text =
+        fmt::format("{}{} slows {} on {}", hop == "network" ? "the way to " : "", name,
+                    format_count(source.jobs.size(), "job"), format_count(nodes.size(), "node"));
+    finding.advice =
+        hop == "network"
+            ? "trace the way to the server with whystall path, and look at its own link"
+            : "look at the load and the disks of the server, or cache the data on the nodes; "
+              "draining nodes will not help";
+  }
+  if (!source.goes_on) mark_recovered(finding);
+  return finding;
+}
+
+ClusterFinding job_finding(const ClusterScene& scene, const ClusterJob& job) {
+  const WorstRank& worst = job.worst;
+  const std::string cause =
+      spaced(worst.reason) + (worst.source.empty() ? "" : ", mostly for " + worst.source);
+  ClusterFinding finding{
+      .kind = "stalled_job",
+      .severity = Severity::warning,
+      .subject = job.id,
+      .text = fmt::format("{} waits {} of its time for data", job.id,
+                          format_percent(worst.stall_ratio)),
+      .evidence = {fmt::format("rank {} on {} waits {} of its time: {}", worst.rank, worst.node,
+                               format_percent(worst.stall_ratio), cause)},
+      .advice = diagnose_advice(job.id, worst.node),
+      .jobs = {job.id},
+      .nodes = {worst.node}};
+  if (job.ranks > 1)
+    finding.evidence.push_back(fmt::format("the median of its {} ranks waits {}", job.ranks,
+                                           format_percent(job.median_stall_ratio)));
+  if (job.has_straggler) {
+    finding.kind = "straggler";
+    finding.severity = Severity::critical;
+    finding.subject = worst.node;
+    finding.text = fmt::format("rank {} on {} holds up {}", worst.rank, worst.node, job.id);
+    if (job.nodes > 1) finding.advice = "mend or replace that node; " + finding.advice;
+  }
+  bool goes_on = false;
+  for (const auto& [node, part] : scene.facts.jobs.at(job.id)) {
+    goes_on |= is_stalled(part, scene.rules.threshold) && stall_goes_on(scene, node, part);
+    if (scene.facts.name_of(node) != worst.node || !may_be_shared(worst.source)) continue;
+    if (const std::size_t others =
+            count_untroubled_readers(scene, {.names = {worst.source}, .nodes = {node}});
+        others > 0 && job.has_straggler)
+      finding.evidence.push_back(
+          fmt::format("{} read from {} too, so it is this node and not the server",
+                      format_count(others, "other node"), worst.source));
+  }
+  if (!goes_on) mark_recovered(finding);
+  if (scene.has_ended(job.id)) finding.evidence.emplace_back("the job has ended");
+  return finding;
+}
+
+ClusterFinding checkpoint_finding(const ClusterJob& job) {
+  return {.kind = "slow_checkpoint",
+          .severity = Severity::warning,
+          .subject = job.id,
+          .text = fmt::format("{} loses {} of its time to checkpoints", job.id,
+                              format_percent(job.checkpoint_ratio)),
+          .evidence =
+              {"its trainers wait that long for their own writes and syncs, on its slowest node"},
+          .advice = "save asynchronously, less often, or to faster storage",
+          .jobs = {job.id}};
+}
+
+}  // namespace
+
+void judge_stalls(const ClusterScene& scene, const std::vector<ClusterJob>& jobs,
+                  ClusterFindings& findings) {
+  std::set<std::string> explained;
+  for (const auto& [name, source] : shared_sources(scene)) {
+    auto finding = source_finding(scene, name, source);
+    if (!finding) continue;
+    for (const ClusterJob& job : jobs) {
+      if (source.jobs.contains(job.id) && finding->nodes.contains(job.worst.node))
+        explained.insert(job.id);
+    }
+    findings.push_back(std::move(*finding));
+  }
+  for (const ClusterJob& job : jobs) {
+    if (job.is_stalled && !explained.contains(job.id)) findings.push_back(job_finding(scene, job));
+    if (job.checkpoint_ratio >= scene.rules.threshold) findings.push_back(checkpoint_finding(job));
+  }
+}
+
+}  // namespace whystall

@@ -1,0 +1,110 @@
+#include "cluster/rules/victims.h"
+
+#include <fmt/format.h>
+
+#include "base/maps.h"
+#include "base/units.h"
+
+namespace whystall {
+namespace {
+
+struct Harm {
+  std::vector<std::string> signs;
+  bool goes_on = false;
+  bool is_out_of_sight = false;
+};
+
+Harm harm_on(const ClusterScene& scene, const NodeId& id, const std::string& job,
+             const JobPart& part) {
+  Harm harm;
+  const std::string& name = scene.facts.name_of(id);
+  if (const NodeFacts* node = find_in(scene.facts.nodes, id)) {
+    for (const auto& [device, nic] : node->troubled_nics) {
+      Rise losing;
+      for (const auto& [kind, seen] : nic.findings) losing += is_loss_on_nic(kind) ? seen : Rise();
+      if (losing.whole > 0) harm.signs.push_back(nic_phrase(name, device, nic));
+      harm.goes_on |= losing.recent > 0;
+      harm.is_out_of_sight |= losing.whole > 0 && !node->sees_rdma;
+    }
+  }
+  const double waiting =
+      share(value_in(part.reasons, "loss") + value_in(part.reasons, "rdma"), part.watched);
+  if (waiting >= scene.rules.threshold / 2) {
+    harm.signs.push_back(
+        fmt::format("{} waits {} of its time on {} for data that the network has lost", job,
+                    format_percent(waiting), name));
+    harm.goes_on |= part.recent_stall_ratio >= scene.rules.threshold / 2;
+  }
+  return harm;
+}
+
+// The job's nodes that are behind the link, or at the ends of a path over it.
+NodeIds exposed_nodes(const ClusterScene& scene, const std::map<NodeId, JobPart>& parts,
+                      const NodeIds& behind, const PathSet& paths) {
+  NodeIds exposed;
+  bool reads_remotely = false;
+  for (const NodeId& node : behind) {
+    const JobPart* part = find_in(parts, node);
+    if (!part) continue;
+    exposed.insert(node);
+    reads_remotely |= value_in(part->hops, "network") > 0;
+  }
+  if (exposed.size() == parts.size() && behind.size() > 1 && !reads_remotely) exposed.clear();
+  for (const auto* entry : paths.paths) {
+    const NodeId* peer = scene.topology.node_with(entry->first.peer);
+    if (peer && parts.contains(*peer) && parts.contains(entry->first.node))
+      exposed.insert({*peer, entry->first.node});
+  }
+  return exposed;
+}
+
+}  // namespace
+
+bool is_loss_on_nic(const std::string& kind) { return kind == "rdma_loss" || kind == "rdma_link"; }
+
+std::string nic_phrase(const std::string& node, const std::string& name, const NicFacts& nic) {
+  std::vector<std::string> rises;
+  for (const auto& [counter, count] : largest_first(nic.events)) {
+    if (rises.size() < 2) rises.push_back(fmt::format("{} rose by {:.0f}", counter, count));
+  }
+  const std::string what =
+      rises.empty() ? "its error counters rose" : fmt::format("{}", fmt::join(rises, " and "));
+  if (nic.bandwidth_drop <= 0) return fmt::format("on {} of {}, {}", name, node, what);
+  return fmt::format("bandwidth on {} of {} fell {} while {}", name, node,
+                     format_percent(nic.bandwidth_drop), what);
+}
+
+Victims victims_of(const ClusterScene& scene, const NodeIds& behind, const PathSet& paths,
+                   bool link_loses_probes) {
+  Victims victims;
+  std::vector<std::string> signs;
+  for (const auto& [job, parts] : scene.facts.jobs) {
+    const NodeIds exposed = exposed_nodes(scene, parts, behind, paths);
+    if (exposed.empty()) continue;
+    victims.crossing.insert(job);
+    std::map<NodeId, Harm> harmed;
+    for (const auto& [node, part] : parts) {
+      if (Harm harm = harm_on(scene, node, job, part); !harm.signs.empty())
+        harmed[node] = std::move(harm);
+    }
+    // A large job crosses most links, so without proof of loss the harm must show beside this one.
+    const bool is_near =
+        std::ranges::any_of(behind.empty() ? exposed : behind,
+                            [&](const NodeId& node) { return harmed.contains(node); });
+    if (harmed.empty() || (!is_near && !link_loses_probes)) continue;
+    // Trouble that goes on after a job has ended belongs to those that run there now.
+    if (scene.has_ended(job) &&
+        std::ranges::any_of(harmed, [](const auto& entry) { return entry.second.goes_on; }))
+      continue;
+    victims.suffering.insert(job);
+    for (auto& [node, harm] : harmed) {
+      victims.still_suffer |= harm.goes_on || harm.is_out_of_sight;
+      if (victims.nodes.insert(node).second)
+        std::ranges::move(harm.signs, std::back_inserter(signs));
+    }
+  }
+  add_some(std::move(signs), "NICs", victims.evidence);
+  return victims;
+}
+
+}  // namespace whystall

@@ -1,0 +1,154 @@
+#include "daemon/control/client.h"
+
+#include <sys/socket.h>
+
+#include "base/maps.h"
+#include "feed/replay.h"
+#include "stall/track/job_filter.h"
+#include "store/frames.h"
+#include "store/messages.h"
+
+namespace whystall {
+namespace {
+
+constexpr Nanos kLongestSilence = 10 * kSecond;
+
+Failure from_agent(const Error& error) {
+  return fail(ErrorKind::failed, "the agent's answer " + error.what,
+              "run the same version as the agent, or pass --no-agent");
+}
+
+Failure agent_is_silent() {
+  return fail(ErrorKind::failed, "the agent has stopped answering",
+              "look at its log, or pass --no-agent");
+}
+
+// An agent that refuses us hangs up first, and its answer says why.
+void ask(int link, const Block& request) {
+  const std::string bytes = signature() + request.bytes;
+  ::send(link, bytes.data(), bytes.size(), MSG_NOSIGNAL);
+}
+
+Result<> take_signature(int link) {
+  return read_up_to(link, kSignatureSize)
+      .and_then(check_signature)
+      .or_else([](const Error& error) -> Result<> { return from_agent(error); });
+}
+
+Result<> check_not_refusal(const Block& block) {
+  if (block.kind != BlockKind::error) return {};
+  const auto error = unpack<Error>(block);
+  return error ? Failure(*error) : from_agent(error.error());
+}
+
+class AgentFeed {
+ public:
+  AgentFeed(int link, const Settings& settings, Nanos last, const ObservationHooks& hooks)
+      : link_(link), selection_(settings.selection), last_(last), hooks_(hooks) {
+    const bool* cuda = find_in(settings.collectors, kCudaCollector.name);
+    ask(link, pack(Request{static_cast<Pid>(::getpid()), selection_, last, settings.probe,
+                           !cuda || *cuda}));
+  }
+
+  Result<> run(Nanos duration, const Pacer& pacer) {
+    for (Nanos heard = monotonic_now(); !has_ended_;) {
+      const Nanos now = monotonic_now();
+      const Nanos end = started_ ? *started_ + duration : kAllTime.end;
+      const bool is_stopped =
+          pacer.wait_until(std::min(end, now + kProgressInterval), link_) == Pacer::Wake::stop;
+      if (is_readable(link_)) {
+        if (auto taken = take_block(); !taken) return taken;
+        heard = monotonic_now();
+        if (!started_) continue;  // through the history, as fast as it comes
+      } else if (monotonic_now() - heard > kLongestSilence) {
+        return take_loss_of_agent();
+      }
+      const Nanos elapsed = started_ ? monotonic_now() - *started_ : 0;
+      if (!is_stopped && (!started_ || (elapsed < duration && hooks_.on_progress(elapsed))))
+        continue;
+      return started_ ? leave() : fail(ErrorKind::failed, "stopped before the agent had answered");
+    }
+    return last_ == 0 || filter_->has_matched() ? Result<>()
+                                                : none_selected_in("the agent's history");
+  }
+
+  bool was_lost() const { return was_lost_; }
+
+ private:
+  Result<> leave() {
+    ::shutdown(link_, SHUT_WR);
+    while (!has_ended_) {
+      if (auto taken = take_block(); !taken) return taken;
+    }
+    return {};
+  }
+
+  Result<> take_block() {
+    if (!std::exchange(has_signature_, true)) return take_signature(link_);
+    const auto block = read_block(link_);
+    if (!block || !*block) return take_loss_of_agent();
+    if (auto allowed = check_not_refusal(**block); !allowed) return allowed;
+    if (!filter_) return take_preface(**block);
+    has_ended_ = (*block)->kind == BlockKind::end;
+    return has_ended_ ? Result<>() : take_frame(**block);
+  }
+
+  Result<> take_loss_of_agent() {
+    if (frames_in_focus_ < 2) return agent_is_silent();
+    has_ended_ = was_lost_ = true;
+    return {};
+  }
+
+  Result<> take_preface(const Block& block) {
+    auto preface = unpack<Preface>(block);
+    if (!preface) return from_agent(preface.error());
+    focus_ = preface->focus;
+    std::ranges::copy(std::exchange(preface->selected, {}), std::back_inserter(selection_.pids));
+    filter_.emplace(selection_);
+    return hooks_.on_preface(*preface);
+  }
+
+  Result<> take_frame(const Block& block) {
+    auto frame = unpacker_.unpack(block);
+    if (!frame) return from_agent(frame.error());
+    filter_->apply(*frame);
+    hooks_.on_frame(std::move(*frame));
+    if (last_ > 0 || block.time < focus_.start || ++frames_in_focus_ > 1) return {};
+    started_ = monotonic_now();
+    return hooks_.on_start();
+  }
+
+  int link_;
+  Selection selection_;
+  Nanos last_;
+  const ObservationHooks& hooks_;
+  std::optional<JobFilter> filter_;
+  FrameUnpacker unpacker_;
+  Span focus_;
+  std::optional<Nanos> started_;
+  std::size_t frames_in_focus_ = 0;
+  bool has_signature_ = false;
+  bool has_ended_ = false;
+  bool was_lost_ = false;
+};
+
+}  // namespace
+
+Result<JobSummary> ask_for_summary(const Descriptor& link, const std::string& job) {
+  ask(link.get(), pack(SummaryRequest{job}));
+  if (auto known = take_signature(link.get()); !known) return Failure(known.error());
+  const auto block = read_block(link.get());
+  if (!block || !*block) return agent_is_silent();
+  return check_not_refusal(**block).and_then([&] {
+    auto summary = unpack<JobSummary>(**block);
+    return summary ? summary : from_agent(summary.error());
+  });
+}
+
+Result<bool> observe_through_agent(const Descriptor& link, const Settings& settings, Nanos duration,
+                                   Nanos last, const Pacer& pacer, const ObservationHooks& hooks) {
+  AgentFeed feed(link.get(), settings, last, hooks);
+  return feed.run(duration, pacer).map([&] { return !feed.was_lost(); });
+}
+
+}  // namespace whystall

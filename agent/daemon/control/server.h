@@ -1,0 +1,51 @@
+#pragma once
+
+#include <map>
+
+#include "collect/sampler.h"
+#include "daemon/control/connection.h"
+#include "daemon/control/socket.h"
+#include "store/history.h"
+
+namespace whystall {
+
+// Serves the commands that use the agent. It runs between the agent's ticks, and never waits.
+class ControlServer {
+ public:
+  using Summarize = std::function<Result<JobSummary>(const std::string& job)>;
+
+  static Result<ControlServer> open(const Settings& settings);
+  void answer_with(Summarize summarize) { summarize_ = std::move(summarize); }
+  void reconfigure(const Settings& settings);
+
+  // Readable when serve() has something to do.
+  int descriptor() const { return events_.get(); }
+  void serve(Sampler& sampler);
+
+  // A command's window begins and ends with a tick of its own.
+  bool wants_tick() const;
+  void after_tick(const Result<SharedBlock>& frame, const History& history, Sampler& sampler);
+
+ private:
+  struct Client {
+    Connection connection;
+    std::optional<Request> request;
+    bool has_preface = false;
+  };
+
+  ControlServer(ControlSocket socket, Descriptor events, Preface preface)
+      : socket_(std::move(socket)), events_(std::move(events)), preface_(std::move(preface)) {}
+
+  void accept_callers(Nanos now);
+  Result<> take(const Block& block, Client& client, Sampler& sampler) const;
+  void begin(Client& client, Nanos now, const History& history, const Sampler& sampler) const;
+  void flush_and_sweep(Sampler& sampler);
+
+  ControlSocket socket_;
+  Descriptor events_;
+  Preface preface_;
+  Summarize summarize_;
+  std::map<GuestId, Client> clients_;  // by descriptor
+};
+
+}  // namespace whystall

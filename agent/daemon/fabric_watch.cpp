@@ -1,0 +1,54 @@
+#include "daemon/fabric_watch.h"
+
+#include <spdlog/spdlog.h>
+
+#include "base/text.h"
+#include "stall/fabric/findings.h"
+#include "stall/series/fabric_series.h"
+
+namespace whystall {
+namespace {
+
+constexpr Nanos kKeepPeaks = 60 * kSecond;  // so that any usual scrape interval sees them
+
+// The counters that stood still only slow the adding up.
+RdmaPorts what_moved_on(RdmaPorts ports) {
+  for (auto& [key, port] : ports)
+    std::erase_if(port.events.named, [](const auto& entry) { return entry.second.rise == 0; });
+  return ports;
+}
+
+}  // namespace
+
+std::vector<Finding> FabricWatch::add(const Period& tick, Nanos now) {
+  ports_.emplace_back(now, what_moved_on(tick.node.rdma));
+  if (!tick.node.bursts.empty()) bursts_.emplace_back(now, tick.node.bursts);
+  std::erase_if(ports_, [&](const auto& old) { return old.first <= now - window_; });
+  std::erase_if(bursts_, [&](const auto& old) { return old.first <= now - kKeepPeaks; });
+
+  NodeCounters recent;
+  for (const auto& [time, ports] : ports_) append(recent, {.rdma = ports});
+  recent_ports_ = std::move(recent.rdma);
+  const auto before = std::exchange(findings_, fabric_findings(recent_ports_));
+  std::vector<Finding> fresh;
+  for (const Finding& finding : findings_) {
+    const auto is_same = [&](const Finding& other) {
+      return other.kind == finding.kind && other.subject == finding.subject;
+    };
+    if (std::ranges::any_of(before, is_same)) continue;
+    spdlog::warn("{}", printable(finding.text));
+    fresh.push_back(finding);
+  }
+  return fresh;
+}
+
+void FabricWatch::record(SeriesStore& store) const {
+  record_fabric_findings(recent_ports_, findings_, store);
+  BurstTable recent;
+  for (const auto& [time, table] : bursts_) {
+    for (const auto& [key, bursts] : table) add_bursts(recent, key, bursts);
+  }
+  record_burst_peaks(recent, store);
+}
+
+}  // namespace whystall

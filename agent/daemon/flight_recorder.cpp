@@ -1,0 +1,126 @@
+#include "daemon/flight_recorder.h"
+
+#include <spdlog/spdlog.h>
+
+#include <thread>
+
+#include "base/text.h"
+#include "feed/observation.h"
+#include "store/incidents.h"
+
+namespace whystall {
+namespace {
+
+constexpr Nanos kLongestIncident = 20 * kSecond;
+constexpr Nanos kPatienceAtExit = 3 * kSecond;
+constexpr std::size_t kMostPending = 64;
+
+}  // namespace
+
+FlightRecorder::FlightRecorder(const Settings& settings, const History& history)
+    : settings_(settings.recorder),
+      preface_(preface_for(settings)),
+      history_(history),
+      finder_(settings.threshold, kLongestIncident),
+      quota_(settings.recorder) {}
+
+void FlightRecorder::reconfigure(const Settings& settings) {
+  settings_ = settings.recorder;
+  preface_ = preface_for(settings);
+  finder_.set_threshold(settings.threshold);
+  quota_.set_limits(settings.recorder);
+}
+
+void FlightRecorder::consider(const Episode& episode, Span focus) {
+  for (const Episode& lost :
+       saves_.with([](Saves& saves) { return std::exchange(saves.given_up, {}); }))
+    quota_.allow_repeat(lost);
+  if (pending_.size() < kMostPending && quota_.admit(episode, episode.span.end)) {
+    pending_.push_back({episode, focus});
+  } else {
+    ++skipped_;
+  }
+}
+
+void FlightRecorder::add(const Period& settled) {
+  for (const Episode& episode : finder_.add(settled)) consider(episode, episode.span);
+}
+
+void FlightRecorder::add(const Finding& finding, Span window, const Period& tick) {
+  consider({.span = tick.span,
+            .unix_start = tick.unix_end - tick.span.length(),
+            .cause = finding.kind,
+            .subject = finding.subject,
+            .text = finding.text},
+           window);
+}
+
+bool FlightRecorder::is_busy() const {
+  return saves_.with([](const Saves& saves) { return saves.is_busy; });
+}
+
+void FlightRecorder::save(std::vector<Pending> batch) const {
+  std::vector<std::vector<SharedBlock>> frames;
+  frames.reserve(batch.size());
+  for (const Pending& one : batch)
+    frames.push_back(
+        history_.since(std::min(one.episode.span.start - settings_.before, one.focus.start)));
+  saves_.with([](Saves& saves) { saves.is_busy = true; });
+  // The disk may hang, so the thread owns all that it uses and nobody joins it.
+  std::thread([batch = std::move(batch), frames = std::move(frames), settings = settings_,
+               preface = preface_, saves = saves_]() mutable {
+    for (std::size_t i = 0; i < batch.size(); ++i) {
+      // The history may have moved on since the draft, which is then the better one.
+      if (*batch[i].is_on_disk && frames[i].front()->time > batch[i].focus.start) continue;
+      preface.episode = batch[i].episode;
+      preface.focus = batch[i].focus;
+      const auto path = save_incident(settings.state_directory, settings.disk, preface, frames[i]);
+      if (!path) {
+        spdlog::warn("an incident was not saved: {}; {}", printable(path.error().what),
+                     path.error().remedy);
+      }
+      if (*batch[i].is_on_disk) continue;
+      *batch[i].is_on_disk = path.has_value();
+      if (path) spdlog::info("saved an incident: {}", printable(*path));
+      saves.with([&](Saves& counts) {
+        counts.saved += path ? 1U : 0U;
+        if (path || !batch[i].is_complete) return;
+        ++counts.failed;
+        counts.given_up.push_back(batch[i].episode);
+      });
+    }
+    saves.with([](Saves& counts) { counts.is_busy = false; });
+  }).detach();
+}
+
+void FlightRecorder::save_due(Nanos now) {
+  if (pending_.empty() || is_busy()) return;
+  std::vector<Pending> batch;
+  for (Pending& one : pending_) {
+    one.is_complete = now >= one.episode.span.end + settings_.after;
+    if (!one.is_drafted || one.is_complete) batch.push_back(one);
+    one.is_drafted = true;
+  }
+  std::erase_if(pending_, [](const Pending& one) { return one.is_complete; });
+  if (!batch.empty()) save(std::move(batch));
+}
+
+void FlightRecorder::finish() {
+  for (const Episode& episode : finder_.finish()) consider(episode, episode.span);
+  const Nanos deadline = monotonic_now() + kPatienceAtExit;
+  while ((!pending_.empty() || is_busy()) && monotonic_now() < deadline) {
+    save_due(kAllTime.end);
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+}
+
+void FlightRecorder::record(SeriesStore& store) const {
+  const Saves saves = saves_.with([](const Saves& counts) { return counts; });
+  store.at(metric::kIncidents, {"saved"}).value = static_cast<double>(saves.saved);
+  store.at(metric::kIncidents, {"failed"}).value = static_cast<double>(saves.failed);
+  store.at(metric::kIncidents, {"skipped"}).value = static_cast<double>(skipped_);
+  store.at(metric::kHistorySeconds, {}).value = to_seconds(history_.length());
+  store.at(metric::kHistoryBytes, {}).value = static_cast<double>(history_.bytes());
+}
+
+}  // namespace whystall

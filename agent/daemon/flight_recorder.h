@@ -1,0 +1,60 @@
+#pragma once
+
+#include <deque>
+
+#include "base/background.h"
+#include "daemon/incident_quota.h"
+#include "metrics/series.h"
+#include "stall/model/report.h"
+#include "stall/report/episodes.h"
+#include "store/history.h"
+#include "store/recording_header.h"
+
+namespace whystall {
+
+// Saves the history around each stall and each finding. It never waits for the disk.
+class FlightRecorder {
+ public:
+  FlightRecorder(const Settings& settings, const History& history);
+
+  void reconfigure(const Settings& settings);
+  void add(const Period& settled);
+  // `window` is the time that the finding was drawn from.
+  void add(const Finding& finding, Span window, const Period& tick);
+  void save_due(Nanos now);
+  // When the agent stops: saves what is still going on, if the disk is quick about it.
+  void finish();
+
+  void record(SeriesStore& store) const;
+
+ private:
+  // It is saved at once, so that it can be looked at, and again when its aftermath is in.
+  struct Pending {
+    Episode episode;
+    Span focus;
+    bool is_drafted = false;
+    bool is_complete = false;
+    std::shared_ptr<bool> is_on_disk = std::make_shared<bool>();  // for one saver after another
+  };
+  struct Saves {
+    bool is_busy = false;
+    std::uint64_t saved = 0;
+    std::uint64_t failed = 0;
+    std::vector<Episode> given_up;
+  };
+
+  void consider(const Episode& episode, Span focus);
+  void save(std::vector<Pending> batch) const;
+  bool is_busy() const;
+
+  RecorderSettings settings_;
+  Preface preface_;
+  const History& history_;
+  EpisodeFinder finder_;
+  IncidentQuota quota_;
+  std::deque<Pending> pending_;
+  std::uint64_t skipped_ = 0;
+  Shared<Saves> saves_;
+};
+
+}  // namespace whystall

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <deque>
+#include <string>
+
+#include "config/settings.h"
+#include "stall/model/episode.h"
+
+namespace whystall {
+
+// Keeps one trouble that comes and goes from pushing all others off the disk.
+class IncidentQuota {
+ public:
+  explicit IncidentQuota(const RecorderSettings& settings) { set_limits(settings); }
+
+  void set_limits(const RecorderSettings& settings) {
+    per_hour_ = settings.incidents_per_hour;
+    repeat_after_ = settings.repeat_after;
+  }
+
+  bool admit(const Episode& episode, Nanos now) {
+    constexpr Nanos kHour = 3600 * kSecond;
+    while (!admitted_.empty() && admitted_[0].first <= now - std::max(kHour, repeat_after_))
+      admitted_.pop_front();
+    const std::string trouble = trouble_in(episode);
+    std::size_t this_hour = 0;
+    for (const auto& [time, earlier] : admitted_) {
+      if (earlier == trouble && time > now - repeat_after_) return false;
+      this_hour += time > now - kHour ? 1 : 0;
+    }
+    if (this_hour >= per_hour_) return false;
+    admitted_.emplace_back(now, trouble);
+    return true;
+  }
+
+  // For one that could not be saved. The try still counts towards the hour.
+  void allow_repeat(const Episode& episode) {
+    for (auto& [time, trouble] : admitted_) {
+      if (trouble == trouble_in(episode)) trouble.clear();
+    }
+  }
+
+ private:
+  static std::string trouble_in(const Episode& episode) {
+    return episode.job + "\n" + episode.cause + "\n" + episode.reason + "\n" + episode.subject;
+  }
+
+  std::size_t per_hour_ = 0;
+  Nanos repeat_after_ = 0;
+  std::deque<std::pair<Nanos, std::string>> admitted_;
+};
+
+}  // namespace whystall

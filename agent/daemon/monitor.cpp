@@ -1,0 +1,183 @@
+#include "daemon/monitor.h"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <ranges>
+
+#include "host/own_names.h"
+#include "path/series/mesh_series.h"
+#include "path/series/path_series.h"
+#include "stall/needs.h"
+#include "stall/series/fabric_series.h"
+#include "stall/series/period_series.h"
+
+namespace whystall {
+namespace {
+
+constexpr Nanos kKeepTracingIo = 60 * kSecond;
+constexpr Nanos kReadNamesEvery = 60 * kSecond;
+
+template <typename Match>
+Period without_jobs_of(Period tick, Match match) {
+  std::erase_if(tick.jobs, [&](const auto& entry) {
+    return std::ranges::any_of(entry.second.ranks | std::views::keys, match);
+  });
+  return tick;
+}
+
+template <typename Watches>
+std::future<void> retire(Watches& watches) {
+  return std::async(
+      std::launch::async, [](Watches /*to destroy*/) {}, std::exchange(watches, Watches()));
+}
+
+OtlpPush::FastSource fast_series_of(const Sampler& sampler) {
+  return [peepholes = sampler.rdma_peepholes()] {
+    SeriesStore store;
+    for (const auto& peek : peepholes) {
+      for (const auto& [key, port] : peek()) record_rdma_totals(key, port, store);
+    }
+    return store;
+  };
+}
+
+}  // namespace
+
+Monitor::Monitor(const Settings& settings, Publisher& publisher, ControlServer* control)
+    : settings_(settings),
+      publisher_(publisher),
+      control_(control),
+      fabric_(settings.verdict_window),
+      recent_(settings.verdict_window),
+      history_(settings.recorder.memory, settings.recorder.history),
+      recorder_(settings, history_) {
+  if (control_) control_->answer_with([this](const std::string& job) { return summarize(job); });
+}
+
+Monitor::~Monitor() { stop_paths(); }
+
+// The old ones hold their ports until they have ended.
+void Monitor::start_probing() {
+  std::erase_if(retiring_, [](const std::future<void>& ended) {
+    return ended.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+  });
+  if (!retiring_.empty()) return;
+  if (!mesh_ && settings_.mesh.is_on()) mesh_ = std::make_unique<MeshWatch>(settings_);
+  if (!paths_.empty()) return;
+  for (const std::string& target : settings_.tracing.targets)
+    paths_.emplace_back(settings_.tracing, target);
+}
+
+void Monitor::stop_paths() {
+  for (PathWatch& path : paths_) path.request_stop();
+}
+
+void Monitor::reconfigure(const Settings& settings) {
+  const std::set<std::string> changed = changed_keys(settings_.written, settings.written);
+  const auto has_changed = [&](std::string_view section) {
+    return std::ranges::any_of(changed, [&](const auto& key) { return key.starts_with(section); });
+  };
+  settings_ = settings;
+  fabric_.set_window(settings.verdict_window);
+  recent_.set_length(settings.verdict_window);
+  recorder_.reconfigure(settings);
+  if (control_) control_->reconfigure(settings);
+  if (has_changed("probes.")) {
+    stop_paths();
+    retiring_.push_back(retire(paths_));
+  }
+  if (has_changed("probes.") || has_changed("mesh.")) retiring_.push_back(retire(mesh_));
+}
+
+Result<JobSummary> Monitor::summarize(const std::string& job) const {
+  auto summary = totals_.summary_of(job, settings_.threshold);
+  if (!summary) {
+    return fail(ErrorKind::bad_input,
+                fmt::format("the agent has not watched a job '{}' lately", job),
+                "it knows the jobs that it has discovered or was told of: Slurm's for a day, and "
+                "others for jobs.keep_finished");
+  }
+  summary->host = own_host_name();
+  return std::move(*summary);
+}
+
+void Monitor::tick(Sampler& sampler) {
+  start_probing();
+  Frame frame = sampler.sample();
+  const Nanos now = frame.time;
+  const auto stored = history_.add(frame);
+  if (!stored) spdlog::warn("the history has a gap: {}", stored.error().what);
+
+  const std::vector<Period> settled = analyzer_.add(std::move(frame));
+  for (const Period& period : settled) {
+    if (waits_for_io(period)) trace_io_until_ = now + kKeepTracingIo;
+    record(period, sampler.guests());
+    totals_.add(period);
+    period.jobs.empty() ? recent_.clear() : recent_.add(period);
+  }
+  aim_hooks(settled, now, sampler);
+  if (control_) control_->after_tick(stored, history_, sampler);
+
+  const Span window{now - std::min(settings_.verdict_window, history_.length()), now};
+  for (const Finding& finding : fabric_.add(analyzer_.latest(), now))
+    recorder_.add(finding, window, analyzer_.latest());
+  recorder_.save_due(now);
+  publish(settled, now);
+  if (OtlpPush& otlp = publisher_.otlp(); otlp.wants_fast_source())
+    otlp.set_fast_source(fast_series_of(sampler));
+}
+
+// What a command tries out must not use up the quota of incidents.
+void Monitor::record(const Period& settled, const Guests& guests) {
+  if (!guests.has_borrowed()) return recorder_.add(settled);
+  recorder_.add(without_jobs_of(settled, [&](Pid pid) { return guests.is_borrowed(pid); }));
+}
+
+void Monitor::aim_hooks(const std::vector<Period>& settled, Nanos now, Sampler& sampler) {
+  const Guests& guests = sampler.guests();
+  const bool has_guests = guests.any(&GuestTerms::is_live);
+  sampler.trace_io(now < trace_io_until_ || has_guests);
+  if (has_guests) {  // whose windows are too short to wait for hindsight
+    const auto is_off_limits = [&](Pid pid) {
+      return guests.any_for(pid, &GuestTerms::forbids_probes);
+    };
+    sampler.probe(
+        peers_to_probe(without_jobs_of(analyzer_.preview(), is_off_limits), settings_.threshold));
+  } else if (!settled.empty()) {
+    sampler.probe(peers_to_probe(settled.back(), settings_.threshold));
+  }
+  sampler.trace_cuda(analyzer_.trainers());
+}
+
+void Monitor::publish(const std::vector<Period>& settled, Nanos now) {
+  const auto verdicts = recent_.verdicts(analyzer_, settings_.threshold);
+  if (totals_.wants_words(verdicts))
+    totals_.explain(recent_.report(recent_.total(), analyzer_, settings_.threshold));
+  totals_.forget_ended(settings_.keep_finished);
+  std::vector<PathUpdate> paths;
+  std::ranges::transform(paths_, std::back_inserter(paths), &PathWatch::take);
+  std::optional<std::vector<OwnAddress>> addresses;
+  if (now >= names_due_) {
+    addresses = own_addresses();
+    names_due_ = now + kReadNamesEvery;
+  }
+  publisher_.update(now, [&](SeriesStore& store) {
+    if (addresses) record_own_names(own_host_name(), *addresses, store);
+    mesh_ ? record_mesh(mesh_->take(), now, store) : clear_mesh_state(store);
+    record_paths(paths, now, store);
+    record_node(analyzer_.latest(), now, store);
+    fabric_.record(store);
+    recorder_.record(store);
+    for (const Period& period : settled) record_jobs(period, now, store);
+    if (!settled.empty()) record_verdicts(verdicts, store);
+    store.expire_unseen_since(now - settings_.keep_finished);
+  });
+}
+
+void Monitor::finish(const Sampler& sampler) {
+  for (const Period& period : analyzer_.finish()) record(period, sampler.guests());
+  recorder_.finish();
+}
+
+}  // namespace whystall

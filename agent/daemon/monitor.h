@@ -1,0 +1,55 @@
+#pragma once
+
+#include <deque>
+#include <future>
+
+#include "daemon/control/server.h"
+#include "daemon/fabric_watch.h"
+#include "daemon/flight_recorder.h"
+#include "metrics/publish/publisher.h"
+#include "path/live/path_watch.h"
+#include "path/mesh/mesh_watch.h"
+#include "stall/analyzer.h"
+#include "stall/recent_ticks.h"
+#include "stall/report/job_totals.h"
+
+namespace whystall {
+
+// What the agent does in each tick.
+class Monitor {
+ public:
+  // There may be no control server.
+  Monitor(const Settings& settings, Publisher& publisher, ControlServer* control);
+  Monitor(const Monitor&) = delete;
+  ~Monitor();
+
+  void tick(Sampler& sampler);
+  void reconfigure(const Settings& settings);
+  void finish(const Sampler& sampler);
+
+ private:
+  void start_probing();
+  void stop_paths();
+  Result<JobSummary> summarize(const std::string& job) const;
+  void record(const Period& settled, const Guests& guests);
+  void aim_hooks(const std::vector<Period>& settled, Nanos now, Sampler& sampler);
+  void publish(const std::vector<Period>& settled, Nanos now);
+
+  Settings settings_;
+  Publisher& publisher_;
+  ControlServer* control_;
+  FabricWatch fabric_;
+  Analyzer analyzer_{kLiveHindsight};
+  RecentTicks recent_;
+  JobTotals totals_;
+  History history_;
+  FlightRecorder recorder_;
+  Nanos trace_io_until_ = 0;
+  std::deque<PathWatch> paths_;
+  std::unique_ptr<MeshWatch> mesh_;
+  // Old watches end on other threads, since one may hang on a name server or a list of peers.
+  std::vector<std::future<void>> retiring_;
+  Nanos names_due_ = 0;
+};
+
+}  // namespace whystall

@@ -1,0 +1,36 @@
+#include "feed/replay.h"
+
+#include "stall/diagnosis.h"
+#include "stall/track/job_filter.h"
+
+namespace whystall {
+
+Failure none_selected_in(const std::string& source) {
+  return fail(ErrorKind::bad_input, "the selection matches no job in " + source,
+              "leave out --pid, --job and --cgroup to see which jobs there are");
+}
+
+Result<> replay(Recording& recording, const Selection& selection, std::optional<Span> part,
+                const ObservationHooks& hooks) {
+  Preface preface = recording.preface();
+  if (part) {
+    preface.focus = *part;
+    preface.episode.reset();
+    recording.seek(part->start - kContext);
+  }
+  if (auto begun = hooks.on_preface(preface); !begun) return begun;
+  JobFilter filter(selection);
+  while (true) {
+    auto frame = recording.next();
+    if (!frame) return Failure(frame.error());
+    if (!*frame) break;
+    const Nanos time = (*frame)->time;
+    filter.apply(**frame);
+    hooks.on_frame(std::move(**frame));
+    if (!hooks.on_progress(time - recording.span().start) || (part && time > part->end + kContext))
+      break;
+  }
+  return filter.has_matched() ? Result<>() : none_selected_in(recording.name());
+}
+
+}  // namespace whystall

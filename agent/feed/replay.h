@@ -1,0 +1,16 @@
+#pragma once
+
+#include "feed/observation.h"
+#include "store/recording.h"
+
+namespace whystall {
+
+// Feeds the hooks with the selected jobs of a recording: all of it, or what it takes to judge a
+// part.
+Result<> replay(Recording& recording, const Selection& selection, std::optional<Span> part,
+                const ObservationHooks& hooks);
+
+// For a selection that matched nothing in frames from the past.
+Failure none_selected_in(const std::string& source);
+
+}  // namespace whystall

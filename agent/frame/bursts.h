@@ -1,0 +1,126 @@
+// Events too short for an average to show, and how they are found in a fast series.
+#pragma once
+
+#include <array>
+#include <compare>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/time.h"
+#include "frame/ids.h"
+
+namespace whystall {
+
+inline constexpr std::array<std::string_view, 4> kInterfaceSignals{
+    "transmit_bytes", "receive_bytes", "drops", "retransmits"};
+inline constexpr std::array<std::string_view, 2> kDiskSignals{"read_latency", "write_latency"};
+inline constexpr std::array<std::string_view, 3> kRdmaSignals{"rdma_transmit_bytes",
+                                                              "rdma_receive_bytes", "rdma_loss"};
+
+struct BurstKey {
+  std::string device;  // an interface, a disk or an RDMA port
+  Netns netns = kHostNetns;
+  std::string signal;
+  bool is_dip = false;
+
+  bool is_latency() const { return signal.ends_with("_latency"); }
+  std::string_view kind() const { return is_dip ? "dip" : "burst"; }
+  auto operator<=>(const BurstKey&) const = default;
+};
+
+struct Bursts {
+  std::uint64_t count = 0;
+  Nanos total = 0;
+  Nanos longest = 0;
+  double peak = 0;   // a second's worth, or seconds of latency; for dips the lowest
+  double usual = 0;  // the same, before the latest one
+};
+
+using BurstTable = std::map<BurstKey, Bursts>;
+
+void add_bursts(BurstTable& table, const BurstKey& key, const Bursts& later);
+
+// The mean of the last few seconds of a series, and its mean distance from that.
+struct UsualLevel {
+  double mean = 0;
+  double deviation = 0;
+  Nanos known_for = 0;
+
+  void learn(double value, Nanos weight);
+  double burst_threshold() const;
+};
+
+// Finds bursts and dips in a rate.
+class RateWatch {
+ public:
+  struct Rules {
+    double floor = 0;      // no lower rate is a burst
+    Nanos shortest = 0;    // a burst or a dip counts if it lasts this long,
+    double enough = 0;     // and a shorter burst if it carries this much
+    double dip_floor = 0;  // no lower rate can dip; 0 for no dips at all
+  };
+
+  // `quiet_for` is how long the rate is known to have been 0.
+  RateWatch(BurstKey key, const Rules& rules, Nanos quiet_for)
+      : key_(std::move(key)), rules_(rules), level_{.known_for = quiet_for} {}
+
+  // Samples follow each other with no gaps.
+  void add(double amount, Nanos length, BurstTable& found);
+
+  // Whether more zeros would change nothing that matters.
+  bool is_at_rest() const;
+
+ private:
+  struct Run {
+    bool is_dip = false;
+    double threshold = 0;
+    double usual = 0;
+    double peak = 0;
+    double amount = 0;
+    Nanos length = 0;
+    std::pair<double, Nanos> first, last;  // the samples at its edges
+    double amount_since = 0;               // the last of them
+    Nanos length_since = 0;
+
+    void add(double more, Nanos longer);
+    double rate() const { return amount / to_seconds(length); }
+    Nanos exact_length() const;
+  };
+
+  void begin_run(double rate);
+  void follow_run(double amount, Nanos length, BurstTable& found);
+  void follow_ended(double amount, Nanos length, BurstTable& found);
+  void report(const Run& run, BurstTable& found) const;
+
+  BurstKey key_;
+  Rules rules_;
+  UsualLevel level_;
+  std::optional<Run> run_;
+  std::vector<Run> ended_;  // bursts, until it is clear that the traffic did not just begin
+};
+
+// Finds the times at which a device's requests take far longer than they usually do.
+class LatencyWatch {
+ public:
+  explicit LatencyWatch(BurstKey key) : key_(std::move(key)) {}
+
+  // The mean latency of what completed in the millisecond before `time`.
+  void add(Nanos time, Nanos latency, BurstTable& found);
+  void advance_to(Nanos time, BurstTable& found);
+
+ private:
+  struct Spike {
+    Nanos start = 0;
+    Nanos end = 0;
+    Nanos peak = 0;
+    UsualLevel before;
+  };
+
+  BurstKey key_;
+  UsualLevel level_;
+  std::optional<Spike> spike_;
+};
+
+}  // namespace whystall

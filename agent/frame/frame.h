@@ -1,0 +1,48 @@
+#pragma once
+
+#include <algorithm>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "frame/collector.h"
+#include "frame/node.h"
+#include "frame/tasks.h"
+
+namespace whystall {
+
+struct Mount {
+  std::string point;
+  std::string type;
+  DeviceId disk = 0;  // the whole disk, not the partition; 0 where there is no local device
+  bool over_rdma = false;
+
+  bool is_fuse() const { return type.starts_with("fuse"); }
+  bool operator==(const Mount&) const = default;
+};
+
+// One tick of raw input. Everything that whystall says is derived from a sequence of these.
+struct Frame {
+  Nanos time = 0;
+  Nanos unix_time = 0;                // only ever shown, since the wall clock can step
+  std::vector<ThreadSample> threads;  // all that are watched, and those that exited in this tick
+  std::vector<Slice> slices;          // ended in this tick
+  std::vector<Slice> unfinished;      // still growing; the next frame replaces them
+  std::map<Pid, ProcessFacts> processes;                        // new or changed
+  std::map<DeviceId, Mount> mounts;                             // new or changed
+  std::map<GpuIndex, std::vector<BusySample>> gpu_activity;     // new; it lags by up to a second
+  std::map<RdmaPortKey, std::vector<RdmaSample>> rdma_samples;  // new
+  NodeCounters node;
+  std::vector<CollectorStatus> collectors;
+};
+
+// Parents come before their children.
+inline std::vector<const ThreadSample*> threads_by_age(const Frame& frame) {
+  std::vector<const ThreadSample*> threads;
+  threads.reserve(frame.threads.size());
+  for (const ThreadSample& thread : frame.threads) threads.push_back(&thread);
+  std::ranges::stable_sort(threads, {}, &ThreadSample::started);
+  return threads;
+}
+
+}  // namespace whystall

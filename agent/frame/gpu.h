@@ -1,0 +1,121 @@
+// What is recorded about GPUs, and about the calls that jobs make to CUDA.
+#pragma once
+
+#include <array>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "base/time.h"
+#include "frame/counts.h"
+#include "frame/ids.h"
+
+namespace whystall {
+
+using GpuIndex = std::uint32_t;  // as nvidia-smi numbers them
+
+inline std::string gpu_name(GpuIndex index) { return "gpu" + std::to_string(index); }
+
+// The share of a stretch of time in which any kernel ran.
+struct BusySample {
+  Nanos start = 0;
+  Nanos end = 0;
+  double busy = 0;
+};
+
+// 0 is not known.
+struct PcieLink {
+  std::uint32_t generation = 0;
+  std::uint32_t width = 0;
+
+  // One way, after line coding. No copy is faster.
+  double bytes_per_second() const {
+    constexpr std::array kPerLane{0.0, 0.25e9, 0.5e9, 0.985e9, 1.969e9, 3.938e9, 7.563e9, 15.125e9};
+    return generation < kPerLane.size() ? kPerLane[generation] * width : 0;
+  }
+};
+
+struct GpuCounters {
+  std::string uuid;
+  std::string model;
+  Nanos sampled = 0;  // the time that activity is known for
+  Nanos busy = 0;
+  std::map<Pid, std::uint64_t> processes;  // with the memory that each holds
+  PcieLink link;                           // at its best lately, since an idle GPU slows its link
+  PcieLink best_link;                      // that the GPU and its slot allow
+  Counts pcie_bytes;                       // as the GPU sees them
+  Counts pcie_errors;
+  Counts throttled;  // nanoseconds, by reason
+};
+
+inline constexpr std::string_view kPcieReplays = "replays";
+
+// In the order of ws_copy_direction and ws_collective.
+inline constexpr std::array<std::string_view, 4> kCopyDirections{"to_device", "to_host",
+                                                                 "on_device", "inferred"};
+inline constexpr std::array<std::string_view, 10> kCollectives{
+    "all_reduce", "all_gather", "reduce_scatter", "all_to_all", "broadcast",
+    "reduce",     "gather",     "scatter",        "send",       "receive"};
+
+struct Calls {
+  std::uint64_t count = 0;
+  std::uint64_t bytes = 0;
+};
+
+// Of one thread, or added up. Times include the call in progress. See ws_cuda_thread.
+struct CudaCounters {
+  Pid pid = 0;
+  std::array<Calls, kCopyDirections.size()> copies;
+  std::array<Calls, kCollectives.size()> collectives;
+  Calls file_reads;
+  std::uint64_t syncs = 0;
+
+  std::uint64_t serial_bytes = 0;
+  std::uint64_t staged_bytes = 0;
+  std::uint64_t awaited_bytes = 0;
+
+  Nanos copying = 0;
+  Nanos copying_drained = 0;  // a part of `copying`
+  Nanos syncing = 0;
+  Nanos reading_files = 0;
+
+  const Calls& to_device() const { return copies[0]; }
+  const Calls& inferred() const { return copies.back(); }
+  std::uint64_t copy_calls() const;
+  std::uint64_t collective_calls() const;
+  CudaCounters& operator+=(const CudaCounters& more);
+};
+
+// Calls with(a's, b's) for each field that counts.
+template <typename Combine>
+void combine(CudaCounters& a, const CudaCounters& b, Combine with) {
+  const auto both = [&](Calls& x, const Calls& y) {
+    with(x.count, y.count);
+    with(x.bytes, y.bytes);
+  };
+  for (std::size_t i = 0; i < a.copies.size(); ++i) both(a.copies[i], b.copies[i]);
+  for (std::size_t i = 0; i < a.collectives.size(); ++i) both(a.collectives[i], b.collectives[i]);
+  both(a.file_reads, b.file_reads);
+  using C = CudaCounters;
+  for (const auto field : {&C::syncs, &C::serial_bytes, &C::staged_bytes, &C::awaited_bytes})
+    with(a.*field, b.*field);
+  for (const auto field : {&C::copying, &C::copying_drained, &C::syncing, &C::reading_files})
+    with(a.*field, b.*field);
+}
+
+// The probes in one process.
+struct CudaProbes {
+  std::set<std::string> libraries;  // file names
+  bool see_copies = false;
+  bool timed = false;    // returns are probed too
+  std::string obstacle;  // why a library is not probed, or calls are not timed
+};
+
+struct GpuSide {
+  std::map<GpuIndex, GpuCounters> devices;
+  std::map<Tid, CudaCounters> calls;
+  std::map<Pid, CudaProbes> probes;
+};
+
+}  // namespace whystall

@@ -1,0 +1,44 @@
+// Which job a process belongs to, from its cgroups and its environment.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "frame/tasks.h"
+
+namespace whystall {
+
+struct JobIdentity {
+  std::string id;
+  std::string hpc_job;
+  Pod pod;
+};
+
+// The only environment variables that are kept: the rest may hold secrets.
+inline constexpr std::array<std::string_view, 8> kIdentityVariables{
+    "LOCAL_RANK",  "RANK",        "SLURM_PROCID", "SLURM_JOB_ID",
+    "SLURM_JOBID", "MASTER_ADDR", "MASTER_PORT",  "TORCHELASTIC_RUN_ID"};
+
+// Each is empty if the paths do not name it.
+struct CgroupIdentity {
+  std::string slurm_job;
+  std::string slurm_unique_id;  // from Slurm 26.05, which leaves the job number out
+  std::string pod_uid;
+  std::string container_id;
+};
+
+CgroupIdentity identify_cgroups(const CgroupPaths& paths);
+
+// Empty where nothing but the process tree says which job this is.
+std::optional<JobIdentity> identify_job(const ProcessFacts& facts);
+
+inline std::string process_tree_id(Pid top) { return "process/" + std::to_string(top); }
+
+std::optional<std::uint32_t> rank_number(const ProcessFacts& facts);
+
+// Whether a training launcher numbered it. Slurm numbers every task, whatever it runs.
+bool is_launched_as_rank(const ProcessFacts& facts);
+
+}  // namespace whystall

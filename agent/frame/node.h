@@ -1,0 +1,129 @@
+// The node's counters. The same types hold running totals, in a Frame, and the change over a
+// period.
+#pragma once
+
+#include <array>
+#include <compare>
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "frame/bursts.h"
+#include "frame/gpu.h"
+#include "frame/histogram.h"
+#include "frame/packets.h"
+#include "frame/rdma.h"
+#include "frame/remote.h"
+#include "frame/tasks.h"
+
+namespace whystall {
+
+// In the order of ws_block_op.
+inline constexpr std::array<std::string_view, 4> kBlockOpNames{"read", "write", "flush", "discard"};
+inline constexpr std::size_t kBlockRead = 0;
+inline constexpr std::size_t kBlockWrite = 1;
+
+struct BlockOpCounters {
+  std::uint64_t requests = 0;
+  std::uint64_t bytes = 0;
+  std::uint64_t errors = 0;
+  Histogram queue;
+  Histogram device;
+};
+
+struct DiskCounters {
+  std::string name;
+  bool ever_used = false;  // since boot; a node has many loop devices that never are
+  Nanos busy = 0;
+  std::uint64_t reads_in_flight = 0;
+  std::uint64_t writes_in_flight = 0;
+  std::array<BlockOpCounters, kBlockOpNames.size()> ops;
+  std::vector<DeviceId> members;  // the disks that it is stacked on
+};
+
+// A cgroup or a process, on one disk.
+struct IoUserKey {
+  DeviceId disk = 0;
+  std::uint64_t id = 0;
+
+  auto operator<=>(const IoUserKey&) const = default;
+};
+
+struct IoUse {
+  std::string name;    // of the process
+  std::string cgroup;  // empty if it could not be found
+  std::uint64_t requests = 0;
+  std::uint64_t bytes = 0;
+};
+
+struct FileWaitKey {
+  DeviceId filesystem = 0;
+  WaitKind kind = WaitKind::read;
+
+  auto operator<=>(const FileWaitKey&) const = default;
+};
+
+// For each limit, `file` is where it is set, and `v2` says which syntax that file takes.
+struct CpuQuota {
+  std::string file;
+  bool v2 = false;
+  std::uint64_t quota_us = 0;
+  std::uint64_t period_us = 0;
+  std::uint64_t periods = 0;
+  std::uint64_t throttled_periods = 0;
+  Nanos throttled = 0;  // summed over CPUs
+};
+
+struct MemoryGroup {
+  std::string file;
+  std::uint64_t limit = 0;  // 0 is none
+  std::uint64_t limit_hits = 0;
+  std::uint64_t refaulted_bytes = 0;  // evicted and read again
+  std::uint64_t thrashed_bytes = 0;   // of those, the ones that at most twice the cache would keep
+};
+
+struct IoLimit {
+  std::string cgroup;
+  std::string file;
+  bool v2 = false;
+  DeviceId disk = 0;
+  bool writes = false;
+  bool in_bytes = false;  // else in requests
+  std::uint64_t per_second = 0;
+};
+
+// A process outside the watched jobs that wanted a CPU when we looked.
+struct CpuRival {
+  std::string name;
+  std::string cgroup;
+  std::uint64_t sightings = 0;
+};
+
+struct NodeCounters {
+  std::map<DeviceId, DiskCounters> disks;
+  std::map<IoUserKey, IoUse> io_owners;      // by cgroup
+  std::map<IoUserKey, IoUse> io_submitters;  // by process; counted only while a job waits for I/O
+  std::map<FileWaitKey, Histogram> file_waits;
+  std::map<std::string, CpuQuota> cpu_quotas;  // by cgroup
+  std::map<std::string, MemoryGroup> memory_groups;
+  std::vector<IoLimit> io_limits;
+  std::map<std::uint32_t, Nanos> cpu_busy;
+  std::map<Pid, CpuRival> cpu_rivals;  // never a running total
+  PacketCounters packets;
+  RemoteCounters remote;
+  GpuSide gpu;
+  RdmaPorts rdma;
+  BurstTable bursts;  // never a running total
+  std::uint64_t lost_events = 0;
+};
+
+// What changed between two readings. A counter that fell has started again, and makes no spike.
+NodeCounters change_between(const NodeCounters& earlier, const NodeCounters& later);
+
+// Adds the change over a later period. Settings and gauges take the later value.
+void append(NodeCounters& total, const NodeCounters& later);
+
+// The `op` label of a file wait.
+std::string_view file_op_name(WaitKind kind);
+
+}  // namespace whystall

@@ -1,0 +1,87 @@
+// What is recorded about RDMA ports, and what their counters mean.
+#pragma once
+
+#include <array>
+#include <compare>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "base/time.h"
+#include "frame/counts.h"
+
+namespace whystall {
+
+struct RdmaPortKey {
+  std::string device;
+  std::uint32_t port = 1;
+
+  std::string name() const { return port == 1 ? device : device + ":" + std::to_string(port); }
+  auto operator<=>(const RdmaPortKey&) const = default;
+};
+
+enum class RdmaTrouble : std::uint8_t { loss, congestion, link, receiver };
+inline constexpr std::size_t kTroubleKinds = 4;
+
+// What one counter is a sign of.
+struct RdmaSign {
+  enum class Weight : std::uint8_t {
+    event,     // counts packets or frames
+    paused,    // counts microseconds in which nothing could be sent
+    severe,    // one is too many
+    supports,  // also moves when all is well, so it is only ever quoted
+  };
+
+  std::string_view pattern;  // with * for a priority
+  RdmaTrouble trouble;
+  Weight weight = Weight::event;
+  bool is_fast = false;  // read with the bytes
+  bool blames_peer = false;
+};
+
+const RdmaSign* sign_of(std::string_view counter);
+
+// Our own count of the times that a port was seen to leave the ACTIVE state.
+inline constexpr std::string_view kLeftActive = "left_active_state";
+
+inline constexpr std::uint64_t kLargestRdmaPacket = 4096;
+
+// One pass of the fast sampler.
+struct RdmaSample {
+  Nanos start = 0;
+  Nanos end = 0;
+  std::array<std::uint64_t, kDirections.size()> bytes{};
+  std::array<std::uint64_t, kTroubleKinds> events{};
+};
+
+// The traffic while a kind of trouble went on, beside what the rate before it would have given.
+struct Slowdown {
+  Nanos length = 0;
+  std::array<double, kDirections.size()> moved{};
+  std::array<double, kDirections.size()> expected{};
+
+  void operator+=(const Slowdown& more);
+};
+
+struct RdmaPort {
+  std::string state;  // "ACTIVE"
+  std::string link_layer;
+  std::string interface;
+  std::uint64_t line_rate = 0;  // bytes a second; 0 if not known
+  Nanos clock = 0;              // so that a period knows how long it saw the port for
+  Nanos sample_period = 0;
+  Counts bytes;
+  Counts events;
+  std::set<std::string> saturated;  // stuck at their maximum, and so absent from the counts
+  std::array<Slowdown, kTroubleKinds> slowdowns{};  // filled in by analysis
+
+  std::uint64_t traffic() const {
+    return bytes.rise_of(kDirections[0]) + bytes.rise_of(kDirections[1]);
+  }
+  std::uint64_t packets() const;  // 0 if nothing counts them
+};
+
+using RdmaPorts = std::map<RdmaPortKey, RdmaPort>;
+
+}  // namespace whystall

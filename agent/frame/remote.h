@@ -1,0 +1,145 @@
+// What is counted about storage beyond this node: TCP peers, NFS servers and FUSE daemons.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <compare>
+#include <map>
+#include <string>
+
+#include "base/numbers.h"
+#include "frame/histogram.h"
+#include "frame/ids.h"
+
+namespace whystall {
+
+using PeerId = std::uint64_t;  // 0 is none
+
+struct Endpoint {
+  std::string address;  // empty for the peers that found no room
+  std::uint16_t port = 0;
+  Netns netns = kHostNetns;  // of the client
+
+  std::string name() const {
+    if (address.empty()) return "other";
+    const bool is_ipv6 = address.find(':') != std::string::npos;
+    return (is_ipv6 ? "[" + address + "]" : address) + ":" + std::to_string(port);
+  }
+  bool is_loopback() const { return address.starts_with("127.") || address == "::1"; }
+};
+
+// See ws_awaited in whystall/peers.h, which has the same order.
+enum class Awaited : std::uint8_t { connect, send, first_byte, pause, stream, lull, timeout, gap };
+inline constexpr std::size_t kAwaitedKinds = 8;
+
+struct Delay {
+  Nanos total = 0;
+  std::uint64_t packets = 0;
+
+  double mean() const { return ratio(to_seconds(total), packets); }
+};
+
+// A reading of which a period keeps the highest.
+struct Peak {
+  Nanos value = 0;
+
+  void operator+=(Peak other) { value = std::max(value, other.value); }
+};
+
+struct PeerCounters {
+  Endpoint endpoint;
+  std::array<Nanos, kAwaitedKinds> waited{};  // summed over connections
+  std::uint64_t bytes_received = 0;
+  std::uint64_t bytes_sent = 0;
+  std::uint64_t gaps = 0;  // in what we received
+  std::uint64_t retransmits = 0;
+  std::uint64_t pauses = 0;  // those as long as a lull
+  std::uint64_t lulls = 0;
+  Delay held_sending;  // on this node
+  Delay held_receiving;
+  Histogram connect;
+  Histogram round_trip;  // until an ACK that came with no data
+  Histogram first_byte;
+  Nanos lowest_rtt = 0;  // as far back as TCP remembers; 0 if not known
+  Peak silence;          // of a connection that is waiting
+
+  double seconds(Awaited kind) const { return to_seconds(waited[static_cast<std::size_t>(kind)]); }
+
+  // Whether it has sent data, or made room for more of ours.
+  bool was_heard() const { return bytes_received > 0 || seconds(Awaited::send) > 0; }
+
+  // The waits under the names that users see.
+  std::array<std::pair<std::string_view, double>, 6> phases() const {
+    using enum Awaited;
+    return {{{"connect", seconds(Awaited::connect)},
+             {"send", seconds(send)},
+             {"first_byte", seconds(Awaited::first_byte)},
+             {"server_pause", seconds(pause)},
+             {"streaming", seconds(stream) + seconds(lull)},
+             {"gap", seconds(gap) + seconds(timeout)}}};
+  }
+
+  std::array<std::pair<std::string_view, const Histogram*>, 3> latencies() const {
+    return {{{"connect", &connect}, {"ack", &round_trip}, {"first_byte", &first_byte}}};
+  }
+};
+
+struct FlowKey {
+  Tid owner = 0;  // a watched thread, or a FUSE daemon's process
+  PeerId peer = 0;
+
+  auto operator<=>(const FlowKey&) const = default;
+};
+
+struct ProbeCounters {
+  std::uint64_t sent = 0;
+  Histogram answers;
+  Histogram jitter;      // by how much each was slower than the fastest of the last few
+  std::string obstacle;  // why the last one could not be sent, or what came instead of an answer
+};
+
+struct RpcKey {
+  DeviceId filesystem = 0;
+  PeerId peer = 0;
+  std::string operation;
+
+  auto operator<=>(const RpcKey&) const = default;
+};
+
+struct RpcCounters {
+  Endpoint server;
+  Histogram backlog;  // before it was sent
+  Histogram round_trip;
+  Histogram total;
+
+  std::array<std::pair<std::string_view, const Histogram*>, 3> stages() const {
+    return {{{"backlog", &backlog}, {"round_trip", &round_trip}, {"total", &total}}};
+  }
+};
+
+struct FuseKey {
+  DeviceId filesystem = 0;
+  std::string operation;
+
+  auto operator<=>(const FuseKey&) const = default;
+};
+
+struct RemoteCounters {
+  std::map<PeerId, PeerCounters> peers;
+  std::map<FlowKey, Nanos> flows;  // time waited, with waits still in progress
+  std::map<PeerId, ProbeCounters> probes;
+  std::map<RpcKey, RpcCounters> rpc;
+  std::map<FuseKey, Histogram> fuse;
+  std::map<DeviceId, Pid> fuse_daemons;  // those whose connections were followed all through
+
+  std::map<PeerId, double> seconds_waited_by(Tid owner) const {
+    std::map<PeerId, double> seconds;
+    for (auto it = flows.lower_bound({owner, 0}); it != flows.end() && it->first.owner == owner;
+         ++it) {
+      seconds[it->first.peer] = to_seconds(it->second);
+    }
+    return seconds;
+  }
+};
+
+}  // namespace whystall

@@ -1,0 +1,118 @@
+// What is recorded about threads and processes.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/time.h"
+#include "frame/ids.h"
+
+namespace whystall {
+
+// See ws_wait_kind in whystall/sched.h, which has the same order.
+enum class WaitKind : std::uint8_t {
+  read,
+  fault,
+  metadata,
+  change,
+  write,
+  sync,
+  channel,
+  peer,
+  peer_exit,
+  stranger,
+  unanswered,
+  socket,
+  timer,
+  memory,
+  other,
+};
+
+constexpr bool is_file_wait(WaitKind kind) { return kind <= WaitKind::sync; }
+constexpr bool is_file_output(WaitKind kind) {
+  return kind >= WaitKind::change && kind <= WaitKind::sync;
+}
+constexpr bool is_channel_wait(WaitKind kind) {
+  return kind >= WaitKind::channel && kind <= WaitKind::unanswered;
+}
+
+inline constexpr std::uint32_t kEventsSite = 1;
+
+// The sleeps of one kind within a slice.
+struct Wait {
+  WaitKind kind = WaitKind::other;
+  std::uint32_t who = 0;     // the filesystem, or the thread that ended the sleep
+  std::uint32_t detail = 0;  // the disk, or the call site
+  std::uint32_t count = 0;
+  Nanos slept = 0;
+  Nanos longest = 0;
+  Nanos delay = 0;  // waiting for a CPU afterwards
+
+  std::uint32_t site() const { return detail & ~kEventsSite; }
+
+  // In an event loop, and not ended by another task: it may have been for a socket.
+  bool awaits_events() const {
+    return (kind == WaitKind::channel || kind == WaitKind::unanswered) &&
+           (detail & kEventsSite) != 0;
+  }
+};
+
+// How one thread spent a stretch of time. The order within it is not known.
+struct Slice {
+  Tid tid = 0;
+  Nanos start = 0;
+  Nanos end = 0;
+  Nanos ran = 0;
+  Nanos preempted = 0;
+  std::vector<Wait> waits;
+};
+
+struct ThreadSample {
+  Tid tid = 0;
+  Pid pid = 0;
+  Pid parent_pid = 0;
+  Tid parent_tid = 0;  // the thread that forked the process
+  std::string name;
+  Nanos started = 0;
+  Nanos exited = 0;     // 0 while it lives
+  bool forked = false;  // no exec since the fork
+  std::uint32_t exec_count = 0;
+  std::uint64_t read_chars = 0;
+};
+
+// What Python's multiprocessing module started a process as, by its command line.
+enum class Launch : std::uint8_t { plain, spawn, forkserver };
+
+// Paths within each controller's hierarchy. They are all the same on cgroup v2.
+struct CgroupPaths {
+  std::string cpu;
+  std::string memory;
+  std::string io;
+  std::string unified;
+
+  bool operator==(const CgroupPaths&) const = default;
+};
+
+struct Pod {
+  std::string namespace_name;
+  std::string name;
+  std::string container;
+
+  bool operator==(const Pod&) const = default;
+};
+
+struct ProcessFacts {
+  std::string command;  // the script or program alone, since arguments may hold secrets
+  Launch launch = Launch::plain;
+  std::map<std::string, std::string> environment;  // only the keys that identify a job
+  std::string job_key;                             // the value of the configured key
+  CgroupPaths cgroups;
+  Pod pod;
+  std::vector<std::uint32_t> cpus;  // where it may run
+  bool holds_gpu = false;
+
+  bool operator==(const ProcessFacts&) const = default;
+};
+
+}  // namespace whystall

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <thread>
+
+#include "base/background.h"
+#include "metrics/otlp.h"
+#include "metrics/publish/otlp_sender.h"
+#include "metrics/publish/routes.h"
+
+namespace whystall {
+
+// Exports what /metrics would show at each interval, and once more at the end.
+class OtlpPush {
+ public:
+  using FastSource = std::function<SeriesStore()>;  // is called on another thread
+
+  OtlpPush(std::string service, Routes& routes) : service_(std::move(service)), routes_(routes) {}
+
+  // Starts, changes or ends the export. A failure leaves it as it was.
+  Result<> configure(const OtlpSettings& settings);
+
+  bool wants_fast_source() const { return plan_ && plan_->fast_interval > 0; }
+  void set_fast_source(FastSource source);
+
+ private:
+  void run(const OtlpExport& plan, const std::stop_token& stop);
+  void push(const OtlpExport& plan, bool everything);
+
+  std::string service_;
+  std::optional<OtlpExport> plan_;
+  std::unique_ptr<OtlpSender> sender_;
+  Routes& routes_;
+  StartTimes starts_{unix_now()};
+  Shared<FastSource> fast_source_;
+  std::jthread thread_;  // last, so that it ends first
+};
+
+}  // namespace whystall

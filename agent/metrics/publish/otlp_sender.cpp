@@ -1,0 +1,154 @@
+#include "metrics/publish/otlp_sender.h"
+
+#include <condition_variable>
+#include <csignal>
+#include <deque>
+#include <thread>
+
+#include <spdlog/spdlog.h>
+
+#include "base/backoff.h"
+#include "base/signals.h"
+#include "http/client.h"
+#include "http/gzip.h"
+#include "metrics/otlp.h"
+
+namespace whystall {
+namespace {
+
+constexpr std::size_t kLargestOtlpAnswer = 4 << 20;
+constexpr Nanos kLongestBackoff = 30 * kSecond;
+constexpr Nanos kGiveUpAfter = 300 * kSecond;
+constexpr Nanos kComplainEvery = 60 * kSecond;
+
+bool may_be_retried(const HttpAnswer& answer) {
+  constexpr std::array kStatuses{429U, 502U, 503U, 504U};
+  return answer.may_pass || std::ranges::count(kStatuses, answer.status) > 0;
+}
+
+}  // namespace
+
+struct OtlpSender::Line {
+  struct Request {
+    std::string body;
+    Nanos made = monotonic_now();
+  };
+
+  Line(OtlpExport planned, HttpClient opened)
+      : plan(std::move(planned)), client(std::move(opened)) {}
+
+  void run() {
+    block_signal(SIGPIPE);
+    std::unique_lock lock(mutex);
+    while (true) {
+      changed.wait(lock, [&] { return stopping || !queue.empty(); });
+      if (stopping) return;
+      Request request = take_oldest();
+      is_sending = true;
+      lock.unlock();
+      const HttpAnswer answer = client.post(request.body);
+      lock.lock();
+      const Nanos rest = settle(std::move(request), answer);
+      is_sending = false;
+      changed.notify_all();
+      changed.wait_for(lock, std::chrono::nanoseconds(rest), [&] { return stopping; });
+    }
+  }
+
+  // Returns how long to leave the server alone.
+  Nanos settle(Request request, const HttpAnswer& answer) {
+    const bool is_success = answer.status / 100 == 2;
+    const OtlpComplaint complaint = otlp_complaint(answer.body, is_success);
+    if (!is_success || !complaint.message.empty() || complaint.rejected_points > 0)
+      complain(answer, complaint);
+    rejected_points += static_cast<double>(complaint.rejected_points);
+    if (!may_be_retried(answer)) {
+      ++outcomes[is_success ? "sent" : "refused"];
+      backoff.start_afresh();
+      return 0;
+    }
+    ++outcomes["retried"];
+    queued_bytes += request.body.size();
+    queue.push_front(std::move(request));
+    trim();
+    return std::max(backoff.next_wait(), answer.retry_after);
+  }
+
+  void complain(const HttpAnswer& answer, const OtlpComplaint& complaint) {
+    const Nanos now = monotonic_now();
+    if (now < quiet_until) return;
+    quiet_until = now + kComplainEvery;
+    spdlog::warn("OTLP to {}: {}", plan.target.url.shown(),
+                 answer.status == 0
+                     ? answer.failure
+                     : fmt::format("status {} {}", answer.status, client.quote(complaint.message)));
+  }
+
+  Request take_oldest() {
+    Request request = std::move(queue.front());
+    queue.pop_front();
+    queued_bytes -= request.body.size();
+    return request;
+  }
+
+  void trim() {
+    while (queue.size() > 1 &&
+           (queued_bytes > plan.queue || queue.front().made < monotonic_now() - kGiveUpAfter)) {
+      take_oldest();
+      ++outcomes["dropped"];
+    }
+  }
+
+  const OtlpExport plan;
+  HttpClient client;
+
+  std::mutex mutex;
+  std::condition_variable changed;
+  std::deque<Request> queue;
+  std::size_t queued_bytes = 0;
+  bool is_sending = false;
+  bool stopping = false;
+  Backoff backoff{kLongestBackoff};
+  Nanos quiet_until = 0;
+  std::map<std::string, double> outcomes{
+      {"sent", 0}, {"retried", 0}, {"refused", 0}, {"dropped", 0}};
+  double rejected_points = 0;
+};
+
+Result<std::unique_ptr<OtlpSender>> OtlpSender::start(const OtlpExport& plan) {
+  HttpTarget target = plan.target;
+  target.headers.emplace_back("Content-Type", "application/x-protobuf");
+  if (plan.gzip) target.headers.emplace_back("Content-Encoding", "gzip");
+  return HttpClient::open(target, kLargestOtlpAnswer).map([&](HttpClient&& client) {
+    auto line = std::make_shared<Line>(plan, std::move(client));
+    std::thread([line] { line->run(); }).detach();
+    return std::unique_ptr<OtlpSender>(new OtlpSender(line));
+  });
+}
+
+OtlpSender::~OtlpSender() {
+  std::unique_lock lock(line_->mutex);
+  line_->changed.wait_for(lock, std::chrono::seconds(1),
+                          [&] { return line_->queue.empty() && !line_->is_sending; });
+  line_->stopping = true;
+  line_->changed.notify_all();
+}
+
+void OtlpSender::add(const std::string& request) {
+  std::string body = line_->plan.gzip ? gzipped(request) : request;
+  const std::scoped_lock lock(line_->mutex);
+  line_->queued_bytes += body.size();
+  line_->queue.push_back({std::move(body)});
+  line_->trim();
+  line_->changed.notify_all();
+}
+
+void OtlpSender::record(SeriesStore& store) {
+  const std::scoped_lock lock(line_->mutex);
+  for (auto& [outcome, count] : line_->outcomes)
+    store.at(metric::kOtlpRequests, {outcome}).value += std::exchange(count, 0);
+  store.at(metric::kOtlpRejected, {}).value += std::exchange(line_->rejected_points, 0);
+  store.at(metric::kOtlpQueued, {}).value = static_cast<double>(line_->queued_bytes);
+}
+
+}  // namespace whystall

@@ -1,0 +1,78 @@
+#include "metrics/publish/publisher.h"
+
+#include <malloc.h>
+
+#include <csignal>
+
+#include <spdlog/spdlog.h>
+
+#include "base/program/process.h"
+#include "base/text.h"
+
+namespace whystall {
+namespace {
+
+constexpr Nanos kTrimHeapEvery = 30 * kSecond;
+
+}  // namespace
+
+Result<> Publisher::check(const std::string& program, const WebSettings& web,
+                          const OtlpSettings& otlp) {
+  if (auto usable = check_web_config(web.config_file); !usable || !otlp.endpoint) return usable;
+  return plan_otlp(otlp, program).map([](const auto& /*plan*/) {});
+}
+
+Result<std::unique_ptr<Publisher>> Publisher::start(const std::string& program,
+                                                    const WebSettings& web,
+                                                    const OtlpSettings& otlp) {
+  keep_heap_small();
+  auto hangups = Signals::hear({SIGHUP});
+  if (!hangups) return Failure(hangups.error());
+  std::unique_ptr<Publisher> publisher(new Publisher(program, std::move(*hangups)));
+  publisher->note_reload(true);
+  Routes& routes = publisher->routes_;
+  auto server = HttpServer::start(
+      web, {[&routes](std::string_view path) { return routes.respond(path, monotonic_now()); },
+            [&routes](Refusal refusal) { routes.count(refusal); }});
+  if (!server) return Failure(server.error());
+  publisher->server_ = std::move(*server);
+  spdlog::info("serving /metrics on port {}", publisher->server_->port());
+  return publisher->otlp_.configure(otlp).map([&] { return std::move(publisher); });
+}
+
+void Publisher::update(Nanos now, const std::function<void(SeriesStore&)>& change) {
+  routes_.update(now, change);
+  supervisor_.note_progress(now);
+  if (now < trim_due_) return;
+  trim_due_ = now + kTrimHeapEvery;
+  ::malloc_trim(0);
+}
+
+void Publisher::note_reload(bool succeeded) {
+  routes_.use(monotonic_now(), [&](SeriesStore& store) {
+    store.at(metric::kReloadSucceeded, {}).value = succeeded ? 1 : 0;
+  });
+}
+
+void Publisher::reload_if_asked(const std::function<Result<>()>& reload) {
+  if (!hangups_.take()) return;
+  const Result<> outcome = reload();
+  note_reload(outcome.has_value());
+  const std::string text = outcome ? "the settings have been read again"
+                                   : "the earlier settings still hold: " + outcome.error().what;
+  supervisor_.note_status(text);
+  if (outcome) return spdlog::info("{}", text);
+  spdlog::error("{}; {}", printable(text), printable(outcome.error().remedy));
+}
+
+Result<> Publisher::reconfigure(const WebSettings& web, const OtlpSettings& otlp) {
+  return server_->check_config_file(web.config_file)
+      .and_then([&] { return otlp_.configure(otlp); })
+      .map([&] { server_->use_config_file(web.config_file); });
+}
+
+void warn_of_restart(const std::string& key) {
+  spdlog::warn("{} has changed, which takes a restart", key);
+}
+
+}  // namespace whystall

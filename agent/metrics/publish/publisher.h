@@ -1,0 +1,48 @@
+#pragma once
+
+#include "base/program/supervisor.h"
+#include "base/signals.h"
+#include "http/server.h"
+#include "metrics/publish/otlp_push.h"
+#include "metrics/publish/routes.h"
+
+namespace whystall {
+
+// What a program that is left on shows to the outside: its routes, its OTLP export, and its state
+// to systemd. It hears SIGHUP, so make it before any thread is started.
+class Publisher {
+ public:
+  // Whether it could start, as far as the files and variables that the settings lead to go.
+  static Result<> check(const std::string& program, const WebSettings& web,
+                        const OtlpSettings& otlp);
+  static Result<std::unique_ptr<Publisher>> start(const std::string& program,
+                                                  const WebSettings& web, const OtlpSettings& otlp);
+  Publisher(const Publisher&) = delete;
+  ~Publisher() { supervisor_.note_stopping(); }
+
+  OtlpPush& otlp() { return otlp_; }
+  // The first call makes the program ready, and later ones keep it healthy.
+  void update(Nanos now, const std::function<void(SeriesStore&)>& change);
+
+  // If SIGHUP has come, runs `reload` and tells how that went.
+  void reload_if_asked(const std::function<Result<>()>& reload);
+  // For settings that have been checked. A failure changes nothing. The address stays as it is.
+  Result<> reconfigure(const WebSettings& web, const OtlpSettings& otlp);
+
+ private:
+  Publisher(const std::string& program, Signals hangups)
+      : hangups_(std::move(hangups)), otlp_(program, routes_) {}
+
+  void note_reload(bool succeeded);
+
+  Signals hangups_;
+  Supervisor supervisor_;
+  Nanos trim_due_ = 0;
+  Routes routes_;
+  OtlpPush otlp_;
+  std::unique_ptr<HttpServer> server_;
+};
+
+void warn_of_restart(const std::string& key);
+
+}  // namespace whystall

@@ -1,0 +1,32 @@
+#include "metrics/start_times.h"
+
+namespace whystall {
+namespace {
+
+bool mirrors_a_device(const Metric& metric) {
+  return metric.name.starts_with("whystall_rdma_") || metric.name.starts_with("whystall_switch_") ||
+         metric.name.starts_with("whystall_gpu_pcie_") || &metric == &metric::kGpuThrottled;
+}
+
+}  // namespace
+
+Nanos StartTimes::of(const Metric& metric, const Labels& labels, const Series& series, Nanos now) {
+  std::size_t hash = std::hash<std::string_view>()(metric.name);
+  for (const std::string& label : labels)
+    hash = hash * 0x100000001b3 + std::hash<std::string>()(label);
+  const double total = series.value + static_cast<double>(series.histogram.count());
+  const auto [entry, is_new] =
+      known_.try_emplace(hash, Known{mirrors_a_device(metric) ? now : last_export_});
+  Known& known = entry->second;
+  if (!is_new && total < known.total) known.start = known.seen;
+  known.seen = now;
+  known.total = total;
+  return known.start;
+}
+
+void StartTimes::end_export(Nanos now) {
+  std::erase_if(known_, [&](const auto& entry) { return entry.second.seen != now; });
+  last_export_ = now;
+}
+
+}  // namespace whystall

@@ -1,0 +1,96 @@
+#include "path/mesh/members.h"
+
+#include <sys/stat.h>
+
+#include <fmt/core.h>
+
+#include "base/files.h"
+#include "config/peer_list.h"
+#include "host/own_names.h"
+#include "path/probe/sockets.h"
+
+namespace whystall {
+namespace {
+
+bool is_own(const IpAddress& address, const std::vector<OwnAddress>& own) {
+  return std::ranges::count(own, address, &OwnAddress::address) > 0;
+}
+
+std::string version_of_file(const std::string& path) {
+  struct stat facts {};
+  ::stat(path.c_str(), &facts);
+  return fmt::format("{} {} {}.{}", facts.st_ino, facts.st_size, facts.st_mtim.tv_sec,
+                     facts.st_mtim.tv_nsec);
+}
+
+}  // namespace
+
+Result<std::vector<std::string>> load_peer_list(const MeshSettings& mesh) {
+  if (mesh.peers_file.empty()) return parse_peer_list(mesh.hosts, "mesh.hosts");
+  const auto text = read_file(mesh.peers_file, kLargestPeerFile);
+  if (!text) return fail(ErrorKind::bad_input, text.error().what, "check mesh.peers_file");
+  return parse_peer_list(*text, mesh.peers_file);
+}
+
+Result<> MemberFinder::read_list() {
+  const std::string version = version_of_file(mesh_.peers_file);
+  if (version == file_version_) return {};
+  const auto ring = load_peer_list(mesh_);
+  if (!ring) return Failure(ring.error());
+  const std::string name = mesh_.self.empty() ? own_host_name() : mesh_.self;
+  const std::vector<OwnAddress> own =
+      mesh_.self.empty() ? own_addresses() : std::vector<OwnAddress>();
+  auto self = std::ranges::find(*ring, name);
+  if (self == ring->end()) {
+    self = std::ranges::find_if(*ring, [&](const std::string& host) {
+      const auto address = IpAddress::parse(host);
+      return address ? is_own(*address, own) || address == IpAddress::parse(name)
+                     : short_host_name(host) == short_host_name(name);
+    });
+  }
+  if (self == ring->end()) {
+    return fail(ErrorKind::bad_input,
+                fmt::format("this node, {}, is not in the list of peers", name),
+                "add it, or give its name there as mesh.self");
+  }
+  file_version_ = version;
+  listed_ = ring->size();
+  self_ = *self;
+  neighbours_ = ring_neighbours(*ring, static_cast<std::size_t>(self - ring->begin()), mesh_.peers);
+  return {};
+}
+
+// Peers answer the address that is listed. Yet many nodes resolve their own name to loopback.
+Result<IpAddress> MemberFinder::own_address(const IpAddress& peer) const {
+  if (const auto literal = IpAddress::parse(self_)) return *literal;
+  auto named = resolve_target({.host = self_, .family = peer.family});
+  if (probes_.source.empty() && named && is_own(*named, own_addresses())) return named;
+  return find_source(probes_, peer);
+}
+
+Result<MeshMembers> MemberFinder::find() {
+  if (const auto read = read_list(); !read) return Failure(read.error());
+  MeshMembers members{.listed = listed_};
+  const auto literal = IpAddress::parse(self_);
+  int family = literal ? literal->family : 0;
+  for (const std::string& host : neighbours_) {
+    const auto address = resolve_target({.host = host, .family = family, .source = probes_.source});
+    if (!address) {
+      members.unknown.push_back(host);
+    } else if (std::ranges::count(members.peers, *address) == 0) {
+      members.peers.push_back(*address);
+      family = address->family;
+    }
+  }
+  if (members.peers.empty()) {
+    return fail(ErrorKind::bad_input,
+                members.unknown.empty() ? "this node is alone in the list of peers"
+                                        : "no peer's name resolves, such as " + members.unknown[0]);
+  }
+  return own_address(members.peers[0]).map([&](const IpAddress& self) {
+    members.self = self;
+    return members;
+  });
+}
+
+}  // namespace whystall

@@ -1,0 +1,187 @@
+#include "path/mesh/mesh_watch.h"
+
+#include <spdlog/spdlog.h>
+
+#include "base/text.h"
+#include "path/probe/tracer.h"
+
+namespace whystall {
+namespace {
+
+constexpr Nanos kMeshRetry = 10 * kSecond;
+constexpr Nanos kRetraceInTrouble = 15 * kSecond;  // a loss must be put on the path that it is on
+constexpr Nanos kHopPatience = 300 * kMillisecond;
+constexpr Nanos kLookAtStopEvery = 100 * kMillisecond;
+constexpr std::size_t kHellos = 8;
+constexpr std::size_t kMostWarnings = 100;
+
+TraceSettings mesh_probes(const Settings& settings) {
+  TraceSettings probes = settings.tracing.trace;
+  probes.port = static_cast<int>(settings.mesh.port);
+  probes.first_flow = probes.port + 1;
+  probes.flows = static_cast<int>(settings.mesh.flows);
+  probes.timeout = kHopPatience;
+  probes.max_unknown = 3;
+  return probes;
+}
+
+void listen_for(Nanos duration, Pinger& pinger, const std::stop_token& stop) {
+  const Nanos end = monotonic_now() + duration;
+  while (!stop.stop_requested() && monotonic_now() < end)
+    pinger.listen_until(std::min(end, monotonic_now() + kLookAtStopEvery));
+}
+
+}  // namespace
+
+MeshWatch::MeshWatch(const Settings& settings)
+    : mesh_(settings.mesh),
+      probes_(mesh_probes(settings)),
+      finder_(mesh_, probes_),
+      thread_([this](const std::stop_token& stop) { run(stop); }) {}
+
+MeshUpdate MeshWatch::take() {
+  const std::scoped_lock lock(mutex_);
+  MeshUpdate taken = update_;
+  for (auto& [address, peer] : update_.peers) peer = {peer.up, peer.has_responder};
+  if (responder_) {
+    taken.answered = responder_->take_answered();
+    taken.ignored = responder_->take_ignored();
+  }
+  return taken;
+}
+
+void MeshWatch::warn_once(const std::string& text) {
+  if (warnings_.size() == kMostWarnings) warnings_.clear();
+  if (warnings_.insert(text).second) spdlog::warn("mesh: {}", printable(text));
+}
+
+void MeshWatch::run(const std::stop_token& stop) {
+  while (!stop.stop_requested()) {
+    // A list that is being rewritten, or has a mistake, leaves the peers as they were.
+    Result<> outcome = follow_list();
+    if (!outcome) warn_once(outcome.error().what + "; " + outcome.error().remedy);
+    if (mesh_.probes && !peers_.empty()) {
+      outcome = find_responders(stop).and_then([&] {
+        for (Peer& peer : peers_) trace(peer, stop);
+        return probe(stop);
+      });
+      if (outcome) continue;
+      warn_once(outcome.error().what + "; " + outcome.error().remedy);
+    }
+    {
+      const std::scoped_lock lock(mutex_);
+      update_.up = false;
+      update_.peers.clear();
+    }
+    sleep_until(monotonic_now() + kMeshRetry, stop);
+  }
+}
+
+Result<> MeshWatch::follow_list() {
+  const auto members = finder_.find();
+  if (!members) return Failure(members.error());
+  for (const std::string& host : members->unknown)
+    warn_once("the name " + host + " does not resolve");
+  const std::vector<Peer> before = std::exchange(peers_, {});
+  for (const IpAddress& address : members->peers) {
+    const auto kept = std::ranges::find(before, address, &Peer::address);
+    peers_.push_back(kept != before.end() ? *kept : Peer{address});
+  }
+
+  const std::scoped_lock lock(mutex_);
+  update_.listed = members->listed;
+  std::erase_if(update_.peers, [&](const auto& entry) {
+    return std::ranges::count(members->peers, IpAddress::parse(entry.first)) == 0;
+  });
+  if (std::exchange(probes_.source, members->self.text()) != members->self.text())
+    responder_.reset();
+  if (mesh_.responder && !responder_) {
+    auto started = EchoResponder::start(probes_);
+    if (!started) return Failure(started.error());
+    responder_ = std::move(*started);
+  }
+  if (responder_) responder_->allow_only(members->peers);
+  return {};
+}
+
+Result<> MeshWatch::find_responders(const std::stop_token& stop) {
+  auto pinger = Pinger::open(probes_);
+  if (!pinger) return Failure(pinger.error());
+  for (const Peer& peer : peers_) pinger->add_peer(peer.address, true);
+  for (std::size_t turn = 0; turn < kHellos * peers_.size(); ++turn) {
+    pinger->send(turn % peers_.size(), turn / peers_.size() % mesh_.flows);
+    listen_for(kSecond / static_cast<Nanos>(mesh_.rate), *pinger, stop);
+  }
+  listen_for(kHopPatience, *pinger, stop);
+  for (std::size_t i = 0; i < peers_.size(); ++i) {
+    // UDP and TCP hash to different routes.
+    if (peers_[i].routers.has_value() != pinger->routers_to(i).has_value()) peers_[i].routes = {};
+    peers_[i].routers = pinger->routers_to(i);
+  }
+  return {};
+}
+
+// Each hop is asked twice: where packets are sprayed, two routers answer for one flow.
+void MeshWatch::trace(Peer& peer, const std::stop_token& stop) {
+  if (peer.routers == 0) return;
+  TraceSettings settings = probes_;
+  settings.protocol = peer.routers ? Protocol::udp : Protocol::tcp;
+  settings.max_ttl = std::min(settings.max_ttl, peer.routers.value_or(kHighestTtl));
+  std::vector<ProbeOutcome> outcomes;
+  const auto traced = Channel::open(settings, peer.address).and_then([&](Channel&& channel) {
+    return Tracer(settings, std::move(channel))
+        .run(
+            {.rate = static_cast<double>(mesh_.rate), .rounds = 2},
+            [&](const ProbeOutcome& outcome) { outcomes.push_back(outcome); },
+            [&] { return !stop.stop_requested(); });
+  });
+  if (!traced) warn_once("no trace to " + peer.address.text() + ": " + traced.error().what);
+  peer.routes.add_trace(outcomes);
+}
+
+Result<> MeshWatch::probe(const std::stop_token& stop) {
+  auto pinger = Pinger::open(probes_);
+  if (!pinger) return Failure(pinger.error());
+  for (const Peer& peer : peers_) pinger->add_peer(peer.address, peer.routers.has_value());
+  const Nanos start = monotonic_now();
+  Nanos end = start + stretch_;
+  stretch_ = std::min(2 * stretch_, mesh_.retrace);
+  // One probe to each peer at a time, so that the CPU is woken less often.
+  const Nanos beat = kSecond * std::ssize(peers_) / static_cast<Nanos>(mesh_.rate);
+  for (std::size_t turn = 0; !stop.stop_requested() && monotonic_now() < end; ++turn) {
+    for (std::size_t peer = 0; peer < peers_.size(); ++peer) pinger->send(peer, turn % mesh_.flows);
+    listen_for(beat, *pinger, stop);
+    if (publish(*pinger)) end = std::min(end, start + kRetraceInTrouble);
+  }
+  listen_for(ProbeLog::kPatience, *pinger, stop);
+  publish(*pinger);
+  return {};
+}
+
+// Returns whether there is trouble: a probe was lost, or a responder has gone silent.
+bool MeshWatch::publish(Pinger& pinger) {
+  bool has_trouble = false;
+  const std::scoped_lock lock(mutex_);
+  update_.up = true;
+  for (std::size_t i = 0; i < peers_.size(); ++i) {
+    const Peer& peer = peers_[i];
+    ProbeLog& log = pinger.log_of(i);
+    const std::vector<MeshOutcome> outcomes = log.settle(monotonic_now());
+    if (!log.is_up().has_value()) continue;
+    MeshPeerUpdate& update = update_.peers[peer.address.text()];
+    update.up = *log.is_up();
+    update.has_responder = peer.routers.has_value();
+    has_trouble |= update.has_responder && !update.up;
+    for (const MeshOutcome& outcome : outcomes) {
+      const auto port = static_cast<FlowId>(probes_.first_flow + static_cast<int>(outcome.flow));
+      MeshCounts& counts = update.paths[peer.routes.path_of(port)];
+      ++counts.sent;
+      if (outcome.loss) ++counts.lost[static_cast<std::size_t>(*outcome.loss)];
+      has_trouble |= outcome.loss.has_value();
+      update.round_trips += outcome.round_trip;
+    }
+  }
+  return has_trouble;
+}
+
+}  // namespace whystall

@@ -1,0 +1,64 @@
+// Sends probes along each flow at an even pace, no further than the path goes.
+#pragma once
+
+#include <functional>
+#include <limits>
+#include <random>
+#include <set>
+
+#include "path/probe/channel.h"
+#include "path/probe/pending.h"
+
+namespace whystall {
+
+struct Pace {
+  Nanos interval = 0;  // between rounds; a round has a probe for each hop of each flow
+  double rate = 0;     // probes a second, at most: it stretches the rounds
+  // It ends at the first of these.
+  std::uint64_t rounds = std::numeric_limits<std::uint64_t>::max();
+  Nanos duration = std::numeric_limits<Nanos>::max() / 2;
+  std::set<int> ttls;  // empty for all
+  // The turns of a round, which share its probes; empty for one turn each.
+  std::vector<FlowId> turns;
+};
+
+// Is asked at least ten times a second.
+using KeepGoing = std::function<bool()>;
+
+class Tracer {
+ public:
+  Tracer(TraceSettings settings, Channel channel);
+
+  const ProbeShape& shape() const { return channel_.shape(); }
+  Nanos worst_round_trip() const { return worst_round_trip_; }
+
+  // Returns the time spent sending. If it is stopped, the probes in flight have no outcome.
+  Result<Nanos> run(const Pace& pace, const std::function<void(const ProbeOutcome&)>& on_outcome,
+                    const KeepGoing& keep_going);
+
+ private:
+  struct Run;
+
+  Result<bool> send_round(Run& run);
+  Result<> send(Run& run, FlowId flow, int ttl);
+  void listen_until(Run& run, Nanos time, bool or_until_all_answered = false);
+  void settle(Run& run, Nanos patience);
+  void take(Run& run, const Reply& reply);
+
+  int last_ttl(FlowId flow) const;
+  Nanos spacing(const Pace& pace) const;
+  Nanos grace() const;
+
+  TraceSettings settings_;
+  Channel channel_;
+  std::mt19937 random_;
+  std::uint32_t serial_;
+  PendingProbes pending_;
+  std::map<FlowId, FlowExtent> extents_;
+  int target_ttl_ = 0;  // the lowest at which any flow arrives
+  Nanos worst_round_trip_ = 0;
+  // Without root, a router that quotes no payload leaves only the order to match its answers by.
+  bool one_at_a_time_ = false;
+};
+
+}  // namespace whystall

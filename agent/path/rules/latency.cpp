@@ -1,0 +1,131 @@
+#include <cmath>
+
+#include <fmt/core.h>
+
+#include "base/units.h"
+#include "path/rules/directions.h"
+#include "path/rules/rules.h"
+#include "path/rules/wording.h"
+
+namespace whystall {
+namespace {
+
+struct Level {
+  std::size_t hop = 0;
+  double own = 0;
+  double lasting = 0;  // the least of this hop and all later ones
+
+  // Such a switch hides whether a delay comes before it or after.
+  bool is_slow_to_answer(const PathRules& rules) const {
+    return own > 1.5 * lasting + to_seconds(rules.latency_step);
+  }
+};
+
+std::vector<Level> levels_of(const Path& path) {
+  std::vector<Level> levels;
+  for (std::size_t i = 0; i < path.hops.size(); ++i) {
+    // A router says that a host is unreachable only when it has given up on ARP.
+    if (!path.hops[i].refusal.empty()) continue;
+    if (const auto latency = settled_latency(path.hops[i]))
+      levels.push_back({i, *latency, *latency});
+  }
+  for (std::size_t n = levels.size(); n-- > 1;) {
+    levels[n - 1].lasting = std::min(levels[n - 1].own, levels[n].lasting);
+  }
+  return levels;
+}
+
+// The last router to answer may just be slow to. The target's delay is real, unless it is
+// that of one probe.
+bool is_borne_out(const Path& path, const std::vector<Level>& levels, std::size_t n) {
+  return n + 1 < levels.size() ||
+         (path.reached && levels[n].hop + 1 == path.hops.size() && path.hops.back().sent != 1);
+}
+
+void add_steps(const PathReport& report, const Path& path, const PathRules& rules,
+               std::vector<Symptom>& symptoms) {
+  const double least = to_seconds(rules.latency_step);
+  const std::vector<Level> levels = levels_of(path);
+  for (std::size_t n = 0; n < levels.size(); ++n) {
+    const double before = n > 0 ? levels[n - 1].lasting : 0;
+    const double step = levels[n].lasting - before;
+    if (step < std::max(least, before / 2) || !is_borne_out(path, levels, n)) continue;
+    std::size_t last = n;
+    while (levels[last].is_slow_to_answer(rules)) ++last;
+    if (path.hops[levels[last].hop].ttl == 1) continue;  // that has a rule of its own
+    const std::size_t first = n > 0 ? levels[n - 1].hop + 1 : 0;
+    symptoms.push_back({&report, &path, first, first, levels[last].hop, {}, step});
+  }
+}
+
+bool is_cleared_of_delay(const Symptom&, std::span<const Crossing> others) {
+  return std::ranges::any_of(others, [](const Crossing& other) {
+    const std::vector<Level> levels = levels_of(*other.path);
+    return !levels.empty() && levels.back().hop >= other.link;
+  });
+}
+
+// Distance delays every packet alike. A queue lets some through sooner, and spares other paths.
+bool looks_like_a_queue(const Fault& fault) {
+  const Symptom& symptom = fault.symptoms[0];
+  const PathHop& hop = symptom.path->hops[symptom.last];
+  const bool varies = hop.best && hop.mean && *hop.mean - *hop.best > fault.size() / 4;
+  return varies || fault.symptoms.size() < fault.report().paths.size();
+}
+
+}  // namespace
+
+std::optional<double> settled_latency(const PathHop& hop) {
+  if (hop.is_silent()) return std::nullopt;
+  if (!hop.mean) return hop.best ? hop.best : hop.last;
+  const auto answers = static_cast<double>(std::max<std::uint64_t>(hop.losses().received(), 1));
+  return std::max(hop.best.value_or(0),
+                  *hop.mean - 2 * hop.stddev.value_or(0) / std::sqrt(answers));
+}
+
+void judge_latency(Reports reports, const PathRules& rules, PathJudgement& judgement) {
+  std::vector<Symptom> symptoms;
+  for (const PathReport& report : reports) {
+    for (const Path& path : report.paths) add_steps(report, path, rules, symptoms);
+  }
+  const auto is_worse = [](const Symptom& a, const Symptom& b) { return a.size > 1.5 * b.size; };
+  std::vector<Fault> faults = locate(symptoms, reports, {is_cleared_of_delay, is_worse});
+  place_by_opposite_reports(faults);
+  for (const Fault& fault : faults) {
+    PathFinding finding = finding_for(
+        fault, reports, PathProblem::latency_step, "adds " + format_seconds(fault.size()),
+        looks_like_a_queue(fault)
+            ? "it looks like a full queue: check that port's utilisation, ECN marks and pause "
+              "frames, and move traffic off it"
+            : "the delay is steady: unless the link is that long, look for a queue that stays "
+              "full");
+    finding.added_seconds = fault.size();
+    judgement.findings.push_back(std::move(finding));
+  }
+}
+
+void judge_first_hop(const PathReport& report, const PathRules& rules, PathJudgement& judgement) {
+  // It must hold on every path through that hop.
+  std::map<std::string, double> delays;
+  for (const Path& path : report.paths) {
+    const std::vector<Level> levels = levels_of(path);
+    if (levels.empty() || path.hops[levels[0].hop].ttl != 1 || !is_borne_out(path, levels, 0) ||
+        levels[0].is_slow_to_answer(rules))
+      continue;
+    double& delay = delays.try_emplace(path.hops[0].address, levels[0].lasting).first->second;
+    delay = std::min(delay, levels[0].lasting);
+  }
+  for (const auto& [address, delay] : delays) {
+    if (delay <= to_seconds(rules.first_hop)) continue;
+    PathFinding finding{PathProblem::slow_first_hop, Severity::warning, report.source, address};
+    finding.text =
+        fmt::format("the first hop, {}, takes {} and no later hop is faster: the problem is local.",
+                    report.label(address), format_seconds(delay));
+    finding.advice =
+        "check the source's own queues (tc -s qdisc), its NIC and the link to its switch";
+    finding.added_seconds = delay;
+    judgement.findings.push_back(std::move(finding));
+  }
+}
+
+}  // namespace whystall

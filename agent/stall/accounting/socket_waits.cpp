@@ -1,0 +1,82 @@
+#include "stall/accounting/socket_waits.h"
+
+#include <functional>
+
+#include "base/maps.h"
+
+namespace whystall {
+namespace {
+
+// An event loop that wakes sooner than this, with no word from its peers, has timers to run.
+constexpr Nanos kLongSleep = 500 * kMillisecond;
+
+bool was_heard(PeerId id, const RemoteCounters& tick) {
+  const PeerCounters* peer = find_in(tick.peers, id);
+  return peer && peer->was_heard();
+}
+
+}  // namespace
+
+std::map<PeerId, double> shares_of_peers(const std::map<PeerId, double>& waited,
+                                         const RemoteCounters& tick) {
+  std::map<PeerId, double> shares = waited;
+  const auto keep_if_any = [&](auto wanted) {
+    if (std::ranges::any_of(shares, wanted)) std::erase_if(shares, std::not_fn(wanted));
+  };
+  keep_if_any([&](const auto& entry) { return entry.second > 0; });
+  keep_if_any([&](const auto& entry) { return was_heard(entry.first, tick); });
+  const double total = total_of(shares);
+  for (auto& [id, part] : shares) part = total > 0 ? part / total : ratio(1, shares.size());
+  return shares;
+}
+
+const SocketWaits::Awaited& SocketWaits::awaited_by(Tid tid) const {
+  const auto [entry, added] = known_.try_emplace(tid);
+  Awaited& awaited = entry->second;
+  if (!added) return awaited;
+
+  const Thread& thread = tasks_.threads.at(tid);
+  auto waited = counters_.seconds_waited_by(tid);
+  if (total_of(waited) <= 0) {
+    // A connection that hangs is still under the name of the last thread to read it.
+    for (const Tid sibling : tasks_.processes.at(thread.latest.pid).threads) {
+      for (const auto& [id, seconds] : counters_.seconds_waited_by(sibling)) {
+        if (seconds > 0 && !was_heard(id, counters_)) waited[id] += seconds;
+      }
+    }
+  }
+  awaited.shares = shares_of_peers(waited, counters_);
+
+  double for_peers = 0;
+  for (const auto& [id, part] : awaited.shares) {
+    for_peers += waited.at(id);
+    awaited.heard |= was_heard(id, counters_);
+  }
+  double in_events = 0;
+  thread.timeline.visit(tick_, [&](const Slice& slice, double fraction) {
+    for (const Wait& wait : slice.waits) {
+      if (wait.awaits_events()) in_events += to_seconds(wait.slept) * fraction;
+      if (wait.kind == WaitKind::socket) for_peers -= to_seconds(wait.slept) * fraction;
+    }
+  });
+  awaited.share_of_events = share(for_peers, in_events);
+  return awaited;
+}
+
+Mix SocketWaits::of_sleep(Tid tid, const Wait& wait, double seconds) const {
+  if (seconds <= 0 || (wait.kind != WaitKind::socket && !wait.awaits_events())) return {};
+  const Awaited& awaited = awaited_by(tid);
+  if (wait.awaits_events()) {
+    if (!awaited.heard && wait.longest < kLongSleep) return {};
+    seconds *= awaited.share_of_events;
+    if (seconds <= 0) return {};
+  }
+  if (awaited.shares.empty()) return {{{Doing::socket}, seconds}};
+  Mix mix;
+  for (const auto& [id, part] : awaited.shares) {
+    mix[{.doing = Doing::socket, .stuck = wait.longest >= kStuck, .peer = id}] = seconds * part;
+  }
+  return mix;
+}
+
+}  // namespace whystall

@@ -1,0 +1,106 @@
+#include "stall/accounting/tracks.h"
+
+#include <cmath>
+
+#include "base/maps.h"
+#include "stall/accounting/accounting.h"
+#include "stall/accounting/loader_work.h"
+
+namespace whystall {
+namespace {
+
+using Role = ThreadTrack::Role;
+using Pieces = std::vector<TrackPiece>;
+
+std::string_view words_for(Doing doing) {
+  constexpr std::array<std::string_view, 11> kWords{
+      "read",     "page fault", "metadata", "write",       "running", "waiting for a CPU",
+      "starting", "memory",     "socket",   "copy to GPU", "other"};
+  return kWords.at(static_cast<std::size_t>(doing));
+}
+
+std::map<Doing, double> by_doing(const Mix& mix) {
+  std::map<Doing, double> seconds;
+  for (const auto& [activity, amount] : mix) seconds[activity.doing] += amount;
+  return seconds;
+}
+
+// The order within a slice is not known, so its parts are laid end to end in what is left of it.
+void lay(Pieces& pieces, Span& room, double seconds, std::string_view name,
+         std::string_view meanwhile = {}) {
+  const double wanted = std::min(seconds * kSecond, static_cast<double>(room.length()));
+  if (wanted < 1) return;
+  const Span span{room.start, room.start + std::llround(wanted)};
+  room.start = span.end;
+  TrackPiece* last = pieces.empty() ? nullptr : &pieces.back();
+  if (last && last->span.end == span.start && last->name == name && last->meanwhile == meanwhile) {
+    last->span.end = span.end;
+  } else {
+    pieces.push_back({span, name, meanwhile});
+  }
+}
+
+Pieces trainer_pieces(const Tracker& tracker, const Rank& rank, const Period& tick) {
+  Pieces pieces;
+  Ledger before;
+  account(tracker, rank, tick.span, tick.node, [&](Span room, const Ledger& now) {
+    const auto earlier = by_doing(before.stall);
+    for (const auto& [doing, seconds] : by_doing(now.stall))
+      lay(pieces, room, seconds - value_in(earlier, doing), kStallPiece, words_for(doing));
+    lay(pieces, room, total_of(now.checkpoint) - total_of(before.checkpoint), "checkpoint");
+    lay(pieces, room, now.cpu_denied - before.cpu_denied, words_for(Doing::cpu_wait));
+    lay(pieces, room, now.ran - before.ran, words_for(Doing::cpu));
+    lay(pieces, room, now.other_waits - before.other_waits, "other wait");
+    before = now;
+  });
+  return pieces;
+}
+
+template <typename WorkIn>
+Pieces loader_pieces(const Timeline& timeline, Span tick, WorkIn work_in) {
+  Pieces pieces;
+  timeline.visit(tick, [&](const Slice& slice, double) {
+    Span room = span_of(slice).within(tick);
+    const Mix work = work_in(room);
+    // A worker's threads may be busy at once.
+    const double scale = share(to_seconds(room.length()), total_of(work));
+    for (const auto& [doing, seconds] : by_doing(work))
+      lay(pieces, room, seconds * scale, words_for(doing));
+  });
+  return pieces;
+}
+
+}  // namespace
+
+void add_tracks(const Tracker& tracker, const Job& job, Period& tick) {
+  const TaskTable& tasks = tracker.tasks();
+  const SocketWaits sockets(tasks, tick.node.remote, tick.span);
+  for (const Rank& rank : job.ranks) {
+    const RankPeriod* period = find_in(tick.jobs.at(job.identity.id).ranks, rank.pid);
+    if (!period) continue;
+    const auto add = [&](Tid tid, Role role, Pieces pieces) {
+      tick.tracks.push_back({job.identity.id, rank.pid, rank.number, tid, role, std::move(pieces)});
+    };
+    add(rank.trainer, Role::trainer, trainer_pieces(tracker, rank, tick));
+
+    // Copies are known by the tick, and not by the moment.
+    Pieces copies;
+    Span room = tick.span;
+    lay(copies, room, period->gpu.copying, kStallPiece, words_for(Doing::copy));
+    if (!copies.empty()) add(rank.trainer, Role::copies, std::move(copies));
+
+    const LoaderWork work(tracker, rank, sockets, tick.node.gpu, tick.span);
+    for (const Worker& worker : rank.workers) {
+      add(worker.loop, Role::worker,
+          loader_pieces(tasks.threads.at(worker.loop).timeline, tick.span,
+                        [&](Span span) { return work.of_worker(worker, span, false); }));
+    }
+    for (const Tid relay : rank.relays) {
+      add(relay, Role::relay,
+          loader_pieces(tasks.threads.at(relay).timeline, tick.span,
+                        [&](Span span) { return work.of_thread(relay, span); }));
+    }
+  }
+}
+
+}  // namespace whystall

@@ -1,0 +1,192 @@
+#include "stall/analyzer.h"
+
+#include <limits>
+
+#include "base/maps.h"
+#include "stall/accounting/accounting.h"
+#include "stall/accounting/tracks.h"
+#include "stall/gpu/losses.h"
+#include "stall/verdict/attribution.h"
+
+namespace whystall {
+namespace {
+
+constexpr Nanos kNearby = 2500 * kMillisecond;
+
+bool lives_at(const Thread& thread, Nanos time) {
+  return thread.latest.started <= time && (!thread.latest.exited || thread.latest.exited >= time);
+}
+
+Placement placement_of(const Rank& rank, const TaskTable& tasks) {
+  Placement placement;
+  for (const Pid pid : rank.processes) {
+    const ProcessFacts& facts = tasks.processes.at(pid).facts;
+    placement.cpu_cgroups.insert(facts.cgroups.cpu);
+    placement.memory_cgroups.insert(facts.cgroups.memory);
+    placement.io_cgroups.insert(facts.cgroups.io);
+    // Workers may be pinned apart from their trainer, and theirs are the CPUs that matter.
+    if (pid != rank.pid) placement.cpus.insert(facts.cpus.begin(), facts.cpus.end());
+  }
+  const std::vector<std::uint32_t>& own = tasks.processes.at(rank.pid).facts.cpus;
+  if (placement.cpus.empty()) placement.cpus.insert(own.begin(), own.end());
+  return placement;
+}
+
+// By the set of CPUs that it could have been spent on.
+using CpuUse = std::map<std::vector<std::uint32_t>, double>;
+
+CpuUse cpu_use_of(const Job& job, const TaskTable& tasks, Span span) {
+  CpuUse use;
+  for (const Pid pid : job.processes) {
+    const Process& process = tasks.processes.at(pid);
+    double& seconds = use[process.facts.cpus];
+    for (const Tid tid : process.threads)
+      seconds += tasks.threads.at(tid).timeline.seconds_run(span);
+  }
+  return use;
+}
+
+double cpu_seconds_on(const std::set<std::uint32_t>& cpus, const CpuUse& use) {
+  double total = 0;
+  for (const auto& [allowed, seconds] : use) {
+    const auto shared =
+        std::ranges::count_if(allowed, [&](auto cpu) { return cpus.contains(cpu); });
+    total += allowed.empty() ? seconds : seconds * ratio(shared, allowed.size());
+  }
+  return total;
+}
+
+JobPeriod account_job(const Tracker& tracker, const Job& job, Span span,
+                      const NodeCounters& counters) {
+  const TaskTable& tasks = tracker.tasks();
+  JobPeriod result{job.identity, job.command, {}, job.processes, {}};
+  const CpuUse cpu_use = cpu_use_of(job, tasks, span);
+  for (const Rank& rank : job.ranks) {
+    RankPeriod period;
+    period.ledger = account(tracker, rank, span, counters);
+    if (period.ledger.observed <= 0) continue;
+    period.number = rank.number;
+    period.label = rank.label;
+    period.placement = placement_of(rank, tasks);
+    period.job_cpu_seconds = cpu_seconds_on(period.placement.cpus, cpu_use);
+    for (const Worker& worker : rank.workers) {
+      period.workers += lives_at(tasks.threads.at(worker.loop), span.end) ? 1U : 0U;
+    }
+    for (const Pid pid : rank.processes) {
+      const Thread* leader = find_in(tasks.threads, pid);
+      if (pid == rank.pid || (leader && lives_at(*leader, span.end))) {
+        result.loader_pids.push_back(pid);
+      }
+    }
+    result.ranks[rank.pid] = std::move(period);
+  }
+  return result;
+}
+
+// A mount's waits are set against its daemon's or its calls', so both must be of the same ticks.
+NodeCounters remote_part_of(const NodeCounters& tick, const std::map<DeviceId, Mount>& mounts) {
+  NodeCounters part{.remote = tick.remote};
+  if (std::ranges::any_of(mounts, [](const auto& entry) { return entry.second.over_rdma; }))
+    part.rdma = tick.rdma;
+  for (const auto& [key, waits] : tick.file_waits) {
+    const auto calls = tick.remote.rpc.lower_bound({key.filesystem});
+    const bool has_calls =
+        calls != tick.remote.rpc.end() && calls->first.filesystem == key.filesystem;
+    if (has_calls || tick.remote.fuse_daemons.contains(key.filesystem))
+      part.file_waits[key] = waits;
+  }
+  return part;
+}
+
+bool may_wait_for_a_server(const Ledger& ledger) {
+  return !ledger.checkpoint.empty() || std::ranges::any_of(ledger.stall, [](const auto& entry) {
+    return entry.first.is_on_file() || entry.first.doing == Doing::socket;
+  });
+}
+
+}  // namespace
+
+NodeCounters Analyzer::remote_ticks_around(Span span) const {
+  NodeCounters sum;
+  for (const auto& [tick, counters] : remote_ticks_) {
+    if (tick.end > span.start - kNearby && tick.start < span.end + kNearby) append(sum, counters);
+  }
+  return sum;
+}
+
+void Analyzer::settle(Period& period) const {
+  if (tracker_.jobs().empty()) return;
+  const Span span = period.span;
+  period.mounts = tracker_.mounts();   // more may have been named since
+  std::optional<NodeCounters> nearby;  // dear with many peers, so added up only when needed
+  const NodeCounters none;
+  for (const Job& job : tracker_.jobs()) {
+    JobPeriod accounted = account_job(tracker_, job, span, period.node);
+    if (accounted.ranks.empty()) continue;
+    for (auto& [pid, rank] : accounted.ranks) {
+      if (!nearby && may_wait_for_a_server(rank.ledger)) nearby = remote_ticks_around(span);
+      Attribution attribution = attribute({period, accounted, rank, nearby ? *nearby : none});
+      rank.charges = std::move(attribution.charges);
+      rank.latencies = std::move(attribution.latencies);
+      rank.undecided = std::move(attribution.undecided);
+    }
+    weigh_gpu_losses({gpus_, tracker_.tasks(), period.node.gpu, span}, job, accounted);
+    period.jobs[job.identity.id] = std::move(accounted);
+    if (with_tracks_) add_tracks(tracker_, job, period);
+  }
+}
+
+Period Analyzer::preview() const {
+  if (unsettled_.empty()) return {};
+  Period period = unsettled_.back();
+  settle(period);
+  return period;
+}
+
+std::set<Pid> Analyzer::trainers() const {
+  std::set<Pid> pids;
+  for (const Job& job : tracker_.jobs()) {
+    for (const Rank& rank : job.ranks) {
+      if (!tracker_.tasks().threads.at(rank.trainer).latest.exited) pids.insert(rank.pid);
+    }
+  }
+  return pids;
+}
+
+std::vector<Period> Analyzer::add(Frame frame) {
+  tracker_.add(frame);
+  gpus_.add(frame);
+  latest_ = {};
+  latest_.unix_end = frame.unix_time;
+  latest_.mounts = tracker_.mounts();
+  latest_.collectors = std::move(frame.collectors);
+  if (previous_time_) {
+    latest_.span = {*previous_time_, frame.time};
+    latest_.seconds = to_seconds(latest_.span.length());
+    latest_.node = change_between(previous_counters_, frame.node);
+    slowdowns_.add(frame.rdma_samples, latest_.node.rdma);
+    unsettled_.push_back(latest_);
+    remote_ticks_.emplace_back(latest_.span, remote_part_of(latest_.node, latest_.mounts));
+  }
+  previous_time_ = frame.time;
+  previous_counters_ = std::move(frame.node);
+  return settle_until(frame.time - hindsight_);
+}
+
+std::vector<Period> Analyzer::finish() { return settle_until(std::numeric_limits<Nanos>::max()); }
+
+std::vector<Period> Analyzer::settle_until(Nanos time) {
+  std::vector<Period> settled;
+  for (; !unsettled_.empty() && unsettled_.front().span.end <= time; unsettled_.pop_front()) {
+    Period& period = unsettled_.front();
+    const Span span = period.span;
+    settle(period);
+    while (remote_ticks_.front().first.end <= span.end - kNearby) remote_ticks_.pop_front();
+    tracker_.release_before(span.end);
+    gpus_.drop_before(span.end);
+    settled.push_back(std::move(period));
+  }
+  return settled;
+}
+
+}  // namespace whystall

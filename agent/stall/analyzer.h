@@ -1,0 +1,55 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <vector>
+
+#include "stall/fabric/slowdowns.h"
+#include "stall/gpu/timeline.h"
+#include "stall/period.h"
+#include "stall/track/tracker.h"
+
+namespace whystall {
+
+// Turns frames into periods. It never touches the machine, so live runs, replays and tests share
+// it.
+class Analyzer {
+ public:
+  // A tick is settled `hindsight` after it ends. By then most of its waits have ended, and more is
+  // known about roles.
+  explicit Analyzer(Nanos hindsight, bool with_tracks = false)
+      : hindsight_(hindsight), with_tracks_(with_tracks) {}
+
+  // Returns the ticks that this frame settles. The first frame is only a starting point.
+  std::vector<Period> add(Frame frame);
+
+  // Settles the rest with what is known now.
+  std::vector<Period> finish();
+
+  // The latest tick as it looks now. It is settled again in its time.
+  Period preview() const;
+
+  // The node's part of the latest tick, which needs no hindsight. It has no jobs.
+  const Period& latest() const { return latest_; }
+
+  // The processes of the ranks that are running.
+  std::set<Pid> trainers() const;
+
+ private:
+  std::vector<Period> settle_until(Nanos time);
+  void settle(Period& period) const;
+  NodeCounters remote_ticks_around(Span span) const;
+
+  Nanos hindsight_;
+  bool with_tracks_;
+  Tracker tracker_;
+  GpuTimeline gpus_;
+  SlowdownTracker slowdowns_;
+  std::optional<Nanos> previous_time_;
+  NodeCounters previous_counters_;
+  Period latest_;
+  std::deque<Period> unsettled_;
+  std::deque<std::pair<Span, NodeCounters>> remote_ticks_;
+};
+
+}  // namespace whystall

@@ -1,0 +1,50 @@
+#include "stall/diagnosis.h"
+
+#include <algorithm>
+
+#include "stall/report/reporting.h"
+
+namespace whystall {
+namespace {
+
+constexpr std::size_t kMostEpisodes = 64;
+
+}  // namespace
+
+Diagnosis::Diagnosis(DiagnosisPlan plan)
+    : plan_(std::move(plan)),
+      analyzer_(kContext, plan_.with_tracks),
+      finder_(plan_.threshold, kAllTime.end) {}
+
+Needs Diagnosis::needs() const { return needs_of(analyzer_, plan_.threshold); }
+
+void Diagnosis::keep_worst(const std::vector<Episode>& more) {
+  for (const Episode& episode : more) {
+    episodes_.push_back(episode);
+    if (episodes_.size() > kMostEpisodes)
+      episodes_.erase(std::ranges::min_element(episodes_, {}, &Episode::lost_seconds));
+  }
+}
+
+void Diagnosis::append(const std::vector<Period>& ticks) {
+  for (const Period& tick : ticks) {
+    const bool is_covered = tick.span.within(plan_.focus).length() > 0;
+    plan_.on_tick(tick, is_covered);
+    if (!is_covered) continue;
+    window_.append(tick);
+    keep_worst(finder_.add(tick));
+  }
+}
+
+Report Diagnosis::finish() {
+  append(analyzer_.finish());
+  keep_worst(finder_.finish());
+  Report report = make_report(window_, plan_.threshold);
+  for (JobReport& job : report.jobs) {
+    std::ranges::copy_if(episodes_, std::back_inserter(job.episodes),
+                         [&](const Episode& episode) { return episode.job == job.identity.id; });
+  }
+  return report;
+}
+
+}  // namespace whystall

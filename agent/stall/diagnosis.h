@@ -1,0 +1,47 @@
+#pragma once
+
+#include <functional>
+
+#include "stall/analyzer.h"
+#include "stall/model/reason.h"
+#include "stall/model/report.h"
+#include "stall/needs.h"
+#include "stall/report/episodes.h"
+
+namespace whystall {
+
+// Nobody needs the answer before the end, so hindsight is limited only by memory. So much on either
+// side of a stretch is enough to judge it.
+inline constexpr Nanos kContext = 15 * kSecond;
+
+struct DiagnosisPlan {
+  double threshold = kDefaultThreshold;
+  Span focus = kAllTime;
+  bool with_tracks = false;
+  // Hears every tick once it is settled, and whether the report covers it.
+  std::function<void(const Period&, bool is_covered)> on_tick = [](const Period&, bool) {};
+};
+
+// One report over the ticks that reach into the focus.
+class Diagnosis {
+ public:
+  explicit Diagnosis(DiagnosisPlan plan = {});
+
+  void add(Frame frame) { append(analyzer_.add(std::move(frame))); }
+  Needs needs() const;
+  Report finish();
+
+  const Period& window() const { return window_; }
+
+ private:
+  void append(const std::vector<Period>& ticks);
+  void keep_worst(const std::vector<Episode>& more);
+
+  DiagnosisPlan plan_;
+  Analyzer analyzer_;
+  EpisodeFinder finder_;
+  Period window_;
+  std::vector<Episode> episodes_;
+};
+
+}  // namespace whystall

@@ -1,0 +1,205 @@
+#include "stall/fabric/findings.h"
+
+#include <fmt/format.h>
+
+#include "base/maps.h"
+#include "base/numbers.h"
+#include "base/units.h"
+#include "stall/fabric/imbalance.h"
+
+namespace whystall {
+namespace {
+
+constexpr double kClearDrop = 0.2;
+constexpr Nanos kShortestDrop = 100 * kMillisecond;
+constexpr double kLeastRateToDrop = 1e6;  // bytes a second
+constexpr std::uint64_t kFewestWithDrop = 5;
+constexpr std::uint64_t kFewestAlone = 10;
+constexpr double kLongPaused = 0.05;  // of the time
+constexpr double kMostlyPaused = 0.25;
+constexpr std::size_t kMostQuoted = 4;
+
+// Events for each packet, in the order of RdmaTrouble. Congestion control marks a few all the time.
+constexpr std::array<double, kTroubleKinds> kNoticeableShare{1e-6, 0.01, 0, 1e-6};
+constexpr std::array<double, kTroubleKinds> kHarmfulShare{1e-4, 0.05, 1e-4, 1e-4};
+
+// A cause must have at least one event for so many that it is said to explain.
+constexpr std::uint64_t kLossesForEachCause = 100;
+
+// What moved on a port, of one kind of trouble.
+struct Signs {
+  std::map<std::string, std::uint64_t> leading;
+  std::map<std::string, std::uint64_t> supporting;
+  std::uint64_t events = 0;  // of the counter that moved most, since they overlap
+  double paused = 0;
+  bool is_severe = false;
+  bool blames_peer = true;
+
+  double drop = 0;
+  double rate_before = 0;
+  double rate_during = 0;
+};
+
+void add_drop(const Slowdown& slowdown, Signs& signs) {
+  if (slowdown.length < kShortestDrop) return;
+  const auto missing = [&](std::size_t way) {
+    return slowdown.expected[way] - slowdown.moved[way];
+  };
+  const std::size_t way = missing(0) >= missing(1) ? 0 : 1;
+  signs.rate_before = slowdown.expected[way] / to_seconds(slowdown.length);
+  signs.rate_during = slowdown.moved[way] / to_seconds(slowdown.length);
+  // The trickle of ACKs going the other way may fall when nothing else does.
+  const bool matters =
+      missing(way) >= kClearDrop / 2 * (slowdown.expected[0] + slowdown.expected[1]);
+  const double drop = share(missing(way), slowdown.expected[way]);
+  if (matters && drop >= kClearDrop && signs.rate_before >= kLeastRateToDrop) signs.drop = drop;
+}
+
+Signs moved_signs(RdmaTrouble kind, const RdmaPort& port) {
+  using enum RdmaSign::Weight;
+  Signs signs;
+  for (const auto& [name, count] : port.events.named) {
+    const RdmaSign* sign = count.rise > 0 ? sign_of(name) : nullptr;
+    if (!sign || sign->trouble != kind) continue;
+    (sign->weight == supports ? signs.supporting : signs.leading)[name] = count.rise;
+    if (sign->weight == supports) continue;
+    signs.blames_peer &= sign->blames_peer;
+    signs.is_severe |= sign->weight == severe;
+    if (sign->weight == paused) {
+      signs.paused = std::max(signs.paused, share(count.rise, port.clock / 1000));
+    } else {
+      signs.events = std::max(signs.events, count.rise);
+    }
+  }
+  // Traffic falls for many reasons, and a handful of events does not explain it.
+  const auto index = static_cast<std::size_t>(kind);
+  const Slowdown& slowdown = port.slowdowns[index];
+  const double packets = (slowdown.expected[0] + slowdown.expected[1]) / kLargestRdmaPacket;
+  const bool are_enough = signs.events >= kFewestWithDrop &&
+                          static_cast<double>(signs.events) >= kNoticeableShare[index] * packets;
+  if (are_enough || signs.is_severe || signs.paused >= kLongPaused) add_drop(slowdown, signs);
+  return signs;
+}
+
+std::string quote(const Signs& signs) {
+  std::vector<std::string> parts;
+  for (const auto* counters : {&signs.leading, &signs.supporting}) {
+    for (const auto& [name, rise] : largest_first(*counters)) {
+      if (parts.size() == kMostQuoted) break;
+      parts.push_back(fmt::format("{} {}by {}", name, parts.empty() ? "rose " : "", rise));
+    }
+  }
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+std::string what_moved(const std::string& port, const Signs& signs) {
+  std::string text = signs.drop > 0 ? fmt::format("bandwidth on {} fell {} while {}", port,
+                                                  format_percent(signs.drop), quote(signs))
+                                    : fmt::format("on {}, {}", port, quote(signs));
+  if (signs.drop > 0) {
+    text += fmt::format(" (from {}/s to {}/s)", format_bytes(signs.rate_before),
+                        format_bytes(signs.rate_during));
+  }
+  if (signs.paused >= kLongPaused)
+    text += fmt::format("; the link was paused {} of the time", format_percent(signs.paused));
+  return text;
+}
+
+// What the signs mean, and what to do.
+std::pair<std::string_view, std::string_view> reading_of(RdmaTrouble kind, const Signs& signs) {
+  const bool stands_alone = signs.leading.size() == 1 && signs.drop <= 0 && !signs.is_severe;
+  switch (kind) {
+    case RdmaTrouble::link:
+      return {signs.is_severe ? "the link went down or retrained" : "the link corrupts packets",
+              "reseat or replace the cable and its transceivers, and check the switch port"};
+    case RdmaTrouble::congestion:
+      return {"the fabric is congested",
+              "look for many senders to one port and for uneven uplinks, and check that ECN marks "
+              "before PFC pauses"};
+    case RdmaTrouble::receiver:
+      if (signs.blames_peer) {
+        return {"a peer is not ready to receive",
+                "find the node whose out_of_buffer or send_rnr_err rises; the fabric is not at "
+                "fault"};
+      }
+      return {"this node takes packets in too slowly",
+              "check the card's PCIe link and NUMA placement, and that the receiving process gets "
+              "a CPU; the fabric is not at fault"};
+    default:
+      return {stands_alone ? "packets may be lost or reordered" : "packets are being lost",
+              "look for discards and errors on the switch ports along the way, and check that "
+              "this traffic's priority has PFC and ECN end to end"};
+  }
+}
+
+std::optional<PortTrouble> judge_signs(RdmaTrouble kind, const Signs& signs,
+                                       const std::string& name, std::uint64_t packets) {
+  // Pauses and discards are counted for the whole card, which may carry nothing but TCP.
+  if (packets == 0 && kind != RdmaTrouble::link && !signs.is_severe) return {};
+  const auto index = static_cast<std::size_t>(kind);
+  const double per_packet = ratio(signs.events, std::max(packets, signs.events));
+  const bool is_many = signs.events >= kFewestAlone;
+  const bool is_certain = signs.drop > 0 || signs.is_severe;
+  const bool is_paused = signs.paused >= kLongPaused;
+  if (!is_certain && !is_paused && !(is_many && per_packet >= kNoticeableShare[index])) return {};
+
+  const bool is_harmful = is_paused || (is_many && per_packet >= kHarmfulShare[index]);
+  const bool is_seconded = signs.leading.size() > 1 || signs.paused >= kMostlyPaused;
+  const auto [meaning, advice] = reading_of(kind, signs);
+  return PortTrouble{kind,
+                     is_certain || (is_harmful && is_seconded),
+                     is_certain || is_harmful,
+                     signs.drop,
+                     fmt::format("{}: {}", what_moved(name, signs), meaning),
+                     std::string(advice)};
+}
+
+}  // namespace
+
+Finding PortTrouble::finding(const RdmaPortKey& port) const {
+  constexpr std::array<std::string_view, kTroubleKinds> kKinds{"rdma_loss", "rdma_congestion",
+                                                               "rdma_link", "rdma_slow_receiver"};
+  return {std::string(kKinds[static_cast<std::size_t>(kind)]),
+          is_critical ? Severity::critical : Severity::warning, port.name(),
+          evidence + "; " + advice, bandwidth_drop};
+}
+
+std::vector<PortTrouble> troubles_of(const RdmaPortKey& key, const RdmaPort& port) {
+  const Signs losses = moved_signs(RdmaTrouble::loss, port);
+  auto loss = judge_signs(RdmaTrouble::loss, losses, key.name(), port.packets());
+  std::vector<PortTrouble> found;
+  for (const RdmaTrouble kind : {RdmaTrouble::link, RdmaTrouble::receiver}) {
+    const Signs signs = moved_signs(kind, port);
+    auto cause = judge_signs(kind, signs, key.name(), port.packets());
+    if (!cause) continue;
+    if (loss && (signs.is_severe || signs.events * kLossesForEachCause >= losses.events)) {
+      cause->evidence +=
+          ", and " +
+          (signs.drop <= 0 && losses.drop > 0 ? what_moved(key.name(), losses) : quote(losses));
+      cause->is_critical = true;
+      cause->slows_traffic |= loss->slows_traffic;
+      cause->bandwidth_drop = std::max(cause->bandwidth_drop, loss->bandwidth_drop);
+      loss.reset();
+    }
+    found.push_back(std::move(*cause));
+  }
+  const auto congestion =
+      judge_signs(RdmaTrouble::congestion, moved_signs(RdmaTrouble::congestion, port), key.name(),
+                  port.packets());
+  if (loss && congestion) loss->evidence += ", most likely from the congested queues";
+  if (loss) found.push_back(*loss);
+  if (congestion) found.push_back(*congestion);
+  return found;
+}
+
+std::vector<Finding> fabric_findings(const RdmaPorts& ports) {
+  std::vector<Finding> findings;
+  for (const auto& [key, port] : ports) {
+    for (const PortTrouble& trouble : troubles_of(key, port))
+      findings.push_back(trouble.finding(key));
+  }
+  std::ranges::move(imbalance_findings(ports), std::back_inserter(findings));
+  return findings;
+}
+
+}  // namespace whystall

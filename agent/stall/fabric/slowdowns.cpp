@@ -1,0 +1,108 @@
+#include "stall/fabric/slowdowns.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/maps.h"
+#include "base/numbers.h"
+
+namespace whystall {
+namespace {
+
+constexpr Nanos kLullWithinTrouble = 300 * kMillisecond;
+constexpr Nanos kCalmFadesIn = 2 * kSecond;
+constexpr Nanos kLeastCalm = 200 * kMillisecond;
+constexpr Nanos kCalmGoodFor = 60 * kSecond;  // by then the job may be doing something else
+constexpr Nanos kIdleFadesIn = 10 * kSecond;
+constexpr double kIdleShare = 0.05;  // of the usual rate
+constexpr Nanos kSteadyForEachIdle = 10;
+
+Slowdown stretch_of(const RdmaSample& sample) {
+  return {sample.end - sample.start,
+          {static_cast<double>(sample.bytes[0]), static_cast<double>(sample.bytes[1])}};
+}
+
+double pace_of(const Slowdown& stretch) {
+  return ratio(stretch.moved[0] + stretch.moved[1], stretch.length);
+}
+
+std::array<bool, kTroubleKinds> slow_signs_in(const RdmaPort& port) {
+  std::array<bool, kTroubleKinds> signs{};
+  for (const auto& [name, count] : port.events.named) {
+    const RdmaSign* sign = count.rise > 0 ? sign_of(name) : nullptr;
+    if (sign && !sign->is_fast && sign->weight != RdmaSign::Weight::supports)
+      signs[static_cast<std::size_t>(sign->trouble)] = true;
+  }
+  return signs;
+}
+
+}  // namespace
+
+bool SlowdownTracker::Episodes::is_idle(const RdmaSample& sample) const {
+  const double usual = calm_.length >= kLeastCalm / 2 ? pace_of(calm_) : 0;
+  return pace_of(stretch_of(sample)) <= kIdleShare * usual;
+}
+
+void SlowdownTracker::Episodes::learn_calm(const RdmaSample& sample) {
+  const Slowdown stretch = stretch_of(sample);
+  const bool idle = is_idle(sample);
+  // The time before a job began says nothing of what the port can carry.
+  if (!idle && pace_of(calm_) < kIdleShare * pace_of(stretch)) {
+    calm_ = {};
+    calm_idle_ = 0;
+  }
+  const double kept = std::exp(-ratio(stretch.length, idle ? kIdleFadesIn : kCalmFadesIn));
+  for (Nanos* time : {&calm_.length, &calm_idle_})
+    *time = static_cast<Nanos>(static_cast<double>(*time) * kept);
+  for (double& bytes : calm_.moved) bytes *= kept;
+  if (idle) {
+    calm_idle_ += stretch.length;
+  } else {
+    calm_ += stretch;
+    calm_until_ = sample.end;
+  }
+}
+
+void SlowdownTracker::Episodes::compare(const RdmaSample& sample, Slowdown& into) const {
+  if (calm_.length < kLeastCalm || sample.end - calm_until_ > kCalmGoodFor) return;
+  // A pause is a stall only in traffic that had none.
+  if (is_idle(sample) && calm_idle_ * kSteadyForEachIdle > calm_.length) return;
+  Slowdown stretch = stretch_of(sample);
+  for (std::size_t way = 0; way < kDirections.size(); ++way)
+    stretch.expected[way] = calm_.moved[way] * ratio(stretch.length, calm_.length);
+  into += stretch;
+}
+
+void SlowdownTracker::Episodes::add(const RdmaSample& sample, bool is_troubled, Slowdown& into) {
+  since_trouble_.push_back(sample);
+  const Nanos lull = sample.end - since_trouble_[0].start;
+  if (!is_troubled && is_open_ && lull < kLullWithinTrouble) return;
+  is_open_ = is_troubled;
+  for (const RdmaSample& held : since_trouble_) {
+    if (is_troubled) {
+      compare(held, into);
+    } else {
+      learn_calm(held);
+    }
+  }
+  since_trouble_.clear();
+}
+
+void SlowdownTracker::add(const std::map<RdmaPortKey, std::vector<RdmaSample>>& samples,
+                          RdmaPorts& tick) {
+  std::erase_if(ports_, [&](const auto& entry) { return !tick.contains(entry.first); });
+  for (const auto& [key, series] : samples) {
+    RdmaPort* port = find_in(tick, key);
+    if (!port) continue;
+    const auto slow_signs = slow_signs_in(*port);
+    for (std::size_t kind = 0; kind < kTroubleKinds; ++kind) {
+      const auto has_events = [kind](const RdmaSample& sample) { return sample.events[kind] > 0; };
+      // A counter that is read once a second can only mark the whole tick.
+      const bool throughout = slow_signs[kind] && std::ranges::none_of(series, has_events);
+      for (const RdmaSample& sample : series)
+        ports_[key][kind].add(sample, throughout || has_events(sample), port->slowdowns[kind]);
+    }
+  }
+}
+
+}  // namespace whystall

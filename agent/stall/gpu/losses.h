@@ -1,0 +1,22 @@
+// From a trainer's waits to what its GPU lost. A GPU works through its queue while its trainer
+// waits, so only the waiting that goes with idle time is a loss.
+#pragma once
+
+#include "stall/gpu/timeline.h"
+#include "stall/period.h"
+#include "stall/track/job.h"
+#include "stall/track/task_table.h"
+
+namespace whystall {
+
+struct GpuScene {
+  const GpuTimeline& timeline;
+  const TaskTable& tasks;
+  const GpuSide& counters;
+  Span tick;
+};
+
+// Once each rank has its charges: adds the trainers' copies, and fills in the losses.
+void weigh_gpu_losses(const GpuScene& scene, const Job& job, JobPeriod& period);
+
+}  // namespace whystall

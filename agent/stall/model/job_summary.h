@@ -1,0 +1,37 @@
+// A job's totals over all the time that the agent has watched it. Views must clean its text.
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "stall/model/report.h"
+
+namespace whystall {
+
+// Seconds.
+struct RankTotals {
+  double observed = 0;
+  double stalled = 0;
+  double checkpointing = 0;
+  double lost = 0;
+};
+
+// Those of the rank that lost the most seconds.
+struct JobSummary {
+  JobIdentity identity;
+  std::string command;
+  std::string host;
+  Span unix_span;
+  std::size_t ranks = 0;
+  std::uint32_t worst_rank = 0;
+  RankTotals totals;
+  std::map<Hop, double> hops;
+  double gpu_seconds = 0;
+  double gpu_lost_seconds = 0;
+  bool is_healthy = true;
+  // Largest first. The words are those of the window in which each cost the most, and a reason
+  // that was never in a verdict has none.
+  std::vector<Cause> causes;
+};
+
+}  // namespace whystall

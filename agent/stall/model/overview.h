@@ -1,0 +1,65 @@
+// A report with its course over time, for the views that draw charts.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <string>
+
+#include "frame/histogram.h"
+#include "stall/model/report.h"
+
+namespace whystall {
+
+enum class SourceKind : std::uint8_t { mount, device, peer, interface };
+
+// Something that is waited for, and which of its latencies.
+struct SourceKey {
+  SourceKind kind = SourceKind::mount;
+  std::string name;
+  std::string aspect;
+
+  auto operator<=>(const SourceKey&) const = default;
+};
+
+using Latencies = std::map<SourceKey, Histogram>;
+
+// The part of some seconds for which something held.
+struct Portion {
+  double part = 0;
+  double whole = 0;
+
+  double value() const { return ratio(part, whole); }
+  void operator+=(const Portion& more) {
+    part += more.part;
+    whole += more.whole;
+  }
+};
+
+// Seconds, of the rank that was worst at the time.
+struct JobMoment {
+  double observed = 0;
+  double lost = 0;
+  std::map<Hop, double> stalled;
+  double saving = 0;
+  Portion gpu_idle;
+};
+
+// One tick, or a few.
+struct Moment {
+  Span span;
+  Nanos unix_end = 0;
+  std::map<std::string, JobMoment> jobs;
+  Latencies latencies;
+  std::map<GpuIndex, Portion> gpu_busy;
+  std::map<RdmaPortKey, Portion> rdma_bytes;  // over seconds
+  std::map<std::string, bool> events;         // on the fabric; true for a finding
+};
+
+struct Overview {
+  Report report;
+  Span span;  // that the report covers
+  Latencies latencies;
+  std::deque<Moment> moments;
+};
+
+}  // namespace whystall

@@ -1,0 +1,237 @@
+// The answer for one window. Text in it may come from jobs: views must clean it.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/maps.h"
+#include "frame/bursts.h"
+#include "frame/gpu.h"
+#include "frame/identity.h"
+#include "frame/ids.h"
+#include "frame/packets.h"
+#include "frame/rdma.h"
+#include "frame/remote.h"
+#include "frame/tasks.h"
+#include "path/model/path.h"
+#include "stall/model/episode.h"
+#include "stall/model/reason.h"
+
+namespace whystall {
+
+struct Spread {
+  double p50 = 0;
+  double p99 = 0;
+};
+
+// One reason for lost time, told in words.
+struct Cause {
+  Reason reason = Reason::unknown;
+  std::string subject;
+  double seconds = 0;
+  double share = 0;  // of all the time lost
+  std::vector<std::string> evidence;
+  std::vector<std::string> advice;  // lines
+  Endpoint peer;                    // where one is waited for
+};
+
+struct Verdict {
+  bool healthy = false;
+  bool idle = false;  // nothing trains here, which is neither health nor a problem
+  Confidence confidence = Confidence::low;
+  std::vector<Cause> causes;       // largest first; empty when healthy
+  std::vector<std::string> notes;  // evidence that belongs to no one cause
+  std::vector<std::string> ruled_out;
+
+  std::string_view cause() const { return healthy ? "healthy" : info(causes.at(0).reason).cause; }
+  std::optional<std::string_view> reason() const {
+    if (healthy || causes.at(0).reason == Reason::unknown) return std::nullopt;
+    return info(causes[0].reason).name;
+  }
+};
+
+struct CudaReport {
+  CudaProbes probes;
+  CudaCounters calls;
+};
+
+// Seconds.
+struct WorkerTimes {
+  double observed = 0;
+  double running = 0;
+  double awaiting_cpu = 0;
+  double awaiting_input = 0;
+  double stall_caused = 0;
+
+  void operator+=(const WorkerTimes& more) {
+    observed += more.observed;
+    running += more.running;
+    awaiting_cpu += more.awaiting_cpu;
+    awaiting_input += more.awaiting_input;
+    stall_caused += more.stall_caused;
+  }
+};
+
+struct RankReport {
+  Pid pid = 0;
+  std::optional<std::uint32_t> rank;
+  std::size_t workers = 0;
+  double stall_ratio = 0;
+  double checkpoint_ratio = 0;
+  double loss_ratio =
+      0;  // of those two, what its GPU did not work through; all where that is not known
+  std::set<GpuIndex> gpus;
+  std::optional<double> gpu_idle_ratio;
+  std::optional<CudaReport> cuda;
+  std::map<Hop, double> hop_loss_ratios;    // the rest of its loss is checkpoints
+  std::map<Tid, WorkerTimes> worker_times;  // of those that are still there
+};
+
+// The same job in an earlier recording.
+struct Baseline {
+  std::string id;
+  std::string command;
+  double observed_seconds = 0;
+  RankReport worst;
+  std::map<Hop, double> hops;
+  Verdict verdict;
+  double loss_before = 0;
+  double loss_after = 0;
+  std::optional<double> speedup;  // of training, if its steps cost what they did
+};
+
+// GPU-seconds, over those of a job's GPUs whose activity is known.
+struct JobGpus {
+  std::set<GpuIndex> indices;
+  double measured = 0;
+  std::map<Hop, double> lost;
+  double lost_saving = 0;
+  double idle_otherwise = 0;
+
+  double all_lost() const { return total_of(lost) + lost_saving; }
+};
+
+// The ratios, hops and verdict are those of the worst rank.
+struct JobReport {
+  JobIdentity identity;
+  std::string command;
+  std::vector<Pid> pids;
+  std::vector<RankReport> ranks;
+  std::size_t worst_rank = 0;  // an index into ranks
+  double observed_seconds = 0;
+  double cpu_denied_ratio = 0;  // the trainer's waits for a CPU outside the hand-off
+  std::map<Hop, double> hops;   // stalled seconds; a hop that is not measured is absent
+  double unattributed_seconds = 0;
+  std::map<Hop, double> checkpoint_hops;
+  std::map<Hop, Spread> spreads;
+  std::optional<Hop> most_variable_hop;
+  JobGpus gpus;
+  Verdict verdict;
+  std::vector<Episode> episodes;
+  std::optional<Baseline> baseline;
+
+  const RankReport& worst() const { return ranks.at(worst_rank); }
+};
+
+struct DeviceOpReport {
+  std::string_view op;
+  std::uint64_t requests = 0;
+  std::uint64_t bytes = 0;
+  std::uint64_t errors = 0;
+  std::optional<Spread> queue;
+  std::optional<Spread> device;
+};
+
+struct DeviceOwnerReport {
+  std::string cgroup;
+  std::uint64_t requests = 0;
+  std::uint64_t bytes = 0;
+};
+
+struct DeviceReport {
+  std::string name;
+  double busy_ratio = 0;
+  std::uint64_t in_flight = 0;
+  std::vector<DeviceOpReport> ops;
+  std::vector<DeviceOwnerReport> owners;
+  std::vector<std::string> members;
+};
+
+struct Latency {
+  std::string name;
+  std::uint64_t count = 0;
+  double mean = 0;
+  Spread spread;
+};
+
+struct InterfaceReport {
+  std::string name;
+  Netns netns = kHostNetns;
+  std::vector<Latency> stages;
+};
+
+struct PeerReport {
+  Endpoint endpoint;
+  std::uint64_t bytes_received = 0;
+  std::uint64_t bytes_sent = 0;
+  std::uint64_t gaps = 0;
+  std::uint64_t retransmits = 0;
+  std::uint64_t probes = 0;
+  std::vector<Latency> latencies;
+  std::map<std::string_view, double> waited;
+};
+
+// One kind of NFS call or FUSE request.
+struct MountOpReport {
+  std::string mount;
+  std::string server;  // empty for FUSE
+  std::string op;
+  std::vector<Latency> stages;
+};
+
+// Trouble on the node that needs no stall.
+struct Finding {
+  std::string kind;
+  Severity severity = Severity::warning;
+  std::string subject;
+  std::string text;
+  double bandwidth_drop = 0;  // that went with it
+};
+
+// In the place of a collector, where less was seen than was asked for.
+inline constexpr std::string_view kShortfall = "recorder";
+
+struct BlindSpot {
+  std::string collector;
+  std::string why;
+  std::string remedy;
+};
+
+struct Report {
+  double window_seconds = 0;
+  double unix_end_seconds = 0;
+  std::vector<JobReport> jobs;  // worst first
+  std::vector<DeviceReport> devices;
+  std::vector<InterfaceReport> interfaces;
+  std::map<DropKey, std::uint64_t> drops;
+  std::map<Netns, std::uint64_t> retransmits;
+  std::vector<PeerReport> peers;
+  std::vector<MountOpReport> mount_ops;
+  std::map<GpuIndex, GpuCounters> gpus;
+  RdmaPorts rdma_ports;
+  BurstTable bursts;
+  std::vector<PathReport> traces;  // to the peers that verdicts blame the network for
+  std::vector<Finding> findings;
+  std::vector<BlindSpot> blind_spots;
+
+  bool has_problem() const {
+    for (const JobReport& job : jobs) {
+      if (!job.verdict.healthy && !job.verdict.idle) return true;
+    }
+    return !findings.empty();
+  }
+};
+
+}  // namespace whystall

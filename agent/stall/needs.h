@@ -1,0 +1,21 @@
+// What analysis would like to know next. The service attaches the hooks and sends the probes.
+#pragma once
+
+#include "stall/analyzer.h"
+
+namespace whystall {
+
+// Whether any trainer waits on files enough to pay for the hooks that say more about it.
+bool waits_for_io(const Period& tick);
+
+// What to do between one frame and the next.
+struct Needs {
+  std::map<PeerId, Endpoint> peers_to_probe;
+  std::set<Pid> trainers;  // whose CUDA calls to probe
+};
+Needs needs_of(const Analyzer& analyzer, double threshold);
+
+// The few peers behind most of a stall that passive evidence cannot place.
+std::map<PeerId, Endpoint> peers_to_probe(const Period& tick, double threshold);
+
+}  // namespace whystall

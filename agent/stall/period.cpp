@@ -1,0 +1,119 @@
+#include "stall/period.h"
+
+#include "base/maps.h"
+
+namespace whystall {
+namespace {
+
+void append_gpu(RankGpu& total, const RankGpu& later) {
+  total.gpus.insert(later.gpus.begin(), later.gpus.end());
+  total.is_shared |= later.is_shared;
+  total.measured += later.measured;
+  total.idle += later.idle;
+  total.lost += later.lost;
+  total.copies_judged += later.copies_judged;
+  total.copying += later.copying;
+  total.certain_copying += later.certain_copying;
+  total.calls += later.calls;
+}
+
+void append_gpus(JobGpus& total, const JobGpus& later) {
+  total.indices.insert(later.indices.begin(), later.indices.end());
+  total.measured += later.measured;
+  add_all(total.lost, later.lost);
+  total.lost_saving += later.lost_saving;
+  total.idle_otherwise += later.idle_otherwise;
+}
+
+void append_rank(RankPeriod& total, const RankPeriod& later) {
+  total.number = later.number;
+  total.label = later.label;
+  total.workers = std::max(total.workers, later.workers);
+  total.placement = later.placement;
+  total.ledger += later.ledger;
+  total.job_cpu_seconds += later.job_cpu_seconds;
+  add_all(total.charges, later.charges);
+  add_all(total.losses, later.losses);
+  append_gpu(total.gpu, later.gpu);
+  add_all(total.latencies, later.latencies);
+}
+
+}  // namespace
+
+bool RankGpu::has_copy_times() const {
+  const bool none_went_unseen = calls.copy_calls() + calls.syncs > 0 && calls.inferred().count == 0;
+  return copies_judged > 0 && (calls.to_device().count > 0 || none_went_unseen);
+}
+
+double RankPeriod::lost() const { return total_of(losses); }
+std::map<Reason, double> RankPeriod::lost_by_reason() const {
+  std::map<Reason, double> seconds;
+  for (const auto& [blame, charged] : losses) seconds[blame.reason] += charged;
+  return seconds;
+}
+
+double RankPeriod::stalled() const { return total_of(ledger.stall); }
+double RankPeriod::checkpointing() const { return total_of(ledger.checkpoint); }
+
+std::map<Hop, double> stall_by_hop(const std::map<Blame, double>& charges) {
+  std::map<Hop, double> hops;
+  for (const auto& [blame, seconds] : charges) {
+    if (blame.reason != Reason::slow_write) hops[blame.hop] += seconds;
+  }
+  return hops;
+}
+
+std::vector<Pid> JobPeriod::ranks_to_judge() const {
+  // A rank seen for less than this share of the longest-seen rank's time is not judged.
+  constexpr double kSeenEnough = 0.25;
+  double longest = 0;
+  for (const auto& [pid, rank] : ranks) longest = std::max(longest, rank.ledger.observed);
+  std::vector<Pid> pids;
+  for (const auto& [pid, rank] : ranks) {
+    if (rank.ledger.observed >= kSeenEnough * longest) pids.push_back(pid);
+  }
+  std::ranges::stable_sort(pids, {}, [&](Pid pid) { return ranks.at(pid).number; });
+  return pids;
+}
+
+const RankPeriod& JobPeriod::worst() const {
+  return ranks.at(std::ranges::max(ranks_to_judge(), {}, [&](Pid pid) {
+    return share(ranks.at(pid).lost(), ranks.at(pid).ledger.observed);
+  }));
+}
+
+void JobPeriod::append(const JobPeriod& later) {
+  identity = later.identity;
+  command = later.command;
+  loader_pids = later.loader_pids;
+  all_pids.insert(later.all_pids.begin(), later.all_pids.end());
+  for (const auto& [pid, rank] : later.ranks) append_rank(ranks[pid], rank);
+  append_gpus(gpus, later.gpus);
+}
+
+void Period::append_node(const Period& later) {
+  span = {seconds > 0 ? span.start : later.span.start, later.span.end};
+  seconds += later.seconds;
+  unix_end = later.unix_end;
+  whystall::append(node, later.node);
+  mounts = later.mounts;
+  collectors = later.collectors;
+}
+
+void Period::append(const Period& later) {
+  append_node(later);
+  for (const auto& [id, job] : later.jobs) jobs[id].append(job);
+}
+
+std::string Period::mount_name(DeviceId filesystem) const {
+  const Mount* mount = find_in(mounts, filesystem);
+  return mount ? mount->point : device_numbers(filesystem);
+}
+
+bool Period::measured_by(const CollectorInfo& collector) const {
+  return std::ranges::any_of(collectors, [&](const CollectorStatus& status) {
+    return status.name == collector.name && status.state == CollectorState::active;
+  });
+}
+
+}  // namespace whystall

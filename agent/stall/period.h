@@ -1,0 +1,105 @@
+// What happened in one tick, or in several added up. Reports and metrics are both made from it.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+
+#include "frame/frame.h"
+#include "stall/accounting/ledger.h"
+#include "stall/model/report.h"
+#include "stall/model/thread_track.h"
+
+namespace whystall {
+
+// What some lost time is blamed on.
+struct Blame {
+  Reason reason = Reason::unknown;
+  Hop hop = Hop::unattributed;
+  std::string subject;
+  std::string source;  // the device, mount or server waited for, if any
+  DeviceId filesystem = 0;
+  DeviceId disk = 0;
+  PeerId peer = 0;
+
+  auto operator<=>(const Blame&) const = default;
+};
+
+// Leaves out checkpoints.
+std::map<Hop, double> stall_by_hop(const std::map<Blame, double>& charges);
+
+// Where a rank's processes run.
+struct Placement {
+  std::set<std::string> cpu_cgroups;
+  std::set<std::string> memory_cgroups;
+  std::set<std::string> io_cgroups;
+  std::set<std::uint32_t> cpus;
+};
+
+// A rank's GPUs. Times are seconds, the mean over them.
+struct RankGpu {
+  std::set<GpuIndex> gpus;
+  bool is_shared = false;  // with another job, whose work would pass for ours
+  double measured = 0;     // of the time watched, the part in which their activity is known
+  double idle = 0;
+  double lost = 0;
+  double copies_judged = 0;  // of that part, the one in which CUDA calls were timed too
+  double copying = 0;        // by the trainer, which is a part of its stall
+  double certain_copying = 0;
+  CudaCounters calls;  // of all its threads
+
+  // Probes that saw nothing, or no direction, do not show that no time went on copies.
+  bool has_copy_times() const;
+};
+
+struct RankPeriod {
+  std::optional<std::uint32_t> number;
+  std::uint32_t label = 0;
+  std::size_t workers = 0;
+  Placement placement;
+  Ledger ledger;
+  double job_cpu_seconds = 0;       // used by the whole job on this rank's CPUs
+  std::map<Blame, double> charges;  // seconds of stall and of checkpoint
+  std::map<Blame, double> losses;   // the same, less what the GPU worked through
+  RankGpu gpu;
+  std::map<Hop, Histogram> latencies;
+  std::map<PeerId, double> undecided;  // of the charges, those that passive evidence cannot place
+
+  double stalled() const;
+  double checkpointing() const;
+  double lost() const;
+  bool is_stalled(double threshold) const { return lost() >= threshold * ledger.observed; }
+  std::map<Reason, double> lost_by_reason() const;
+};
+
+struct JobPeriod {
+  JobIdentity identity;
+  std::string command;
+  std::vector<Pid> loader_pids;  // trainers and workers, as of the latest tick
+  std::set<Pid> all_pids;
+  std::map<Pid, RankPeriod> ranks;
+  JobGpus gpus;
+
+  std::vector<Pid> ranks_to_judge() const;  // by number
+  // Ranks run in lockstep, so the one that loses the largest share of its time speaks for the job.
+  const RankPeriod& worst() const;
+  void append(const JobPeriod& later);
+};
+
+struct Period {
+  Span span;
+  double seconds = 0;
+  Nanos unix_end = 0;
+  NodeCounters node;
+  std::map<DeviceId, Mount> mounts;
+  std::vector<CollectorStatus> collectors;
+  std::map<std::string, JobPeriod> jobs;
+  std::vector<ThreadTrack> tracks;  // of one tick, where they were asked for
+
+  void append(const Period& later);
+  void append_node(const Period& later);              // all but the jobs
+  std::string mount_name(DeviceId filesystem) const;  // its device number if it has no known path
+  bool measured_by(const CollectorInfo& collector) const;
+};
+
+}  // namespace whystall

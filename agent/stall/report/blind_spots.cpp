@@ -1,0 +1,104 @@
+#include "stall/report/blind_spots.h"
+
+#include <fmt/format.h>
+
+#include "base/maps.h"
+#include "base/units.h"
+
+namespace whystall {
+namespace {
+
+constexpr std::string_view kUpperBound = "so the stall is an upper bound on the GPU time lost";
+constexpr double kSeenThroughout = 0.8;
+
+std::optional<BlindSpot> gpu_blind_spot(const std::string& job, const RankPeriod& rank) {
+  const RankGpu& use = rank.gpu;
+  if (use.measured >= kSeenThroughout * rank.ledger.observed) return std::nullopt;
+  const auto spot = [&](std::string_view why, std::string remedy) {
+    return BlindSpot{"gpu", fmt::format("{} {}, {}", job, why, kUpperBound), std::move(remedy)};
+  };
+  if (use.gpus.empty()) return spot("is on no GPU that NVML knows of", "compare with nvidia-smi");
+  if (use.is_shared) return spot("shares its GPU with another process", "give it a GPU of its own");
+  return spot("has a GPU whose activity NVML did not report",
+              "none under MIG; else see nvidia-smi");
+}
+
+std::optional<BlindSpot> cuda_blind_spot(const std::string& job, const RankPeriod& rank,
+                                         const CudaProbes& probes) {
+  const auto spot = [&](const std::string& why, std::string remedy) {
+    return BlindSpot{"cuda", job + ": " + why, std::move(remedy)};
+  };
+  const CudaCounters& calls = rank.gpu.calls;
+  if (!probes.timed && probes.see_copies) {
+    return spot("copies are counted and not timed, since " + probes.obstacle,
+                "timing takes cuda.time_calls, and a kernel on which return probes are safe");
+  }
+  if (!probes.obstacle.empty() && (probes.timed || probes.libraries.empty()))
+    return spot(probes.obstacle, "uprobes take CAP_SYS_ADMIN, and a mount that answers");
+  if (!probes.see_copies) {
+    if (rank.gpu.gpus.empty()) return std::nullopt;
+    return spot("it has loaded no CUDA library that can be probed", "none");
+  }
+  if (calls.copy_calls() + calls.syncs == 0) {
+    return spot(fmt::format("probes on {} saw no copy and no sync, which does not show that it "
+                            "made none",
+                            fmt::join(probes.libraries, ", ")),
+                "none if it has a CUDA runtime of its own linked in; else watch for longer");
+  }
+  if (rank.gpu.has_copy_times()) return std::nullopt;
+  if (rank.gpu.copies_judged > 0) return spot("its copies do not say which way they go", "none");
+  return spot("without its GPU's activity, time in copies cannot be told from waits for kernels",
+              "see the gpu collector");
+}
+
+void add_job_blind_spots(const Period& window, const JobReport& job,
+                         std::vector<BlindSpot>& spots) {
+  const std::string& id = job.identity.id;
+  if (job.worst().workers == 0) {
+    spots.push_back({"sched", id + " has no workers, so its decoding looks like training",
+                     "set num_workers above 0"});
+  }
+  const RankPeriod& rank = window.jobs.at(id).ranks.at(job.worst().pid);
+  if (window.measured_by(kGpuCollector)) {
+    if (auto spot = gpu_blind_spot(id, rank)) spots.push_back(std::move(*spot));
+  }
+  if (const CudaProbes* probes = find_in(window.node.gpu.probes, job.worst().pid)) {
+    if (auto spot = cuda_blind_spot(id, rank, *probes)) spots.push_back(std::move(*spot));
+  }
+}
+
+}  // namespace
+
+std::vector<BlindSpot> find_blind_spots(const Period& window, const Report& report) {
+  std::vector<BlindSpot> spots;
+  for (const CollectorStatus& status : window.collectors) {
+    if (status.state == CollectorState::active && status.reason.empty()) continue;
+    spots.push_back({status.name, status.reason, status.remedy});
+    if (status.name == kGpuCollector.name && !report.jobs.empty())
+      spots.back().why += fmt::format(", {}", kUpperBound);
+  }
+  if (window.node.lost_events > 0) {
+    spots.push_back({"sched", format_count(window.node.lost_events, "observation") + " dropped",
+                     "select fewer jobs"});
+  }
+  for (const JobReport& job : report.jobs) add_job_blind_spots(window, job, spots);
+  for (const auto& [key, port] : window.node.rdma) {
+    if (!port.saturated.empty()) {
+      spots.push_back({"rdma",
+                       fmt::format("on {}, these have reached their maximum and count no more: {}",
+                                   key.name(), fmt::join(port.saturated, ", ")),
+                       "reset them with perfquery -R"});
+    }
+    const auto shows_trouble = [](const auto& entry) {
+      return entry.first != kLeftActive && sign_of(entry.first) != nullptr;
+    };
+    if (port.state.starts_with("ACTIVE") &&
+        std::ranges::none_of(port.events.named, shows_trouble)) {
+      spots.push_back({"rdma", key.name() + " has no error counter that whystall knows",
+                       "watch whystall_rdma_events_total"});
+    }
+  }
+  return spots;
+}
+
+}  // namespace whystall

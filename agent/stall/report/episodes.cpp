@@ -1,0 +1,94 @@
+#include "stall/report/episodes.h"
+
+#include "stall/report/reporting.h"
+
+namespace whystall {
+namespace {
+
+constexpr Nanos kLongestLull = 1500 * kMillisecond;
+constexpr double kLeastLossSeconds = 1;
+constexpr double kSecondsToKnowTheUsual = 5;
+constexpr double kSurge = 0.25;  // of the time, for one reason
+constexpr Nanos kNewNormalAfter = 20 * kSecond;
+constexpr Nanos kLongestUntold = 60 * kSecond;
+
+}  // namespace
+
+bool EpisodeFinder::Run::is_outdone_by(const RankPeriod& tick) const {
+  return observed >= kSecondsToKnowTheUsual &&
+         std::ranges::any_of(tick.lost_by_reason(), [&](const auto& entry) {
+           return ratio(entry.second, tick.ledger.observed) -
+                      ratio(value_in(lost, entry.first), observed) >=
+                  kSurge;
+         });
+}
+
+void EpisodeFinder::tell(Run& run, std::vector<Episode>& told) const {
+  if (run.is_told) return;
+  const Period& period = run.stalled;
+  const JobPeriod& job = period.jobs.begin()->second;
+  const double lost = job.worst().lost();
+  if (lost < kLeastLossSeconds) return;
+  const Verdict verdict = report_job(period, job, threshold_).verdict;
+  if (verdict.healthy || verdict.idle) return;  // its ranks took turns
+  const Cause& cause = verdict.causes.at(0);
+  told.push_back({.span = period.span,
+                  .unix_start = period.unix_end - period.span.length(),
+                  .job = job.identity.id,
+                  .lost_seconds = lost,
+                  .cause = std::string(verdict.cause()),
+                  .reason = std::string(verdict.reason().value_or("")),
+                  .subject = cause.subject,
+                  .text = cause.evidence.at(0)});
+  run.stalled = {};
+  run.is_told = true;
+}
+
+void EpisodeFinder::extend(std::optional<Run>& run, const Period& tick, const JobPeriod& job,
+                           std::vector<Episode>& told) const {
+  if (!run) run = Run{tick.span};
+  run->span.end = tick.span.end;
+  run->observed += job.worst().ledger.observed;
+  add_all(run->lost, job.worst().lost_by_reason());
+  if (run->is_told) return;
+  // Ranks can take turns for days, which would fill memory and water down a real stall.
+  if (run->stalled.span.length() > std::max(patience_, kLongestUntold)) run->stalled = {};
+  run->stalled.append_node(tick);
+  run->stalled.jobs[job.identity.id].append(job);
+  if (run->span.length() >= patience_) tell(*run, told);
+}
+
+std::vector<Episode> EpisodeFinder::add(const Period& tick) {
+  std::vector<Episode> told;
+  for (const auto& [id, job] : tick.jobs) {
+    const RankPeriod& worst = job.worst();
+    if (!worst.is_stalled(threshold_)) continue;
+    auto& [usual, surge] = runs_[id];
+    extend(usual && usual->is_outdone_by(worst) ? surge : usual, tick, job, told);
+    usual->span.end = tick.span.end;
+    if (surge && surge->span.length() >= kNewNormalAfter) {
+      tell(*usual, told);
+      usual = std::exchange(surge, std::nullopt);
+    }
+  }
+  for (auto& [id, runs] : runs_) {
+    for (std::optional<Run>* run : {&runs.usual, &runs.surge}) {
+      if (!*run || tick.span.end - (*run)->span.end <= kLongestLull) continue;
+      tell(**run, told);
+      run->reset();
+    }
+  }
+  std::erase_if(runs_, [](const auto& entry) { return !entry.second.usual; });
+  return told;
+}
+
+std::vector<Episode> EpisodeFinder::finish() {
+  std::vector<Episode> told;
+  for (auto& [id, runs] : std::exchange(runs_, {})) {
+    tell(*runs.usual, told);
+    if (runs.surge) tell(*runs.surge, told);
+  }
+  return told;
+}
+
+}  // namespace whystall

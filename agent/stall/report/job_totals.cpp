@@ -1,0 +1,107 @@
+#include "stall/report/job_totals.h"
+
+#include <algorithm>
+
+#include "base/numbers.h"
+
+namespace whystall {
+namespace {
+
+constexpr std::size_t kMostRanksTotalled = 1024;
+constexpr std::size_t kMostJobsTotalled = 256;
+constexpr Nanos kKeepSlurmJobs = 24 * 3600 * kSecond;
+constexpr double kLeastShareTold = 0.05;
+constexpr double kWorthNewWords = 1.1;  // times the loss that the old ones tell of
+
+}  // namespace
+
+void JobTotals::add(const Period& settled) {
+  now_ = settled.span.end;
+  for (const auto& [id, period] : settled.jobs) {
+    const auto [entry, is_new] = jobs_.try_emplace(id);
+    Job& job = entry->second;
+    JobSummary& summary = job.summary;
+    if (is_new) summary.unix_span.start = settled.unix_end - settled.span.length();
+    summary.unix_span.end = settled.unix_end;
+    summary.identity = period.identity;
+    summary.command = period.command;
+    summary.gpu_seconds += period.gpus.measured;
+    summary.gpu_lost_seconds += period.gpus.all_lost();
+    job.last_seen = settled.span.end;
+    for (const auto& [pid, tick] : period.ranks) {
+      if (job.ranks.size() >= kMostRanksTotalled && !job.ranks.contains(tick.label)) continue;
+      Rank& rank = job.ranks[tick.label];
+      rank.totals.observed += tick.ledger.observed;
+      rank.totals.stalled += tick.stalled();
+      rank.totals.checkpointing += tick.checkpointing();
+      rank.totals.lost += tick.lost();
+      add_all(rank.hops, stall_by_hop(tick.charges));
+      add_all(rank.lost, tick.lost_by_reason());
+    }
+  }
+}
+
+void JobTotals::explain(const Report& report) {
+  for (const JobReport& window : report.jobs) {
+    Job* job = find_in(jobs_, window.identity.id);
+    if (!job) continue;
+    for (const Cause& cause : window.verdict.causes) {
+      if (Cause& kept = job->words[cause.reason]; cause.seconds > kept.seconds) kept = cause;
+    }
+  }
+}
+
+bool JobTotals::wants_words(const std::map<std::string, Verdict>& verdicts) const {
+  for (const auto& [id, verdict] : verdicts) {
+    const Job* job = find_in(jobs_, id);
+    for (const Cause& cause : verdict.causes) {
+      const Cause* kept = job ? find_in(job->words, cause.reason) : nullptr;
+      if (cause.seconds > (kept ? kWorthNewWords * kept->seconds : 0)) return true;
+    }
+  }
+  return false;
+}
+
+void JobTotals::forget_ended(Nanos keep) {
+  std::erase_if(jobs_, [&](const auto& entry) {
+    const Job& job = entry.second;
+    return now_ - job.last_seen > (job.summary.identity.hpc_job.empty() ? keep : kKeepSlurmJobs);
+  });
+  const auto last_seen = [](const auto& entry) { return entry.second.last_seen; };
+  while (jobs_.size() > kMostJobsTotalled) {
+    const auto oldest = std::ranges::min_element(jobs_, {}, last_seen);
+    if (last_seen(*oldest) == now_) return;  // all are running
+    jobs_.erase(oldest);
+  }
+}
+
+std::optional<JobSummary> JobTotals::summary_of(const std::string& job, double threshold) const {
+  const auto found = std::ranges::find_if(jobs_, [&](const auto& entry) {
+    const std::string& number = entry.second.summary.identity.hpc_job;
+    return entry.first == job || (!number.empty() && number == job);
+  });
+  if (found == jobs_.end() || found->second.ranks.empty()) return std::nullopt;
+  const Job& known = found->second;
+  const auto& [label, worst] = *std::ranges::max_element(
+      known.ranks, {}, [](const auto& entry) { return entry.second.totals.lost; });
+
+  JobSummary summary = known.summary;
+  summary.ranks = known.ranks.size();
+  summary.worst_rank = label;
+  summary.totals = worst.totals;
+  summary.hops = worst.hops;
+  summary.is_healthy = share(worst.totals.lost, worst.totals.observed) < threshold;
+  for (const auto& [reason, seconds] : largest_first(worst.lost)) {
+    Cause cause = value_in(known.words, reason);
+    cause.reason = reason;
+    cause.seconds = seconds;
+    cause.share = share(seconds, worst.totals.lost);
+    // A healthy job's rare stalls are worth telling; the crumbs of its every step are not.
+    const bool is_worth_telling = !summary.is_healthy || !cause.evidence.empty();
+    if (is_worth_telling && cause.share >= kLeastShareTold)
+      summary.causes.push_back(std::move(cause));
+  }
+  return summary;
+}
+
+}  // namespace whystall

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "stall/model/job_summary.h"
+#include "stall/period.h"
+
+namespace whystall {
+
+// Adds up each job for as long as it runs, in memory that does not grow with that time.
+class JobTotals {
+ public:
+  void add(const Period& settled);
+  // Takes the words for the reasons from a report on the latest window.
+  void explain(const Report& report);
+  // Whether a reason is new, or costs clearly more than ever. A report is too dear for every tick.
+  bool wants_words(const std::map<std::string, Verdict>& verdicts) const;
+  // Slurm's are kept for longer: a job's script goes on after training, and may train again.
+  void forget_ended(Nanos keep);
+
+  // By its ID or its Slurm number.
+  std::optional<JobSummary> summary_of(const std::string& job, double threshold) const;
+
+ private:
+  struct Rank {
+    RankTotals totals;
+    std::map<Hop, double> hops;
+    std::map<Reason, double> lost;
+  };
+  struct Job {
+    JobSummary summary;  // but for what comes from the worst rank
+    Nanos last_seen = 0;
+    std::map<std::uint32_t, Rank> ranks;
+    std::map<Reason, Cause> words;
+  };
+
+  std::map<std::string, Job> jobs_;
+  Nanos now_ = 0;
+};
+
+}  // namespace whystall

@@ -1,0 +1,104 @@
+#include "stall/report/reporting.h"
+
+#include <functional>
+
+#include "base/maps.h"
+#include "base/numbers.h"
+#include "stall/report/blind_spots.h"
+#include "stall/report/node_report.h"
+#include "stall/verdict/verdict.h"
+
+namespace whystall {
+namespace {
+
+constexpr std::uint64_t kFewestSamples = 10;
+
+void add_hops(const Period& window, const RankPeriod& rank, JobReport& report) {
+  report.hops = report.checkpoint_hops = {{Hop::endpoint, 0}, {Hop::ingest, 0}};
+  if (rank.gpu.has_copy_times()) report.hops[Hop::gpu_transfer] = 0;
+  // The network's part is 0 only if no mount hides its network from us.
+  bool sees_network = window.measured_by(kNetCollector);
+  for (const auto& [blame, seconds] : rank.charges) {
+    auto& hops = blame.reason == Reason::slow_write ? report.checkpoint_hops : report.hops;
+    (blame.hop == Hop::unattributed ? report.unattributed_seconds : hops[blame.hop]) += seconds;
+    sees_network &= blame.hop != Hop::endpoint || blame.disk != 0 || blame.peer != 0;
+  }
+  if (sees_network) {
+    report.hops.emplace(Hop::network, 0);
+    report.checkpoint_hops.emplace(Hop::network, 0);
+  }
+  // The widest in time, not in proportion: 10 us against 1 us holds up nobody.
+  double widest = 0;
+  for (const auto& [hop, latencies] : rank.latencies) {
+    const auto spread = spread_of(latencies, kFewestSamples);
+    if (!spread) continue;
+    report.spreads[hop] = *spread;
+    if (spread->p99 - spread->p50 > widest) {
+      widest = spread->p99 - spread->p50;
+      report.most_variable_hop = hop;
+    }
+  }
+}
+
+RankReport report_rank(const Period& window, Pid pid, const RankPeriod& rank) {
+  const double observed = rank.ledger.observed;
+  RankReport report{pid,
+                    rank.number,
+                    rank.workers,
+                    share(rank.stalled(), observed),
+                    share(rank.checkpointing(), observed),
+                    share(rank.lost(), observed),
+                    rank.gpu.gpus};
+  if (rank.gpu.measured > 0) report.gpu_idle_ratio = share(rank.gpu.idle, rank.gpu.measured);
+  const CudaProbes probes = value_in(window.node.gpu.probes, pid);
+  // Its libraries may have been unloaded since.
+  const CudaCounters& calls = rank.gpu.calls;
+  if (!probes.libraries.empty() || calls.copy_calls() + calls.collective_calls() + calls.syncs > 0)
+    report.cuda = {probes, calls};
+  for (const auto& [hop, seconds] : stall_by_hop(rank.losses))
+    report.hop_loss_ratios[hop] = share(seconds, observed);
+  report.worker_times = rank.ledger.worker_times;
+  return report;
+}
+
+}  // namespace
+
+void put_worst_first(std::vector<JobReport>& jobs) {
+  std::ranges::stable_sort(jobs, std::greater{},
+                           [](const JobReport& job) { return job.worst().loss_ratio; });
+}
+
+JobReport report_job(const Period& window, const JobPeriod& job, double threshold) {
+  JobReport report;
+  report.identity = job.identity;
+  report.command = job.command;
+  report.pids = job.loader_pids;
+  report.gpus = job.gpus;
+
+  const RankPeriod& worst = job.worst();
+  for (const Pid pid : job.ranks_to_judge()) {
+    const RankPeriod& rank = job.ranks.at(pid);
+    if (&rank == &worst) report.worst_rank = report.ranks.size();
+    report.ranks.push_back(report_rank(window, pid, rank));
+  }
+  report.observed_seconds = worst.ledger.observed;
+  report.cpu_denied_ratio = share(worst.ledger.cpu_denied, worst.ledger.observed);
+  add_hops(window, worst, report);
+  report.verdict = judge({window, job, worst, window.node}, threshold);
+  return report;
+}
+
+Report make_report(const Period& window, double threshold) {
+  Report report;
+  report.window_seconds = window.seconds;
+  report.unix_end_seconds = to_seconds(window.unix_end);
+  for (const auto& [id, job] : window.jobs) {
+    report.jobs.push_back(report_job(window, job, threshold));
+  }
+  put_worst_first(report.jobs);
+  report_node(window, report);
+  report.blind_spots = find_blind_spots(window, report);
+  return report;
+}
+
+}  // namespace whystall

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "stall/model/report.h"
+#include "stall/period.h"
+
+namespace whystall {
+
+Report make_report(const Period& window, double threshold);
+JobReport report_job(const Period& window, const JobPeriod& job, double threshold);
+void put_worst_first(std::vector<JobReport>& jobs);
+
+}  // namespace whystall

@@ -1,0 +1,239 @@
+#include "stall/track/process_roles.h"
+
+#include <ranges>
+
+#include "base/maps.h"
+#include "frame/identity.h"
+#include "stall/track/thread_roles.h"
+
+namespace whystall {
+namespace {
+
+constexpr std::string_view kWorkerName = "pt_data_worker";
+
+// A spawned worker takes its name, and delivers, only after its imports.
+constexpr Nanos kLongestStart = 30 * kSecond;
+
+// Of the busiest process in its tree, and of the time watched.
+constexpr double kComparablyBusy = 0.1;
+constexpr double kNotIdle = 0.005;
+
+// A rank that reads for itself also trains in between. Yet on a slow CPU, page faults alone take a
+// worker several percent of its time.
+constexpr Nanos kWaitsPerWork = 20;
+
+bool keeps_waking(const Process& waker, const Process& sleeper) {
+  return value_in(waker.woke, sleeper.pid).count >= 2;
+}
+
+class RoleFinder {
+ public:
+  RoleFinder(TaskTable& tasks, const ProcessTree& tree, Nanos now)
+      : tasks_(tasks), tree_(tree), now_(now) {}
+
+  std::vector<Rank> find() {
+    std::vector<Rank> ranks;
+    std::vector<Rank> idle;
+    for (const Pid root : tree_.roots()) {
+      const std::vector<Pid> family = tree_.family(root);
+      for (const Pid pid : family | std::views::reverse) classify(process(pid));
+      std::vector<Rank> found = evident_ranks(family);
+      const bool evident = !found.empty();
+      if (!evident) found = busiest_ranks(family);
+      for (Rank& rank : found) {
+        (evident || !is_idle(process(rank.pid)) ? ranks : idle).push_back(std::move(rank));
+      }
+    }
+    // An idle process is reported only when it is all that was asked for.
+    return ranks.empty() ? idle : ranks;
+  }
+
+ private:
+  Process& process(Pid pid) const { return tasks_.processes.at(pid); }
+
+  // A fork inherits the device file, but cannot use the GPU.
+  bool uses_gpu(const Process& candidate) const {
+    const Pid owner = tree_.owner(candidate.pid);
+    return candidate.facts.holds_gpu &&
+           !(candidate.leader.forked && owner != 0 && process(owner).facts.holds_gpu);
+  }
+
+  // Compilers and loggers talk to a thread of their own in the trainer's process.
+  bool wakes_main_thread(const Process& child, const Process& owner) const {
+    const Thread* main = find_in(tasks_.threads, owner.pid);
+    return main && std::ranges::any_of(child.threads,
+                                       [&](Tid tid) { return main->woken_by.contains(tid); });
+  }
+
+  bool may_serve(const Process& child, const Process& owner) const {
+    if (holds_trainer_.contains(child.pid) || is_fork_server(child)) {
+      return false;
+    }
+    if (rank_number(child.facts) != rank_number(owner.facts) && !child.facts.command.empty()) {
+      return false;
+    }
+    return !child.facts.holds_gpu || owner.facts.holds_gpu;
+  }
+
+  bool is_worker(const Process& child, const Process& owner) const {
+    if (child.leader.name == kWorkerName) return true;
+    if (!may_serve(child, owner)) return false;
+    if (owner.had_named_workers) {
+      return runs_owners_code(child) && now_ - child.leader.started < kLongestStart;
+    }
+    // A worker that is ahead is woken by its trainer, and one that is behind wakes it.
+    if (runs_owners_code(child))
+      return owner.had_workers || keeps_waking(child, owner) || keeps_waking(owner, child);
+    // A launcher that reads its child's log is woken by it too, but never wakes it in turn.
+    return keeps_waking(child, owner) && wakes_main_thread(child, owner) &&
+           (keeps_waking(owner, child) || (uses_gpu(owner) && !uses_gpu(child)));
+  }
+
+  // A job that hung before we came, or crawls, shows no batch being handed over. If a copy of a
+  // waiting process does next to nothing but wait for input, it is most likely its worker.
+  bool hangs_as_worker(const Process& child, const Process& owner) const {
+    const Thread* thread = find_in(tasks_.threads, child.pid);
+    return thread && thread->usage().input_waits > kWaitsPerWork * thread->usage().ran &&
+           runs_owners_code(child) && may_serve(child, owner) && is_idle(owner);
+  }
+
+  // Children must have been classified already.
+  void classify(Process& owner) {
+    bool proven = false;
+    bool presumed = false;
+    for (const Pid pid : tree_.children(owner.pid)) {
+      owner.had_named_workers |= process(pid).leader.name == kWorkerName;
+      proven |= is_worker(process(pid), owner);
+      presumed |= hangs_as_worker(process(pid), owner);
+    }
+    // Once one child is a worker, so are its like, idle or not.
+    owner.had_workers |= proven;
+    bool launches = false;
+    bool has_workers = false;
+    for (const Pid pid : tree_.children(owner.pid)) {
+      const Process& child = process(pid);
+      if (is_worker(child, owner) ||
+          (presumed && runs_owners_code(child) && may_serve(child, owner))) {
+        workers_.insert(pid);
+        has_workers = true;
+      } else {
+        launches |= holds_trainer_.contains(pid) || uses_gpu(child);
+      }
+    }
+    owner.had_workers &= has_workers || !launches;
+    if (owner.had_workers || has_workers || launches) holds_trainer_.insert(owner.pid);
+    // Some frameworks start the other ranks from rank 0.
+    const bool trains_too = uses_gpu(owner) && !is_idle(owner);
+    if (launches && !has_workers && !trains_too) launchers_.insert(owner.pid);
+  }
+
+  bool is_inside_worker(Pid pid) const {
+    for (; pid != 0; pid = tree_.owner(pid)) {
+      if (workers_.contains(pid)) return true;
+    }
+    return false;
+  }
+
+  Worker make_worker(Pid pid, Pid trainer) const {
+    Worker worker;
+    for (const Pid member : tree_.family(pid)) {
+      const std::set<Tid>& threads = process(member).threads;
+      worker.threads.insert(worker.threads.end(), threads.begin(), threads.end());
+    }
+    worker.loop = process(pid).threads.contains(pid) ? pid : worker.threads.front();
+    if (tasks_.threads.at(worker.loop).born_watched()) {
+      const Contact* delivery = find_in(process(pid).woke, trainer);
+      // A worker that stays ahead may not wake its trainer for hours.
+      worker.starting_until =
+          std::min(delivery ? delivery->first : now_, process(pid).leader.started + kLongestStart);
+    }
+    return worker;
+  }
+
+  Rank make_rank(Pid pid) const {
+    Rank rank;
+    rank.pid = pid;
+    rank.number = rank_number(process(pid).facts);
+    rank.processes.insert(pid);
+    for (const Pid child : tree_.children(pid)) {
+      if (!workers_.contains(child)) continue;
+      rank.add_worker(make_worker(child, pid));
+      for (const Pid member : tree_.family(child)) rank.processes.insert(member);
+    }
+    assign_thread_roles(rank, tasks_, now_);
+    rank.has_loader = !rank.workers.empty() || process(pid).had_workers;
+    return rank;
+  }
+
+  // Those with a loader or a GPU. Whatever else is in their tree will never be a trainer, even
+  // once it outlives them.
+  std::vector<Rank> evident_ranks(const std::vector<Pid>& family) {
+    std::vector<Rank> ranks;
+    std::vector<Pid> others;
+    for (const Pid pid : family) {
+      const Process& candidate = process(pid);
+      if (!is_inside_worker(pid) && !launchers_.contains(pid)) {
+        Rank rank = make_rank(pid);
+        if (rank.has_loader || uses_gpu(candidate) || !rank.relays.empty()) {
+          ranks.push_back(std::move(rank));
+          continue;
+        }
+      }
+      others.push_back(pid);
+    }
+    if (ranks.empty()) return ranks;
+
+    std::set<std::optional<std::uint32_t>> numbers;
+    for (const Rank& rank : ranks) numbers.insert(rank.number);
+    for (const Pid pid : others) {
+      const auto number = rank_number(process(pid).facts);
+      const bool is_further_rank = number && is_launched_as_rank(process(pid).facts) &&
+                                   !is_idle(process(pid)) && numbers.insert(number).second;
+      if (is_further_rank) ranks.push_back(make_rank(pid));
+      process(pid).bystander = !is_further_rank;
+    }
+    return ranks;
+  }
+
+  Nanos activity(const Process& candidate) const {
+    const Thread* main = find_in(tasks_.threads, candidate.pid);
+    return main ? main->usage().ran + main->usage().input_waits : 0;
+  }
+
+  bool is_idle(const Process& candidate) const {
+    const Thread* main = find_in(tasks_.threads, candidate.pid);
+    return !main || ratio(activity(candidate), now_ - main->watched_since) < kNotIdle;
+  }
+
+  // With no loader in sight, a trainer does its own reading: take those that do any work.
+  std::vector<Rank> busiest_ranks(std::vector<Pid> family) const {
+    std::erase_if(family, [&](Pid pid) { return process(pid).bystander; });
+    Nanos most = 0;
+    for (const Pid pid : family) most = std::max(most, activity(process(pid)));
+    std::vector<Rank> ranks;
+    for (const Pid pid : family) {
+      const bool numbered = is_launched_as_rank(process(pid).facts);
+      if (most == 0 ? ranks.empty()
+                    : ratio(activity(process(pid)), most) >= kComparablyBusy ||
+                          (numbered && !is_idle(process(pid)))) {
+        ranks.push_back(make_rank(pid));
+      }
+    }
+    return ranks;
+  }
+
+  TaskTable& tasks_;
+  const ProcessTree& tree_;
+  Nanos now_;
+  std::set<Pid> workers_;
+  std::set<Pid> launchers_;
+  std::set<Pid> holds_trainer_;  // is one, or has one below it
+};
+
+}  // namespace
+
+std::vector<Rank> find_ranks(TaskTable& tasks, const ProcessTree& tree, Nanos now) {
+  return RoleFinder(tasks, tree, now).find();
+}
+
+}  // namespace whystall

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "stall/track/job.h"
+#include "stall/track/task_table.h"
+
+namespace whystall {
+
+// Folds frames into jobs, roles and timelines.
+class Tracker {
+ public:
+  void add(const Frame& frame);
+
+  // Tasks are only forgotten at the next add(), so jobs() stays valid.
+  void release_before(Nanos time) { released_ = time; }
+
+  const TaskTable& tasks() const { return tasks_; }
+  const std::vector<Job>& jobs() const { return jobs_; }
+  const std::map<DeviceId, Mount>& mounts() const { return mounts_; }
+
+ private:
+  TaskTable tasks_;
+  std::vector<Job> jobs_;
+  std::map<DeviceId, Mount> mounts_;
+  Nanos released_ = 0;
+};
+
+}  // namespace whystall

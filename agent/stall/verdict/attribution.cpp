@@ -1,0 +1,192 @@
+#include "stall/verdict/attribution.h"
+
+#include <functional>
+
+#include "base/maps.h"
+#include "stall/verdict/sources.h"
+
+namespace whystall {
+namespace {
+
+class Attributor {
+ public:
+  explicit Attributor(const Scene& scene)
+      : scene_(scene), cpu_(weigh_cpu(scene)), memory_(weigh_memory(scene)) {}
+
+  Attribution run() {
+    const Ledger& ledger = scene_.rank.ledger;
+    for (const auto& [activity, seconds] : ledger.stall) divide(activity, seconds);
+    for (const auto& [activity, seconds] : ledger.checkpoint) {
+      if (charge_fabric(activity, seconds, Reason::slow_write)) continue;
+      const double left = seconds - divide_among_servers(activity, seconds, Reason::slow_write);
+      charge(Reason::slow_write, source_of(activity), activity, left);
+    }
+    place_latencies();
+    return std::move(result_);
+  }
+
+ private:
+  std::string source_of(const Activity& activity) const {
+    return activity.disk != 0 ? scene_.disk_name(activity.disk)
+                              : scene_.mount_point(activity.filesystem);
+  }
+
+  double charge(const Blame& blame, double seconds) {
+    constexpr double kRoundingError = 1e-12;
+    if (seconds <= kRoundingError) return 0;
+    result_.charges[blame] += seconds;
+    return seconds;
+  }
+
+  double charge(Reason reason, std::string subject, const Activity& activity, double seconds) {
+    return charge({reason, info(reason).hop, std::move(subject), source_of(activity),
+                   activity.filesystem, activity.disk},
+                  seconds);
+  }
+
+  // A wait is not divided one by one, so its length goes to the hop that has most of it.
+  void place_latencies() {
+    const Ledger& ledger = scene_.rank.ledger;
+    std::map<Hop, double> on_files{{Hop::endpoint, 0}};
+    std::map<PeerId, std::map<Hop, double>> on_sockets;
+    for (const auto& [blame, seconds] : result_.charges) {
+      if (blame.reason == Reason::slow_write) continue;
+      if (blame.filesystem != 0 || blame.disk != 0) {
+        on_files[blame.reason == Reason::memory_pressure ? Hop::endpoint : blame.hop] += seconds;
+      } else if (blame.peer != 0) {
+        on_sockets[blame.peer][blame.hop] += seconds;
+      }
+    }
+    on_files.erase(Hop::unattributed);
+    result_.latencies[Hop::ingest] = ledger.node_bursts;
+    result_.latencies[largest_first(on_files)[0].first] += ledger.file_waits;
+    for (const auto& [id, hops] : on_sockets) {
+      if (const PeerCounters* peer = find_in(scene_.period.node.remote.peers, id)) {
+        result_.latencies[largest_first(hops)[0].first] += peer->first_byte;
+      }
+    }
+  }
+
+  // Nothing on this node sees inside an RDMA transfer, so a port in trouble takes the whole wait.
+  bool charge_fabric(const Activity& activity, double seconds, Reason reason) {
+    const FabricEvidence fabric = weigh_fabric(scene_, activity.filesystem);
+    if (!fabric.trouble) return false;
+    const std::string mount = scene_.mount_point(activity.filesystem);
+    charge({reason, Hop::network, reason == Reason::rdma ? fabric.port : mount, mount,
+            activity.filesystem},
+           seconds);
+    return true;
+  }
+
+  // Returns how much of the wait was for servers that can be told from their network. With a
+  // `reason`, only the hops are taken from the evidence.
+  double divide_among_servers(const Activity& activity, double seconds,
+                              std::optional<Reason> reason = {}) {
+    const std::string mount = scene_.mount_point(activity.filesystem);
+    double charged = 0;
+    for (const WaitSource& source : sources_of(scene_, activity)) {
+      PathEvidence path = path_to(source.peer, activity, scene_.nearby.remote);
+      if (source.hangs) path.shares = {{Reason::slow_server, 1}};
+      if (source.silent) path.shares = {{Reason::unresponsive, 1}};
+      if (source.silent || path.needs_probes)
+        result_.undecided[source.peer] += seconds * source.share;
+
+      const std::string server = scene_.peer_name(source.peer);
+      for (const auto& [found, part] : path.shares) {
+        // Fewer calls cure both of these. Loss and queues are faults of their own.
+        const bool is_metadata = activity.doing == Doing::metadata &&
+                                 (found == Reason::slow_server || found == Reason::distance);
+        const Reason told = reason.value_or(is_metadata ? Reason::slow_metadata : found);
+        charged += charge({told, info(found).hop, told == found ? server : mount,
+                           mount.empty() ? server : mount, activity.filesystem, 0, source.peer},
+                          seconds * source.share * part);
+      }
+    }
+    return charged;
+  }
+
+  void divide(const Activity& activity, double seconds) {
+    if (activity.is_on_file()) return divide_file_wait(activity, seconds);
+    switch (activity.doing) {
+      case Doing::cpu_wait: {
+        const double quota =
+            charge(Reason::cpu_quota, cpu_.quota_cgroup, activity, seconds * cpu_.quota_share);
+        const double rivals =
+            charge(Reason::cpu_contention, {}, activity, seconds * cpu_.contention_share);
+        charge(Reason::cpu_bound, {}, activity, seconds - quota - rivals);
+        break;
+      }
+      case Doing::cpu:
+        charge(Reason::cpu_bound, {}, activity, seconds);
+        break;
+      case Doing::copy:
+        charge(Reason::slow_copy, {}, activity, seconds);
+        break;
+      case Doing::startup:
+        charge(Reason::worker_startup, {}, activity, seconds);
+        break;
+      case Doing::socket:
+        charge(Reason::unknown, {}, activity, seconds - divide_among_servers(activity, seconds));
+        break;
+      default:
+        const bool reclaims = activity.doing == Doing::memory && memory_.group;
+        charge(reclaims ? Reason::memory_pressure : Reason::unknown, reclaims ? memory_.cgroup : "",
+               activity, seconds);
+    }
+  }
+
+  // A mount that is still serving other requests is slow, not dead.
+  bool others_complete(const Activity& stuck) const {
+    const auto waits = [&](bool are_stuck) {
+      return total_where(scene_.rank.ledger.work, [&](const Activity& activity) {
+        return activity.is_on_file() && activity.filesystem == stuck.filesystem &&
+               activity.stuck == are_stuck;
+      });
+    };
+    return 4 * waits(false) > waits(true);
+  }
+
+  void divide_file_wait(const Activity& activity, double seconds) {
+    const std::string source = source_of(activity);
+    const DiskEvidence disk = weigh_disk(scene_, activity.disk, activity.doing == Doing::write);
+    if (disk.limit) {
+      seconds -= charge(Reason::io_limit, disk.limit->cgroup, activity, seconds * disk.held_share);
+    }
+    if (charge_fabric(activity, seconds, Reason::rdma)) return;
+    if (activity.stuck && !others_complete(activity)) {
+      // Only a server that has fallen silent takes the blame off its mount.
+      if (std::ranges::any_of(sources_of(scene_, activity), &WaitSource::silent)) {
+        seconds -= divide_among_servers(activity, seconds);
+      }
+      charge(Reason::unresponsive, source, activity, seconds);
+      return;
+    }
+    if (activity.doing <= Doing::fault) {
+      seconds -=
+          charge(Reason::memory_pressure, memory_.cgroup, activity, seconds * memory_.reread_share);
+    }
+    seconds -= charge(Reason::noisy_neighbour, source, activity, seconds * disk.neighbour_share);
+    seconds -= divide_among_servers(activity, seconds);
+
+    const std::string mount = scene_.mount_point(activity.filesystem);
+    if (source.empty()) {
+      charge(Reason::unknown, {}, activity, seconds);
+    } else if (activity.doing == Doing::metadata) {
+      charge(Reason::slow_metadata, mount.empty() ? source : mount, activity, seconds);
+    } else {
+      charge(activity.disk != 0 ? Reason::slow_device : Reason::slow_filesystem, source, activity,
+             seconds);
+    }
+  }
+
+  const Scene& scene_;
+  CpuEvidence cpu_;
+  MemoryEvidence memory_;
+  Attribution result_;
+};
+
+}  // namespace
+
+Attribution attribute(const Scene& scene) { return Attributor(scene).run(); }
+
+}  // namespace whystall

@@ -1,0 +1,249 @@
+#include "stall/verdict/evidence.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "base/maps.h"
+#include "base/numbers.h"
+#include "base/text.h"
+#include "whystall/abi.h"
+
+namespace whystall {
+namespace {
+
+// A request costs a disk about as much as moving this many bytes does.
+constexpr double kBytesPerRequest = 128 << 10;
+
+// For filesystems with no disk to count their reads.
+constexpr double kBytesPerWait = 64 << 10;
+
+// Limits count bios and we count requests, which may be several bios merged.
+constexpr double kLimitReached = 0.5;
+
+constexpr int kDeepestStack = 8;
+
+double load_of(std::uint64_t requests, std::uint64_t bytes) {
+  return static_cast<double>(requests) + static_cast<double>(bytes) / kBytesPerRequest;
+}
+
+bool governs(std::string_view ancestor, const std::set<std::string>& cgroups) {
+  return std::ranges::any_of(cgroups, [&](const auto& path) { return is_within(path, ancestor); });
+}
+
+// Whether the kernel charges any of the job's I/O to this cgroup, or might.
+bool may_be_ours(const std::string& cgroup, const JobPeriod& job) {
+  return cgroup.empty() || std::ranges::any_of(job.ranks, [&](const auto& entry) {
+           return governs(cgroup, entry.second.placement.io_cgroups);
+         });
+}
+
+void weigh_neighbours(const Scene& scene, DeviceId disk, DiskEvidence& evidence) {
+  std::map<std::string, double> cgroups;
+  for (const auto& [key, use] : scene.period.node.io_owners) {
+    if (key.disk != disk || may_be_ours(use.cgroup, scene.job)) continue;
+    cgroups["cgroup " + use.cgroup] += load_of(use.requests, use.bytes);
+  }
+  std::map<std::string, double> processes;
+  double own = 0;
+  for (const auto& [key, use] : scene.period.node.io_submitters) {
+    if (key.disk != disk) continue;
+    if (scene.job.all_pids.contains(static_cast<Pid>(key.id))) {
+      own += load_of(use.requests, use.bytes);
+    } else {
+      const std::string place = use.cgroup.size() > 1 ? ", cgroup " + use.cgroup : "";
+      const std::string who = (key.id & WS_OUTSIDER) != 0
+                                  ? fmt::format("host PID {}", key.id ^ WS_OUTSIDER)
+                                  : fmt::format("PID {}", key.id);
+      processes[fmt::format("{} ({}{})", use.name, who, place)] += load_of(use.requests, use.bytes);
+    }
+  }
+
+  double completed = 0;
+  Nanos outstanding = 0;
+  for (const std::size_t op : {kBlockRead, kBlockWrite}) {
+    const BlockOpCounters& counters = evidence.counters->ops[op];
+    completed += load_of(counters.requests, counters.bytes);
+    outstanding += counters.queue.sum + counters.device.sum;
+  }
+  const double by_process =
+      share(total_of(processes), std::max(completed, own + total_of(processes)));
+  const double by_cgroup = share(total_of(cgroups), completed);
+  evidence.foreign_load = std::max(by_process, by_cgroup);
+  if (evidence.foreign_load <= 0) return;
+
+  // A process is the better name, if processes account for most of it. Writeback has none.
+  evidence.neighbour = largest_first(2 * by_process >= by_cgroup ? processes : cgroups)[0].first;
+  // Others cannot hold us up for longer than they have a request outstanding.
+  const double presence =
+      share(evidence.foreign_load * to_seconds(outstanding), scene.period.seconds);
+  evidence.neighbour_share = evidence.foreign_load * presence;
+}
+
+void weigh_limits(const Scene& scene, DeviceId disk, bool writes, DiskEvidence& evidence) {
+  for (const IoLimit& limit : scene.period.node.io_limits) {
+    if (limit.disk != disk || limit.writes != writes ||
+        !governs(limit.cgroup, scene.rank.placement.io_cgroups)) {
+      continue;
+    }
+    std::uint64_t used = 0;
+    for (const auto& [key, use] : scene.period.node.io_owners) {
+      if (key.disk == disk && is_within(use.cgroup, limit.cgroup)) {
+        used += limit.in_bytes ? use.bytes : use.requests;
+      }
+    }
+    const double use = ratio(ratio(used, scene.period.seconds), limit.per_second);
+    if (evidence.limit && use <= evidence.limit_use) continue;
+    evidence.limit = &limit;
+    evidence.limit_use = use;
+  }
+  if (evidence.limit_use >= kLimitReached) {
+    evidence.held_share = 1 - share(evidence.device_seconds, evidence.wait_seconds);
+  }
+}
+
+// A limit or a neighbour may be on any disk under a volume.
+void weigh_layers(const Scene& scene, DeviceId disk, bool writes, int depth,
+                  DiskEvidence& evidence) {
+  evidence.counters = find_in(scene.period.node.disks, disk);
+  if (!evidence.counters) return;
+  const BlockOpCounters& op = evidence.counters->ops[writes ? kBlockWrite : kBlockRead];
+  evidence.busy = share(to_seconds(evidence.counters->busy), scene.period.seconds);
+  evidence.device_seconds = op.queue.mean() + op.device.mean();
+  weigh_neighbours(scene, disk, evidence);
+  weigh_limits(scene, disk, writes, evidence);
+  if (depth == kDeepestStack) return;
+
+  for (const DeviceId member : evidence.counters->members) {
+    DiskEvidence below{.wait_seconds = evidence.wait_seconds};
+    weigh_layers(scene, member, writes, depth + 1, below);
+    if (below.neighbour_share > evidence.neighbour_share) {
+      evidence.neighbour = below.neighbour;
+      evidence.neighbour_share = below.neighbour_share;
+      evidence.foreign_load = below.foreign_load;
+    }
+    if (below.held_share > evidence.held_share) {
+      evidence.limit = below.limit;
+      evidence.limit_use = below.limit_use;
+      evidence.held_share = below.held_share;
+      evidence.device_seconds = below.device_seconds;  // the volume's own includes the holding
+    }
+  }
+}
+
+}  // namespace
+
+std::string Scene::peer_name(PeerId peer) const {
+  const PeerCounters* counters = find_in(nearby.remote.peers, peer);
+  return counters ? counters->endpoint.name() : "";
+}
+
+std::string Scene::disk_name(DeviceId disk) const {
+  const DiskCounters* counters = find_in(period.node.disks, disk);
+  return counters ? counters->name : device_numbers(disk);
+}
+
+std::string Scene::mount_point(DeviceId filesystem) const {
+  return value_in(period.mounts, filesystem).point;
+}
+
+DiskEvidence weigh_disk(const Scene& scene, DeviceId disk, bool writes) {
+  DiskEvidence evidence;
+  const auto on_disk = [&](const Activity& activity) {
+    return activity.disk == disk && (activity.doing == Doing::write) == writes;
+  };
+  const Ledger& ledger = scene.rank.ledger;
+  evidence.wait_seconds =
+      ratio(total_where(ledger.work, on_disk), total_where(ledger.file_wait_counts, on_disk));
+  weigh_layers(scene, disk, writes, 0, evidence);
+  return evidence;
+}
+
+CpuEvidence weigh_cpu(const Scene& scene) {
+  CpuEvidence evidence;
+  const NodeCounters& node = scene.period.node;
+  const Ledger& ledger = scene.rank.ledger;
+  for (const auto& [cgroup, quota] : node.cpu_quotas) {
+    if (!governs(cgroup, scene.rank.placement.cpu_cgroups)) continue;
+    if (evidence.quota && quota.throttled <= evidence.quota->throttled) continue;
+    evidence.quota = &quota;
+    evidence.quota_cgroup = cgroup;
+  }
+  // Throttled time is summed over CPUs, so it is at least what any one thread lost to it.
+  if (evidence.quota) {
+    evidence.quota_share = share(to_seconds(evidence.quota->throttled), ledger.longest_cpu_wait);
+  }
+
+  Nanos busy = 0;
+  for (const std::uint32_t cpu : scene.rank.placement.cpus) busy += value_in(node.cpu_busy, cpu);
+  const double busy_cores = ratio(to_seconds(busy), scene.period.seconds);
+  evidence.own_cores = ratio(scene.rank.job_cpu_seconds, ledger.observed);
+  evidence.foreign_cores = std::max(busy_cores - evidence.own_cores, 0.0);
+  evidence.idle_cores =
+      std::max(static_cast<double>(scene.rank.placement.cpus.size()) - busy_cores, 0.0);
+
+  // With the others gone, the job's time on and waiting for a CPU would shrink by their share.
+  const double waiting = total_doing(ledger.stall, Doing::cpu_wait) * (1 - evidence.quota_share);
+  const double freed =
+      (total_doing(ledger.stall, Doing::cpu) + waiting) * share(evidence.foreign_cores, busy_cores);
+  evidence.contention_share = (1 - evidence.quota_share) * share(freed, waiting);
+  return evidence;
+}
+
+MemoryEvidence weigh_memory(const Scene& scene) {
+  MemoryEvidence evidence;
+  for (const auto& [cgroup, group] : scene.period.node.memory_groups) {
+    if (!governs(cgroup, scene.rank.placement.memory_cgroups)) continue;
+    // With no limit reached, rereading is normal unless a little more cache would have saved it.
+    const bool thrashes =
+        group.refaulted_bytes > 0 && 2 * group.thrashed_bytes >= group.refaulted_bytes;
+    if (group.limit_hits == 0 && !thrashes) continue;
+    if (evidence.group && group.limit_hits <= evidence.group->limit_hits) continue;
+    evidence.group = &group;
+    evidence.cgroup = cgroup;
+  }
+  if (!evidence.group) return evidence;
+
+  double bytes_read = 0;
+  for (const auto& [key, use] : scene.period.node.io_submitters) {
+    if (scene.job.all_pids.contains(static_cast<Pid>(key.id))) {
+      bytes_read += static_cast<double>(use.bytes);
+    }
+  }
+  for (const auto& [pid, rank] : scene.job.ranks) {
+    bytes_read += kBytesPerWait * total_where(rank.ledger.file_wait_counts, [&](const Activity& a) {
+                    const bool counted = a.disk != 0 && !scene.period.node.io_submitters.empty();
+                    return a.doing <= Doing::fault && !counted;
+                  });
+  }
+  // An ancestor's counters include other jobs'. The kernel remembers evictions for only a few
+  // times a cgroup's memory, so most reads of a dataset far larger than that are not refaults.
+  std::uint64_t reread = 0;
+  for (const std::string& cgroup : scene.rank.placement.memory_cgroups) {
+    reread += value_in(scene.period.node.memory_groups, cgroup).refaulted_bytes;
+  }
+  evidence.reread_share = share(reread, bytes_read);
+  return evidence;
+}
+
+FabricEvidence weigh_fabric(const Scene& scene, DeviceId filesystem) {
+  FabricEvidence evidence;
+  const Mount* mount = find_in(scene.period.mounts, filesystem);
+  if (!mount || !mount->over_rdma) return evidence;
+  double worst = -1;
+  for (const auto& [key, port] : scene.nearby.rdma) {
+    const auto troubles = troubles_of(key, port);
+    const auto found = std::ranges::find_if(troubles, &PortTrouble::slows_traffic);
+    if (found == troubles.end()) {
+      evidence.may_be_another_port |= port.packets() > 0;
+    } else if (const double harm = found->bandwidth_drop + (found->is_critical ? 1 : 0);
+               harm > worst) {
+      worst = harm;
+      evidence.trouble = *found;
+      evidence.port = key.name();
+    }
+  }
+  return evidence;
+}
+
+}  // namespace whystall

@@ -1,0 +1,72 @@
+// What the node's counters say about one rank. The same functions weigh each tick, to divide its
+// stall, and the whole window, to put the verdict into words.
+#pragma once
+
+#include <string>
+
+#include "stall/fabric/findings.h"
+#include "stall/period.h"
+
+namespace whystall {
+
+struct Scene {
+  const Period& period;
+  const JobPeriod& job;
+  const RankPeriod& rank;
+  // The period's remote counters with those of the ticks around it: probes and losses are too few
+  // to judge by one tick.
+  const NodeCounters& nearby;
+
+  std::string peer_name(PeerId peer) const;
+  std::string disk_name(DeviceId disk) const;
+  std::string mount_point(DeviceId filesystem) const;  // empty if unknown
+};
+
+struct DiskEvidence {
+  const DiskCounters* counters = nullptr;
+  double busy = 0;
+  double device_seconds = 0;  // for one request, with its time in the queue
+  double wait_seconds = 0;    // for one of this rank's waits
+
+  double foreign_load = 0;     // the share of the disk's work that was for others
+  double neighbour_share = 0;  // of the rank's time in the device
+  std::string neighbour;
+
+  const IoLimit* limit = nullptr;  // the one nearest to being reached
+  double limit_use = 0;
+  double held_share = 0;  // of the rank's waits
+};
+
+DiskEvidence weigh_disk(const Scene& scene, DeviceId disk, bool writes);
+
+struct CpuEvidence {
+  const CpuQuota* quota = nullptr;  // the one that throttled most
+  std::string quota_cgroup;
+  double foreign_cores = 0;
+  double own_cores = 0;
+  double idle_cores = 0;
+
+  // Of the waits for a CPU. The rest is the job crowding itself.
+  double quota_share = 0;
+  double contention_share = 0;
+};
+
+CpuEvidence weigh_cpu(const Scene& scene);
+
+struct MemoryEvidence {
+  const MemoryGroup* group = nullptr;  // one that is short of memory
+  std::string cgroup;
+  double reread_share = 0;  // of the rank's reads
+};
+
+MemoryEvidence weigh_memory(const Scene& scene);
+
+struct FabricEvidence {
+  std::optional<PortTrouble> trouble;  // none unless the mount runs over RDMA
+  std::string port;
+  bool may_be_another_port = false;  // which one a mount uses is not known
+};
+
+FabricEvidence weigh_fabric(const Scene& scene, DeviceId filesystem);
+
+}  // namespace whystall

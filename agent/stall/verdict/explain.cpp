@@ -1,0 +1,51 @@
+#include "stall/verdict/explain.h"
+
+#include <cmath>
+
+#include <fmt/core.h>
+
+#include "base/maps.h"
+#include "base/numbers.h"
+
+namespace whystall {
+
+double needed_speedup(const RankPeriod& rank) {
+  constexpr double kHeadroom = 1.25;
+  constexpr double kMostLost = 0.95;  // past this the ratio says little about the need
+  const double lost =
+      share(std::min(rank.stalled(), rank.lost()) + rank.ledger.cpu_denied, rank.ledger.observed);
+  return kHeadroom / (1 - std::min(lost, kMostLost));
+}
+
+std::uint64_t round_up_estimate(double value) {
+  constexpr double kRoundingError = 1e-6;
+  value = std::clamp(value, 1.0, 1e18);
+  const double step = std::pow(10, std::max(std::floor(std::log10(value)) - 1, 0.0));
+  return static_cast<std::uint64_t>(std::ceil(value / step - kRoundingError) * step);
+}
+
+std::string more_workers(const RankPeriod& rank) {
+  const double wanted =
+      static_cast<double>(std::max<std::size_t>(rank.workers, 1)) * needed_speedup(rank);
+  return fmt::format("raise num_workers from {} to {}", rank.workers, round_up_estimate(wanted));
+}
+
+Tid straggler(const RankPeriod& rank) {
+  constexpr double kMostOfIt = 0.7;
+  if (rank.workers < 3 || rank.ledger.stall_by_worker.empty()) return 0;
+  const auto [worker, seconds] = largest_first(rank.ledger.stall_by_worker)[0];
+  const double busy_workers = ratio(total_of(rank.ledger.work), rank.ledger.observed);
+  // Equal workers that finish in step also leave the whole wait to the first of them.
+  const bool others_idle = busy_workers < kMostOfIt * static_cast<double>(rank.workers);
+  return others_idle && seconds >= kMostOfIt * rank.stalled() ? worker : 0;
+}
+
+std::string describe_source(const Scene& scene, DeviceId disk, DeviceId filesystem) {
+  const Mount mount = value_in(scene.period.mounts, filesystem);
+  if (disk == 0) {
+    return mount.point.empty() ? "an unknown mount" : mount.point + " (" + mount.type + ")";
+  }
+  return scene.disk_name(disk) + (mount.point.empty() ? "" : " (" + mount.point + ")");
+}
+
+}  // namespace whystall

@@ -1,0 +1,257 @@
+#include <fmt/core.h>
+
+#include "base/maps.h"
+#include "base/numbers.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "stall/verdict/explain.h"
+
+namespace whystall {
+namespace {
+
+constexpr double kLongTail = 8;  // p99 over p50
+constexpr double kSaturated = 0.8;
+constexpr double kNoticeableSeconds = 1e-6;
+
+class StorageExplainer {
+ public:
+  StorageExplainer(const Scene& scene, const Blame& blame, Cause& cause)
+      : scene_(scene),
+        blame_(blame),
+        cause_(cause),
+        ledger_(scene.rank.ledger),
+        source_(describe_source(scene, blame.disk, blame.filesystem)),
+        writes_(blame.reason == Reason::slow_write || mostly_writes()),
+        disk_(weigh_disk(scene, blame.disk, writes_)) {}
+
+  void slow_device() {
+    say("{} is too slow for this job: each {} waits {}", source_, operation(),
+        format_seconds(disk_.wait_seconds));
+    say_device_state();
+    say_slowest_member();
+    if (say_long_tail()) {
+      cause_.advice = {fmt::format(
+          "check {} for errors, throttling or garbage collection; a larger prefetch_factor rides "
+          "out rare slow reads",
+          blame_.subject)};
+    } else if (disk_.busy >= kSaturated || scene_.rank.workers == 0) {
+      cause_.advice = {fmt::format(
+          "move the data to storage about {:.1f} times as fast, or read it in fewer, larger "
+          "pieces; {} only if the device can serve more requests at once",
+          needed_speedup(scene_.rank), more_workers(scene_.rank))};
+    } else {
+      cause_.advice = {more_workers(scene_.rank) + ", since the device is often idle"};
+    }
+  }
+
+  void noisy_neighbour() {
+    say("{} shares {} with this job", disk_.neighbour.empty() ? "another user" : disk_.neighbour,
+        source_);
+    say("{} of the device's work is for others", format_percent(disk_.foreign_load));
+    say_device_state();
+    cause_.advice = {fmt::format("stop {}, limit its I/O on {}, or move one of the two elsewhere",
+                                 disk_.neighbour.empty() ? "the other user" : disk_.neighbour,
+                                 blame_.subject)};
+  }
+
+  void slow_filesystem() {
+    say("{} is slow: each {} waits {}", source_, operation(),
+        format_seconds(mean_wait([](Doing doing) { return doing != Doing::metadata; })));
+    say("{}",
+        scene_.nearby.remote.fuse_daemons.contains(blame_.filesystem)
+            ? "that time is in its daemon, and not in waits for the daemon's TCP connections"
+            : "it has no local device, so the time is in its client, its network or its servers");
+    say_long_tail();
+    cause_.advice = {fmt::format(
+        "{} to keep more reads in flight, or copy the data to a local disk; show these latencies "
+        "to whoever runs {}",
+        more_workers(scene_.rank), blame_.subject)};
+  }
+
+  void rdma() {
+    say("{} runs over RDMA, and each {} waits {}", source_, operation(),
+        format_seconds(mean_wait([](Doing doing) { return doing != Doing::metadata; })));
+    const FabricEvidence fabric = say_fabric();
+    if (fabric.may_be_another_port)
+      say("other ports are well, and it is not known which the mount uses");
+    cause_.advice = {fabric.trouble ? fabric.trouble->advice
+                                    : "look at the counters of " + blame_.subject};
+  }
+
+  void slow_metadata() {
+    const auto is_metadata = [](Doing doing) { return doing == Doing::metadata; };
+    say("opening, listing and checking files on {} is slow: each call waits {}", source_,
+        format_seconds(mean_wait(is_metadata)));
+    say("the job waits for {:.0f} such calls a second",
+        ratio(total_here(ledger_.file_wait_counts, is_metadata), ledger_.observed));
+    cause_.advice = {
+        "pack small files into large shards (tar, LMDB, Parquet), keep files open between "
+        "samples, or lengthen the mount's attribute and entry caching"};
+  }
+
+  void unresponsive() {
+    say("{} is not answering: one request has waited at least {}", source_,
+        format_seconds(ledger_.longest_file_wait));
+    if (disk_.counters) {
+      say("{} in flight on the device",
+          format_count(disk_.counters->reads_in_flight + disk_.counters->writes_in_flight,
+                       "request"));
+    }
+    cause_.advice = {
+        fmt::format("check the {} behind {}, and the kernel log (dmesg)",
+                    blame_.disk != 0 ? "device" : "server or FUSE daemon",
+                    blame_.subject.empty() ? "the files that the job maps" : blame_.subject)};
+  }
+
+  void io_limit() {
+    if (!disk_.limit) {
+      say("an I/O limit of cgroup {} held requests to {}", blame_.subject, source_);
+      cause_.advice = {"the limit has changed since: diagnose again"};
+      return;
+    }
+    const IoLimit& limit = *disk_.limit;
+    say("this job's own limit of {} on {}", describe_limit(limit, limit.per_second), source_);
+    say("each {} takes {}: {} held by the limit, {} in the device", operation(),
+        format_seconds(disk_.wait_seconds),
+        format_seconds(std::max(disk_.wait_seconds - disk_.device_seconds, 0.0)),
+        format_seconds(disk_.device_seconds));
+    cause_.advice = raise_limit(limit, needed_speedup(scene_.rank));
+    cause_.advice.emplace_back("more workers or a faster disk will not help");
+  }
+
+  void slow_write() {
+    say("the trainer spends {} of its time writing and syncing to {}",
+        format_percent(share(cause_.seconds, ledger_.observed)), source_);
+    say_device_state();
+    say_fabric();
+    cause_.advice = {
+        "save from a background thread or process (torch.distributed.checkpoint.async_save), "
+        "save less often, or save to faster storage"};
+    if (disk_.held_share > 0) {
+      say("the job is at its limit of {}", describe_limit(*disk_.limit, disk_.limit->per_second));
+      for (std::string& line : raise_limit(*disk_.limit, 4))
+        cause_.advice.push_back(std::move(line));
+    }
+  }
+
+ private:
+  template <typename... Values>
+  void say(fmt::format_string<Values...> text, Values&&... values) {
+    cause_.evidence.push_back(fmt::format(text, std::forward<Values>(values)...));
+  }
+
+  template <typename Match>
+  double total_here(const Mix& mix, Match match) const {
+    return total_where(mix, [&](const Activity& activity) {
+      return activity.is_on_file() && activity.filesystem == blame_.filesystem &&
+             match(activity.doing);
+    });
+  }
+
+  template <typename Match>
+  double mean_wait(Match match) const {
+    return ratio(total_here(ledger_.work, match), total_here(ledger_.file_wait_counts, match));
+  }
+
+  bool mostly_writes() const {
+    return total_here(ledger_.stall, [](Doing doing) { return doing == Doing::write; }) >
+           total_here(ledger_.stall, [](Doing doing) { return doing != Doing::write; });
+  }
+
+  std::string_view operation() const { return writes_ ? "write" : "read"; }
+
+  void say_device_state() {
+    if (!disk_.counters) return;
+    const BlockOpCounters& op = disk_.counters->ops[writes_ ? kBlockWrite : kBlockRead];
+    if (op.requests == 0) return;
+    say("{} is {} busy with {:.0f} {}s and {} a second; each takes {} in the device{}",
+        disk_.counters->name, format_percent(disk_.busy), ratio(op.requests, scene_.period.seconds),
+        operation(), format_bytes(ratio(op.bytes, scene_.period.seconds)),
+        format_seconds(op.device.mean()),
+        op.queue.mean() >= kNoticeableSeconds
+            ? " and " + format_seconds(op.queue.mean()) + " in its queue"
+            : "");
+  }
+
+  FabricEvidence say_fabric() {
+    FabricEvidence fabric = weigh_fabric(scene_, blame_.filesystem);
+    if (fabric.trouble) say("{}", fabric.trouble->evidence);
+    return fabric;
+  }
+
+  void say_slowest_member() {
+    if (!disk_.counters) return;
+    std::map<std::string, double> latencies;
+    for (const DeviceId id : disk_.counters->members) {
+      const DiskCounters* member = find_in(scene_.period.node.disks, id);
+      const std::size_t op = writes_ ? kBlockWrite : kBlockRead;
+      if (member && member->ops[op].requests > 0)
+        latencies[member->name] = member->ops[op].queue.mean() + member->ops[op].device.mean();
+    }
+    if (latencies.empty()) return;
+    const auto [name, seconds] = largest_first(latencies)[0];
+    say("of the disks under it, {} is the slowest, at {}", name, format_seconds(seconds));
+  }
+
+  bool say_long_tail() {
+    const double typical = ledger_.file_waits.quantile(0.5);
+    const double tail = ledger_.file_waits.quantile(0.99);
+    if (tail <= kLongTail * typical) return false;
+    say("a few slow reads do the harm: half take under {}, but 1% take {} or more",
+        format_seconds(typical), format_seconds(tail));
+    return true;
+  }
+
+  static std::string describe_limit(const IoLimit& limit, std::uint64_t value) {
+    const std::string_view direction = limit.writes ? "write" : "read";
+    return limit.in_bytes
+               ? fmt::format("{}/s of {}s", format_bytes(static_cast<double>(value)), direction)
+               : fmt::format("{} {} IOPS", value, direction);
+  }
+
+  static std::vector<std::string> raise_limit(const IoLimit& limit, double factor) {
+    const std::uint64_t wanted = round_up_estimate(static_cast<double>(limit.per_second) * factor);
+    const std::string key =
+        limit.v2 ? fmt::format("{}{}=", limit.writes ? "w" : "r", limit.in_bytes ? "bps" : "iops")
+                 : "";
+    return {fmt::format("raise the limit to about {}:", describe_limit(limit, wanted)),
+            fmt::format("echo '{} {}{}' > {}", device_numbers(limit.disk), key, wanted,
+                        shell_word(limit.file))};
+  }
+
+  const Scene& scene_;
+  const Blame& blame_;
+  Cause& cause_;
+  const Ledger& ledger_;
+  std::string source_;
+  bool writes_;
+  DiskEvidence disk_;
+};
+
+}  // namespace
+
+void explain_storage(const Scene& scene, const Blame& blame, Cause& cause) {
+  StorageExplainer explainer(scene, blame, cause);
+  switch (blame.reason) {
+    case Reason::slow_device:
+      return explainer.slow_device();
+    case Reason::noisy_neighbour:
+      return explainer.noisy_neighbour();
+    case Reason::slow_filesystem:
+      return explainer.slow_filesystem();
+    case Reason::rdma:
+      return explainer.rdma();
+    case Reason::slow_metadata:
+      return explainer.slow_metadata();
+    case Reason::unresponsive:
+      return blame.peer == 0 ? explainer.unresponsive() : void();
+    case Reason::io_limit:
+      return explainer.io_limit();
+    case Reason::slow_write:
+      return explainer.slow_write();
+    default:
+      return;
+  }
+}
+
+}  // namespace whystall

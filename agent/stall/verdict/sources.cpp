@@ -1,0 +1,106 @@
+#include "stall/verdict/sources.h"
+
+#include "base/maps.h"
+#include "stall/accounting/socket_waits.h"
+
+namespace whystall {
+namespace {
+
+Doing waiter_of(const std::string& operation) {
+  if (operation == "READ" || operation == "READ_PLUS") return Doing::read;
+  return operation == "WRITE" || operation == "COMMIT" ? Doing::write : Doing::metadata;
+}
+
+// Of the NFS calls that such a wait is for. A call's backlog is a wait for other calls, so it is
+// shared out as they are.
+Histogram nfs_round_trips(PeerId peer, const Activity& activity, const RemoteCounters& counters) {
+  const Doing waiter = activity.doing == Doing::fault ? Doing::read : activity.doing;
+  Histogram matching;
+  Histogram all;
+  for (const auto& [key, calls] : counters.rpc) {
+    if (key.filesystem != activity.filesystem || key.peer != peer) continue;
+    all += calls.round_trip;
+    if (waiter_of(key.operation) == waiter) matching += calls.round_trip;
+  }
+  // A read may wait for attributes, and a rename is no WRITE.
+  return matching.count() > 0 ? matching : all;
+}
+
+WaitSource describe(const Scene& scene, PeerId id, double part, bool wait_is_stuck) {
+  const PeerCounters* now = find_in(scene.period.node.remote.peers, id);
+  const PeerCounters* nearby = find_in(scene.nearby.remote.peers, id);
+  if (!nearby) return {id, part};
+  const bool heard = now && now->was_heard();
+  const bool owes_long = nearby->silence.value >= kStuck;
+  return {id, part, !heard && (wait_is_stuck || owes_long), heard && wait_is_stuck && owes_long};
+}
+
+// Of the watched threads' waits that have ended.
+double seconds_on(DeviceId filesystem, const NodeCounters& counters) {
+  Nanos total = 0;
+  for (const auto& [key, waits] : counters.file_waits)
+    total += key.filesystem == filesystem ? waits.sum : 0;
+  return to_seconds(total);
+}
+
+std::map<PeerId, double> scaled(std::map<PeerId, double> shares, double factor) {
+  for (auto& [id, part] : shares) part *= factor;
+  return shares;
+}
+
+std::map<PeerId, double> nfs_servers(const Scene& scene, const Activity& activity) {
+  std::map<PeerId, double> waited;
+  Nanos in_calls = 0;
+  for (const auto& [key, calls] : scene.nearby.remote.rpc) {
+    if (key.filesystem != activity.filesystem) continue;
+    in_calls += calls.total.sum;
+    if (waited.contains(key.peer)) continue;
+    waited[key.peer] = to_seconds(nfs_round_trips(key.peer, activity, scene.nearby.remote).sum);
+  }
+  // Several threads can wait for one call. Far more waiting than calls is the client's own, or is
+  // for data servers that we do not see.
+  constexpr double kWaitersForEachCall = 2;
+  const double for_mount = seconds_on(activity.filesystem, scene.nearby);
+  const double through = for_mount > 0 && !activity.stuck
+                             ? share(kWaitersForEachCall * to_seconds(in_calls), for_mount)
+                             : 1;
+  return scaled(shares_of_peers(waited, {}), through);
+}
+
+std::map<PeerId, double> peers_of_daemon(const Scene& scene, Pid daemon, DeviceId filesystem) {
+  const RemoteCounters& remote = scene.nearby.remote;
+  const auto waited = remote.seconds_waited_by(daemon);
+  std::map<PeerId, double> shares = shares_of_peers(waited, remote);
+  double for_peers = 0;
+  for (const auto& [id, part] : shares) for_peers += waited.at(id);
+
+  // With no wait ended, the daemon either hangs on its peer or hangs by itself.
+  const double for_mount = seconds_on(filesystem, scene.nearby);
+  return scaled(std::move(shares), share(for_peers, for_mount > 0 ? for_mount : for_peers));
+}
+
+}  // namespace
+
+std::vector<WaitSource> sources_of(const Scene& scene, const Activity& activity) {
+  std::map<PeerId, double> shares;
+  if (activity.doing == Doing::socket) {
+    if (activity.peer != 0) shares[activity.peer] = 1;
+  } else if (activity.disk == 0 && activity.filesystem != 0) {
+    const Pid* daemon = find_in(scene.nearby.remote.fuse_daemons, activity.filesystem);
+    const Mount* mount = find_in(scene.period.mounts, activity.filesystem);
+    shares = daemon && mount && mount->is_fuse()
+                 ? peers_of_daemon(scene, *daemon, activity.filesystem)
+                 : nfs_servers(scene, activity);
+  }
+  std::vector<WaitSource> sources;
+  for (const auto& [id, part] : shares) {
+    if (part > 0) sources.push_back(describe(scene, id, part, activity.stuck));
+  }
+  return sources;
+}
+
+PathEvidence path_to(PeerId peer, const Activity& activity, const RemoteCounters& counters) {
+  return weigh_path(counters, peer, nfs_round_trips(peer, activity, counters).mean());
+}
+
+}  // namespace whystall

@@ -1,0 +1,252 @@
+#include "stall/verdict/verdict.h"
+
+#include <fmt/core.h>
+
+#include "base/maps.h"
+#include "base/numbers.h"
+#include "base/units.h"
+#include "stall/verdict/explain.h"
+
+namespace whystall {
+namespace {
+
+// Shares of the time lost.
+constexpr double kWorthNaming = 0.2;
+constexpr double kNegligible = 0.1;
+constexpr double kClearWinner = 0.6;
+constexpr double kLikelyWinner = 0.4;
+
+// Shares of the time watched.
+constexpr double kWorthMentioning = 0.1;
+constexpr double kDidNotRun = 0.0005;
+constexpr double kNearlyAlways = 0.9;
+constexpr double kLittleHeadroom = 0.7;
+
+constexpr double kNearThreshold = 0.2;  // relative to the threshold
+constexpr double kShortWindowSeconds = 1.5;
+
+Blame main_blame(const RankPeriod& rank, Reason reason) {
+  const auto blames = largest_first(rank.losses);
+  return std::ranges::find(blames, reason, [](const auto& entry) { return entry.first.reason; })
+      ->first;
+}
+
+// Largest first, except that the largest cause leads, though it may be split among its reasons.
+std::vector<std::pair<Reason, double>> ranked_reasons(const RankPeriod& rank) {
+  auto reasons = largest_first(rank.lost_by_reason());
+  std::map<std::string_view, double> by_cause;
+  for (const auto& [reason, seconds] : reasons) by_cause[info(reason).cause] += seconds;
+  const auto leader = std::ranges::max_element(
+      reasons, {}, [&](const auto& entry) { return by_cause[info(entry.first).cause]; });
+  if (leader != reasons.end()) std::rotate(reasons.begin(), leader, leader + 1);
+  return reasons;
+}
+
+std::vector<Cause> rank_causes(const RankPeriod& rank) {
+  std::vector<Cause> causes;
+  for (const auto& [reason, seconds] : ranked_reasons(rank)) {
+    Cause cause{reason, {}, seconds, share(seconds, rank.lost()), {}, {}};
+    if (!causes.empty() && cause.share < kWorthNaming) break;
+    causes.push_back(std::move(cause));
+  }
+  return causes;
+}
+
+void put_into_words(const Scene& scene, Cause& cause) {
+  const Blame blame = main_blame(scene.rank, cause.reason);
+  cause.subject = blame.subject;
+  explain_storage(scene, blame, cause);
+  explain_remote(scene, blame, cause);
+  explain_node(scene, blame, cause);
+  explain_copies(scene, cause);
+}
+
+// Whether the traffic left open if it is the server or the network, and no probe has settled it.
+bool is_a_guess(const Scene& scene, const Blame& blame) {
+  if (blame.peer == 0) return false;
+  const PathEvidence path = path_behind(scene, blame);
+  if (blame.reason == Reason::unresponsive)
+    return !path.probes || path.probes->answers.count() == 0;
+  return path.needs_probes && path.source == RttSource::guess;
+}
+
+// Where a server is waited for, the hops that have next to none of that wait.
+void rule_out_remote_hops(const Scene& scene, std::vector<std::string>& cleared) {
+  std::map<Hop, double> hops;
+  for (const auto& [blame, seconds] : scene.rank.losses) {
+    if (blame.peer == 0) continue;
+    if (is_a_guess(scene, blame)) return;
+    hops[blame.hop] += seconds;
+  }
+  const double negligible = kNegligible * scene.rank.lost();
+  if (total_of(hops) < 2 * negligible) return;
+  if (hops[Hop::endpoint] < negligible) cleared.emplace_back("the server");
+  if (hops[Hop::network] < negligible) cleared.emplace_back("the network");
+  if (hops[Hop::ingest] < negligible) cleared.emplace_back("this node's network stack");
+}
+
+// The disk that the rank waited on most, during stalls or not.
+std::optional<Activity> main_disk(const Ledger& ledger) {
+  for (const auto& [activity, seconds] : largest_first(ledger.work)) {
+    if (activity.disk != 0) return activity;
+  }
+  return std::nullopt;
+}
+
+// Only what was measured can be ruled out.
+std::vector<std::string> rule_out(const Scene& scene, const std::vector<Cause>& causes) {
+  const auto seconds = scene.rank.lost_by_reason();
+  const auto is_clear = [&](std::initializer_list<Reason> reasons) {
+    double total = 0;
+    for (const Reason reason : reasons) total += value_in(seconds, reason);
+    return total < kNegligible * scene.rank.lost();
+  };
+  const bool limits_known = scene.period.measured_by(kCgroupCollector);
+  const auto disk = main_disk(scene.rank.ledger);
+  const DiskEvidence measured =
+      disk ? weigh_disk(scene, disk->disk, disk->doing == Doing::write) : DiskEvidence{};
+  const bool disks_known = measured.device_seconds > 0;
+
+  std::vector<std::string> cleared;
+  rule_out_remote_hops(scene, cleared);
+  using enum Reason;
+  if (is_clear({slow_device, noisy_neighbour, slow_filesystem, unresponsive, slow_write})) {
+    // Under memory pressure the disk is busy, but only as a victim.
+    if (disks_known && causes[0].reason == io_limit) {
+      cleared.push_back(fmt::format("the disk ({} busy)", format_percent(measured.busy)));
+    } else if (is_clear({memory_pressure, slow_metadata, slow_server, loss, queueing, distance,
+                         host_network, rdma})) {
+      cleared.emplace_back("storage");
+    }
+  } else if (disks_known && is_clear({noisy_neighbour})) {
+    cleared.push_back("other users of " + scene.disk_name(disk->disk));
+  }
+  if (limits_known && disks_known && is_clear({io_limit})) {
+    cleared.emplace_back("an I/O limit");
+  }
+  if (is_clear({cpu_quota, cpu_contention, cpu_bound})) {
+    cleared.emplace_back("CPU");
+  } else {
+    if (limits_known && is_clear({cpu_quota})) cleared.emplace_back("a CPU quota");
+    if (is_clear({cpu_contention})) cleared.emplace_back("other users of the CPUs");
+  }
+  if (limits_known && is_clear({memory_pressure})) cleared.emplace_back("memory");
+  if (is_clear({slow_metadata})) cleared.emplace_back("metadata");
+  if (scene.rank.gpu.has_copy_times() && is_clear({slow_copy}))
+    cleared.emplace_back("copies to the GPU");
+  return cleared;
+}
+
+std::vector<std::string> notes_on(const Scene& scene, bool healthy) {
+  const Ledger& ledger = scene.rank.ledger;
+  std::vector<std::string> notes = notes_on_gpus(scene);
+  if (const auto disk = main_disk(ledger); healthy && disk && scene.rank.workers > 0) {
+    if (const double busy = weigh_disk(scene, disk->disk, false).busy; busy >= kLittleHeadroom) {
+      notes.push_back(fmt::format("{} is {} busy, but prefetch hides it; there is little headroom",
+                                  scene.disk_name(disk->disk), format_percent(busy)));
+    }
+  }
+  if (const Tid worker = straggler(scene.rank); !healthy && worker != 0) {
+    notes.push_back(fmt::format(
+        "one worker of {} (ID {}) causes {} of the stall, since batches arrive in order",
+        scene.rank.workers, worker,
+        format_percent(share(ledger.stall_by_worker.at(worker), scene.rank.stalled()))));
+  }
+  if (const double denied = share(ledger.cpu_denied, ledger.observed); denied >= kWorthMentioning) {
+    notes.push_back(fmt::format("apart from the stall, the trainer waits for a CPU {} of the time",
+                                format_percent(denied)));
+  }
+  if (const double other = share(ledger.other_waits, ledger.observed); other >= kWorthMentioning) {
+    notes.push_back(
+        fmt::format("the trainer waits {} of the time for something other than its loader, such "
+                    "as a GPU or other ranks",
+                    format_percent(other)));
+  }
+  return notes;
+}
+
+Verdict idle_verdict() {
+  return {.idle = true,
+          .causes = {{.subject = {},
+                      .evidence = {"the process hardly ran, and no data loader was seen"},
+                      .advice = {"select the training process itself, or watch for longer"}}}};
+}
+
+Verdict hung_verdict() {
+  return {
+      .causes = {
+          {.subject = {},
+           .evidence =
+               {"the trainer made no progress, yet its workers wait for neither a CPU nor a file"},
+           .advice = {"look for a deadlock or a hung collective: py-spy dump shows where each "
+                      "process is"}}}};
+}
+
+// Checkpoints are few and long, so their share against a stall turns on how many the window caught.
+bool has_stall_and_checkpoints(const RankPeriod& rank, double threshold) {
+  const double saving = value_in(rank.lost_by_reason(), Reason::slow_write);
+  return std::min(saving, rank.lost() - saving) >= threshold * rank.ledger.observed;
+}
+
+Confidence confidence_in(const Scene& scene, const Verdict& verdict, double threshold) {
+  const Ledger& ledger = scene.rank.ledger;
+  const double lost = share(scene.rank.lost(), ledger.observed);
+  bool doubtful = std::abs(lost - threshold) < kNearThreshold * threshold ||
+                  ledger.observed < kShortWindowSeconds || scene.period.node.lost_events > 0;
+  if (verdict.healthy) {
+    if (scene.rank.workers > 0) return doubtful ? Confidence::medium : Confidence::high;
+    // Those waits could be for a loader that we failed to recognise.
+    return ledger.other_waits > threshold * ledger.observed ? Confidence::low : Confidence::medium;
+  }
+  const Cause& first = verdict.causes[0];
+  if (first.reason == Reason::unknown || first.share < kLikelyWinner) return Confidence::low;
+  if (is_a_guess(scene, main_blame(scene.rank, first.reason))) {
+    // The other reasons hold wherever the round trip's time went.
+    using enum Reason;
+    if (first.reason == slow_server || first.reason == queueing || first.reason == distance)
+      return Confidence::low;
+    doubtful = true;
+  }
+  if (first.reason == Reason::slow_copy)
+    doubtful |= scene.rank.gpu.certain_copying < kClearWinner * first.seconds;
+  if (first.reason == Reason::rdma) {
+    const FabricEvidence fabric =
+        weigh_fabric(scene, main_blame(scene.rank, first.reason).filesystem);
+    if (fabric.may_be_another_port) return Confidence::low;
+    doubtful |= !fabric.trouble || fabric.trouble->bandwidth_drop <= 0;
+  }
+  doubtful |= has_stall_and_checkpoints(scene.rank, threshold);
+  doubtful |= !scene.period.measured_by(kCgroupCollector) ||
+              (first.reason == Reason::slow_device && !scene.period.measured_by(kBlockCollector));
+  return doubtful || first.share < kClearWinner ? Confidence::medium : Confidence::high;
+}
+
+}  // namespace
+
+bool is_plainly_healthy(const RankPeriod& rank, double threshold) {
+  return !rank.is_stalled(threshold) && rank.ledger.ran >= kDidNotRun * rank.ledger.observed;
+}
+
+Verdict judge_without_words(const RankPeriod& rank, double threshold) {
+  const Ledger& ledger = rank.ledger;
+  if (rank.is_stalled(threshold)) return {.causes = rank_causes(rank)};
+  if (!is_plainly_healthy(rank, threshold)) {
+    if (rank.workers == 0) return idle_verdict();
+    if (ledger.other_waits > kNearlyAlways * ledger.observed) return hung_verdict();
+  }
+  return {.healthy = true};
+}
+
+Verdict judge(const Scene& scene, double threshold) {
+  Verdict verdict = judge_without_words(scene.rank, threshold);
+  if (!verdict.healthy) {
+    if (!scene.rank.is_stalled(threshold)) return verdict;  // idle or hung
+    for (Cause& cause : verdict.causes) put_into_words(scene, cause);
+    verdict.ruled_out = rule_out(scene, verdict.causes);
+  }
+  verdict.notes = notes_on(scene, verdict.healthy);
+  verdict.confidence = confidence_in(scene, verdict, threshold);
+  return verdict;
+}
+
+}  // namespace whystall

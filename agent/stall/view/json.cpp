@@ -1,0 +1,245 @@
+#include "stall/view/json.h"
+
+#include "base/maps.h"
+#include "path/view/json.h"
+#include "stall/view/json_parts.h"
+
+namespace whystall {
+namespace {
+
+std::string joined(const std::vector<std::string>& lines) {
+  std::string text;
+  for (const std::string& line : lines) text += (text.empty() ? "" : "\n") + printable(line);
+  return text;
+}
+
+Json spread_json(const std::optional<Spread>& spread) {
+  if (!spread) return nullptr;
+  return {{"p50_seconds", number(spread->p50)}, {"p99_seconds", number(spread->p99)}};
+}
+
+Json verdict_json(const Verdict& verdict) {
+  const Cause first = verdict.healthy ? Cause{} : verdict.causes.at(0);
+  std::vector<std::string> evidence = first.evidence;
+  evidence.insert(evidence.end(), verdict.notes.begin(), verdict.notes.end());
+  return {{"cause", verdict.cause()},
+          {"reason", text_or_null(verdict.reason().value_or(""))},
+          {"subject", text_or_null(first.subject)},
+          {"confidence", name_of(verdict.confidence)},
+          {"evidence", list(evidence, printable)},
+          {"ruled_out", list(verdict.ruled_out, printable)},
+          {"advice", verdict.healthy ? "nothing to fix" : joined(first.advice)},
+          {"causes", list(verdict.causes, cause_json)}};
+}
+
+Json rank_json(const RankReport& rank) {
+  return {{"pid", rank.pid},
+          {"rank", rank.rank ? Json(*rank.rank) : Json()},
+          {"workers", rank.workers},
+          {"stall_ratio", number(rank.stall_ratio)},
+          {"checkpoint_ratio", number(rank.checkpoint_ratio)},
+          {"loss_ratio", number(rank.loss_ratio)},
+          {"gpus", rank.gpus},
+          {"gpu_idle_ratio", rank.gpu_idle_ratio ? number(*rank.gpu_idle_ratio) : Json()},
+          {"cuda", rank.cuda ? cuda_json(*rank.cuda) : Json()}};
+}
+
+Json hops_json(const std::map<Hop, double>& seconds_by_hop) {
+  Json hops;
+  for (const Hop hop : kHops) {
+    const double* seconds = find_in(seconds_by_hop, hop);
+    hops[std::string(name_of(hop))] = seconds ? number(*seconds) : Json();
+  }
+  return hops;
+}
+
+Json gpu_hops_json(const JobReport& job) {
+  std::map<Hop, double> lost = job.gpus.lost;
+  for (const auto& [hop, stalled] : job.hops) lost.emplace(hop, 0);
+  Json hops = hops_json(lost);
+  hops["unattributed"] = number(value_in(lost, Hop::unattributed));
+  hops["checkpoint"] = number(job.gpus.lost_saving);
+  return hops;
+}
+
+Json baseline_json(const Baseline& before) {
+  return {{"id", printable(before.id)},
+          {"command", printable(before.command)},
+          {"observed_seconds", number(before.observed_seconds)},
+          {"stall_ratio", number(before.worst.stall_ratio)},
+          {"checkpoint_ratio", number(before.worst.checkpoint_ratio)},
+          {"loss_ratio", number(before.worst.loss_ratio)},
+          {"hops", hops_json(before.hops)},
+          {"verdict", verdict_json(before.verdict)},
+          {"gain_ratio", number(before.loss_before - before.loss_after)},
+          {"speedup", before.speedup ? number(*before.speedup) : Json()}};
+}
+
+Json job_json(const JobReport& job) {
+  const auto if_measured = [&](const Json& value) {
+    return job.gpus.measured > 0 ? value : Json();
+  };
+  Json spreads;
+  for (const Hop hop : kHops) {
+    const Spread* spread = find_in(job.spreads, hop);
+    spreads[std::string(name_of(hop))] = spread ? spread_json(*spread) : Json();
+  }
+  return {
+      {"id", printable(job.identity.id)},
+      {"command", printable(job.command)},
+      {"pids", job.pids},
+      {"observed_seconds", number(job.observed_seconds)},
+      {"stall_ratio", number(job.worst().stall_ratio)},
+      {"checkpoint_ratio", number(job.worst().checkpoint_ratio)},
+      {"loss_ratio", number(job.worst().loss_ratio)},
+      {"cpu_denied_ratio", number(job.cpu_denied_ratio)},
+      {"hops", hops_json(job.hops)},
+      {"unattributed_seconds", number(job.unattributed_seconds)},
+      {"checkpoint_hops", hops_json(job.checkpoint_hops)},
+      {"hop_spreads", spreads},
+      {"most_variable_hop", job.most_variable_hop ? Json(name_of(*job.most_variable_hop)) : Json()},
+      {"gpu_seconds", if_measured(number(job.gpus.measured))},
+      {"gpu_lost_seconds", if_measured(number(job.gpus.all_lost()))},
+      {"gpu_lost_hops", if_measured(gpu_hops_json(job))},
+      {"gpu_other_idle_seconds", if_measured(number(job.gpus.idle_otherwise))},
+      {"verdict", verdict_json(job.verdict)},
+      {"ranks", list(job.ranks, rank_json)},
+      {"spells", list(job.episodes, episode_json)},
+      {"baseline", job.baseline ? baseline_json(*job.baseline) : Json()}};
+}
+
+Json device_json(const DeviceReport& device) {
+  Json ops = Json::object();
+  for (const DeviceOpReport& op : device.ops) {
+    ops[std::string(op.op)] = {{"requests", op.requests},
+                               {"bytes", op.bytes},
+                               {"errors", op.errors},
+                               {"queue", spread_json(op.queue)},
+                               {"device", spread_json(op.device)}};
+  }
+  const auto owner_json = [](const DeviceOwnerReport& owner) -> Json {
+    return {{"cgroup", text_or_null(owner.cgroup)},
+            {"requests", owner.requests},
+            {"bytes", owner.bytes}};
+  };
+  return {{"name", printable(device.name)},
+          {"busy_ratio", number(device.busy_ratio)},
+          {"in_flight", device.in_flight},
+          {"ops", ops},
+          {"owners", list(device.owners, owner_json)},
+          {"members", list(device.members, printable)}};
+}
+
+Json latencies_json(const std::vector<Latency>& latencies) {
+  Json object = Json::object();
+  for (const Latency& latency : latencies) {
+    Json& entry =
+        object[latency.name] = {{"count", latency.count}, {"mean_seconds", number(latency.mean)}};
+    entry.update(spread_json(latency.spread));
+  }
+  return object;
+}
+
+Json interface_json(const InterfaceReport& interface) {
+  return {{"name", printable(interface.name)},
+          {"netns", netns_name(interface.netns)},
+          {"stages", latencies_json(interface.stages)}};
+}
+
+Json drop_json(const std::pair<const DropKey, std::uint64_t>& entry) {
+  const auto& [key, packets] = entry;
+  return {{"interface", text_or_null(key.interface)},
+          {"netns", netns_name(key.netns)},
+          {"reason", printable(key.reason)},
+          {"packets", packets}};
+}
+
+Json retransmit_json(const std::pair<const Netns, std::uint64_t>& entry) {
+  return {{"netns", netns_name(entry.first)}, {"segments", entry.second}};
+}
+
+Json peer_json(const PeerReport& peer) {
+  Json waited = Json::object();
+  for (const auto& [phase, seconds] : peer.waited) waited[std::string(phase)] = number(seconds);
+  return {{"name", printable(peer.endpoint.name())},
+          {"netns", netns_name(peer.endpoint.netns)},
+          {"bytes_received", peer.bytes_received},
+          {"bytes_sent", peer.bytes_sent},
+          {"gaps", peer.gaps},
+          {"retransmits", peer.retransmits},
+          {"probes", peer.probes},
+          {"latencies", latencies_json(peer.latencies)},
+          {"waited_seconds", waited}};
+}
+
+Json mount_op_json(const MountOpReport& op) {
+  return {{"mount", printable(op.mount)},
+          {"server", text_or_null(op.server)},
+          {"op", printable(op.op)},
+          {"stages", latencies_json(op.stages)}};
+}
+
+Json finding_json(const Finding& finding) {
+  return {{"kind", finding.kind},
+          {"severity", name_of(finding.severity)},
+          {"subject", printable(finding.subject)},
+          {"text", printable(finding.text)}};
+}
+
+Json blind_spot_json(const BlindSpot& spot) {
+  return {{"collector", printable(spot.collector)},
+          {"why", printable(spot.why)},
+          {"remedy", printable(spot.remedy)}};
+}
+
+Json status_json(const CollectorStatus& status) {
+  return {{"name", status.name},
+          {"state", name_of(status.state)},
+          {"reason", text_or_null(status.reason)},
+          {"remedy", text_or_null(status.remedy)}};
+}
+
+}  // namespace
+
+std::string report_json(const Report& report) {
+  const Json document{{"schema", kSchema},
+                      {"window_seconds", number(report.window_seconds)},
+                      {"end_unix_seconds", report.unix_end_seconds},
+                      {"jobs", list(report.jobs, job_json)},
+                      {"devices", list(report.devices, device_json)},
+                      {"interfaces", list(report.interfaces, interface_json)},
+                      {"drops", list(report.drops, drop_json)},
+                      {"retransmits", list(report.retransmits, retransmit_json)},
+                      {"peers", list(report.peers, peer_json)},
+                      {"mount_ops", list(report.mount_ops, mount_op_json)},
+                      {"gpus", list(report.gpus, gpu_json)},
+                      {"rdma_ports", list(report.rdma_ports, rdma_port_json)},
+                      {"bursts", list(report.bursts, burst_json)},
+                      {"traces", list(report.traces, path_value)},
+                      {"findings", list(report.findings, finding_json)},
+                      {"blind_spots", list(report.blind_spots, blind_spot_json)}};
+  return json_text(document);
+}
+
+Json cause_json(const Cause& cause) {
+  const ReasonInfo& reason = info(cause.reason);
+  return {{"cause", reason.cause},
+          {"reason", cause.reason == Reason::unknown ? Json() : Json(reason.name)},
+          {"subject", text_or_null(cause.subject)},
+          {"seconds", number(cause.seconds)},
+          {"share", number(cause.share)},
+          {"evidence", list(cause.evidence, printable)},
+          {"advice", joined(cause.advice)}};
+}
+
+std::string doctor_json(const std::vector<CollectorStatus>& statuses, const Capabilities& held) {
+  const auto privilege_json = [&](const Privilege& privilege) {
+    return Json{
+        {"name", privilege.name}, {"held", privilege.is_in(held)}, {"allows", privilege.allows}};
+  };
+  return json_text({{"schema", kSchema},
+                    {"collectors", list(statuses, status_json)},
+                    {"privileges", list(kPrivileges, privilege_json)}});
+}
+
+}  // namespace whystall

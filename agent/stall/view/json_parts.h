@@ -1,0 +1,16 @@
+// The parts of a report that more than one JSON output has.
+#pragma once
+
+#include "stall/model/report.h"
+#include "view/json_values.h"
+
+namespace whystall {
+
+Json cause_json(const Cause& cause);
+Json episode_json(const Episode& episode);
+Json cuda_json(const CudaReport& cuda);
+Json gpu_json(const std::pair<const GpuIndex, GpuCounters>& entry);
+Json rdma_port_json(const std::pair<const RdmaPortKey, RdmaPort>& entry);
+Json burst_json(const std::pair<const BurstKey, Bursts>& entry);
+
+}  // namespace whystall

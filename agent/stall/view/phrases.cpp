@@ -1,0 +1,140 @@
+#include "stall/view/phrases.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/units.h"
+
+namespace whystall {
+namespace {
+
+constexpr std::size_t kMostEpisodesTold = 3;
+constexpr double kMostOfTheWindow = 0.5;
+// Two runs of one job differ by about this much of their time.
+constexpr double kWithinNoise = 0.03;
+
+std::string change_phrase(const Baseline& baseline) {
+  const double gain = baseline.loss_before - baseline.loss_after;
+  if (std::abs(gain) < kWithinNoise) return "no clear change";
+  if (!baseline.speedup) return gain > 0 ? "better: it had stood still" : "worse";
+  return fmt::format("{}: {:.2f} times the speed", gain > 0 ? "better" : "worse",
+                     *baseline.speedup);
+}
+
+}  // namespace
+
+std::string rank_name(const RankReport& rank) {
+  return rank.rank ? fmt::format("rank {}", *rank.rank) : fmt::format("PID {}", rank.pid);
+}
+
+std::string job_shape(const JobReport& job) {
+  const std::string workers = format_count(job.worst().workers, "worker");
+  return job.ranks.size() > 1 ? fmt::format("{} ranks, {} each", job.ranks.size(), workers)
+                              : workers;
+}
+
+JobState state_of(const JobReport& job) {
+  if (job.verdict.healthy) return {"HEALTHY", Style::Tone::good};
+  if (job.verdict.causes[0].seconds <= 0) return {"UNKNOWN", Style::Tone::warning};
+  return {"STALLED", Style::Tone::bad};
+}
+
+std::string loss_phrase(const JobReport& job) {
+  const RankReport& worst = job.worst();
+  std::string loss = format_percent(worst.stall_ratio) + " waiting for data";
+  if (worst.checkpoint_ratio >= kVisibleShare) {
+    const std::string saving = format_percent(worst.checkpoint_ratio) + " saving checkpoints";
+    loss = worst.checkpoint_ratio > worst.stall_ratio ? saving + ", " + loss : loss + ", " + saving;
+  }
+  if (worst.gpu_idle_ratio) loss += ", " + format_percent(worst.loss_ratio) + " of GPU time lost";
+  if (job.ranks.size() > 1) loss += " (" + rank_name(worst) + ", the worst)";
+  return fmt::format("{}; {} confidence", loss, name_of(job.verdict.confidence));
+}
+
+std::string_view verdict_word(const Verdict& verdict) {
+  return verdict.reason().value_or(verdict.cause());
+}
+
+std::vector<std::string> cause_phrases(const Cause& cause, bool one_of_several) {
+  std::string heading = spaced(info(cause.reason).cause);
+  if (cause.reason != Reason::unknown) heading += fmt::format(" ({})", info(cause.reason).name);
+  if (one_of_several) heading += ", " + format_percent(cause.share) + " of the loss";
+  std::vector<std::string> lines = cause.evidence;
+  lines.at(0) = heading + ": " + lines.at(0);
+  return lines;
+}
+
+std::string spread_phrase(const JobReport& job, Hop hop) {
+  const Spread* spread = find_in(job.spreads, hop);
+  if (!spread) return {};
+  return fmt::format("p50 {}, p99 {}{}", format_seconds(spread->p50), format_seconds(spread->p99),
+                     hop == job.most_variable_hop ? " (most variable)" : "");
+}
+
+std::string gpu_phrase(const JobReport& job) {
+  const JobGpus& gpus = job.gpus;
+  if (gpus.measured <= 0) return {};
+  std::vector<std::string> names;
+  std::ranges::transform(gpus.indices, std::back_inserter(names), gpu_name);
+  return fmt::format("{:.1f} of {:.1f} GPU-seconds lost on {}, and {:.1f} idle for other reasons",
+                     gpus.all_lost(), gpus.measured, fmt::join(names, ", "), gpus.idle_otherwise);
+}
+
+std::string link_phrase(const PcieLink& link) {
+  return link.width > 0 ? fmt::format("{}.0 x{}", link.generation, link.width) : "-";
+}
+
+std::vector<std::string> baseline_phrases(const JobReport& job) {
+  if (!job.baseline) return {};
+  const Baseline& before = *job.baseline;
+  std::vector<std::string> lines{fmt::format(
+      "{} lost {} of {} ({}), and now it is {}; {}", before.id, format_percent(before.loss_before),
+      format_seconds(before.observed_seconds), verdict_word(before.verdict),
+      format_percent(before.loss_after), change_phrase(before))};
+  if (before.id != job.identity.id && before.command != job.command)
+    lines.push_back(fmt::format("that was {}, which may be another job: it was the only one there",
+                                before.command));
+  std::vector<std::string> hops;
+  for (const Hop hop : kHops) {
+    const double then = share(value_in(before.hops, hop), before.observed_seconds);
+    const double now = share(value_in(job.hops, hop), job.observed_seconds);
+    if (before.hops.contains(hop) && job.hops.contains(hop) &&
+        std::abs(now - then) >= kWithinNoise) {
+      hops.push_back(fmt::format("{} from {} to {}", spaced(name_of(hop)), format_percent(then),
+                                 format_percent(now)));
+    }
+  }
+  if (!hops.empty()) lines.push_back(fmt::format("{}", fmt::join(hops, ", ")));
+  return lines;
+}
+
+std::vector<std::string> episode_phrases(const JobReport& job) {
+  std::vector<Episode> episodes = job.episodes;
+  double length = 0;
+  for (const Episode& episode : episodes) length += to_seconds(episode.span.length());
+  if (!job.verdict.healthy && length > kMostOfTheWindow * job.observed_seconds)
+    std::erase_if(episodes,
+                  [&](const Episode& one) { return one.name() == verdict_word(job.verdict); });
+  std::ranges::stable_sort(episodes, std::greater{}, &Episode::lost_seconds);
+  std::vector<std::string> lines;
+  for (const Episode& episode : episodes) {
+    if (lines.size() == kMostEpisodesTold) {
+      lines.push_back(fmt::format("and {} more in --json", episodes.size() - kMostEpisodesTold));
+      break;
+    }
+    lines.push_back(fmt::format(
+        "lost {} of {} from {} UTC: {}{}", format_seconds(episode.lost_seconds),
+        format_seconds(to_seconds(episode.span.length())), format_utc(episode.unix_start, "%T"),
+        episode.name(), episode.subject.empty() ? "" : ", " + episode.subject));
+  }
+  return lines;
+}
+
+std::string rate_phrase(const Counts& bytes, std::size_t direction, double seconds) {
+  const std::string_view name = kDirections[direction];
+  return bytes.has(name) ? format_bytes(ratio(bytes.rise_of(name), seconds)) : "-";
+}
+
+}  // namespace whystall

@@ -1,0 +1,40 @@
+// The words that the text report, top and the HTML page share. They are not yet made printable.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/text.h"
+#include "stall/model/report.h"
+#include "view/style.h"
+
+namespace whystall {
+
+// A smaller share rounds to nothing.
+inline constexpr double kVisibleShare = 0.005;
+
+std::string rank_name(const RankReport& rank);
+std::string job_shape(const JobReport& job);
+
+struct JobState {
+  std::string_view word;
+  Style::Tone tone;
+};
+
+JobState state_of(const JobReport& job);
+std::string loss_phrase(const JobReport& job);
+// The reason, or where there is none the cause.
+std::string_view verdict_word(const Verdict& verdict);
+// Its name, and then its evidence.
+std::vector<std::string> cause_phrases(const Cause& cause, bool one_of_several);
+std::string spread_phrase(const JobReport& job, Hop hop);  // these are empty if there is none
+std::string gpu_phrase(const JobReport& job);
+std::string link_phrase(const PcieLink& link);
+std::vector<std::string> baseline_phrases(const JobReport& job);
+// Leaves out what goes on all through, which the headline says already.
+std::vector<std::string> episode_phrases(const JobReport& job);
+// "-" if it is not counted.
+std::string rate_phrase(const Counts& bytes, std::size_t direction, double seconds);
+
+}  // namespace whystall
