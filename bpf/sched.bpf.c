@@ -67,7 +67,7 @@ static __always_inline void switch_in(struct thread* thread, __u64 now) {
   if (thread->phase == WS_PHASE_SLEEPING) {
     end_sleep(thread, now);
   } else if (thread->partner && thread->run_since_exchange_ns < HAND_OFF_RUN_NS) {
-    const struct ws_wait wait = {.kind = WS_WAIT_PEER, .who = thread->partner, .delay_ns = away};
+    const struct ws_wait wait = {.kind = WS_WAIT_THREAD, .who = thread->partner, .delay_ns = away};
     add_wait(&thread->slice, &wait, thread->since_ns);
   } else {
     thread->slice.preempted_ns += away;
@@ -125,7 +125,7 @@ int BPF_PROG(note_waker, struct task_struct* task) {
     return 0;
   }
   thread->waker = waker->slice.tid;
-  thread->wake_kind = current->flags & PF_EXITING ? WS_WAIT_PEER_EXIT : WS_WAIT_PEER;
+  thread->wake_kind = current->flags & PF_EXITING ? WS_WAIT_THREAD_EXIT : WS_WAIT_THREAD;
   begin_hand_off(waker, thread->slice.tid, now);
   return 0;
 }

@@ -18,7 +18,7 @@ Result<PathReport> trace(const Settings& settings, const Endpoint& peer,
                          const KeepGoing& keep_going) {
   const Pace pace{.interval = 50 * kMillisecond, .rate = 1500, .duration = 3 * kSecond};
   const PathRules& rules = settings.tracing.rules;
-  return NetworkNamespaces(settings.paths)
+  return NetworkNamespaces(settings.directories)
       .open(peer.netns)
       .and_then([&](Descriptor&& netns) {
         return PathSurvey::open({.host = peer.address, .timeout = kSecond}, rules,

@@ -35,13 +35,13 @@ Result<Descriptor> open_chosen_namespace(const Settings& settings,
   if (name) return open_at(name->find('/') == std::string::npos ? "/run/netns/" + *name : *name);
   if (selection.empty()) return Descriptor();
 
-  InvocationReader invocations(settings.paths, settings.job_key_variable);
-  Selector selector(selection, settings.paths, CgroupLayout::detect(settings.paths));
+  InvocationReader invocations(settings.directories, settings.job_key_variable);
+  Selector selector(selection, settings.directories, CgroupLayout::detect(settings.directories));
   if (auto exists = selector.check_all(invocations); !exists) return Failure(exists.error());
   const std::set<Pid> pids = selector.find(monotonic_now(), invocations);
   if (pids.empty()) return fail(ErrorKind::bad_input, "no process is selected", "give a --pid");
   // The oldest may be a launcher that stayed outside the job's container.
-  return open_at(settings.paths.of_process(*pids.rbegin(), "ns/net"));
+  return open_at(settings.directories.of_process(*pids.rbegin(), "ns/net"));
 }
 
 }  // namespace whystall

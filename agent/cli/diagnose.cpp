@@ -16,8 +16,8 @@ constexpr Nanos kUsualDiagnosis = 10 * kSecond;
 
 Result<Report> report_from(const Options& options) {
   return Source::open(options, 0)
-      .and_then([](Source&& source) { return examine(source, {}); })
-      .map([](Examination&& done) { return std::move(done.overview.report); });
+      .and_then([](Source&& source) { return run_diagnosis(source, {}); })
+      .map([](DiagnoseRun&& done) { return std::move(done.overview.report); });
 }
 
 Result<Report> earlier_report(const Options& options) {
@@ -48,7 +48,7 @@ Result<Outcome> diagnose_command(const Options& options) {
   auto page = PageFile::open(options);
   if (!page) return Failure(page.error());
 
-  auto done = examine(*source, {options.record, options.perfetto, options.html.has_value()});
+  auto done = run_diagnosis(*source, {options.record, options.perfetto, options.html.has_value()});
   if (!done) return Failure(done.error());
   Report& report = done->overview.report;
   if (options.baseline) compare_with_baseline(*earlier, *options.baseline, report);

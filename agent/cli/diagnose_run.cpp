@@ -15,18 +15,18 @@
 namespace whystall {
 namespace {
 
-class Examiner {
+class DiagnoseRunner {
  public:
-  Examiner(Source& source, const Byproducts& wanted) : source_(source), wanted_(wanted) {}
+  DiagnoseRunner(Source& source, const Byproducts& wanted) : source_(source), wanted_(wanted) {}
 
-  Result<Examination> run() {
+  Result<DiagnoseRun> run() {
     return watch().map([&] { return conclude(); });
   }
 
  private:
   Result<> watch() {
     ProgressBar progress(source_.duration().value_or(0));
-    return source_.feed({.on_preface = [&](const Preface& preface) { return begin(preface); },
+    return source_.feed({.on_header = [&](const RecordingHeader& header) { return begin(header); },
                          .on_progress =
                              [&](Nanos elapsed) {
                                if (source_.duration()) progress.show(elapsed);
@@ -40,11 +40,11 @@ class Examiner {
                          .needs = [&] { return diagnosis_->needs(); }});
   }
 
-  Result<> begin(Preface preface) {
-    preface.threshold = source_.threshold_for(preface);
-    host_ = preface.host;
+  Result<> begin(RecordingHeader header) {
+    header.threshold = source_.threshold_for(header);
+    host_ = header.host;
     diagnosis_.emplace(
-        DiagnosisPlan{preface.threshold, preface.focus, wanted_.perfetto.has_value(),
+        DiagnosisPlan{header.threshold, header.focus, wanted_.perfetto.has_value(),
                       [this](const Period& tick, bool is_covered) { note(tick, is_covered); }});
     if (wanted_.perfetto) {
       auto file = OutputFile::create(*wanted_.perfetto, OutputFile::Readers::anyone);
@@ -52,7 +52,7 @@ class Examiner {
       traced_ = trace_file_.emplace(std::move(*file)).write(PerfettoTrace::kHead);
     }
     if (!wanted_.recording) return {};
-    return RecordingWriter::create(*wanted_.recording, preface)
+    return RecordingWriter::create(*wanted_.recording, header)
         .and_then([&](RecordingWriter&& writer) {
           recording_.emplace(std::move(writer));
           // The past may still turn out to hold nothing, and then no file should be replaced.
@@ -77,12 +77,12 @@ class Examiner {
   }
 
   void note(const Period& tick, bool is_covered) {
-    if (wanted_.charts) chronicle_.add(tick);
+    if (wanted_.charts) chart_series_.add(tick);
     if (trace_file_ && traced_ && is_covered)
       traced_ = trace_file_->write(trace_.events_of(moment_of(tick), tick.tracks));
   }
 
-  Examination conclude() {
+  DiagnoseRun conclude() {
     Report report = diagnosis_->finish();
     const Period& window = diagnosis_->window();
     const bool is_given_up = !recorded_ && wanted_.stops_with_recording;
@@ -100,7 +100,7 @@ class Examiner {
             return trace_file_->publish();
           });
     }
-    return {{std::move(report), window.span, latencies_in(window), chronicle_.moments()},
+    return {{std::move(report), window.span, latencies_in(window), chart_series_.moments()},
             host_,
             recorded_.and_then([&] { return traced_; }).and_then([&] {
               return source_.check_ending();
@@ -111,7 +111,7 @@ class Examiner {
   const Byproducts& wanted_;
   std::string host_;
   std::optional<Diagnosis> diagnosis_;
-  Chronicle chronicle_;
+  ChartSeries chart_series_;
   std::optional<RecordingWriter> recording_;
   Result<> recorded_;
   std::optional<OutputFile> trace_file_;
@@ -121,8 +121,8 @@ class Examiner {
 
 }  // namespace
 
-Result<Examination> examine(Source& source, const Byproducts& wanted) {
-  return Examiner(source, wanted).run();
+Result<DiagnoseRun> run_diagnosis(Source& source, const Byproducts& wanted) {
+  return DiagnoseRunner(source, wanted).run();
 }
 
 }  // namespace whystall

@@ -13,13 +13,13 @@ struct Byproducts {
   bool stops_with_recording = false;  // if that fails, nothing is left to do
 };
 
-struct Examination {
+struct DiagnoseRun {
   Overview overview;
   std::string host;
   Result<> ending;  // a report is worth having even if a file or the agent failed
 };
 
 // Takes all the frames of a source, and judges them.
-Result<Examination> examine(Source& source, const Byproducts& wanted);
+Result<DiagnoseRun> run_diagnosis(Source& source, const Byproducts& wanted);
 
 }  // namespace whystall

@@ -46,14 +46,16 @@ Result<> apply_tracing(const Options& options, Tracing& tracing) {
 }
 
 // The defaults are left to the collectors, which say what it means when they are missing.
-Result<> check_paths(const HostPaths& paths) {
-  if (paths.proc != HostPaths{}.proc && read_or_empty(paths.proc + "/stat").empty()) {
-    return fail(ErrorKind::bad_input, "there is no procfs at '" + paths.proc + "'",
+Result<> check_paths(const HostDirectories& directories) {
+  if (directories.proc != HostDirectories{}.proc &&
+      read_or_empty(directories.proc + "/stat").empty()) {
+    return fail(ErrorKind::bad_input, "there is no procfs at '" + directories.proc + "'",
                 "check --path.procfs");
   }
-  if (paths.sys != HostPaths{}.sys && list_directory(paths.sys + "/dev").empty() &&
-      list_directory(paths.sys + "/class").empty()) {
-    return fail(ErrorKind::bad_input, "there is no sysfs at '" + paths.sys + "'",
+  if (directories.sys != HostDirectories{}.sys &&
+      list_directory(directories.sys + "/dev").empty() &&
+      list_directory(directories.sys + "/class").empty()) {
+    return fail(ErrorKind::bad_input, "there is no sysfs at '" + directories.sys + "'",
                 "check --path.sysfs");
   }
   return {};
@@ -69,8 +71,8 @@ Result<Settings> settings_from(const Options& options) {
   Selection& selection = settings.selection;
   selection.jobs = options.jobs;
   selection.cgroups.insert(selection.cgroups.end(), options.cgroups.begin(), options.cgroups.end());
-  settings.paths.proc = options.procfs.value_or(settings.paths.proc);
-  settings.paths.sys = options.sysfs.value_or(settings.paths.sys);
+  settings.directories.proc = options.procfs.value_or(settings.directories.proc);
+  settings.directories.sys = options.sysfs.value_or(settings.directories.sys);
   settings.web.config_file = options.web_config_file.value_or(settings.web.config_file);
   settings.control.socket = options.socket.value_or(settings.control.socket);
   settings.control.group = options.group.value_or(settings.control.group);
@@ -88,7 +90,7 @@ Result<Settings> settings_from(const Options& options) {
   for (const auto& [name, on] : options.collectors) settings.collectors[name] = on;
   return apply_values(options, settings)
       .and_then([&] { return apply_tracing(options, settings.tracing); })
-      .and_then([&] { return check_paths(settings.paths); })
+      .and_then([&] { return check_paths(settings.directories); })
       .map([&] { return settings; });
 }
 

@@ -24,7 +24,8 @@ Result<Outcome> record_command(const Options& options) {
   }
   auto source = Source::open(options, kUsualRecording);
   if (!source) return Failure(source.error());
-  const auto done = examine(*source, {.recording = options.record, .stops_with_recording = true});
+  const auto done =
+      run_diagnosis(*source, {.recording = options.record, .stops_with_recording = true});
   if (!done) return Failure(done.error());
 
   const Report& report = done->overview.report;

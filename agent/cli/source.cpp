@@ -66,7 +66,7 @@ Result<> Source::open_recording(const Options& options) {
   if (options.last) part_ = Span{all.end - last_, all.end}.within(all);
   if (options.start || options.duration)
     part_ = Span{all.start + *start, all.start + *start + duration_}.within(all);
-  if (part_.value_or(recording_->preface().focus).within(all).length() > 0) return {};
+  if (part_.value_or(recording_->header().focus).within(all).length() > 0) return {};
   return fail(ErrorKind::bad_input,
               fmt::format("{} ends after {}, before the part to look at", recording_->name(),
                           format_seconds(to_seconds(all.length()))),
@@ -113,12 +113,12 @@ Result<Source> Source::open(const Options& options, Nanos usual_duration) {
       .map([&] { return std::move(source); });
 }
 
-double Source::threshold_for(const Preface& preface) const {
-  return recording_ && !has_own_threshold_ ? preface.threshold : settings_.threshold;
+double Source::threshold_for(const RecordingHeader& header) const {
+  return recording_ && !has_own_threshold_ ? header.threshold : settings_.threshold;
 }
 
-std::string Source::name(const Preface& preface) const {
-  return preface.host + (recording_ ? ", recorded" : agent_ ? ", through the agent" : "");
+std::string Source::name(const RecordingHeader& header) const {
+  return header.host + (recording_ ? ", recorded" : agent_ ? ", through the agent" : "");
 }
 
 std::optional<Nanos> Source::duration() const {

@@ -20,8 +20,8 @@ class Source {
   Recording* recording() { return recording_ ? &*recording_ : nullptr; }
   bool is_live() const { return !recording_ && last_ == 0; }
   // A recording brings its own, which flags override.
-  double threshold_for(const Preface& preface) const;
-  std::string name(const Preface& preface) const;
+  double threshold_for(const RecordingHeader& header) const;
+  std::string name(const RecordingHeader& header) const;
   // Of a watch whose length is known.
   std::optional<Nanos> duration() const;
   // What --start, --duration or --last chose of a recording.

@@ -75,24 +75,24 @@ class TopCommand {
   }
 
   Result<> play(Recording& recording) {
-    const Preface& preface = recording.preface();
+    const RecordingHeader& header = recording.header();
     const Span all = recording.extent();
     const Span part = source_.part().value_or(all);
     Player player(recording, source_.settings().selection, source_.settings().verdict_window,
-                  source_.threshold_for(preface));
+                  source_.threshold_for(header));
     Display display{.state = {.can_seek = true}};
     const auto advance = [&](Nanos by) {
       return player.go_to(player.position() + by).map([&](bool has_changed) {
         if (has_changed) display.overview = player.overview();
       });
     };
-    const Nanos start = std::max(source_.part().value_or(preface.focus).start, all.start);
+    const Nanos start = std::max(source_.part().value_or(header.focus).start, all.start);
     Result<> played = advance(start + kTick);
     for (Nanos then = monotonic_now(); played && !display.is_over();) {
       display.draw(fmt::format(
           "{} of {}{}, {}", minutes_and_seconds(player.position() - all.start),
           minutes_and_seconds(all.length()), recording.note_on_cut() ? " (cut short)" : "",
-          player.has_matched() ? source_.name(preface) : "no job here is selected"));
+          player.has_matched() ? source_.name(header) : "no job here is selected"));
       if (source_.pacer().wait_until(monotonic_now() + kProgressInterval, LiveScreen::keyboard()) ==
           Pacer::Wake::stop)
         break;
@@ -110,12 +110,12 @@ class TopCommand {
  private:
   template <typename AfterFrame, typename GoOn>
   Result<> feed(AfterFrame after_frame, GoOn go_on) {
-    return source_.feed({.on_preface =
-                             [&](const Preface& preface) {
-                               name_ = source_.name(preface);
-                               focus_ = preface.focus;
+    return source_.feed({.on_header =
+                             [&](const RecordingHeader& header) {
+                               name_ = source_.name(header);
+                               focus_ = header.focus;
                                live_.emplace(source_.settings().verdict_window,
-                                             source_.threshold_for(preface));
+                                             source_.threshold_for(header));
                                return Result<>();
                              },
                          .on_progress = [&](Nanos) { return go_on(); },

@@ -47,7 +47,7 @@ CollectorStatus turned_off(const CollectorInfo& collector) {
   return {name, CollectorState::off, "turned off", "pass --collector." + name};
 }
 
-void name_cpu_rivals(const CgroupLayout& cgroups, const HostPaths& paths,
+void name_cpu_rivals(const CgroupLayout& cgroups, const HostDirectories& directories,
                      std::map<Pid, CpuRival>& rivals) {
   std::map<Pid, std::uint64_t> sightings;
   for (const auto& [pid, rival] : rivals) sightings[pid] = rival.sightings;
@@ -56,7 +56,7 @@ void name_cpu_rivals(const CgroupLayout& cgroups, const HostPaths& paths,
     if (++kept > kMaxCpuRivals) {
       rivals.erase(pid);
     } else {
-      rivals[pid].cgroup = cgroups.most_specific(pid, paths);
+      rivals[pid].cgroup = cgroups.most_specific(pid, directories);
     }
   }
 }
@@ -101,27 +101,28 @@ void Sampler::stop_on_error(const CollectorInfo& info, std::unique_ptr<Collector
 Sampler::Sampler(const Settings& settings, Scope scope, CudaUse cuda_use)
     : settings_(settings),
       scope_(scope),
-      cuda_is_for_guests_(cuda_use == CudaUse::for_guests &&
-                          !settings.collectors.contains(kCudaCollector.name)),
-      cgroups_(CgroupLayout::detect(settings.paths)),
-      invocations_(settings.paths, settings.job_key_variable),
-      selector_(settings.selection, settings.paths, cgroups_),
-      processes_(settings.paths, cgroups_),
-      mounts_(settings.paths),
-      namespaces_(settings.paths),
+      cuda_is_for_clients_(cuda_use == CudaUse::for_clients &&
+                           !settings.collectors.contains(kCudaCollector.name)),
+      cgroups_(CgroupLayout::detect(settings.directories)),
+      invocations_(settings.directories, settings.job_key_variable),
+      selector_(settings.selection, settings.directories, cgroups_),
+      processes_(settings.directories, cgroups_),
+      mounts_(settings.directories),
+      namespaces_(settings.directories),
       prober_(namespaces_, settings.probe) {
   for (const CollectorInfo& collector : kCollectors)
     statuses_.push_back({.name = std::string(collector.name)});
   {
     const Result<KernelTypes> kernel = KernelTypes::load();
     const Result<> bpf = kernel ? Result<>() : Failure(kernel.error());
-    const Result<> tasks = bpf.and_then([&] { return check_procfs(settings.paths); });
+    const Result<> tasks = bpf.and_then([&] { return check_procfs(settings.directories); });
 
     start(kSchedCollector,
           [&] { return tasks.and_then([&] { return store(SchedCollector::start(), sched_); }); });
     start(kBlockCollector, [&] {
-      return bpf.and_then(
-          [&] { return store(BlockCollector::start(*kernel, settings.paths, cgroups_), block_); });
+      return bpf.and_then([&] {
+        return store(BlockCollector::start(*kernel, settings.directories, cgroups_), block_);
+      });
     });
     start(kCgroupCollector, [&]() -> Result<> {
       if (!cgroups_.all.empty()) return {};
@@ -142,7 +143,7 @@ Sampler::Sampler(const Settings& settings, Scope scope, CudaUse cuda_use)
       note_limit(kNetCollector,
                  fail(ErrorKind::unsupported, std::string(net_->limit()), "use a newer kernel"));
 
-    cuda_is_for_guests_ ? suit_cuda_to_guests() : start_cuda(kernel);
+    cuda_is_for_clients_ ? suit_cuda_to_clients() : start_cuda(kernel);
     std::set<std::string_view> built_in;
     if (kernel && kernel->has_tracepoint("nfs_initiate_read")) built_in.insert(kNfsCollector.name);
     if (kernel && kernel->has_tracepoint("fuse_request_end")) built_in.insert(kFuseCollector.name);
@@ -169,9 +170,9 @@ void Sampler::start_cuda(const Result<KernelTypes>& kernel) {
   });
 }
 
-void Sampler::suit_cuda_to_guests() {
+void Sampler::suit_cuda_to_clients() {
   CollectorStatus& status = status_of(kCudaCollector);
-  if (!guests_.any(&GuestTerms::wants_cuda)) {
+  if (!clients_.any(&ClientTerms::wants_cuda)) {
     cuda_.reset();
     status = turned_off(kCudaCollector);
   } else if (status.state == CollectorState::off) {
@@ -180,14 +181,14 @@ void Sampler::suit_cuda_to_guests() {
   }
 }
 
-Result<> Sampler::add_guest(GuestId id, const Selection& selection, GuestTerms terms) {
+Result<> Sampler::add_client(ClientId id, const Selection& selection, ClientTerms terms) {
   if (!sched_) {
     return fail(ErrorKind::unsupported, "the agent's sched collector is not running",
                 "pass --no-agent");
   }
-  Selector selector(selection, settings_.paths, cgroups_);
+  Selector selector(selection, settings_.directories, cgroups_);
   return (terms.is_live ? selector.check_all(invocations_) : Result<>()).map([&] {
-    guests_.add(id, std::move(selector), terms);
+    clients_.add(id, std::move(selector), terms);
   });
 }
 
@@ -197,7 +198,7 @@ void Sampler::start_module_collectors(const Result<>& bpf,
   const auto start_if_loaded = [&](const CollectorInfo& collector, auto try_start) {
     if (!awaited_modules_.contains(collector.name)) return;
     const bool is_built_in = built_in.contains(collector.name);
-    const bool due = !bpf || is_built_in || has_module(collector.name, settings_.paths);
+    const bool due = !bpf || is_built_in || has_module(collector.name, settings_.directories);
     start(collector, [&]() -> Result<> {
       if (!bpf || is_built_in) return bpf.and_then(try_start);
       if (due)
@@ -231,14 +232,14 @@ void Sampler::watch_new_jobs(Frame& frame) {
   if (discovery_) {
     // Under a selector it still says who holds a GPU.
     auto trainers =
-        discovery_->find_trainers(frame.time, guests_.without_borrowed(watched), invocations_);
+        discovery_->find_trainers(frame.time, clients_.without_borrowed(watched), invocations_);
     frame.node.lost_events += discovery_->lost_events();
     if (!trainers) stop_on_error(kDiscoveryCollector, discovery_, Failure(trainers.error()));
     if (trainers && scope_ == Scope::selected_and_discovered) roots.merge(*trainers);
   }
-  guests_.add_roots(frame.time, watched, invocations_, roots);
+  clients_.add_roots(frame.time, watched, invocations_, roots);
   std::erase_if(roots, [&](Pid pid) { return watched.contains(pid); });
-  if (sched_) sched_->release(guests_.unwanted());
+  if (sched_) sched_->release(clients_.unwanted());
   if (sched_) stop_on_error(kSchedCollector, sched_, sched_->watch(roots));
 }
 
@@ -246,8 +247,8 @@ void Sampler::add_job_context(Frame& frame) {
   processes_.collect(discovery_ ? discovery_->gpu_holders() : std::set<Pid>(), invocations_, frame);
   mounts_.collect(frame);
   if (frame.threads.empty()) return;
-  name_cpu_rivals(cgroups_, settings_.paths, frame.node.cpu_rivals);
-  const std::string stat = read_or_empty(settings_.paths.proc + "/stat");
+  name_cpu_rivals(cgroups_, settings_.directories, frame.node.cpu_rivals);
+  const std::string stat = read_or_empty(settings_.directories.proc + "/stat");
   frame.node.cpu_busy = parse_cpu_busy(stat, monotonic_now());
   if (status_of(kCgroupCollector).state == CollectorState::active) {
     read_limits(cgroups_, processes_.cgroups(), frame.node);
@@ -259,7 +260,8 @@ std::map<DeviceId, Pid> Sampler::live_fuse_daemons() {
   if (!sched_) return {};
   auto daemons = sched_->fuse_daemons().value_or(std::map<DeviceId, Pid>());
   std::erase_if(daemons, [&](const auto& entry) {
-    if (!read_or_empty(settings_.paths.of_process(entry.second, "comm")).empty()) return false;
+    if (!read_or_empty(settings_.directories.of_process(entry.second, "comm")).empty())
+      return false;
     sched_->forget_daemon(entry.first);
     return true;
   });
@@ -297,14 +299,14 @@ void Sampler::add_devices(Frame& frame) {
 
 Frame Sampler::sample() {
   Frame frame;
-  if (cuda_is_for_guests_) suit_cuda_to_guests();
+  if (cuda_is_for_clients_) suit_cuda_to_clients();
   frame.time = monotonic_now();
   watch_new_jobs(frame);
   frame.time = monotonic_now();  // finding jobs can take a while
   frame.unix_time = unix_now();
   const bool has_new_jobs = sched_ && sched_->is_adopting();
   if (sched_) stop_on_error(kSchedCollector, sched_, sched_->collect(frame));
-  guests_.follow(frame);
+  clients_.follow(frame);
   add_network(has_new_jobs, frame);
   add_devices(frame);
   add_job_context(frame);
@@ -314,7 +316,7 @@ Frame Sampler::sample() {
 
 void Sampler::reconfigure(const Settings& settings) {
   const auto dropped = selector_.select_cgroups(settings.selection.cgroups, processes_.watched());
-  guests_.disown(dropped);
+  clients_.disown(dropped);
   if (discovery_ && !dropped.empty()) discovery_->start_over();
   prober_.allow(settings.probe);
 }
@@ -325,9 +327,9 @@ void Sampler::trace_io(bool on) {
 }
 
 void Sampler::trace_cuda(std::set<Pid> trainers) {
-  if (cuda_is_for_guests_)
+  if (cuda_is_for_clients_)
     std::erase_if(trainers,
-                  [&](Pid pid) { return !guests_.any_for(pid, &GuestTerms::wants_cuda); });
+                  [&](Pid pid) { return !clients_.any_for(pid, &ClientTerms::wants_cuda); });
   if (cuda_) cuda_->probe(trainers);
 }
 

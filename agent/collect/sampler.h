@@ -27,7 +27,7 @@ class SchedCollector;
 enum class Scope { selected_only, selected_and_discovered };
 
 // What becomes of the CUDA collector if the settings do not name it.
-enum class CudaUse { always, for_guests };
+enum class CudaUse { always, for_clients };
 
 // Runs every collector and makes a Frame of what they read. A collector fails alone.
 class Sampler {
@@ -43,9 +43,9 @@ class Sampler {
   Result<> check_selection();
 
   // Watches more for a while.
-  Result<> add_guest(GuestId id, const Selection& selection, GuestTerms terms);
-  void remove_guest(GuestId id) { guests_.remove(id); }
-  const Guests& guests() const { return guests_; }
+  Result<> add_client(ClientId id, const Selection& selection, ClientTerms terms);
+  void remove_client(ClientId id) { clients_.remove(id); }
+  const ClientSelections& clients() const { return clients_; }
 
   Frame sample();
 
@@ -75,7 +75,7 @@ class Sampler {
   template <typename Start>
   void start(const CollectorInfo& collector, Start try_start);
   void start_cuda(const Result<KernelTypes>& kernel);
-  void suit_cuda_to_guests();
+  void suit_cuda_to_clients();
   void start_module_collectors(const Result<>& bpf, const std::set<std::string_view>& built_in);
   template <typename Collector>
   void stop_on_error(const CollectorInfo& info, std::unique_ptr<Collector>& collector,
@@ -92,11 +92,11 @@ class Sampler {
 
   Settings settings_;
   Scope scope_;
-  bool cuda_is_for_guests_;
+  bool cuda_is_for_clients_;
   CgroupLayout cgroups_;
   InvocationReader invocations_;
   Selector selector_;
-  Guests guests_;
+  ClientSelections clients_;
   ProcessCollector processes_;
   MountCollector mounts_;
   NetworkNamespaces namespaces_;

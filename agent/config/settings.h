@@ -57,7 +57,7 @@ struct MeshSettings {
 };
 
 struct Settings {
-  HostPaths paths;
+  HostDirectories directories;
   // A collector that is not named runs where it can. One that is turned on must start.
   std::map<std::string, bool, std::less<>> collectors;
   Selection selection;

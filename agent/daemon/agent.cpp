@@ -169,7 +169,7 @@ Result<> run_agent(const Settings& settings, const ReadSettings& read_again) {
   if (!publisher) return Failure(publisher.error());
 
   // Uprobes change the job's code, so an agent that is left on must be asked for them.
-  Sampler sampler(settings, Scope::selected_and_discovered, CudaUse::for_guests);
+  Sampler sampler(settings, Scope::selected_and_discovered, CudaUse::for_clients);
   if (auto ready = sampler.check_required(); !ready) return ready;
   if (auto selected = sampler.check_selection(); !selected) return selected;
   warn_of_missing_collectors(sampler);

@@ -19,31 +19,31 @@ constexpr std::size_t kMostPending = 64;
 
 FlightRecorder::FlightRecorder(const Settings& settings, const History& history)
     : settings_(settings.recorder),
-      preface_(preface_for(settings)),
+      header_(header_for(settings)),
       history_(history),
       finder_(settings.threshold, kLongestIncident),
       quota_(settings.recorder) {}
 
 void FlightRecorder::reconfigure(const Settings& settings) {
   settings_ = settings.recorder;
-  preface_ = preface_for(settings);
+  header_ = header_for(settings);
   finder_.set_threshold(settings.threshold);
   quota_.set_limits(settings.recorder);
 }
 
-void FlightRecorder::consider(const Episode& episode, Span focus) {
-  for (const Episode& lost :
+void FlightRecorder::consider(const Spell& spell, Span focus) {
+  for (const Spell& lost :
        saves_.with([](Saves& saves) { return std::exchange(saves.given_up, {}); }))
     quota_.allow_repeat(lost);
-  if (pending_.size() < kMostPending && quota_.admit(episode, episode.span.end)) {
-    pending_.push_back({episode, focus});
+  if (pending_.size() < kMostPending && quota_.admit(spell, spell.span.end)) {
+    pending_.push_back({spell, focus});
   } else {
     ++skipped_;
   }
 }
 
 void FlightRecorder::add(const Period& settled) {
-  for (const Episode& episode : finder_.add(settled)) consider(episode, episode.span);
+  for (const Spell& spell : finder_.add(settled)) consider(spell, spell.span);
 }
 
 void FlightRecorder::add(const Finding& finding, Span window, const Period& tick) {
@@ -64,17 +64,17 @@ void FlightRecorder::save(std::vector<Pending> batch) const {
   frames.reserve(batch.size());
   for (const Pending& one : batch)
     frames.push_back(
-        history_.since(std::min(one.episode.span.start - settings_.before, one.focus.start)));
+        history_.since(std::min(one.spell.span.start - settings_.before, one.focus.start)));
   saves_.with([](Saves& saves) { saves.is_busy = true; });
   // The disk may hang, so the thread owns all that it uses and nobody joins it.
   std::thread([batch = std::move(batch), frames = std::move(frames), settings = settings_,
-               preface = preface_, saves = saves_]() mutable {
+               header = header_, saves = saves_]() mutable {
     for (std::size_t i = 0; i < batch.size(); ++i) {
       // The history may have moved on since the draft, which is then the better one.
       if (*batch[i].is_on_disk && frames[i].front()->time > batch[i].focus.start) continue;
-      preface.episode = batch[i].episode;
-      preface.focus = batch[i].focus;
-      const auto path = save_incident(settings.state_directory, settings.disk, preface, frames[i]);
+      header.spell = batch[i].spell;
+      header.focus = batch[i].focus;
+      const auto path = save_incident(settings.state_directory, settings.disk, header, frames[i]);
       if (!path) {
         spdlog::warn("an incident was not saved: {}; {}", printable(path.error().what),
                      path.error().remedy);
@@ -86,7 +86,7 @@ void FlightRecorder::save(std::vector<Pending> batch) const {
         counts.saved += path ? 1U : 0U;
         if (path || !batch[i].is_complete) return;
         ++counts.failed;
-        counts.given_up.push_back(batch[i].episode);
+        counts.given_up.push_back(batch[i].spell);
       });
     }
     saves.with([](Saves& counts) { counts.is_busy = false; });
@@ -97,7 +97,7 @@ void FlightRecorder::save_due(Nanos now) {
   if (pending_.empty() || is_busy()) return;
   std::vector<Pending> batch;
   for (Pending& one : pending_) {
-    one.is_complete = now >= one.episode.span.end + settings_.after;
+    one.is_complete = now >= one.spell.span.end + settings_.after;
     if (!one.is_drafted || one.is_complete) batch.push_back(one);
     one.is_drafted = true;
   }
@@ -106,7 +106,7 @@ void FlightRecorder::save_due(Nanos now) {
 }
 
 void FlightRecorder::finish() {
-  for (const Episode& episode : finder_.finish()) consider(episode, episode.span);
+  for (const Spell& spell : finder_.finish()) consider(spell, spell.span);
   const Nanos deadline = monotonic_now() + kPatienceAtExit;
   while ((!pending_.empty() || is_busy()) && monotonic_now() < deadline) {
     save_due(kAllTime.end);

@@ -6,7 +6,7 @@
 #include "daemon/incident_quota.h"
 #include "metrics/series.h"
 #include "stall/model/report.h"
-#include "stall/report/episodes.h"
+#include "stall/report/spells.h"
 #include "store/history.h"
 #include "store/recording_header.h"
 
@@ -30,7 +30,7 @@ class FlightRecorder {
  private:
   // It is saved at once, so that it can be looked at, and again when its aftermath is in.
   struct Pending {
-    Episode episode;
+    Spell spell;
     Span focus;
     bool is_drafted = false;
     bool is_complete = false;
@@ -40,17 +40,17 @@ class FlightRecorder {
     bool is_busy = false;
     std::uint64_t saved = 0;
     std::uint64_t failed = 0;
-    std::vector<Episode> given_up;
+    std::vector<Spell> given_up;
   };
 
-  void consider(const Episode& episode, Span focus);
+  void consider(const Spell& spell, Span focus);
   void save(std::vector<Pending> batch) const;
   bool is_busy() const;
 
   RecorderSettings settings_;
-  Preface preface_;
+  RecordingHeader header_;
   const History& history_;
-  EpisodeFinder finder_;
+  SpellFinder finder_;
   IncidentQuota quota_;
   std::deque<Pending> pending_;
   std::uint64_t skipped_ = 0;

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "config/settings.h"
-#include "stall/model/episode.h"
+#include "stall/model/spell.h"
 
 namespace whystall {
 
@@ -18,11 +18,11 @@ class IncidentQuota {
     repeat_after_ = settings.repeat_after;
   }
 
-  bool admit(const Episode& episode, Nanos now) {
+  bool admit(const Spell& spell, Nanos now) {
     constexpr Nanos kHour = 3600 * kSecond;
     while (!admitted_.empty() && admitted_[0].first <= now - std::max(kHour, repeat_after_))
       admitted_.pop_front();
-    const std::string trouble = trouble_in(episode);
+    const std::string trouble = trouble_in(spell);
     std::size_t this_hour = 0;
     for (const auto& [time, earlier] : admitted_) {
       if (earlier == trouble && time > now - repeat_after_) return false;
@@ -34,15 +34,15 @@ class IncidentQuota {
   }
 
   // For one that could not be saved. The try still counts towards the hour.
-  void allow_repeat(const Episode& episode) {
+  void allow_repeat(const Spell& spell) {
     for (auto& [time, trouble] : admitted_) {
-      if (trouble == trouble_in(episode)) trouble.clear();
+      if (trouble == trouble_in(spell)) trouble.clear();
     }
   }
 
  private:
-  static std::string trouble_in(const Episode& episode) {
-    return episode.job + "\n" + episode.cause + "\n" + episode.reason + "\n" + episode.subject;
+  static std::string trouble_in(const Spell& spell) {
+    return spell.job + "\n" + spell.cause + "\n" + spell.reason + "\n" + spell.subject;
   }
 
   std::size_t per_hour_ = 0;

@@ -112,7 +112,7 @@ void Monitor::tick(Sampler& sampler) {
   const std::vector<Period> settled = analyzer_.add(std::move(frame));
   for (const Period& period : settled) {
     if (waits_for_io(period)) trace_io_until_ = now + kKeepTracingIo;
-    record(period, sampler.guests());
+    record(period, sampler.clients());
     totals_.add(period);
     period.jobs.empty() ? recent_.clear() : recent_.add(period);
   }
@@ -129,18 +129,18 @@ void Monitor::tick(Sampler& sampler) {
 }
 
 // What a command tries out must not use up the quota of incidents.
-void Monitor::record(const Period& settled, const Guests& guests) {
-  if (!guests.has_borrowed()) return recorder_.add(settled);
-  recorder_.add(without_jobs_of(settled, [&](Pid pid) { return guests.is_borrowed(pid); }));
+void Monitor::record(const Period& settled, const ClientSelections& clients) {
+  if (!clients.has_borrowed()) return recorder_.add(settled);
+  recorder_.add(without_jobs_of(settled, [&](Pid pid) { return clients.is_borrowed(pid); }));
 }
 
 void Monitor::aim_hooks(const std::vector<Period>& settled, Nanos now, Sampler& sampler) {
-  const Guests& guests = sampler.guests();
-  const bool has_guests = guests.any(&GuestTerms::is_live);
-  sampler.trace_io(now < trace_io_until_ || has_guests);
-  if (has_guests) {  // whose windows are too short to wait for hindsight
+  const ClientSelections& clients = sampler.clients();
+  const bool has_clients = clients.any(&ClientTerms::is_live);
+  sampler.trace_io(now < trace_io_until_ || has_clients);
+  if (has_clients) {  // whose windows are too short to wait for hindsight
     const auto is_off_limits = [&](Pid pid) {
-      return guests.any_for(pid, &GuestTerms::forbids_probes);
+      return clients.any_for(pid, &ClientTerms::forbids_probes);
     };
     sampler.probe(
         peers_to_probe(without_jobs_of(analyzer_.preview(), is_off_limits), settings_.threshold));
@@ -176,7 +176,7 @@ void Monitor::publish(const std::vector<Period>& settled, Nanos now) {
 }
 
 void Monitor::finish(const Sampler& sampler) {
-  for (const Period& period : analyzer_.finish()) record(period, sampler.guests());
+  for (const Period& period : analyzer_.finish()) record(period, sampler.clients());
   recorder_.finish();
 }
 

@@ -31,7 +31,7 @@ class Monitor {
   void start_probing();
   void stop_paths();
   Result<JobSummary> summarize(const std::string& job) const;
-  void record(const Period& settled, const Guests& guests);
+  void record(const Period& settled, const ClientSelections& clients);
   void aim_hooks(const std::vector<Period>& settled, Nanos now, Sampler& sampler);
   void publish(const std::vector<Period>& settled, Nanos now);
 

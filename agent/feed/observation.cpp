@@ -11,7 +11,7 @@ constexpr Nanos kFirstTick = 100 * kMillisecond;
 
 }  // namespace
 
-Preface preface_for(const Settings& settings) {
+RecordingHeader header_for(const Settings& settings) {
   return {own_host_name(), std::string(kVersion), settings.threshold};
 }
 
@@ -22,7 +22,7 @@ Result<> observe(const Settings& settings, Nanos duration, const Pacer& pacer,
   if (auto ready = sampler.check_required(); !ready) return ready;
   if (auto selected = sampler.check_selection(); !selected) return selected;
 
-  if (auto begun = hooks.on_preface(preface_for(settings)); !begun) return begun;
+  if (auto begun = hooks.on_header(header_for(settings)); !begun) return begun;
 
   const auto sample = [&] {
     Frame frame = sampler.sample();

@@ -14,7 +14,7 @@ inline constexpr Nanos kProgressInterval = 250 * kMillisecond;
 
 // Frames reach a command through these, whether they come from the kernel, the agent or a file.
 struct ObservationHooks {
-  std::function<Result<>(const Preface&)> on_preface;              // first of all
+  std::function<Result<>(const RecordingHeader&)> on_header;       // first of all
   std::function<Result<>()> on_start = [] { return Result<>(); };  // once the watch has begun
   std::function<bool(Nanos elapsed)> on_progress = [](Nanos) { return true; };  // false ends it
   std::function<void(Frame)> on_frame;
@@ -22,7 +22,7 @@ struct ObservationHooks {
 };
 
 // For frames that are sampled here.
-Preface preface_for(const Settings& settings);
+RecordingHeader header_for(const Settings& settings);
 
 // Samples the selected jobs, or else the discovered ones, until the time is up or the pacer stops.
 Result<> observe(const Settings& settings, Nanos duration, const Pacer& pacer,

@@ -12,13 +12,13 @@ Failure none_selected_in(const std::string& source) {
 
 Result<> replay(Recording& recording, const Selection& selection, std::optional<Span> part,
                 const ObservationHooks& hooks) {
-  Preface preface = recording.preface();
+  RecordingHeader header = recording.header();
   if (part) {
-    preface.focus = *part;
-    preface.episode.reset();
+    header.focus = *part;
+    header.spell.reset();
     recording.seek(part->start - kContext);
   }
-  if (auto begun = hooks.on_preface(preface); !begun) return begun;
+  if (auto begun = hooks.on_header(header); !begun) return begun;
   JobFilter filter(selection);
   while (true) {
     auto frame = recording.next();

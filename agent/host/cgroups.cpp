@@ -113,7 +113,7 @@ std::map<std::uint64_t, std::string> Hierarchy::cgroups_by_id() const {
 }
 
 CgroupLayout CgroupLayout::from_mounts(const std::vector<MountEntry>& mounts,
-                                       const HostPaths& paths, std::string_view own) {
+                                       const HostDirectories& directories, std::string_view own) {
   CgroupLayout layout;
   for (const MountEntry& mount : mounts) {
     if (mount.type != "cgroup" && mount.type != "cgroup2") continue;
@@ -125,7 +125,7 @@ CgroupLayout CgroupLayout::from_mounts(const std::vector<MountEntry>& mounts,
     layout.all.push_back(hierarchy);
     // A container has its own view at /sys beside the host's at --path.sysfs.
     const auto offer = [&](std::optional<Hierarchy>& slot) {
-      if (!slot || is_within(mount.point, paths.sys)) slot = hierarchy;
+      if (!slot || is_within(mount.point, directories.sys)) slot = hierarchy;
     };
     if (hierarchy.v2) offer(layout.unified);
     if (lists(mount.options, "cpu")) offer(layout.cpu);
@@ -138,9 +138,9 @@ CgroupLayout CgroupLayout::from_mounts(const std::vector<MountEntry>& mounts,
   return layout;
 }
 
-CgroupLayout CgroupLayout::detect(const HostPaths& paths) {
-  return from_mounts(parse_mountinfo(read_or_empty(paths.proc + "/self/mountinfo")), paths,
-                     read_or_empty(paths.proc + "/self/cgroup"));
+CgroupLayout CgroupLayout::detect(const HostDirectories& directories) {
+  return from_mounts(parse_mountinfo(read_or_empty(directories.proc + "/self/mountinfo")),
+                     directories, read_or_empty(directories.proc + "/self/cgroup"));
 }
 
 std::optional<std::vector<Pid>> CgroupLayout::members(std::string_view path) const {
@@ -173,8 +173,9 @@ CgroupPaths parse_process_cgroups(std::string_view text) {
   return paths;
 }
 
-CgroupPaths CgroupLayout::of_process(Pid pid, const HostPaths& paths) const {
-  const CgroupPaths seen = parse_process_cgroups(read_or_empty(paths.of_process(pid, "cgroup")));
+CgroupPaths CgroupLayout::of_process(Pid pid, const HostDirectories& directories) const {
+  const CgroupPaths seen =
+      parse_process_cgroups(read_or_empty(directories.of_process(pid, "cgroup")));
   const auto in = [](const std::optional<Hierarchy>& hierarchy, const std::string& path) {
     return hierarchy ? hierarchy->from_host_root(path) : path;
   };
@@ -188,8 +189,8 @@ Result<> CgroupLayout::check_reaches_host() const {
               "mount the host's /sys/fs/cgroup over this one; read-only is enough");
 }
 
-std::string CgroupLayout::most_specific(Pid pid, const HostPaths& paths) const {
-  const CgroupPaths candidates = of_process(pid, paths);
+std::string CgroupLayout::most_specific(Pid pid, const HostDirectories& directories) const {
+  const CgroupPaths candidates = of_process(pid, directories);
   for (const std::string& path : {candidates.io, candidates.cpu, candidates.unified}) {
     if (path.size() > 1) return path;
   }

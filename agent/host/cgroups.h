@@ -37,17 +37,17 @@ struct CgroupLayout {
   std::vector<Hierarchy> all;
 
   // `own` is /proc/self/cgroup.
-  static CgroupLayout from_mounts(const std::vector<MountEntry>& mounts, const HostPaths& paths,
-                                  std::string_view own = {});
-  static CgroupLayout detect(const HostPaths& paths);
+  static CgroupLayout from_mounts(const std::vector<MountEntry>& mounts,
+                                  const HostDirectories& directories, std::string_view own = {});
+  static CgroupLayout detect(const HostDirectories& directories);
 
   // The processes in a cgroup and below it; empty if there is no such cgroup. `path` is a
   // directory, or a path within any hierarchy.
   std::optional<std::vector<Pid>> members(std::string_view path) const;
 
-  CgroupPaths of_process(Pid pid, const HostPaths& paths) const;
+  CgroupPaths of_process(Pid pid, const HostDirectories& directories) const;
   // The one path that best tells a person whose process this is.
-  std::string most_specific(Pid pid, const HostPaths& paths) const;
+  std::string most_specific(Pid pid, const HostDirectories& directories) const;
 
   // Fails where a cgroup namespace hides the cgroups of other containers.
   Result<> check_reaches_host() const;

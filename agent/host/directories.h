@@ -8,7 +8,7 @@
 namespace whystall {
 
 // Where the host's files are. A container mounts them elsewhere, and tests make their own.
-struct HostPaths {
+struct HostDirectories {
   std::string proc = "/proc";
   std::string sys = "/sys";
   std::string pod_logs = "/var/log";

@@ -44,7 +44,7 @@ const DiskReader::Shape& DiskReader::shape_of(DeviceId id, std::string_view name
   const bool may_be_stacked = name.starts_with("dm-") || name.starts_with("md");
   if (!added && !(may_be_stacked && shape.is_whole && shape.members.empty())) return shape;
 
-  const std::string directory = paths_.sys + "/dev/block/" + device_numbers(id);
+  const std::string directory = directories_.sys + "/dev/block/" + device_numbers(id);
   shape = {!read_number(directory + "/partition"), std::string(name), {}};
   if (!shape.is_whole) return shape;
   const std::string mapped = read_or_empty(directory + "/dm/name");
@@ -65,7 +65,7 @@ std::map<DeviceId, DiskCounters> DiskReader::read(Nanos now) {
   }
   std::map<DeviceId, DiskCounters> disks;
   std::map<std::string, DiskCounters> nvme_paths;
-  const std::string text = read_or_empty(paths_.proc + "/diskstats");
+  const std::string text = read_or_empty(directories_.proc + "/diskstats");
   for (const std::string_view line : split(text, "\n")) {
     const auto words = split(line, " ");
     if (words.size() <= kBusyMilliseconds) continue;
@@ -83,7 +83,7 @@ std::map<DeviceId, DiskCounters> DiskReader::read(Nanos now) {
     disk.busy += static_cast<std::uint32_t>(number(words[kBusyMilliseconds])) * kMillisecond;
     if (number(words[kInFlight]) == 0) continue;
     const std::string in_flight =
-        read_or_empty(paths_.sys + "/dev/block/" + device_numbers(id) + "/inflight");
+        read_or_empty(directories_.sys + "/dev/block/" + device_numbers(id) + "/inflight");
     if (const auto counts = split(in_flight); counts.size() == 2) {
       disk.reads_in_flight = number(counts[0]);
       disk.writes_in_flight = number(counts[1]);
@@ -91,10 +91,10 @@ std::map<DeviceId, DiskCounters> DiskReader::read(Nanos now) {
   }
   // Before Linux 6.2 only the paths keep these figures.
   for (auto& [id, disk] : disks) {
-    const DiskCounters* paths = find_in(nvme_paths, disk.name);
-    if (!paths || disk.ever_used) continue;
-    disk.ever_used = paths->ever_used;
-    disk.busy = paths->busy;
+    const DiskCounters* directories = find_in(nvme_paths, disk.name);
+    if (!directories || disk.ever_used) continue;
+    disk.ever_used = directories->ever_used;
+    disk.busy = directories->busy;
   }
   return disks;
 }

@@ -18,7 +18,7 @@ std::string nvme_namespace_of(std::string_view name);
 // Names, busy time and requests in flight, which a hook at completion cannot see.
 class DiskReader {
  public:
-  explicit DiskReader(HostPaths paths) : paths_(std::move(paths)) {}
+  explicit DiskReader(HostDirectories directories) : directories_(std::move(directories)) {}
 
   // Every whole disk, under the name that people mount it by.
   std::map<DeviceId, DiskCounters> read(Nanos now);
@@ -31,7 +31,7 @@ class DiskReader {
   };
   const Shape& shape_of(DeviceId id, std::string_view name);
 
-  HostPaths paths_;
+  HostDirectories directories_;
   std::map<std::pair<DeviceId, std::string>, Shape> shapes_;
   Nanos shapes_read_at_ = 0;
 };

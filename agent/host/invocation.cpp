@@ -45,13 +45,13 @@ struct InvocationReader::Batch {
   std::vector<Pid> pending;  // the last is being read
   std::map<Pid, ProcessFacts> results;
 
-  void run(const HostPaths& paths, const std::string& job_key_variable) {
+  void run(const HostDirectories& directories, const std::string& job_key_variable) {
     std::unique_lock lock(mutex);
     while (!pending.empty()) {
       const Pid pid = pending.back();
       lock.unlock();
-      const std::string cmdline = read_or_empty(paths.of_process(pid, "cmdline"));
-      const std::string environment = read_or_empty(paths.of_process(pid, "environ"));
+      const std::string cmdline = read_or_empty(directories.of_process(pid, "cmdline"));
+      const std::string environment = read_or_empty(directories.of_process(pid, "environ"));
       lock.lock();
       if (pending.empty()) return;  // left behind
       if (!cmdline.empty()) results[pid] = parse_invocation(cmdline, environment, job_key_variable);
@@ -70,8 +70,8 @@ std::map<Pid, ProcessFacts> InvocationReader::read(std::vector<Pid> pids) {
     const auto batch = std::make_shared<Batch>();
     batch->pending = std::exchange(pids, {});
     std::unique_lock lock(batch->mutex);
-    std::thread([batch, paths = paths_, key = job_key_variable_] {
-      batch->run(paths, key);
+    std::thread([batch, directories = directories_, key = job_key_variable_] {
+      batch->run(directories, key);
     }).detach();
 
     std::size_t left = 0;

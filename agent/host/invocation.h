@@ -19,8 +19,8 @@ ProcessFacts parse_invocation(std::string_view cmdline, std::string_view environ
 // which on a dead mount is for ever. So a helper thread reads, and is left behind if it sticks.
 class InvocationReader {
  public:
-  InvocationReader(HostPaths paths, std::string job_key_variable)
-      : paths_(std::move(paths)), job_key_variable_(std::move(job_key_variable)) {}
+  InvocationReader(HostDirectories directories, std::string job_key_variable)
+      : directories_(std::move(directories)), job_key_variable_(std::move(job_key_variable)) {}
 
   // Processes that are gone or stuck are missing from the result.
   std::map<Pid, ProcessFacts> read(std::vector<Pid> pids);
@@ -28,7 +28,7 @@ class InvocationReader {
  private:
   struct Batch;
 
-  HostPaths paths_;
+  HostDirectories directories_;
   std::string job_key_variable_;
   std::map<Pid, std::weak_ptr<Batch>> stuck_;  // expires when the helper returns
 };

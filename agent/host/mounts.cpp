@@ -38,13 +38,14 @@ std::optional<MountEntry> parse_line(std::string_view line) {
                     source,      std::string(super.back())};
 }
 
-DeviceId disk_under(const MountEntry& entry, const HostPaths& paths) {
-  if (const auto disk = whole_disk(paths.sys + "/dev/block/" + device_numbers(entry.filesystem))) {
+DeviceId disk_under(const MountEntry& entry, const HostDirectories& directories) {
+  if (const auto disk =
+          whole_disk(directories.sys + "/dev/block/" + device_numbers(entry.filesystem))) {
     return *disk;
   }
   // btrfs has an anonymous number, but names a device. GPFS and FUSE name ones that are not there.
   if (!entry.source.starts_with("/dev/")) return 0;
-  return whole_disk(paths.sys + "/class/block/" + std::string(last_component(entry.source)))
+  return whole_disk(directories.sys + "/class/block/" + std::string(last_component(entry.source)))
       .value_or(0);
 }
 
@@ -67,18 +68,18 @@ std::vector<MountEntry> parse_mountinfo(std::string_view text) {
 }
 
 std::optional<Mount> find_mount(const std::vector<MountEntry>& entries, DeviceId filesystem,
-                                const HostPaths& paths) {
+                                const HostDirectories& directories) {
   const MountEntry* best = nullptr;
   for (const MountEntry& entry : entries) {
     if (entry.filesystem != filesystem) continue;
     if (!best || entry.root.size() < best->root.size()) best = &entry;
   }
   if (!best) return std::nullopt;
-  return Mount{best->point, best->type, disk_under(*best, paths), runs_over_rdma(*best)};
+  return Mount{best->point, best->type, disk_under(*best, directories), runs_over_rdma(*best)};
 }
 
-std::optional<Mount> find_raw_device(DeviceId device, const HostPaths& paths) {
-  const std::string directory = paths.sys + "/dev/block/" + device_numbers(device);
+std::optional<Mount> find_raw_device(DeviceId device, const HostDirectories& directories) {
+  const std::string directory = directories.sys + "/dev/block/" + device_numbers(device);
   std::error_code ignored;
   const std::string name = std::filesystem::read_symlink(directory, ignored).filename();
   const auto disk = whole_disk(directory);

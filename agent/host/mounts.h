@@ -24,9 +24,9 @@ std::vector<MountEntry> parse_mountinfo(std::string_view text);
 
 // Of several mounts of one filesystem, takes the one that shows most of it.
 std::optional<Mount> find_mount(const std::vector<MountEntry>& entries, DeviceId filesystem,
-                                const HostPaths& paths);
+                                const HostDirectories& directories);
 
 // Stands for the mount where a job reads a block device itself.
-std::optional<Mount> find_raw_device(DeviceId device, const HostPaths& paths);
+std::optional<Mount> find_raw_device(DeviceId device, const HostDirectories& directories);
 
 }  // namespace whystall

@@ -46,17 +46,18 @@ Result<> enter_namespace(const Descriptor& netns) {
                     errno);
 }
 
-NetworkNamespaces::NetworkNamespaces(HostPaths paths)
-    : paths_(std::move(paths)), host_inode_(inode_of(paths_.of_process(1, "ns/net"))) {
-  if (host_inode_ == 0) host_inode_ = inode_of(paths_.proc + "/self/ns/net");
+NetworkNamespaces::NetworkNamespaces(HostDirectories directories)
+    : directories_(std::move(directories)),
+      host_inode_(inode_of(directories_.of_process(1, "ns/net"))) {
+  if (host_inode_ == 0) host_inode_ = inode_of(directories_.proc + "/self/ns/net");
 }
 
 Result<Descriptor> NetworkNamespaces::open(Netns netns) const {
   const std::uint64_t wanted = netns == kHostNetns ? host_inode_ : netns;
-  std::vector<std::string> ways{paths_.proc + "/self/ns/net"};
-  for (const DirectoryEntry& entry : list_directory(paths_.proc)) {
+  std::vector<std::string> ways{directories_.proc + "/self/ns/net"};
+  for (const DirectoryEntry& entry : list_directory(directories_.proc)) {
     if (const auto pid = parse_number<Pid>(entry.name)) {
-      ways.push_back(paths_.of_process(*pid, "ns/net"));
+      ways.push_back(directories_.of_process(*pid, "ns/net"));
     }
   }
   for (const DirectoryEntry& entry : list_directory(std::string(kNamed))) {

@@ -16,7 +16,7 @@ Result<> enter_namespace(const Descriptor& netns);
 
 class NetworkNamespaces {
  public:
-  explicit NetworkNamespaces(HostPaths paths);
+  explicit NetworkNamespaces(HostDirectories directories);
 
   // The host's own gets a number that stays the same from boot to boot.
   Netns from_inode(std::uint32_t inode) const { return inode == host_inode_ ? kHostNetns : inode; }
@@ -25,7 +25,7 @@ class NetworkNamespaces {
   Result<Descriptor> open(Netns netns) const;
 
  private:
-  HostPaths paths_;
+  HostDirectories directories_;
   std::uint64_t host_inode_;
 };
 

@@ -7,9 +7,9 @@ namespace whystall {
 namespace {
 
 // containers/<pod>_<namespace>_<container>-<id>.log, cut to 255 bytes at the ID's expense.
-std::string container_name(const std::string& container_id, const HostPaths& paths) {
+std::string container_name(const std::string& container_id, const HostDirectories& directories) {
   constexpr std::size_t kShortestId = 8;
-  for (const DirectoryEntry& entry : list_directory(paths.pod_logs + "/containers")) {
+  for (const DirectoryEntry& entry : list_directory(directories.pod_logs + "/containers")) {
     const auto parts = split(entry.name, "_");
     if (parts.size() != 3 || !parts[2].ends_with(".log")) continue;
     const std::string_view stem = parts[2].substr(0, parts[2].size() - 4);
@@ -24,14 +24,14 @@ std::string container_name(const std::string& container_id, const HostPaths& pat
 
 }  // namespace
 
-Pod find_pod(const CgroupIdentity& cgroup, const HostPaths& paths) {
+Pod find_pod(const CgroupIdentity& cgroup, const HostDirectories& directories) {
   if (cgroup.pod_uid.empty()) return {};
   // pods/<namespace>_<pod>_<uid>
-  for (const DirectoryEntry& entry : list_directory(paths.pod_logs + "/pods")) {
+  for (const DirectoryEntry& entry : list_directory(directories.pod_logs + "/pods")) {
     const auto parts = split(entry.name, "_");
     if (parts.size() == 3 && parts[2] == cgroup.pod_uid) {
       return {std::string(parts[0]), std::string(parts[1]),
-              container_name(cgroup.container_id, paths)};
+              container_name(cgroup.container_id, directories)};
     }
   }
   return {};

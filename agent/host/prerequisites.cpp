@@ -48,16 +48,16 @@ Result<> check_bpf_usable() {
 }
 
 // NSpid has our number in the namespace of that procfs, and in each one below it.
-Result<> check_procfs(const HostPaths& paths) {
-  const std::string status = read_or_empty(paths.proc + "/self/status");
+Result<> check_procfs(const HostDirectories& directories) {
+  const std::string status = read_or_empty(directories.proc + "/self/status");
   for (const std::string_view line : split(status, "\n")) {
     if (!line.starts_with("NSpid:") || split(line).size() == 2) continue;
     return fail(
-        ErrorKind::unsupported, paths.proc + " belongs to another PID namespace",
+        ErrorKind::unsupported, directories.proc + " belongs to another PID namespace",
         "share that namespace, as with hostPID: true or --pid=host; or mount our own /proc");
   }
   if (!status.empty()) return {};
-  return fail(ErrorKind::unsupported, "this process is not to be found in " + paths.proc,
+  return fail(ErrorKind::unsupported, "this process is not to be found in " + directories.proc,
               "mount procfs there, or name its place with --path.procfs");
 }
 
@@ -73,8 +73,8 @@ Result<> check_sees_all_jobs() {
               "none for a sidecar; to watch the node, use hostPID: true or docker run --pid=host");
 }
 
-bool has_module(std::string_view name, const HostPaths& paths) {
-  const std::string directory = paths.sys + "/module/" + std::string(name);
+bool has_module(std::string_view name, const HostDirectories& directories) {
+  const std::string directory = directories.sys + "/module/" + std::string(name);
   if (list_directory(directory).empty()) return false;
   const std::string state = read_or_empty(directory + "/initstate");
   return state.empty() || state.starts_with("live");

@@ -18,12 +18,12 @@ Result<> check_privileges(std::string_view action, std::initializer_list<Privile
 Result<> check_bpf_usable();
 
 // BPF programs and /proc must number processes alike.
-Result<> check_procfs(const HostPaths& paths);
+Result<> check_procfs(const HostDirectories& directories);
 
 // What keeps us from seeing every job on the node whole. The rest can still be watched.
 Result<> check_sees_all_jobs();
 
 // Whether it is built in, or has finished loading.
-bool has_module(std::string_view name, const HostPaths& paths);
+bool has_module(std::string_view name, const HostDirectories& directories);
 
 }  // namespace whystall

@@ -17,8 +17,8 @@ std::uint64_t parse_line_rate(std::string_view text);
 class RdmaTree {
  public:
   // Nothing under a device whose name matches an excluded pattern is ever opened.
-  RdmaTree(const HostPaths& paths, std::vector<std::string> excluded)
-      : root_(paths.sys + "/class/infiniband"), excluded_(std::move(excluded)) {}
+  RdmaTree(const HostDirectories& directories, std::vector<std::string> excluded)
+      : root_(directories.sys + "/class/infiniband"), excluded_(std::move(excluded)) {}
 
   std::vector<std::string> devices() const;
   std::vector<RdmaPortKey> ports_of(const std::string& device) const;

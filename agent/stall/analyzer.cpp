@@ -100,7 +100,7 @@ NodeCounters remote_part_of(const NodeCounters& tick, const std::map<DeviceId, M
 
 bool may_wait_for_a_server(const Ledger& ledger) {
   return !ledger.checkpoint.empty() || std::ranges::any_of(ledger.stall, [](const auto& entry) {
-    return entry.first.is_on_file() || entry.first.doing == Doing::socket;
+    return entry.first.is_on_file() || entry.first.state == State::socket;
   });
 }
 

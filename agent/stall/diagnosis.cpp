@@ -7,7 +7,7 @@
 namespace whystall {
 namespace {
 
-constexpr std::size_t kMostEpisodes = 64;
+constexpr std::size_t kMostSpells = 64;
 
 }  // namespace
 
@@ -18,11 +18,11 @@ Diagnosis::Diagnosis(DiagnosisPlan plan)
 
 Needs Diagnosis::needs() const { return needs_of(analyzer_, plan_.threshold); }
 
-void Diagnosis::keep_worst(const std::vector<Episode>& more) {
-  for (const Episode& episode : more) {
-    episodes_.push_back(episode);
-    if (episodes_.size() > kMostEpisodes)
-      episodes_.erase(std::ranges::min_element(episodes_, {}, &Episode::lost_seconds));
+void Diagnosis::keep_worst(const std::vector<Spell>& more) {
+  for (const Spell& spell : more) {
+    spells_.push_back(spell);
+    if (spells_.size() > kMostSpells)
+      spells_.erase(std::ranges::min_element(spells_, {}, &Spell::lost_seconds));
   }
 }
 
@@ -41,8 +41,8 @@ Report Diagnosis::finish() {
   keep_worst(finder_.finish());
   Report report = make_report(window_, plan_.threshold);
   for (JobReport& job : report.jobs) {
-    std::ranges::copy_if(episodes_, std::back_inserter(job.episodes),
-                         [&](const Episode& episode) { return episode.job == job.identity.id; });
+    std::ranges::copy_if(spells_, std::back_inserter(job.spells),
+                         [&](const Spell& spell) { return spell.job == job.identity.id; });
   }
   return report;
 }

@@ -6,7 +6,7 @@
 #include "stall/model/reason.h"
 #include "stall/model/report.h"
 #include "stall/needs.h"
-#include "stall/report/episodes.h"
+#include "stall/report/spells.h"
 
 namespace whystall {
 
@@ -35,13 +35,13 @@ class Diagnosis {
 
  private:
   void append(const std::vector<Period>& ticks);
-  void keep_worst(const std::vector<Episode>& more);
+  void keep_worst(const std::vector<Spell>& more);
 
   DiagnosisPlan plan_;
   Analyzer analyzer_;
-  EpisodeFinder finder_;
+  SpellFinder finder_;
   Period window_;
-  std::vector<Episode> episodes_;
+  std::vector<Spell> spells_;
 };
 
 }  // namespace whystall

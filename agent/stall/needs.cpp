@@ -17,7 +17,7 @@ bool waits_for_io(const Period& tick) {
   for (const auto& [id, job] : tick.jobs) {
     for (const auto& [pid, rank] : job.ranks) {
       const double waited = total_where(rank.ledger.stall, std::mem_fn(&Activity::is_on_file)) +
-                            total_doing(rank.ledger.stall, Doing::memory);
+                            total_in_state(rank.ledger.stall, State::memory);
       if (waited + rank.checkpointing() > kIoWorthTracing * rank.ledger.observed) return true;
     }
   }

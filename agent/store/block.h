@@ -24,7 +24,7 @@ Result<> check_signature(std::string_view bytes);
 Failure damaged(std::string_view how);
 
 enum class BlockKind : std::uint8_t {
-  preface = 1,
+  header = 1,
   key_frame,  // needs no earlier one
   frame,
   trace,

@@ -95,8 +95,8 @@ FIELDS(PathReport, v.tool, v.source, v.target, v.protocol, v.port, v.tos, v.size
 FIELDS(PeerTrace, v.peer, v.path, v.obstacle)
 
 FIELDS(Span, v.start, v.end)
-FIELDS(Episode, v.span, v.unix_start, v.job, v.lost_seconds, v.cause, v.reason, v.subject, v.text)
-FIELDS(Preface, v.host, v.version, v.threshold, v.focus, v.selected, v.episode)
+FIELDS(Spell, v.span, v.unix_start, v.job, v.lost_seconds, v.cause, v.reason, v.subject, v.text)
+FIELDS(RecordingHeader, v.host, v.version, v.threshold, v.focus, v.selected, v.spell)
 FIELDS(Selection, v.pids, v.jobs, v.cgroups)
 FIELDS(Request, v.own_pid, v.selection, v.last, v.may_probe, v.may_trace_cuda)
 FIELDS(Error, v.kind, v.what, v.remedy)

@@ -24,13 +24,13 @@ constexpr std::string_view kIncidentNames = "2*T*Z-*.wsr";
 std::string folder_in(const std::string& state_directory) { return state_directory + "/incidents"; }
 
 // Sorts by time. What comes from the job is reduced to letters, digits and dashes.
-std::string file_name_of(const Episode& episode) {
-  std::string slug = episode.is_stall() ? episode.job : episode.cause + "-" + episode.subject;
+std::string file_name_of(const Spell& spell) {
+  std::string slug = spell.is_stall() ? spell.job : spell.cause + "-" + spell.subject;
   slug.resize(std::min(slug.size(), kLongestSlug));
   std::ranges::replace_if(
       slug, [](unsigned char c) { return std::isalnum(c) == 0; }, '-');
-  const std::size_t whole_name = std::hash<std::string>()(episode.job + "\n" + episode.subject);
-  return fmt::format("{}-{}-{:04x}.wsr", format_utc(episode.unix_start, "%Y%m%dT%H%M%SZ"), slug,
+  const std::size_t whole_name = std::hash<std::string>()(spell.job + "\n" + spell.subject);
+  return fmt::format("{}-{}-{:04x}.wsr", format_utc(spell.unix_start, "%Y%m%dT%H%M%SZ"), slug,
                      whole_name & 0xffff);
 }
 
@@ -74,10 +74,11 @@ Result<> make_incident_directory(const std::string& state_directory) {
 }
 
 Result<std::string> save_incident(const std::string& state_directory, std::uint64_t budget,
-                                  const Preface& preface, const std::vector<SharedBlock>& frames) {
-  if (frames.size() < 2 || frames[0]->time >= preface.focus.end)
+                                  const RecordingHeader& header,
+                                  const std::vector<SharedBlock>& frames) {
+  if (frames.size() < 2 || frames[0]->time >= header.focus.end)
     return fail(ErrorKind::failed, "it has left the history already", "raise recorder.memory");
-  const std::string head = signature() + pack(preface).bytes;
+  const std::string head = signature() + pack(header).bytes;
   const std::string tail = Block::pack(BlockKind::end).bytes;
   std::uint64_t size = head.size() + tail.size();
   for (const SharedBlock& block : frames) size += block->bytes.size();
@@ -88,7 +89,7 @@ Result<std::string> save_incident(const std::string& state_directory, std::uint6
   }
   if (auto made = make_incident_directory(state_directory); !made) return Failure(made.error());
   const std::string folder = folder_in(state_directory);
-  const std::string path = folder + "/" + file_name_of(preface.episode.value());
+  const std::string path = folder + "/" + file_name_of(header.spell.value());
   make_room(folder, path, budget - size);
 
   return OutputFile::create(path, OutputFile::Readers::process).and_then([&](OutputFile&& file) {
@@ -110,9 +111,9 @@ Result<IncidentList> list_incidents(const std::string& state_directory) {
                       "incidents are private to the agent's user: use sudo");
   IncidentList list;
   for (const auto& [path, size] : files_in(folder, kIncidentNames)) {
-    const auto preface = Recording::preface_of(path);
-    if (!preface) list.unreadable.push_back(preface.error());
-    if (preface && preface->episode) list.incidents.push_back({path, size, *preface->episode});
+    const auto header = Recording::header_of(path);
+    if (!header) list.unreadable.push_back(header.error());
+    if (header && header->spell) list.incidents.push_back({path, size, *header->spell});
   }
   return list;
 }

@@ -11,10 +11,11 @@ namespace whystall {
 
 Result<> make_incident_directory(const std::string& state_directory);
 
-// Removes the oldest to stay within the budget. Saving an episode again replaces its file.
+// Removes the oldest to stay within the budget. Saving a spell again replaces its file.
 // Returns the file's path.
 Result<std::string> save_incident(const std::string& state_directory, std::uint64_t budget,
-                                  const Preface& preface, const std::vector<SharedBlock>& frames);
+                                  const RecordingHeader& header,
+                                  const std::vector<SharedBlock>& frames);
 
 struct IncidentList {
   std::vector<Incident> incidents;  // oldest first

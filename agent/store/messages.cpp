@@ -7,7 +7,7 @@ namespace {
 
 constexpr std::size_t kRoomForMessage = std::size_t{8} << 20;
 
-constexpr BlockKind kind_of(const Preface&) { return BlockKind::preface; }
+constexpr BlockKind kind_of(const RecordingHeader&) { return BlockKind::header; }
 constexpr BlockKind kind_of(const PeerTrace&) { return BlockKind::trace; }
 constexpr BlockKind kind_of(const Request&) { return BlockKind::request; }
 constexpr BlockKind kind_of(const Error&) { return BlockKind::error; }
@@ -21,11 +21,11 @@ Block pack_message(const Message& message) {
   return Block::pack(kind_of(message), writer.bytes);
 }
 
-bool makes_sense(const Preface& preface) {
+bool makes_sense(const RecordingHeader& header) {
   const auto is_span = [](Span span) { return is_time(span.start) && is_time(span.end); };
-  const Episode episode = preface.episode.value_or(Episode());
-  return preface.threshold > 0 && preface.threshold <= 1 && is_span(preface.focus) &&
-         is_span(episode.span);
+  const Spell spell = header.spell.value_or(Spell());
+  return header.threshold > 0 && header.threshold <= 1 && is_span(header.focus) &&
+         is_span(spell.span);
 }
 
 bool makes_sense(const PeerTrace& trace) {
@@ -42,7 +42,7 @@ bool makes_sense(const JobSummary& summary) {
 
 }  // namespace
 
-Block pack(const Preface& preface) { return pack_message(preface); }
+Block pack(const RecordingHeader& header) { return pack_message(header); }
 Block pack(const PeerTrace& trace) { return pack_message(trace); }
 Block pack(const Request& request) { return pack_message(request); }
 Block pack(const Error& error) { return pack_message(error); }
@@ -61,7 +61,7 @@ Result<Message> unpack(const Block& block) {
   return message;
 }
 
-template Result<Preface> unpack(const Block&);
+template Result<RecordingHeader> unpack(const Block&);
 template Result<PeerTrace> unpack(const Block&);
 template Result<Request> unpack(const Block&);
 template Result<Error> unpack(const Block&);

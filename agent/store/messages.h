@@ -22,7 +22,7 @@ struct SummaryRequest {
   std::string job;
 };
 
-Block pack(const Preface& preface);
+Block pack(const RecordingHeader& header);
 Block pack(const PeerTrace& trace);
 Block pack(const Request& request);
 Block pack(const Error& error);

@@ -39,17 +39,17 @@ Result<> Recording::open_start(const std::string& path) {
     if (!is_private) failure.value().kind = ErrorKind::bad_input;
     return failure;
   }
-  const auto preface =
+  const auto header =
       read_up_to(file_.get(), kSignatureSize)
           .and_then(check_signature)
           .and_then([&] { return read_block(file_.get()); })
-          .and_then([](const std::optional<Block>& block) -> Result<Preface> {
-            if (block) return unpack<Preface>(*block);
+          .and_then([](const std::optional<Block>& block) -> Result<RecordingHeader> {
+            if (block) return unpack<RecordingHeader>(*block);
             return fail(ErrorKind::bad_input, "was cut short before its first block ended",
                         "record again, on a disk with room");
           });
-  if (!preface) return named(preface.error());
-  preface_ = *preface;
+  if (!header) return named(header.error());
+  header_ = *header;
   return {};
 }
 
@@ -130,9 +130,9 @@ Result<Recording> Recording::open(const std::string& path) {
       });
 }
 
-Result<Preface> Recording::preface_of(const std::string& path) {
+Result<RecordingHeader> Recording::header_of(const std::string& path) {
   Recording recording;
-  return recording.open_start(path).map([&] { return recording.preface_; });
+  return recording.open_start(path).map([&] { return recording.header_; });
 }
 
 std::optional<std::string> Recording::note_on_cut() const {

@@ -16,15 +16,15 @@ class Recording {
   // Checks every block, so that damage is found before any work is done. "-" is standard input.
   static Result<Recording> open(const std::string& path);
   // Reads no further than that.
-  static Result<Preface> preface_of(const std::string& path);
+  static Result<RecordingHeader> header_of(const std::string& path);
 
   const std::string& name() const { return name_; }
-  const Preface& preface() const { return preface_; }
+  const RecordingHeader& header() const { return header_; }
   const std::vector<PeerTrace>& traces() const { return traces_; }
   Span span() const { return span_; }  // from the first frame to the last
   // Without the frames from before a watch began, which only help to judge it. An incident has
   // none.
-  Span extent() const { return preface_.episode ? span_ : span_.within(preface_.focus); }
+  Span extent() const { return header_.spell ? span_ : span_.within(header_.focus); }
   // What to tell the user if its writer never finished it.
   std::optional<std::string> note_on_cut() const;
 
@@ -44,7 +44,7 @@ class Recording {
 
   std::string name_;
   Descriptor file_;
-  Preface preface_;
+  RecordingHeader header_;
   std::vector<PeerTrace> traces_;
   std::vector<std::pair<Nanos, off_t>> keys_;
   Span span_;

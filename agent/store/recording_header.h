@@ -6,19 +6,19 @@
 
 #include "base/time.h"
 #include "frame/ids.h"
-#include "stall/model/episode.h"
 #include "stall/model/reason.h"
+#include "stall/model/spell.h"
 
 namespace whystall {
 
 // What a sequence of frames is of. It comes before them, in a recording and from the agent.
-struct Preface {
+struct RecordingHeader {
   std::string host;
   std::string version;
   double threshold = kDefaultThreshold;
   Span focus = kAllTime;      // what a report covers; the frames around it are context
   std::vector<Pid> selected;  // what the agent found for a command's selection
-  std::optional<Episode> episode;
+  std::optional<Spell> spell;
 };
 
 }  // namespace whystall

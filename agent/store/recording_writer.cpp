@@ -2,9 +2,10 @@
 
 namespace whystall {
 
-Result<RecordingWriter> RecordingWriter::create(const std::string& path, const Preface& preface) {
+Result<RecordingWriter> RecordingWriter::create(const std::string& path,
+                                                const RecordingHeader& header) {
   return OutputFile::create(path, OutputFile::Readers::owner).and_then([&](OutputFile&& file) {
-    return file.write(signature() + pack(preface).bytes).map([&] {
+    return file.write(signature() + pack(header).bytes).map([&] {
       return RecordingWriter(std::move(file));
     });
   });

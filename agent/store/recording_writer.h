@@ -12,7 +12,7 @@ namespace whystall {
 // Appends each frame as it comes, so that whatever stops it leaves a file that opens.
 class RecordingWriter {
  public:
-  static Result<RecordingWriter> create(const std::string& path, const Preface& preface);
+  static Result<RecordingWriter> create(const std::string& path, const RecordingHeader& header);
 
   // Gives it its name, at any time. An earlier file of that name is kept as NAME.old.
   Result<> publish() { return file_.publish(OutputFile::Earlier::keep); }

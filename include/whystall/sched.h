@@ -37,11 +37,11 @@ enum ws_wait_kind {
   WS_WAIT_WRITE,
   WS_WAIT_SYNC,
   // On a pipe, lock, Unix socket or child. `detail` identifies the call site.
-  WS_WAIT_CHANNEL,     // still in progress
-  WS_WAIT_PEER,        // ended by the watched thread `who`
-  WS_WAIT_PEER_EXIT,   // ended by that thread's exit
-  WS_WAIT_STRANGER,    // ended by a task that is not watched
-  WS_WAIT_UNANSWERED,  // ended by an interrupt: a time-out, a packet, a GPU
+  WS_WAIT_CHANNEL,      // still in progress
+  WS_WAIT_THREAD,       // ended by the watched thread `who`
+  WS_WAIT_THREAD_EXIT,  // ended by that thread's exit
+  WS_WAIT_STRANGER,     // ended by a task that is not watched
+  WS_WAIT_UNANSWERED,   // ended by an interrupt: a time-out, a packet, a GPU
   // The rest.
   WS_WAIT_SOCKET,
   WS_WAIT_TIMER,

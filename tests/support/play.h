@@ -16,7 +16,7 @@ inline Wait on_file(WaitKind kind, DeviceId filesystem, std::uint32_t count = 1)
   return {.kind = kind, .who = filesystem, .count = count};
 }
 inline Wait ended_by(Tid waker, std::uint32_t site = 1) {
-  return {.kind = WaitKind::peer, .who = waker, .detail = site, .count = 1};
+  return {.kind = WaitKind::thread, .who = waker, .detail = site, .count = 1};
 }
 inline Wait asleep(WaitKind kind, std::uint32_t site = 0) {
   return {.kind = kind, .detail = site, .count = 1};
@@ -56,7 +56,7 @@ class Play {
   }
 
   // A slice of 100 ms in which running and short waits alternate.
-  void mix(Tid tid, int from, int run_ms, Wait short_wait) {
+  void by_state(Tid tid, int from, int run_ms, Wait short_wait) {
     short_wait.count = static_cast<std::uint32_t>(100 - run_ms);
     wait(tid, from, from + 100 - run_ms, short_wait);
     slices_.back().end = at(from + 100);

@@ -8,7 +8,7 @@
 namespace whystall {
 
 inline std::vector<Block> blocks_of(const Play& play, int seconds) {
-  std::vector<Block> blocks{pack(Preface{.host = "node1"})};
+  std::vector<Block> blocks{pack(RecordingHeader{.host = "node1"})};
   FramePacker packer;
   for (int second = 0; second <= seconds; ++second)
     blocks.push_back(packer.pack(play.frame(second)).value());
@@ -34,20 +34,20 @@ struct Replayed {
 inline Result<Replayed> replay_file(const std::string& path, const Selection& selection = {}) {
   auto recording = Recording::open(path);
   if (!recording) return Failure(recording.error());
-  Chronicle chronicle;
+  ChartSeries chart_series;
   std::vector<ThreadTrack> tracks;
-  Diagnosis diagnosis({recording->preface().threshold, recording->preface().focus, true,
+  Diagnosis diagnosis({recording->header().threshold, recording->header().focus, true,
                        [&](const Period& tick, bool is_covered) {
-                         chronicle.add(tick);
+                         chart_series.add(tick);
                          if (is_covered)
                            tracks.insert(tracks.end(), tick.tracks.begin(), tick.tracks.end());
                        }});
-  const ObservationHooks hooks{.on_preface = [](const Preface&) { return Result<>(); },
+  const ObservationHooks hooks{.on_header = [](const RecordingHeader&) { return Result<>(); },
                                .on_frame = [&](Frame frame) { diagnosis.add(std::move(frame)); }};
   return replay(*recording, selection, {}, hooks).map([&] {
     Report report = diagnosis.finish();
     const Period& window = diagnosis.window();
-    return Replayed{{std::move(report), window.span, latencies_in(window), chronicle.moments()},
+    return Replayed{{std::move(report), window.span, latencies_in(window), chart_series.moments()},
                     tracks};
   });
 }

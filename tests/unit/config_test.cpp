@@ -30,7 +30,7 @@ void expect_every_key(const Result<Settings>& settings) {
   ASSERT_TRUE(settings) << settings.error().what;
   EXPECT_EQ(settings->web.listen.host, "::1");
   EXPECT_EQ(settings->web.listen.port, 9000);
-  EXPECT_EQ(settings->paths.proc + settings->paths.sys + settings->paths.pod_logs,
+  EXPECT_EQ(settings->directories.proc + settings->directories.sys + settings->directories.pod_logs,
             "/host/proc/host/sys/host/log");
   EXPECT_THAT(settings->collectors, ElementsAre(Pair("block", false)));
   EXPECT_THAT(settings->selection.cgroups, ElementsAre("/a", "/b"));
@@ -72,7 +72,7 @@ TEST(Config, TheExampleStatesTheDefaults) {
   EXPECT_EQ(example.threshold, defaults.threshold);
   EXPECT_EQ(example.verdict_window, defaults.verdict_window);
   EXPECT_EQ(example.keep_finished, defaults.keep_finished);
-  EXPECT_EQ(example.paths.pod_logs, defaults.paths.pod_logs);
+  EXPECT_EQ(example.directories.pod_logs, defaults.directories.pod_logs);
 }
 
 TEST(Config, AWrongKeyGetsItsLineAndTheChoices) {

@@ -43,25 +43,27 @@ class Sysfs : public testing::Test {
   }
 
   ScratchTree tree;
-  HostPaths paths{tree.path("proc"), tree.path("sys")};
+  HostDirectories directories{tree.path("proc"), tree.path("sys")};
 };
 
 TEST_F(Sysfs, AMountLeadsToItsWholeDiskOrToNone) {
   const auto mounts = parse_mountinfo(kMountinfo);
   const DeviceId disk = device_id(259, 300);
   EXPECT_EQ(mounts.size(), 6U);
-  EXPECT_EQ(find_mount(mounts, device_id(259, 301), paths), (Mount{"/my data", "ext4", disk}));
-  EXPECT_EQ(find_mount(mounts, device_id(0, 51), paths), (Mount{"/pool", "btrfs", disk}));
-  EXPECT_EQ(find_mount(mounts, device_id(0, 50), paths), (Mount{"/lustre", "lustre", 0, true}));
-  EXPECT_EQ(find_mount(mounts, device_id(0, 52), paths), (Mount{"/gpfs", "gpfs", 0}));
-  EXPECT_EQ(find_mount(mounts, device_id(0, 99), paths), std::nullopt);
+  EXPECT_EQ(find_mount(mounts, device_id(259, 301), directories),
+            (Mount{"/my data", "ext4", disk}));
+  EXPECT_EQ(find_mount(mounts, device_id(0, 51), directories), (Mount{"/pool", "btrfs", disk}));
+  EXPECT_EQ(find_mount(mounts, device_id(0, 50), directories),
+            (Mount{"/lustre", "lustre", 0, true}));
+  EXPECT_EQ(find_mount(mounts, device_id(0, 52), directories), (Mount{"/gpfs", "gpfs", 0}));
+  EXPECT_EQ(find_mount(mounts, device_id(0, 99), directories), std::nullopt);
 }
 
 TEST_F(Sysfs, DisksLeaveOutPartitions) {
   tree.write("proc/diskstats",
              " 259 300 nvme0n1 5 0 40 1 0 0 0 0 4 1500 9 0 0 0 0 0 0\n"
              " 259 301 nvme0n1p1 5 0 40 1 0 0 0 0 4 1500 9 0 0 0 0 0 0\n");
-  const auto disks = DiskReader(paths).read(0);
+  const auto disks = DiskReader(directories).read(0);
   ASSERT_THAT(disks, ElementsAre(Key(device_id(259, 300))));
   const DiskCounters& disk = disks.begin()->second;
   EXPECT_EQ(disk.name, "nvme0n1");
@@ -77,7 +79,7 @@ TEST_F(Sysfs, AVolumeHasItsMapperNameAndAPathCountsForItsNamespace) {
              " 253 0 dm-0 5 0 40 1 0 0 0 0 0 100 9\n"
              " 259 8 nvme3c12n1 5 0 40 1 0 0 0 0 0 700 9\n"
              " 259 9 nvme3n1 0 0 0 0 0 0 0 0 0 0 0\n");
-  const auto disks = DiskReader(paths).read(0);
+  const auto disks = DiskReader(directories).read(0);
   ASSERT_THAT(disks, ElementsAre(Key(device_id(253, 0)), Key(device_id(259, 9))));
   EXPECT_EQ(disks.begin()->second.name, "vg-data");
   EXPECT_THAT(disks.begin()->second.members, ElementsAre(device_id(259, 9)));
@@ -103,8 +105,8 @@ TEST_F(Sysfs, TheHostsCgroupsAreFoundFromInsideANamespace) {
   tree.write("cgroup/pods/b/trainer/cgroup.procs", "0\n7\n");
   tree.write("proc/7/cgroup", "0::/../trainer\n");
   const CgroupLayout layout = CgroupLayout::from_mounts(
-      {{0, "/../../..", tree.path("cgroup"), "cgroup2", "cgroup", "rw"}}, paths, "0::/\n");
-  EXPECT_EQ(layout.of_process(7, paths).cpu, "/pods/b/trainer");
+      {{0, "/../../..", tree.path("cgroup"), "cgroup2", "cgroup", "rw"}}, directories, "0::/\n");
+  EXPECT_EQ(layout.of_process(7, directories).cpu, "/pods/b/trainer");
   EXPECT_EQ(layout.members("/pods/b/trainer"), std::vector<Pid>{7});
   EXPECT_EQ(layout.members("/../cgroup"), std::nullopt);
 }

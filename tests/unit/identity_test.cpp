@@ -101,10 +101,10 @@ TEST(Pods, AreNamedFromTheKubeletsLogs) {
   tree.write("pods/ml_llm-0_" + uid + "/main/0.log", "");
   tree.write("containers/llm-0_ml_side-car-" + std::string(64, 'd') + ".log", "");
   tree.write("containers/llm-0_ml_my-main-" + container.substr(0, 40) + ".log", "");
-  const HostPaths paths{.pod_logs = tree.path("")};
-  EXPECT_EQ(find_pod({.pod_uid = uid, .container_id = container}, paths),
+  const HostDirectories directories{.pod_logs = tree.path("")};
+  EXPECT_EQ(find_pod({.pod_uid = uid, .container_id = container}, directories),
             (Pod{"ml", "llm-0", "my-main"}));
-  EXPECT_EQ(find_pod({.pod_uid = "other"}, paths), Pod{});
+  EXPECT_EQ(find_pod({.pod_uid = "other"}, directories), Pod{});
 }
 
 }  // namespace

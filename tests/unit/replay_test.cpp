@@ -61,7 +61,7 @@ TEST(Replay, EverySampleGivesItsVerdictAndATraceThatAddsUpToItsStall) {
 
 TEST(Replay, AnIncidentAndATraceOfFormatOneOpen) {
   const auto incident = Recording::open(sample_recording("rdma_loss"));
-  EXPECT_EQ(incident->preface().episode->subject, "mlx5_2");
+  EXPECT_EQ(incident->header().spell->subject, "mlx5_2");
   EXPECT_EQ(replay_file(incident->name())->overview.report.findings.at(0).kind, "rdma_loss");
   const PeerTrace trace = Recording::open(sample_recording("lossy_link"))->traces().at(0);
   EXPECT_EQ(trace.path.judgement.findings.at(0).kind, PathProblem::loss);
@@ -72,10 +72,10 @@ TEST(Spells, AShortStallShowsInAWindowThatIsHealthy) {
       stalling_in(60, [](int s) { return s == 10 || s == 12 || s == 30; }).report(60);
   const JobReport& job = report.jobs.at(0);
   EXPECT_TRUE(job.verdict.healthy);
-  ASSERT_EQ(job.episodes.size(), 1);  // the lull is bridged, and the lone second is too little
-  EXPECT_EQ(job.episodes[0].span.start, Play::at(10'000));
-  EXPECT_EQ(job.episodes[0].span.length(), 3 * kSecond);
-  EXPECT_NEAR(job.episodes[0].lost_seconds, 1.6, 0.01);
+  ASSERT_EQ(job.spells.size(), 1);  // the lull is bridged, and the lone second is too little
+  EXPECT_EQ(job.spells[0].span.start, Play::at(10'000));
+  EXPECT_EQ(job.spells[0].span.length(), 3 * kSecond);
+  EXPECT_NEAR(job.spells[0].lost_seconds, 1.6, 0.01);
   EXPECT_THAT(report_text(report, {}),
               testing::ContainsRegex("SPELLS lost 1.6 s of 3 s .*slow_filesystem, /lustre"));
 }
@@ -83,7 +83,7 @@ TEST(Spells, AShortStallShowsInAWindowThatIsHealthy) {
 TEST(Spells, OneThatGoesOnIsToldOnce) {
   const Play play = stalling_in(40, [](int s) { return s < 20 || s >= 30; });
   Analyzer analyzer(0);
-  EpisodeFinder finder(0.1, 5 * kSecond);
+  SpellFinder finder(0.1, 5 * kSecond);
   std::vector<int> told_at;
   for (int second = 0; second <= 40; ++second) {
     for (const Period& tick : analyzer.add(play.frame(second)))
@@ -109,7 +109,7 @@ TEST(Spells, RanksThatTookTurnsForLongDoNotHideALaterStall) {
     }
   }
   Analyzer analyzer(0);
-  EpisodeFinder finder(0.5, 5 * kSecond);
+  SpellFinder finder(0.5, 5 * kSecond);
   std::vector<int> told_at;
   for (int second = 0; second <= kEnd; ++second) {
     for (const Period& tick : analyzer.add(play.frame(second)))
@@ -131,8 +131,8 @@ TEST(Spells, AnOutageShowsInAJobThatAlwaysStalls) {
   });
   const JobReport job = play.report(90).jobs.at(0);
   EXPECT_EQ(job.verdict.reason(), "cpu_bound");
-  EXPECT_EQ(job.episodes.size(), 2);
-  EXPECT_THAT(episode_phrases(job),
+  EXPECT_EQ(job.spells.size(), 2);
+  EXPECT_THAT(spell_phrases(job),
               ElementsAre(testing::ContainsRegex("lost 3.6 s of 4 s .*slow_filesystem")));
 }
 
@@ -211,25 +211,25 @@ TEST(Player, ShowsTheSameHoweverItGotThere) {
   }
 }
 
-TEST(Chronicles, KeepEverySecondInAFewMoments) {
-  Chronicle chronicle;
+TEST(ChartSeries, KeepEverySecondInAFewMoments) {
+  ChartSeries chart_series;
   Period tick;
   Ledger& ledger = tick.jobs["a"].ranks[1].ledger;
   ledger.observed = 1;
   for (Nanos second = 0; second < 5000; ++second) {
     tick.span = {second * kSecond, (second + 1) * kSecond};
-    chronicle.add(tick);
+    chart_series.add(tick);
   }
   double observed = 0;
-  for (const Moment& moment : chronicle.moments()) observed += moment.jobs.at("a").observed;
+  for (const Moment& moment : chart_series.moments()) observed += moment.jobs.at("a").observed;
   EXPECT_EQ(observed, 5000);
-  EXPECT_EQ(chronicle.moments().size(), 313);
+  EXPECT_EQ(chart_series.moments().size(), 313);
 }
 
-TEST(GuestsOfTheAgent, LeaveBehindOnlyWhatItWatchesAnyway) {
+TEST(ClientsOfTheAgent, LeaveBehindOnlyWhatItWatchesAnyway) {
   const ScratchTree host;
   host.write("10/status", "Tgid:\t10\n");
-  const HostPaths paths{.proc = host.path("")};
+  const HostDirectories paths{.proc = host.path("")};
   InvocationReader invocations(paths, "");
   Play play;
   play.process(10, 1, "bash");
@@ -237,18 +237,18 @@ TEST(GuestsOfTheAgent, LeaveBehindOnlyWhatItWatchesAnyway) {
     play.process(trainer, 10, "python");
     play.process(trainer + 1, trainer, "python");
   }
-  Guests guests;
+  ClientSelections clients;
   const auto tick = [&](const std::set<Pid>& watched, std::set<Pid> discovered) {
-    guests.add_roots(0, watched, invocations, discovered);
-    guests.follow(play.frame(0));
+    clients.add_roots(0, watched, invocations, discovered);
+    clients.follow(play.frame(0));
   };
-  guests.add(1, Selector({.pids = {10}}, paths, {}), {});
+  clients.add(1, Selector({.pids = {10}}, paths, {}), {});
   tick({20, 21}, {});
   tick({10, 20, 21, 30, 31, 40, 41}, {30});
-  EXPECT_TRUE(guests.unwanted().empty() && guests.any_for(21, &GuestTerms::wants_cuda));
-  EXPECT_TRUE(guests.is_borrowed(41) && !guests.is_borrowed(31));
-  guests.remove(1);
-  EXPECT_THAT(guests.unwanted(), ElementsAre(10, 40, 41));
+  EXPECT_TRUE(clients.unwanted().empty() && clients.any_for(21, &ClientTerms::wants_cuda));
+  EXPECT_TRUE(clients.is_borrowed(41) && !clients.is_borrowed(31));
+  clients.remove(1);
+  EXPECT_THAT(clients.unwanted(), ElementsAre(10, 40, 41));
 }
 
 }  // namespace

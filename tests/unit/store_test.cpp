@@ -291,20 +291,20 @@ TEST(StoredIncidents, TheOldestMakeRoomAndOtherFilesAreLeftAlone) {
   for (int second = 0; second <= 4; ++second)
     ASSERT_TRUE(history.add(starved_trainer().frame(second)));
   const auto save = [&](Nanos day, std::uint64_t budget) {
-    const Episode episode{.unix_start = (20'000 + day) * 86400 * kSecond, .job = "../\033k8s/a"};
-    return save_incident(state.path(""), budget, {.episode = episode}, history.since(0));
+    const Spell spell{.unix_start = (20'000 + day) * 86400 * kSecond, .job = "../\033k8s/a"};
+    return save_incident(state.path(""), budget, {.spell = spell}, history.since(0));
   };
   const std::uint64_t size = std::filesystem::file_size(save(1, 1 << 20).value());
   for (const Nanos day : {2, 3, 4, 4}) ASSERT_TRUE(save(day, 3 * size + 20));
   EXPECT_THAT(save(5, size / 2).error().what, HasSubstr("budget"));
-  const Preface too_late{.focus = {0, kSecond}, .episode = Episode()};
+  const RecordingHeader too_late{.focus = {0, kSecond}, .spell = Spell()};
   EXPECT_THAT(save_incident(state.path(""), 1 << 20, too_late, history.since(0)).error().what,
               HasSubstr("left the history"));
 
   const auto incidents = list_incidents(state.path(""))->incidents;
   ASSERT_EQ(incidents.size(), 3);
   EXPECT_THAT(incidents[0].file, HasSubstr("incidents/20241006T000000Z-----k8s-a-"));
-  EXPECT_EQ(incidents[0].episode.job, "../\033k8s/a");
+  EXPECT_EQ(incidents[0].spell.job, "../\033k8s/a");
   EXPECT_EQ(std::filesystem::status(incidents[0].file).permissions(), std::filesystem::perms{0600});
   EXPECT_EQ(list_directory(state.path("incidents")).size(), 4);
 }

@@ -13,33 +13,33 @@ constexpr std::size_t kMostNamed = 4;
 }  // namespace
 
 // A route that changes in the middle of one trace looks the same, so a few nodes prove nothing.
-bool ClusterScene::is_sprayed() const {
+bool ClusterContext::is_sprayed() const {
   if (rules.adaptive_routing || facts.nodes_seeing_spray == 0) return rules.adaptive_routing;
   const auto probing =
       std::ranges::count_if(facts.nodes, [](const auto& entry) { return entry.second.probes; });
   return 2 * facts.nodes_seeing_spray >= static_cast<double>(probing);
 }
 
-bool ClusterScene::has_ended(const std::string& job) const {
+bool ClusterContext::has_ended(const std::string& job) const {
   return std::ranges::all_of(facts.jobs.at(job), [&](const auto& entry) {
     return !entry.second.runs_now && sees_now({entry.first}, &NodeFacts::sees_jobs);
   });
 }
 
-bool ClusterScene::sees_now(const NodeIds& nodes, bool NodeFacts::*sight) const {
+bool ClusterContext::sees_now(const NodeIds& nodes, bool NodeFacts::*sight) const {
   return facts.failures.empty() && std::ranges::all_of(nodes, [&](const NodeId& id) {
            const NodeFacts* node = find_in(facts.nodes, id);
            return node && node->reports_now && node->*sight;
          });
 }
 
-std::set<std::string> ClusterScene::names_of(const NodeIds& nodes) const {
+std::set<std::string> ClusterContext::names_of(const NodeIds& nodes) const {
   std::set<std::string> names;
   for (const NodeId& node : nodes) names.insert(facts.name_of(node));
   return names;
 }
 
-std::set<std::string> ClusterScene::jobs_on(const NodeIds& nodes) const {
+std::set<std::string> ClusterContext::jobs_on(const NodeIds& nodes) const {
   std::set<std::string> jobs;
   for (const auto& [id, parts] : facts.jobs) {
     if (std::ranges::any_of(parts, [&](const auto& part) { return nodes.contains(part.first); }))

@@ -6,7 +6,7 @@
 
 namespace whystall {
 
-struct ClusterScene {
+struct ClusterContext {
   const ClusterFacts& facts;
   const ClusterRules& rules;
   const Topology& topology;

@@ -27,9 +27,9 @@ double lower_median(std::vector<double> values) {
 }
 
 // A node that stalls now goes before one that did.
-void find_worst_rank(const ClusterScene& scene, const std::map<NodeId, JobPart>& parts,
+void find_worst_rank(const ClusterContext& context, const std::map<NodeId, JobPart>& parts,
                      ClusterJob& job) {
-  const double threshold = scene.rules.threshold;
+  const double threshold = context.rules.threshold;
   const bool stalls_now = std::ranges::any_of(
       parts, [&](const auto& entry) { return is_still_stalled(entry.second, threshold); });
   const auto ratio_of = stalls_now ? recent_stall_ratio : worst_stall_ratio;
@@ -38,8 +38,9 @@ void find_worst_rank(const ClusterScene& scene, const std::map<NodeId, JobPart>&
     return ratio_of(entry.second) * (stalls_now ? 1 : seconds_of_rank(entry.second));
   });
   job.hops = worst.hops;
-  job.worst = {scene.facts.name_of(node), stalls_now ? worst.recent_rank : greatest_of(worst.ranks),
-               ratio_of(worst), greatest_of(worst.reasons), greatest_of(worst.sources)};
+  job.worst = {context.facts.name_of(node),
+               stalls_now ? worst.recent_rank : greatest_of(worst.ranks), ratio_of(worst),
+               greatest_of(worst.reasons), greatest_of(worst.sources)};
   job.is_stalled = is_stalled(worst, threshold);
 
   // Where one rank of each node loads for the rest, most ranks never wait, so nodes are compared.
@@ -53,7 +54,7 @@ void find_worst_rank(const ClusterScene& scene, const std::map<NodeId, JobPart>&
                       : ratio_of(worst) > kStragglerFactor * lower_median(others));
 }
 
-ClusterJob summarise_job(const ClusterScene& scene, const std::string& id,
+ClusterJob summarise_job(const ClusterContext& context, const std::string& id,
                          const std::map<NodeId, JobPart>& parts) {
   ClusterJob job{.id = id, .nodes = parts.size(), .gpu_is_measured = true};
   std::vector<double> ratios;
@@ -73,7 +74,7 @@ ClusterJob summarise_job(const ClusterScene& scene, const std::string& id,
   // A GPU that waits for a straggler in a collective looks busy, so no agent counts it as lost.
   job.gpu_lost_seconds = std::max(measured_loss, longest_wait * static_cast<double>(job.ranks));
   job.median_stall_ratio = lower_median(std::move(ratios));
-  find_worst_rank(scene, parts, job);
+  find_worst_rank(context, parts, job);
   return job;
 }
 
@@ -101,10 +102,11 @@ bool is_stalled(const JobPart& part, double threshold) {
   return worst_stall_ratio(part) >= threshold || is_still_stalled(part, threshold);
 }
 
-std::vector<ClusterJob> rank_jobs(const ClusterScene& scene) {
+std::vector<ClusterJob> rank_jobs(const ClusterContext& context) {
   std::vector<ClusterJob> jobs;
-  jobs.reserve(scene.facts.jobs.size());
-  for (const auto& [id, parts] : scene.facts.jobs) jobs.push_back(summarise_job(scene, id, parts));
+  jobs.reserve(context.facts.jobs.size());
+  for (const auto& [id, parts] : context.facts.jobs)
+    jobs.push_back(summarise_job(context, id, parts));
   std::ranges::stable_sort(jobs, std::greater(), &ClusterJob::gpu_lost_seconds);
   return jobs;
 }

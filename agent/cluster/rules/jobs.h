@@ -19,6 +19,6 @@ bool is_still_stalled(const JobPart& part, double threshold);
 std::string greatest_of(const std::map<std::string, double>& seconds);
 
 // By falling loss.
-std::vector<ClusterJob> rank_jobs(const ClusterScene& scene);
+std::vector<ClusterJob> rank_jobs(const ClusterContext& context);
 
 }  // namespace whystall

@@ -44,27 +44,27 @@ void keep_only(const std::string& wanted, ClusterReport& report) {
 ClusterReport judge_cluster(ClusterFacts facts, const ClusterRules& rules) {
   tidy_jobs(facts);
   const Topology topology(facts);
-  const ClusterScene scene{facts, rules, topology};
+  const ClusterContext context{facts, rules, topology};
   ClusterReport report{.window = facts.window,
                        .recent = facts.recent,
-                       .jobs = rank_jobs(scene),
-                       .missing = missing_data(scene)};
+                       .jobs = rank_jobs(context),
+                       .missing = missing_data(context)};
   std::set<std::string> switches;
   for (const auto& [key, port] : facts.ports) switches.insert(key.device);
   report.switches = switches.size();
   report.nodes = static_cast<std::size_t>(std::ranges::count_if(
       facts.nodes, [](const auto& entry) { return entry.second.reports_now; }));
 
-  const PathLosses losses = locate_losses(scene);
-  judge_ports(scene, losses, report.findings);
-  judge_mesh(scene, losses, report.findings);
-  judge_nics(scene, report.findings);
-  judge_uplinks(scene, report.findings);
-  judge_stalls(scene, report.jobs, report.findings);
+  const PathLosses losses = locate_losses(context);
+  judge_ports(context, losses, report.findings);
+  judge_mesh(context, losses, report.findings);
+  judge_nics(context, report.findings);
+  judge_uplinks(context, report.findings);
+  judge_stalls(context, report.jobs, report.findings);
   std::ranges::stable_sort(report.findings, std::greater(), [](const ClusterFinding& finding) {
     return std::pair(finding.severity, finding.jobs.size());
   });
-  if (scene.is_sprayed()) {
+  if (context.is_sprayed()) {
     report.notes.emplace_back(
         "the switches spray packets, so a flow has no one path: ports are judged by their counters "
         "and by those of the NICs, "

@@ -33,8 +33,8 @@ bool is_traced(const ProbedPathKey& key) { return key.path != kSprayedPath && !k
 
 class CandidateFinder {
  public:
-  explicit CandidateFinder(const ClusterScene& scene) : topology_(scene.topology) {
-    for (const auto& [key, port] : scene.facts.ports) {
+  explicit CandidateFinder(const ClusterContext& context) : topology_(context.topology) {
+    for (const auto& [key, port] : context.facts.ports) {
       if (!port.errors.empty()) suspects_[key.device].push_back(key);
     }
   }
@@ -113,15 +113,16 @@ double score_of(const Candidate& candidate, const PathSet& set) {
 }
 
 // A loss too slight to show in the recent part is taken to go on.
-bool still_loses(const ClusterScene& scene, const PathSet& set) {
+bool still_loses(const ClusterContext& context, const PathSet& set) {
   const ProbedPath total = set.total();
   const double expected = total.sent.recent * share(total.lost.whole, total.sent.whole);
   const bool is_gone =
       total.sent.recent == 0 || (expected >= 3 && total.lost.recent < expected / 10);
-  return !is_gone || !scene.sees_now(set.sources(), &NodeFacts::probes);
+  return !is_gone || !context.sees_now(set.sources(), &NodeFacts::probes);
 }
 
-LossyLink describe_link(const ClusterScene& scene, const std::map<Candidate, PathSet>& candidates,
+LossyLink describe_link(const ClusterContext& context,
+                        const std::map<Candidate, PathSet>& candidates,
                         const std::vector<std::pair<Candidate, double>>& ranked) {
   const auto& [best, best_score] = ranked[0];
   LossyLink link{best.port, best.from, best.to, {}, candidates.at(best)};
@@ -134,9 +135,9 @@ LossyLink describe_link(const ClusterScene& scene, const std::map<Candidate, Pat
     }
   }
   const NodeIds sources = link.through.sources();
-  for (const auto& [key, path] : scene.facts.paths)
+  for (const auto& [key, path] : context.facts.paths)
     link.clean_paths_beside += sources.contains(key.node) && path.lost.whole == 0 ? 1 : 0;
-  link.is_active = still_loses(scene, link.through);
+  link.is_active = still_loses(context, link.through);
   return link;
 }
 
@@ -173,11 +174,11 @@ NodeIds PathSet::ends(const Topology& topology) const {
   return nodes;
 }
 
-PathLosses locate_losses(const ClusterScene& scene) {
+PathLosses locate_losses(const ClusterContext& context) {
   PathLosses losses;
   std::map<Candidate, PathSet> candidates;
-  const CandidateFinder finder(scene);
-  for (const PathEntry& entry : scene.facts.paths) {
+  const CandidateFinder finder(context);
+  for (const PathEntry& entry : context.facts.paths) {
     if (is_traced(entry.first)) {
       finder.add(entry, candidates);
     } else if (is_real_loss(entry.second.lost, entry.second.sent)) {
@@ -197,7 +198,7 @@ PathLosses locate_losses(const ClusterScene& scene) {
     }
     if (scores.empty()) break;
     const LossyLink& link =
-        losses.links.emplace_back(describe_link(scene, candidates, largest_first(scores)));
+        losses.links.emplace_back(describe_link(context, candidates, largest_first(scores)));
     const std::set taken(link.through.paths.begin(), link.through.paths.end());
     for (auto& [candidate, set] : candidates)
       std::erase_if(set.paths, [&](const PathEntry* entry) { return taken.contains(entry); });

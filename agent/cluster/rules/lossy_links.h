@@ -29,7 +29,7 @@ struct PathLosses {
   PathSet unplaced;                          // lossy, but sprayed or never traced
 };
 
-PathLosses locate_losses(const ClusterScene& scene);
+PathLosses locate_losses(const ClusterContext& context);
 
 // Whether that many are more than chance.
 bool is_real_loss(const Rise& lost, const Rise& sent);

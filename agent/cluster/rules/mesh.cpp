@@ -23,21 +23,21 @@ std::string count_phrase(const Rise& lost, const Rise& sent) {
                      format_loss(share(lost.whole, sent.whole)));
 }
 
-std::vector<std::string> outbound_phrases(const ClusterScene& scene, const PathSet& set) {
+std::vector<std::string> outbound_phrases(const ClusterContext& context, const PathSet& set) {
   std::vector<std::string> lines;
   for (const auto& [pair, paths] : by_pair(set)) {
     const ProbedPath total = paths.total();
     if (total.lost.whole == 0) continue;
-    lines.push_back(
-        fmt::format("probes from {} to {}: {} are lost {}", scene.facts.name_of(pair.first),
-                    scene.topology.describe_hop(pair.second), count_phrase(total.lost, total.sent),
-                    total.direction_is_known ? "on the way out" : "on the way out or back"));
+    lines.push_back(fmt::format(
+        "probes from {} to {}: {} are lost {}", context.facts.name_of(pair.first),
+        context.topology.describe_hop(pair.second), count_phrase(total.lost, total.sent),
+        total.direction_is_known ? "on the way out" : "on the way out or back"));
   }
   return lines;
 }
 
-ClusterFinding link_finding(const ClusterScene& scene, const LossyLink& link) {
-  const Topology& topology = scene.topology;
+ClusterFinding link_finding(const ClusterContext& context, const LossyLink& link) {
+  const Topology& topology = context.topology;
   const PortKey* known = topology.port_with(link.to);
   const Topology::End* far = known ? topology.far_end(*known) : nullptr;
   const PortKey port = far && link.also_possible.empty() ? *known : PortKey();
@@ -49,7 +49,7 @@ ClusterFinding link_finding(const ClusterScene& scene, const LossyLink& link) {
                         topology.describe_hop(link.to));
   }
   const NodeId* node = topology.node_with(link.to);
-  const Victims victims = victims_of(scene,
+  const Victims victims = victims_of(context,
                                      far    ? topology.nodes_behind(*known)
                                      : node ? NodeIds{*node}
                                             : NodeIds(),
@@ -63,12 +63,12 @@ ClusterFinding link_finding(const ClusterScene& scene, const LossyLink& link) {
                          .subject = link.to,
                          .text = fmt::format("the link {} {} {} of probes", place,
                                              link.is_active ? "loses" : "lost", format_loss(loss)),
-                         .evidence = loss_evidence(scene, link),
+                         .evidence = loss_evidence(context, link),
                          .advice =
                              "look at the discards and queues of both its ends; if they are not "
                              "congested, take the link out of service",
                          .jobs = victims.suffering,
-                         .nodes = scene.names_of(victims.nodes),
+                         .nodes = context.names_of(victims.nodes),
                          .port = port,
                          .jobs_exposed = victims.crossing};
   if (!link.also_possible.empty()) {
@@ -93,107 +93,108 @@ ClusterFinding warning_about(const std::set<std::string>& names, std::string kin
           .nodes = names};
 }
 
-void judge_unplaced(const ClusterScene& scene, const PathSet& set, ClusterFindings& findings) {
+void judge_unplaced(const ClusterContext& context, const PathSet& set, ClusterFindings& findings) {
   if (set.paths.empty()) return;
-  const std::set<std::string> nodes = scene.names_of(set.ends(scene.topology));
+  const std::set<std::string> nodes = context.names_of(set.ends(context.topology));
   const auto blamed = std::ranges::find_if(findings, [&](const ClusterFinding& finding) {
     return finding.kind == "bad_port" &&
            std::ranges::any_of(finding.nodes,
                                [&](const std::string& node) { return nodes.contains(node); });
   });
   if (blamed != findings.end())
-    return add_some(outbound_phrases(scene, set), "pairs", blamed->evidence);
+    return add_some(outbound_phrases(context, set), "pairs", blamed->evidence);
   ClusterFinding finding = warning_about(
       nodes, "path_loss", "probes are lost between " + listed(nodes) + ", and no link can be named",
       "look at the errors and discards of the switch ports between them");
-  finding.jobs_exposed = scene.jobs_on(set.ends(scene.topology));
-  add_some(outbound_phrases(scene, set), "pairs", finding.evidence);
-  finding.evidence.emplace_back(scene.is_sprayed()
+  finding.jobs_exposed = context.jobs_on(set.ends(context.topology));
+  add_some(outbound_phrases(context, set), "pairs", finding.evidence);
+  finding.evidence.emplace_back(context.is_sprayed()
                                     ? "packets are sprayed, so a flow has no one path"
                                     : "no router on the way has answered a trace");
-  if (set.total().lost.recent == 0 && scene.sees_now(set.sources(), &NodeFacts::probes))
+  if (set.total().lost.recent == 0 && context.sees_now(set.sources(), &NodeFacts::probes))
     mark_recovered(finding);
   findings.push_back(std::move(finding));
 }
 
 // Answers take a route that the prober cannot trace. Mostly the peer's own probes find its bad
 // link.
-void judge_returns(const ClusterScene& scene, const PathLosses& losses, ClusterFindings& findings) {
+void judge_returns(const ClusterContext& context, const PathLosses& losses,
+                   ClusterFindings& findings) {
   NodeIds senders = losses.unplaced.sources();
   std::set<std::string> receivers;
   for (const LossyLink& link : losses.links) {
     senders.merge(link.through.sources());
     for (const auto* entry : link.through.paths)
-      receivers.insert(scene.topology.describe_hop(entry->first.peer));
+      receivers.insert(context.topology.describe_hop(entry->first.peer));
   }
   PathSet all;
-  for (const auto& entry : scene.facts.paths) all.paths.push_back(&entry);
+  for (const auto& entry : context.facts.paths) all.paths.push_back(&entry);
   std::vector<std::string> lines;
   PathSet losing;
   for (const auto& [pair, paths] : by_pair(all)) {
     const ProbedPath total = paths.total();
-    const NodeId* peer = scene.topology.node_with(pair.second);
-    const std::string& name = scene.facts.name_of(pair.first);
+    const NodeId* peer = context.topology.node_with(pair.second);
+    const std::string& name = context.facts.name_of(pair.first);
     if (!is_real_loss(total.lost_returning, total.sent) || (peer && senders.contains(*peer)) ||
         receivers.contains(name))
       continue;
     lines.push_back(fmt::format("probes from {} reach {}, but {} answers are lost on the way back",
-                                name, scene.topology.describe_hop(pair.second),
+                                name, context.topology.describe_hop(pair.second),
                                 count_phrase(total.lost_returning, total.sent)));
     std::ranges::copy(paths.paths, std::back_inserter(losing.paths));
   }
   if (lines.empty()) return;
-  const std::set<std::string> nodes = scene.names_of(losing.sources());
+  const std::set<std::string> nodes = context.names_of(losing.sources());
   ClusterFinding finding =
       warning_about(nodes, "return_loss", "packets are lost on the way back to " + listed(nodes),
                     "run whystall path on the peer, towards that node");
-  finding.jobs_exposed = scene.jobs_on(losing.ends(scene.topology));
+  finding.jobs_exposed = context.jobs_on(losing.ends(context.topology));
   add_some(std::move(lines), "pairs", finding.evidence);
   if (losing.total().lost_returning.recent == 0 &&
-      scene.sees_now(losing.sources(), &NodeFacts::probes))
+      context.sees_now(losing.sources(), &NodeFacts::probes))
     mark_recovered(finding);
   findings.push_back(std::move(finding));
 }
 
 // A peer that others reach.
-void judge_partitions(const ClusterScene& scene, ClusterFindings& findings) {
+void judge_partitions(const ClusterContext& context, ClusterFindings& findings) {
   NodeIds nodes;
   std::vector<std::string> lines;
-  for (const auto& [node, peer] : scene.facts.silent_pairs) {
-    if (scene.facts.unreachable_peers.contains(peer)) continue;
+  for (const auto& [node, peer] : context.facts.silent_pairs) {
+    if (context.facts.unreachable_peers.contains(peer)) continue;
     nodes.insert(node);
     lines.push_back(fmt::format("{} gets no answer on any flow to {}, which others reach",
-                                scene.facts.name_of(node), scene.topology.describe_hop(peer)));
+                                context.facts.name_of(node), context.topology.describe_hop(peer)));
   }
   if (nodes.empty()) return;
-  const std::set<std::string> names = scene.names_of(nodes);
+  const std::set<std::string> names = context.names_of(nodes);
   ClusterFinding finding = warning_about(
       names, "unreachable_peer", "part of the cluster cannot be reached from " + listed(names),
       "run whystall path there, towards that peer");
-  finding.jobs_exposed = scene.jobs_on(nodes);
+  finding.jobs_exposed = context.jobs_on(nodes);
   add_some(std::move(lines), "pairs", finding.evidence);
   findings.push_back(std::move(finding));
 }
 
-void judge_reachability(const ClusterScene& scene, ClusterFindings& findings) {
+void judge_reachability(const ClusterContext& context, ClusterFindings& findings) {
   std::set<std::string> names;
   NodeIds nodes;
-  for (const std::string& address : scene.facts.unreachable_peers) {
-    names.insert(scene.topology.describe_hop(address));
-    if (const NodeId* node = scene.topology.node_with(address)) nodes.insert(*node);
+  for (const std::string& address : context.facts.unreachable_peers) {
+    names.insert(context.topology.describe_hop(address));
+    if (const NodeId* node = context.topology.node_with(address)) nodes.insert(*node);
   }
   if (names.empty()) return;
   ClusterFinding finding = warning_about(
       names, "unreachable_node", "no peer can reach " + listed(names),
       "check that the node and its link are up, and that no firewall drops the mesh's port");
   finding.evidence = {"every flow of every peer that probes there goes unanswered"};
-  finding.jobs = scene.jobs_on(nodes);
+  finding.jobs = context.jobs_on(nodes);
   findings.push_back(std::move(finding));
 }
 
 }  // namespace
 
-std::vector<std::string> loss_evidence(const ClusterScene& scene, const LossyLink& link) {
+std::vector<std::string> loss_evidence(const ClusterContext& context, const LossyLink& link) {
   const ProbedPath total = link.through.total();
   std::vector<std::string> evidence{fmt::format(
       "the {} over it lost {} probes", format_count(link.through.paths.size(), "probed path"),
@@ -201,18 +202,19 @@ std::vector<std::string> loss_evidence(const ClusterScene& scene, const LossyLin
   if (link.clean_paths_beside > 0)
     evidence[0] += fmt::format(", while {} from the same nodes lost none",
                                format_count(link.clean_paths_beside, "other path"));
-  add_some(outbound_phrases(scene, link.through), "pairs", evidence);
+  add_some(outbound_phrases(context, link.through), "pairs", evidence);
   return evidence;
 }
 
-void judge_mesh(const ClusterScene& scene, const PathLosses& losses, ClusterFindings& findings) {
-  judge_unplaced(scene, losses.unplaced, findings);
+void judge_mesh(const ClusterContext& context, const PathLosses& losses,
+                ClusterFindings& findings) {
+  judge_unplaced(context, losses.unplaced, findings);
   for (const LossyLink& link : losses.links) {
-    if (!link.port) findings.push_back(link_finding(scene, link));
+    if (!link.port) findings.push_back(link_finding(context, link));
   }
-  judge_returns(scene, losses, findings);
-  judge_reachability(scene, findings);
-  judge_partitions(scene, findings);
+  judge_returns(context, losses, findings);
+  judge_reachability(context, findings);
+  judge_partitions(context, findings);
 }
 
 }  // namespace whystall

@@ -16,11 +16,11 @@ std::set<std::string> nodes_where(const ClusterFacts& facts, Match match) {
   return names;
 }
 
-void add_missing_nodes(const ClusterScene& scene, std::vector<MissingData>& missing) {
-  const ClusterFacts& facts = scene.facts;
+void add_missing_nodes(const ClusterContext& context, std::vector<MissingData>& missing) {
+  const ClusterFacts& facts = context.facts;
   const auto reporting = nodes_where(facts, [](const NodeFacts& node) { return node.reports_now; });
   auto silent = nodes_where(facts, [](const NodeFacts& node) { return !node.reports_now; });
-  silent.merge(scene.names_of(facts.unscraped));
+  silent.merge(context.names_of(facts.unscraped));
   std::erase_if(silent, [&](const std::string& name) { return reporting.contains(name); });
   if (reporting.empty()) {
     missing.push_back(
@@ -51,8 +51,8 @@ void add_missing_nodes(const ClusterScene& scene, std::vector<MissingData>& miss
                        "give the agents --mesh.peers-file, or read their logs"});
 }
 
-void add_missing_switches(const ClusterScene& scene, std::vector<MissingData>& missing) {
-  const ClusterFacts& facts = scene.facts;
+void add_missing_switches(const ClusterContext& context, std::vector<MissingData>& missing) {
+  const ClusterFacts& facts = context.facts;
   if (!facts.silent_switches.empty())
     missing.push_back({"switches",
                        "whystall-gnmi gets nothing from " + listed(facts.silent_switches),
@@ -74,7 +74,7 @@ void add_missing_switches(const ClusterScene& scene, std::vector<MissingData>& m
     has_addresses |= !port.addresses.empty();
     if (facts.silent_switches.contains(key.device)) continue;
     if (!facts.switches_counting_errors.contains(key.device)) uncounted.insert(key.device);
-    (scene.topology.far_end(key) ? cabled : uncabled).insert(key.device);
+    (context.topology.far_end(key) ? cabled : uncabled).insert(key.device);
   }
   std::erase_if(uncabled, [&](const std::string& device) { return cabled.contains(device); });
   if (!uncounted.empty())
@@ -93,18 +93,18 @@ void add_missing_switches(const ClusterScene& scene, std::vector<MissingData>& m
 
 }  // namespace
 
-std::vector<MissingData> missing_data(const ClusterScene& scene) {
+std::vector<MissingData> missing_data(const ClusterContext& context) {
   // Queries that failed alike are told once. What they left empty would only mislead.
   std::map<std::pair<std::string, std::string>, std::set<std::string>> failed;
-  for (const MissingData& failure : scene.facts.failures)
+  for (const MissingData& failure : context.facts.failures)
     failed[{failure.why, failure.remedy}].insert(failure.what);
   std::vector<MissingData> missing;
   missing.reserve(failed.size());
   for (const auto& [cause, subjects] : failed)
     missing.push_back({listed(subjects), cause.first, cause.second, true});
   if (!missing.empty()) return missing;
-  add_missing_nodes(scene, missing);
-  add_missing_switches(scene, missing);
+  add_missing_nodes(context, missing);
+  add_missing_switches(context, missing);
   return missing;
 }
 

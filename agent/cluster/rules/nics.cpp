@@ -33,19 +33,19 @@ std::pair<std::string, std::string> words_for_nic_trouble(const std::string& kin
 
 }  // namespace
 
-void judge_nics(const ClusterScene& scene, ClusterFindings& findings) {
+void judge_nics(const ClusterContext& context, ClusterFindings& findings) {
   std::map<std::string, bool> explained;  // by node: whether by something that goes on
   for (const ClusterFinding& finding : findings) {
     if (finding.kind != "bad_port" && finding.kind != "lossy_link") continue;
     // A port that has been down for all of the recent part explains nothing in it.
     const bool is_current = finding.course == Course::active ||
                             (finding.course == Course::recovering &&
-                             total_of(scene.facts.ports.at(finding.port).errors).recent > 0);
+                             total_of(context.facts.ports.at(finding.port).errors).recent > 0);
     for (const std::string& node : finding.nodes) explained[node] |= is_current;
   }
   std::map<std::string, NicGroup> groups;
-  for (const auto& [id, node] : scene.facts.nodes) {
-    const bool* by_current = find_in(explained, scene.facts.name_of(id));
+  for (const auto& [id, node] : context.facts.nodes) {
+    const bool* by_current = find_in(explained, context.facts.name_of(id));
     for (const auto& [device, nic] : node.troubled_nics) {
       for (const auto& [kind, seen] : nic.findings) {
         if (is_loss_on_nic(kind) && by_current && (*by_current || seen.recent == 0)) continue;
@@ -53,24 +53,24 @@ void judge_nics(const ClusterScene& scene, ClusterFindings& findings) {
         group.nodes.insert(id);
         group.lines.push_back(
             kind == "rdma_imbalance"
-                ? fmt::format("{} of {} stands out", device, scene.facts.name_of(id))
-                : nic_phrase(scene.facts.name_of(id), device, nic));
+                ? fmt::format("{} of {} stands out", device, context.facts.name_of(id))
+                : nic_phrase(context.facts.name_of(id), device, nic));
         group.goes_on |= seen.recent > 0;
       }
     }
   }
   for (auto& [kind, group] : groups) {
     const auto [what, advice] = words_for_nic_trouble(kind);
-    const std::set<std::string> names = scene.names_of(group.nodes);
+    const std::set<std::string> names = context.names_of(group.nodes);
     ClusterFinding finding{.kind = kind,
                            .severity = Severity::warning,
                            .subject = listed(names),
                            .text = what + " on " + listed(names),
                            .advice = advice,
-                           .jobs = scene.jobs_on(group.nodes),
+                           .jobs = context.jobs_on(group.nodes),
                            .nodes = names};
     add_some(std::move(group.lines), "NICs", finding.evidence);
-    if (!group.goes_on && scene.sees_now(group.nodes, &NodeFacts::sees_rdma))
+    if (!group.goes_on && context.sees_now(group.nodes, &NodeFacts::sees_rdma))
       mark_recovered(finding);
     findings.push_back(std::move(finding));
   }

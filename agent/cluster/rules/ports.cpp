@@ -29,53 +29,54 @@ Rise most_errors(const PortFacts& port) {
   return most;
 }
 
-std::string error_phrase(const ClusterScene& scene, const PortKey& key, const PortFacts& port) {
+std::string error_phrase(const ClusterContext& context, const PortKey& key, const PortFacts& port) {
   std::set<std::string> counts;
   for (const auto& [kind, rise] : port.errors)
     counts.insert(fmt::format("{:.0f} {}", rise.whole, kind == "crc" ? "CRC" : kind));
   return fmt::format("{} counted {} errors in {}", key.name(), listed(counts),
-                     format_seconds(to_seconds(scene.facts.window)));
+                     format_seconds(to_seconds(context.facts.window)));
 }
 
-std::size_t other_uplinks(const ClusterScene& scene, const PortKey& port) {
-  const auto lower = scene.topology.as_uplink(port);
+std::size_t other_uplinks(const ClusterContext& context, const PortKey& port) {
+  const auto lower = context.topology.as_uplink(port);
   if (!lower) return 0;
   return static_cast<std::size_t>(std::ranges::count_if(
-      scene.topology.uplinks().at(lower->device), [&](const std::string& interface) {
-        const PortFacts* other = find_in(scene.facts.ports, PortKey{lower->device, interface});
+      context.topology.uplinks().at(lower->device), [&](const std::string& interface) {
+        const PortFacts* other = find_in(context.facts.ports, PortKey{lower->device, interface});
         return interface != lower->interface && other && other->up.value_or(true);
       }));
 }
 
-std::string port_advice(const ClusterScene& scene, const PortKey& key) {
+std::string port_advice(const ClusterContext& context, const PortKey& key) {
   const std::string mend = "clean or replace its cable and transceivers";
-  const Topology::End* far = scene.topology.far_end(key);
+  const Topology::End* far = context.topology.far_end(key);
   if (far && far->kind == Topology::End::Kind::node)
     return fmt::format("drain {}, which hangs on this port; then {}",
-                       scene.facts.name_of(far->port.device), mend);
+                       context.facts.name_of(far->port.device), mend);
   const std::string disable = fmt::format("disable port {} on {}", key.interface, key.device);
-  if (const std::size_t others = other_uplinks(scene, key); others > 0)
+  if (const std::size_t others = other_uplinks(context, key); others > 0)
     return fmt::format("{}, so that its traffic moves to {}; then {}", disable,
                        format_count(others, "other uplink"), mend);
   return fmt::format("no parallel link is known: if there is one, {}; then {}", disable, mend);
 }
 
-std::vector<std::string> port_evidence(const ClusterScene& scene, const PortCase& trial) {
-  std::vector<std::string> evidence{error_phrase(scene, trial.key, trial.port)};
-  if (const Topology::End* far = scene.topology.far_end(trial.key)) {
-    evidence.push_back("LLDP shows its cable to lead to " + scene.topology.describe(*far));
-    const PortFacts* other = find_in(scene.facts.ports, far->port);
-    if (other && !other->errors.empty()) evidence.push_back(error_phrase(scene, far->port, *other));
+std::vector<std::string> port_evidence(const ClusterContext& context, const PortCase& trial) {
+  std::vector<std::string> evidence{error_phrase(context, trial.key, trial.port)};
+  if (const Topology::End* far = context.topology.far_end(trial.key)) {
+    evidence.push_back("LLDP shows its cable to lead to " + context.topology.describe(*far));
+    const PortFacts* other = find_in(context.facts.ports, far->port);
+    if (other && !other->errors.empty())
+      evidence.push_back(error_phrase(context, far->port, *other));
   } else {
     evidence.emplace_back("LLDP does not show where its cable leads");
   }
   for (const LossyLink* link : trial.losses)
-    std::ranges::move(loss_evidence(scene, *link), std::back_inserter(evidence));
+    std::ranges::move(loss_evidence(context, *link), std::back_inserter(evidence));
   if (const ProbedPath total = trial.paths.total();
-      trial.losses.empty() && total.sent.whole > 0 && !scene.is_sprayed())
+      trial.losses.empty() && total.sent.whole > 0 && !context.is_sprayed())
     evidence.push_back(
         fmt::format("{:.0f} probes crossed it, and no loss is pinned on it", total.sent.whole));
-  if (scene.is_sprayed())
+  if (context.is_sprayed())
     evidence.emplace_back(
         "packets are sprayed, so a flow has no one path: this rests on the counters");
   if (!trial.victims.crossing.empty())
@@ -84,13 +85,13 @@ std::vector<std::string> port_evidence(const ClusterScene& scene, const PortCase
   return evidence;
 }
 
-std::string fate_of_jobs(const ClusterScene& scene, const std::set<std::string>& jobs,
+std::string fate_of_jobs(const ClusterContext& context, const std::set<std::string>& jobs,
                          bool is_harmless) {
   std::map<std::string, std::set<std::string>> fates;
   for (const std::string& job : jobs)
-    fates[scene.has_ended(job) ? "ended"
-          : is_harmless        ? "recovered"
-                               : "yet to be seen to recover"]
+    fates[context.has_ended(job) ? "ended"
+          : is_harmless          ? "recovered"
+                                 : "yet to be seen to recover"]
         .insert(job);
   std::string text;
   for (const auto& [fate, some] : fates)
@@ -98,43 +99,43 @@ std::string fate_of_jobs(const ClusterScene& scene, const std::set<std::string>&
   return text;
 }
 
-void set_course(const ClusterScene& scene, const PortCase& trial, ClusterFinding& finding) {
+void set_course(const ClusterContext& context, const PortCase& trial, ClusterFinding& finding) {
   const std::string name = trial.key.name();
   const bool is_down = trial.port.up == false;
-  if (const Topology::End* far = scene.topology.far_end(trial.key);
+  if (const Topology::End* far = context.topology.far_end(trial.key);
       is_down && far && far->kind == Topology::End::Kind::node) {
     finding.severity = std::max(finding.severity, Severity::warning);
     finding.text = fmt::format("{} has counted errors and is down, which cuts off {}", name,
-                               scene.topology.describe(*far));
-    finding.advice = port_advice(scene, trial.key);
+                               context.topology.describe(*far));
+    finding.advice = port_advice(context, trial.key);
     return;
   }
   const bool is_quiet = trial.port.errors_are_current && most_errors(trial.port).recent == 0;
   const bool is_harmless = (is_down || std::ranges::none_of(trial.losses, &LossyLink::is_active)) &&
                            !trial.victims.still_suffer &&
-                           scene.sees_now(trial.victims.nodes, &NodeFacts::sees_jobs);
+                           context.sees_now(trial.victims.nodes, &NodeFacts::sees_jobs);
   if (!is_down && !(is_quiet && is_harmless)) return;
   mark_recovered(finding);
   if (!is_harmless) finding.course = Course::recovering;
   finding.text = name +
                  (is_down ? " is down now"
                           : " has counted no error in the last " +
-                                format_seconds(to_seconds(scene.facts.recent))) +
-                 fate_of_jobs(scene, trial.victims.suffering, is_harmless);
+                                format_seconds(to_seconds(context.facts.recent))) +
+                 fate_of_jobs(context, trial.victims.suffering, is_harmless);
   finding.advice = is_down ? "mend its cable or transceivers before it is enabled again"
                            : "errors that stop often come back: check its cable and transceivers";
 }
 
-ClusterFinding port_finding(const ClusterScene& scene, const PortCase& trial) {
+ClusterFinding port_finding(const ClusterContext& context, const PortCase& trial) {
   const Victims& victims = trial.victims;
   const std::string name = trial.key.name();
   ClusterFinding finding{
       .kind = "port_errors",
       .subject = name,
-      .evidence = port_evidence(scene, trial),
+      .evidence = port_evidence(context, trial),
       .advice = "check its cable and transceivers before a job comes to depend on it",
       .jobs = victims.suffering,
-      .nodes = scene.names_of(victims.nodes),
+      .nodes = context.names_of(victims.nodes),
       .port = trial.key,
       .jobs_exposed = victims.crossing};
   if (!victims.suffering.empty() || !trial.losses.empty()) {
@@ -145,26 +146,26 @@ ClusterFinding port_finding(const ClusterScene& scene, const PortCase& trial) {
         name + (trial.losses.empty() ? " counts errors, and is most likely what slows " + jobs
                 : jobs.empty() ? " counts errors and drops packets; no job is seen to suffer yet"
                                : " counts errors and drops packets, which slows " + jobs);
-    finding.advice = port_advice(scene, trial.key);
+    finding.advice = port_advice(context, trial.key);
   } else if (!victims.crossing.empty()) {
     finding.severity = Severity::warning;
     finding.text = name + " counts errors, but no job's trouble is traced to it";
     finding.advice = "check its cable and transceivers at the next chance";
-  } else if (scene.topology.nodes_behind(trial.key).empty() || !scene.facts.failures.empty()) {
+  } else if (context.topology.nodes_behind(trial.key).empty() || !context.facts.failures.empty()) {
     finding.severity = Severity::warning;
     finding.text = name + " counts errors, and it is not known which jobs use it";
     finding.advice = "check its cable and transceivers";
   } else {
     finding.text = name + " counts errors on a link that no job uses";
   }
-  set_course(scene, trial, finding);
+  set_course(context, trial, finding);
   return finding;
 }
 
 // One for each cable, at the end that the loss is pinned on or that counts the most.
-std::vector<PortKey> ports_to_judge(const ClusterScene& scene, const PathLosses& losses) {
+std::vector<PortKey> ports_to_judge(const ClusterContext& context, const PathLosses& losses) {
   std::map<PortKey, double> weights;
-  for (const auto& [key, port] : scene.facts.ports) {
+  for (const auto& [key, port] : context.facts.ports) {
     if (most_errors(port).whole >= kFewestErrors) weights[key] = most_errors(port).whole;
   }
   for (const LossyLink& link : losses.links) {
@@ -172,7 +173,7 @@ std::vector<PortKey> ports_to_judge(const ClusterScene& scene, const PathLosses&
   }
   std::vector<PortKey> chosen;
   for (const auto& [key, weight] : largest_first(weights)) {
-    const Topology::End* far = scene.topology.far_end(key);
+    const Topology::End* far = context.topology.far_end(key);
     if (chosen.size() < kMostPorts && (!far || std::ranges::count(chosen, far->port) == 0))
       chosen.push_back(key);
   }
@@ -181,17 +182,18 @@ std::vector<PortKey> ports_to_judge(const ClusterScene& scene, const PathLosses&
 
 }  // namespace
 
-void judge_ports(const ClusterScene& scene, const PathLosses& losses, ClusterFindings& findings) {
-  std::map<std::string, double> strongest_case;               // by job
-  for (const PortKey& key : ports_to_judge(scene, losses)) {  // the strongest first
-    PortCase trial{key, scene.facts.ports.at(key), {}, value_in(losses.through_ports, key)};
-    const Topology::End* far = scene.topology.far_end(key);
+void judge_ports(const ClusterContext& context, const PathLosses& losses,
+                 ClusterFindings& findings) {
+  std::map<std::string, double> strongest_case;                 // by job
+  for (const PortKey& key : ports_to_judge(context, losses)) {  // the strongest first
+    PortCase trial{key, context.facts.ports.at(key), {}, value_in(losses.through_ports, key)};
+    const Topology::End* far = context.topology.far_end(key);
     for (const LossyLink& link : losses.links) {
       if (link.port == key || (far && link.port == far->port)) trial.losses.push_back(&link);
     }
     const bool loses_probes = !trial.losses.empty();
     Victims& victims = trial.victims =
-        victims_of(scene, scene.topology.nodes_behind(key), trial.paths, loses_probes);
+        victims_of(context, context.topology.nodes_behind(key), trial.paths, loses_probes);
     const Rise errors = most_errors(trial.port);
     // Another port accounts for a job if it is seen to lose probes, or counts far more errors.
     if (!loses_probes) {
@@ -200,11 +202,11 @@ void judge_ports(const ClusterScene& scene, const PathLosses& losses, ClusterFin
       });
       if (victims.suffering.empty()) victims = {victims.crossing};
     }
-    findings.push_back(port_finding(scene, trial));
+    findings.push_back(port_finding(context, trial));
     // Once a port is down and quiet, a job that still suffers has another cause.
     if (victims.still_suffer && errors.recent == 0 && trial.port.up == false) continue;
     const double strength =
-        loses_probes && !scene.is_sprayed() ? std::numeric_limits<double>::max() : errors.whole;
+        loses_probes && !context.is_sprayed() ? std::numeric_limits<double>::max() : errors.whole;
     for (const std::string& job : victims.suffering)
       strongest_case[job] = std::max(strongest_case[job], strength);
   }

@@ -8,19 +8,20 @@ namespace whystall {
 using ClusterFindings = std::vector<ClusterFinding>;
 
 // Storage that slows many, nodes that are slow by themselves, and stragglers.
-void judge_stalls(const ClusterScene& scene, const std::vector<ClusterJob>& jobs,
+void judge_stalls(const ClusterContext& context, const std::vector<ClusterJob>& jobs,
                   ClusterFindings& findings);
 
-void judge_ports(const ClusterScene& scene, const PathLosses& losses, ClusterFindings& findings);
+void judge_ports(const ClusterContext& context, const PathLosses& losses,
+                 ClusterFindings& findings);
 // The losses that no port explains.
-void judge_mesh(const ClusterScene& scene, const PathLosses& losses, ClusterFindings& findings);
+void judge_mesh(const ClusterContext& context, const PathLosses& losses, ClusterFindings& findings);
 // The NICs that no earlier finding names.
-void judge_nics(const ClusterScene& scene, ClusterFindings& findings);
-void judge_uplinks(const ClusterScene& scene, ClusterFindings& findings);
+void judge_nics(const ClusterContext& context, ClusterFindings& findings);
+void judge_uplinks(const ClusterContext& context, ClusterFindings& findings);
 
-std::vector<MissingData> missing_data(const ClusterScene& scene);
+std::vector<MissingData> missing_data(const ClusterContext& context);
 
 // What the probes over a link say.
-std::vector<std::string> loss_evidence(const ClusterScene& scene, const LossyLink& link);
+std::vector<std::string> loss_evidence(const ClusterContext& context, const LossyLink& link);
 
 }  // namespace whystall

@@ -28,20 +28,20 @@ bool may_be_shared(const std::string& source) {
          !source.starts_with("[::1]");
 }
 
-bool stall_goes_on(const ClusterScene& scene, const NodeId& node, const JobPart& part) {
-  return is_still_stalled(part, scene.rules.threshold / 2) ||
-         !scene.sees_now({node}, &NodeFacts::sees_jobs);
+bool stall_goes_on(const ClusterContext& context, const NodeId& node, const JobPart& part) {
+  return is_still_stalled(part, context.rules.threshold / 2) ||
+         !context.sees_now({node}, &NodeFacts::sees_jobs);
 }
 
-std::map<std::string, SharedSource> shared_sources(const ClusterScene& scene) {
+std::map<std::string, SharedSource> shared_sources(const ClusterContext& context) {
   std::map<std::string, SharedSource> shared;
-  for (const auto& [job, parts] : scene.facts.jobs) {
+  for (const auto& [job, parts] : context.facts.jobs) {
     for (const auto& [node, part] : parts) {
       const std::string source = greatest_of(part.sources);
-      if (!is_stalled(part, scene.rules.threshold) || !may_be_shared(source) ||
+      if (!is_stalled(part, context.rules.threshold) || !may_be_shared(source) ||
           2 * part.sources.at(source) < total_of(part.ranks))
         continue;
-      const NodeFacts* facts = find_in(scene.facts.nodes, node);
+      const NodeFacts* facts = find_in(context.facts.nodes, node);
       const std::string* server = facts ? find_in(facts->nfs_servers, source) : nullptr;
       SharedSource& entry = shared[server ? *server : source];
       entry.names.insert(source);
@@ -51,19 +51,20 @@ std::map<std::string, SharedSource> shared_sources(const ClusterScene& scene) {
       add_all(entry.hops, part.hops);
       entry.worst_ratios[job] =
           std::max({entry.worst_ratios[job], worst_stall_ratio(part), recent_stall_ratio(part)});
-      entry.goes_on |= stall_goes_on(scene, node, part);
+      entry.goes_on |= stall_goes_on(context, node, part);
     }
   }
   return shared;
 }
 
-std::size_t count_untroubled_readers(const ClusterScene& scene, const SharedSource& source) {
-  return static_cast<std::size_t>(std::ranges::count_if(scene.facts.nodes, [&](const auto& entry) {
-    return !source.nodes.contains(entry.first) &&
-           std::ranges::any_of(source.names, [&](const std::string& name) {
-             return entry.second.sources_read.contains(name);
-           });
-  }));
+std::size_t count_untroubled_readers(const ClusterContext& context, const SharedSource& source) {
+  return static_cast<std::size_t>(
+      std::ranges::count_if(context.facts.nodes, [&](const auto& entry) {
+        return !source.nodes.contains(entry.first) &&
+               std::ranges::any_of(source.names, [&](const std::string& name) {
+                 return entry.second.sources_read.contains(name);
+               });
+      }));
 }
 
 std::string diagnose_advice(const std::string& job, const std::string& node) {
@@ -73,9 +74,9 @@ std::string diagnose_advice(const std::string& job, const std::string& node) {
 
 // A node alone is at fault if others read from the same place without waiting. So are a few among
 // many, unless the time is spent in the server itself.
-std::optional<ClusterFinding> source_finding(const ClusterScene& scene, const std::string& name,
+std::optional<ClusterFinding> source_finding(const ClusterContext& context, const std::string& name,
                                              const SharedSource& source) {
-  const std::size_t untroubled = count_untroubled_readers(scene, source);
+  const std::size_t untroubled = count_untroubled_readers(context, source);
   const std::string reason = greatest_of(source.reasons);
   const std::string hop = greatest_of(source.hops);
   const bool is_at_server =
@@ -86,7 +87,7 @@ std::optional<ClusterFinding> source_finding(const ClusterScene& scene, const st
                                 : !is_at_server && untroubled >= 3 * source.nodes.size());
   if (source.jobs.size() == 1 && (source.nodes.size() == 1 || hop == "ingest")) return std::nullopt;
 
-  const std::set<std::string> nodes = scene.names_of(source.nodes);
+  const std::set<std::string> nodes = context.names_of(source.nodes);
   ClusterFinding finding{.severity = Severity::critical, .jobs = source.jobs, .nodes = nodes};
   std::vector<std::string> lines;
   for (const auto& [job, stall] : largest_first(source.worst_ratios))
@@ -123,7 +124,7 @@ std::optional<ClusterFinding> source_finding(const ClusterScene& scene, const st
   return finding;
 }
 
-ClusterFinding job_finding(const ClusterScene& scene, const ClusterJob& job) {
+ClusterFinding job_finding(const ClusterContext& context, const ClusterJob& job) {
   const WorstRank& worst = job.worst;
   const std::string cause =
       spaced(worst.reason) + (worst.source.empty() ? "" : ", mostly for " + worst.source);
@@ -149,18 +150,18 @@ ClusterFinding job_finding(const ClusterScene& scene, const ClusterJob& job) {
     if (job.nodes > 1) finding.advice = "mend or replace that node; " + finding.advice;
   }
   bool goes_on = false;
-  for (const auto& [node, part] : scene.facts.jobs.at(job.id)) {
-    goes_on |= is_stalled(part, scene.rules.threshold) && stall_goes_on(scene, node, part);
-    if (scene.facts.name_of(node) != worst.node || !may_be_shared(worst.source)) continue;
+  for (const auto& [node, part] : context.facts.jobs.at(job.id)) {
+    goes_on |= is_stalled(part, context.rules.threshold) && stall_goes_on(context, node, part);
+    if (context.facts.name_of(node) != worst.node || !may_be_shared(worst.source)) continue;
     if (const std::size_t others =
-            count_untroubled_readers(scene, {.names = {worst.source}, .nodes = {node}});
+            count_untroubled_readers(context, {.names = {worst.source}, .nodes = {node}});
         others > 0 && job.has_straggler)
       finding.evidence.push_back(
           fmt::format("{} read from {} too, so it is this node and not the server",
                       format_count(others, "other node"), worst.source));
   }
   if (!goes_on) mark_recovered(finding);
-  if (scene.has_ended(job.id)) finding.evidence.emplace_back("the job has ended");
+  if (context.has_ended(job.id)) finding.evidence.emplace_back("the job has ended");
   return finding;
 }
 
@@ -178,11 +179,11 @@ ClusterFinding checkpoint_finding(const ClusterJob& job) {
 
 }  // namespace
 
-void judge_stalls(const ClusterScene& scene, const std::vector<ClusterJob>& jobs,
+void judge_stalls(const ClusterContext& context, const std::vector<ClusterJob>& jobs,
                   ClusterFindings& findings) {
   std::set<std::string> explained;
-  for (const auto& [name, source] : shared_sources(scene)) {
-    auto finding = source_finding(scene, name, source);
+  for (const auto& [name, source] : shared_sources(context)) {
+    auto finding = source_finding(context, name, source);
     if (!finding) continue;
     for (const ClusterJob& job : jobs) {
       if (source.jobs.contains(job.id) && finding->nodes.contains(job.worst.node))
@@ -191,8 +192,10 @@ void judge_stalls(const ClusterScene& scene, const std::vector<ClusterJob>& jobs
     findings.push_back(std::move(*finding));
   }
   for (const ClusterJob& job : jobs) {
-    if (job.is_stalled && !explained.contains(job.id)) findings.push_back(job_finding(scene, job));
-    if (job.checkpoint_ratio >= scene.rules.threshold) findings.push_back(checkpoint_finding(job));
+    if (job.is_stalled && !explained.contains(job.id))
+      findings.push_back(job_finding(context, job));
+    if (job.checkpoint_ratio >= context.rules.threshold)
+      findings.push_back(checkpoint_finding(job));
   }
 }
 

@@ -15,11 +15,11 @@ constexpr double kBusyShare = 0.1;
 constexpr double kBusyRate = 10e6;  // where the line rate is not known
 constexpr double kFullShare = 0.8;
 
-void judge_switch(const ClusterScene& scene, const std::string& device,
+void judge_switch(const ClusterContext& context, const std::string& device,
                   const std::vector<std::string>& interfaces, ClusterFindings& findings) {
   std::map<std::string, const PortFacts*> ports;
   for (const std::string& interface : interfaces) {
-    const PortFacts* port = find_in(scene.facts.ports, PortKey{device, interface});
+    const PortFacts* port = find_in(context.facts.ports, PortKey{device, interface});
     if (port && port->sending && port->up.value_or(true)) ports[interface] = port;
   }
   if (ports.size() < 2) return;
@@ -44,7 +44,7 @@ void judge_switch(const ClusterScene& scene, const std::string& device,
     return;
 
   const PortKey key{device, busiest};
-  const NodeIds nodes = scene.topology.nodes_behind(key);
+  const NodeIds nodes = context.topology.nodes_behind(key);
   ClusterFinding finding{
       .kind = "uneven_uplinks",
       .severity = is_full ? Severity::critical : Severity::warning,
@@ -57,13 +57,13 @@ void judge_switch(const ClusterScene& scene, const std::string& device,
           "that its hash takes in the "
           "UDP source port; if so, the jobs have too few flows: raise NCCL_IB_QPS_PER_CONNECTION",
           device),
-      .jobs = scene.jobs_on(nodes),
-      .nodes = scene.names_of(nodes),
+      .jobs = context.jobs_on(nodes),
+      .nodes = context.names_of(nodes),
       .port = key};
   for (const auto& [interface, load] : ranked) {
     finding.evidence.push_back(
         fmt::format("{}, to {}: {} a second{}", interface,
-                    scene.topology.describe(*scene.topology.far_end({device, interface})),
+                    context.topology.describe(*context.topology.far_end({device, interface})),
                     format_bytes(*ports[interface]->sending),
                     has_rates ? ", " + format_percent(load) + " of its line" : ""));
   }
@@ -72,9 +72,9 @@ void judge_switch(const ClusterScene& scene, const std::string& device,
 
 }  // namespace
 
-void judge_uplinks(const ClusterScene& scene, ClusterFindings& findings) {
-  for (const auto& [device, interfaces] : scene.topology.uplinks())
-    judge_switch(scene, device, interfaces, findings);
+void judge_uplinks(const ClusterContext& context, ClusterFindings& findings) {
+  for (const auto& [device, interfaces] : context.topology.uplinks())
+    judge_switch(context, device, interfaces, findings);
 }
 
 }  // namespace whystall

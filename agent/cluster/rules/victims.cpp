@@ -14,11 +14,11 @@ struct Harm {
   bool is_out_of_sight = false;
 };
 
-Harm harm_on(const ClusterScene& scene, const NodeId& id, const std::string& job,
+Harm harm_on(const ClusterContext& context, const NodeId& id, const std::string& job,
              const JobPart& part) {
   Harm harm;
-  const std::string& name = scene.facts.name_of(id);
-  if (const NodeFacts* node = find_in(scene.facts.nodes, id)) {
+  const std::string& name = context.facts.name_of(id);
+  if (const NodeFacts* node = find_in(context.facts.nodes, id)) {
     for (const auto& [device, nic] : node->troubled_nics) {
       Rise losing;
       for (const auto& [kind, seen] : nic.findings) losing += is_loss_on_nic(kind) ? seen : Rise();
@@ -29,17 +29,17 @@ Harm harm_on(const ClusterScene& scene, const NodeId& id, const std::string& job
   }
   const double waiting =
       share(value_in(part.reasons, "loss") + value_in(part.reasons, "rdma"), part.watched);
-  if (waiting >= scene.rules.threshold / 2) {
+  if (waiting >= context.rules.threshold / 2) {
     harm.signs.push_back(
         fmt::format("{} waits {} of its time on {} for data that the network has lost", job,
                     format_percent(waiting), name));
-    harm.goes_on |= part.recent_stall_ratio >= scene.rules.threshold / 2;
+    harm.goes_on |= part.recent_stall_ratio >= context.rules.threshold / 2;
   }
   return harm;
 }
 
 // The job's nodes that are behind the link, or at the ends of a path over it.
-NodeIds exposed_nodes(const ClusterScene& scene, const std::map<NodeId, JobPart>& parts,
+NodeIds exposed_nodes(const ClusterContext& context, const std::map<NodeId, JobPart>& parts,
                       const NodeIds& behind, const PathSet& paths) {
   NodeIds exposed;
   bool reads_remotely = false;
@@ -51,7 +51,7 @@ NodeIds exposed_nodes(const ClusterScene& scene, const std::map<NodeId, JobPart>
   }
   if (exposed.size() == parts.size() && behind.size() > 1 && !reads_remotely) exposed.clear();
   for (const auto* entry : paths.paths) {
-    const NodeId* peer = scene.topology.node_with(entry->first.peer);
+    const NodeId* peer = context.topology.node_with(entry->first.peer);
     if (peer && parts.contains(*peer) && parts.contains(entry->first.node))
       exposed.insert({*peer, entry->first.node});
   }
@@ -74,17 +74,17 @@ std::string nic_phrase(const std::string& node, const std::string& name, const N
                      format_percent(nic.bandwidth_drop), what);
 }
 
-Victims victims_of(const ClusterScene& scene, const NodeIds& behind, const PathSet& paths,
+Victims victims_of(const ClusterContext& context, const NodeIds& behind, const PathSet& paths,
                    bool link_loses_probes) {
   Victims victims;
   std::vector<std::string> signs;
-  for (const auto& [job, parts] : scene.facts.jobs) {
-    const NodeIds exposed = exposed_nodes(scene, parts, behind, paths);
+  for (const auto& [job, parts] : context.facts.jobs) {
+    const NodeIds exposed = exposed_nodes(context, parts, behind, paths);
     if (exposed.empty()) continue;
     victims.crossing.insert(job);
     std::map<NodeId, Harm> harmed;
     for (const auto& [node, part] : parts) {
-      if (Harm harm = harm_on(scene, node, job, part); !harm.signs.empty())
+      if (Harm harm = harm_on(context, node, job, part); !harm.signs.empty())
         harmed[node] = std::move(harm);
     }
     // A large job crosses most links, so without proof of loss the harm must show beside this one.
@@ -93,7 +93,7 @@ Victims victims_of(const ClusterScene& scene, const NodeIds& behind, const PathS
                             [&](const NodeId& node) { return harmed.contains(node); });
     if (harmed.empty() || (!is_near && !link_loses_probes)) continue;
     // Trouble that goes on after a job has ended belongs to those that run there now.
-    if (scene.has_ended(job) &&
+    if (context.has_ended(job) &&
         std::ranges::any_of(harmed, [](const auto& entry) { return entry.second.goes_on; }))
       continue;
     victims.suffering.insert(job);

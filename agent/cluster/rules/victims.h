@@ -15,7 +15,7 @@ struct Victims {
 
 // `behind` are the nodes that LLDP puts on one side of the link, and `paths` the probed ones that
 // cross it. NICs count by port, not by job, so a job is held to use all those of its nodes.
-Victims victims_of(const ClusterScene& scene, const NodeIds& behind, const PathSet& paths,
+Victims victims_of(const ClusterContext& context, const NodeIds& behind, const PathSet& paths,
                    bool link_loses_probes);
 
 // "bandwidth on mlx5_0 of gpu7 fell 60% while roce_adp_retrans rose by 1200"

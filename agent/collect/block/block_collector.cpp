@@ -43,7 +43,7 @@ struct BlockCollector::Programs {
 };
 
 Result<std::unique_ptr<BlockCollector>> BlockCollector::start(const KernelTypes& kernel,
-                                                              const HostPaths& paths,
+                                                              const HostDirectories& directories,
                                                               const CgroupLayout& cgroups) {
   auto bpf = load_skeleton<block_bpf>([&](block_bpf& opened) {
     opened.rodata->flag_in_flush_sequence =
@@ -53,16 +53,16 @@ Result<std::unique_ptr<BlockCollector>> BlockCollector::start(const KernelTypes&
   });
   if (!bpf) return Failure(bpf.error());
   std::unique_ptr<BlockCollector> collector(
-      new BlockCollector(std::make_unique<Programs>(std::move(*bpf)), paths, cgroups));
+      new BlockCollector(std::make_unique<Programs>(std::move(*bpf)), directories, cgroups));
   return collector->completion_hooks_.set_attached(true).map([&] { return std::move(collector); });
 }
 
-BlockCollector::BlockCollector(std::unique_ptr<Programs> programs, HostPaths paths,
+BlockCollector::BlockCollector(std::unique_ptr<Programs> programs, HostDirectories directories,
                                const CgroupLayout& cgroups)
     : programs_(std::move(programs)),
-      paths_(std::move(paths)),
+      directories_(std::move(directories)),
       cgroups_(cgroups),
-      disks_(paths_),
+      disks_(directories_),
       latencies_({programs_->bpf->maps.series, programs_->bpf->bss->series_heads}),
       completion_hooks_({programs_->bpf->progs.count_completion}),
       stamp_hooks_({programs_->bpf->progs.stamp_issue}),
@@ -131,9 +131,10 @@ Result<> BlockCollector::read_users(Nanos now, NodeCounters& into) {
     total = {use.name, use.cgroup, total.requests + use.requests, total.bytes + use.bytes};
   }
 
-  auto submitters = submitters_.read(
-      programs_->bpf->maps.submitters, {}, now,
-      [&](std::uint64_t pid) { return cgroups_.most_specific(static_cast<Pid>(pid), paths_); });
+  auto submitters =
+      submitters_.read(programs_->bpf->maps.submitters, {}, now, [&](std::uint64_t pid) {
+        return cgroups_.most_specific(static_cast<Pid>(pid), directories_);
+      });
   if (!submitters) return Failure(submitters.error());
   into.io_submitters = std::move(*submitters);
   return {};

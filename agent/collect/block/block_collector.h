@@ -14,7 +14,7 @@ namespace whystall {
 class BlockCollector {
  public:
   static Result<std::unique_ptr<BlockCollector>> start(const KernelTypes& kernel,
-                                                       const HostPaths& paths,
+                                                       const HostDirectories& directories,
                                                        const CgroupLayout& cgroups);
   ~BlockCollector();
 
@@ -23,14 +23,15 @@ class BlockCollector {
 
  private:
   struct Programs;
-  BlockCollector(std::unique_ptr<Programs> programs, HostPaths paths, const CgroupLayout& cgroups);
+  BlockCollector(std::unique_ptr<Programs> programs, HostDirectories directories,
+                 const CgroupLayout& cgroups);
 
   Result<> read_disks(Nanos now, NodeCounters& into);
   Result<> read_users(Nanos now, NodeCounters& into);
   Result<> read_spikes(NodeCounters& into);
 
   std::unique_ptr<Programs> programs_;
-  HostPaths paths_;
+  HostDirectories directories_;
   CgroupLayout cgroups_;
   DiskReader disks_;
   LatencyReader latencies_;

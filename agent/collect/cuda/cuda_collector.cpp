@@ -58,9 +58,9 @@ Result<std::unique_ptr<CudaCollector>> CudaCollector::start(const KernelTypes& k
     for (bpf_program* program : programs_of(opened.obj)) attacher->prepare(program);
   });
   if (!bpf) return Failure(bpf.error());
-  auto kit = std::make_shared<ProbeKit>(settings.paths, *attacher, ReturnSafety::detect(kernel),
-                                        settings.time_cuda_calls, copy_of((*bpf)->progs.enter_call),
-                                        copy_of((*bpf)->progs.leave_call));
+  auto kit = std::make_shared<ProbeKit>(
+      settings.directories, *attacher, ReturnSafety::detect(kernel), settings.time_cuda_calls,
+      copy_of((*bpf)->progs.enter_call), copy_of((*bpf)->progs.leave_call));
   return std::unique_ptr<CudaCollector>(
       new CudaCollector(std::make_unique<Programs>(std::move(*bpf)), std::move(kit)));
 }

@@ -19,7 +19,7 @@ constexpr std::size_t kMostLibraries = 16;
 
 // Reading the maps holds up the process's own mmap calls. Its status is free, and shows a dlopen.
 void ProcessProbes::refresh() {
-  const std::string status = read_or_empty(kit_->paths.of_process(pid_, "status"));
+  const std::string status = read_or_empty(kit_->directories.of_process(pid_, "status"));
   const std::uint64_t code_size = keyed_number(status, "VmLib:").value_or(0);
   const Nanos now = monotonic_now();
   if (std::exchange(code_size_, code_size) == code_size && now < next_reading_) return;
@@ -34,7 +34,7 @@ void ProcessProbes::refresh() {
 }
 
 void ProcessProbes::follow_maps() {
-  const auto mapped = parse_mapped_code(read_or_empty(kit_->paths.of_process(pid_, "maps")));
+  const auto mapped = parse_mapped_code(read_or_empty(kit_->directories.of_process(pid_, "maps")));
   if (mapped.empty()) return;
   std::erase_if(libraries_, [&](const auto& entry) {
     // One that could not be probed may have been half loaded, and gets another try.
@@ -70,7 +70,8 @@ std::uint8_t ProcessProbes::free_number() const {
 }
 
 Result<> ProcessProbes::attach(const std::string& link, bool is_program, Library& library) const {
-  const Descriptor file(::open(kit_->paths.of_process(pid_, link).c_str(), O_RDONLY | O_CLOEXEC));
+  const Descriptor file(
+      ::open(kit_->directories.of_process(pid_, link).c_str(), O_RDONLY | O_CLOEXEC));
   if (!file) return fail_errno("open it", errno);
 
   UprobeSites entries;

@@ -13,7 +13,7 @@ namespace whystall {
 
 // What probing takes. Threads that outlive the collector hold on to it.
 struct ProbeKit {
-  HostPaths paths;
+  HostDirectories directories;
   UprobeAttacher attacher;
   ReturnSafety safety;
   bool times_calls = true;

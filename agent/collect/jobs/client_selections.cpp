@@ -10,59 +10,59 @@ constexpr Nanos kRememberBorrowed = 5 * kSecond;
 
 }  // namespace
 
-void Guests::add(GuestId id, Selector selector, GuestTerms terms) {
+void ClientSelections::add(ClientId id, Selector selector, ClientTerms terms) {
   const bool wants_all = selector.selects_nothing();
-  guests_.emplace(id, Guest{std::move(selector),
-                            terms.is_live ? terms : GuestTerms{false, false, false},
-                            wants_all,
-                            {}});
+  clients_.emplace(id, Client{std::move(selector),
+                              terms.is_live ? terms : ClientTerms{false, false, false},
+                              wants_all,
+                              {}});
 }
 
-bool Guests::any(bool GuestTerms::*term) const {
-  return std::ranges::any_of(guests_, [&](const auto& entry) { return entry.second.terms.*term; });
+bool ClientSelections::any(bool ClientTerms::*term) const {
+  return std::ranges::any_of(clients_, [&](const auto& entry) { return entry.second.terms.*term; });
 }
 
-bool Guests::any_for(Pid pid, bool GuestTerms::*term) const {
-  return std::ranges::any_of(guests_, [&](const auto& entry) {
-    const Guest& guest = entry.second;
-    return guest.terms.*term && (guest.wants_all || guest.family.contains(pid));
+bool ClientSelections::any_for(Pid pid, bool ClientTerms::*term) const {
+  return std::ranges::any_of(clients_, [&](const auto& entry) {
+    const Client& client = entry.second;
+    return client.terms.*term && (client.wants_all || client.family.contains(pid));
   });
 }
 
-std::set<Pid> Guests::without_borrowed(std::set<Pid> watched) const {
+std::set<Pid> ClientSelections::without_borrowed(std::set<Pid> watched) const {
   for (const Pid pid : borrowed_) watched.erase(pid);
   return watched;
 }
 
-void Guests::add_roots(Nanos now, const std::set<Pid>& watched, InvocationReader& invocations,
-                       std::set<Pid>& roots) {
-  if (guests_.empty() && borrowed_.empty()) return;
+void ClientSelections::add_roots(Nanos now, const std::set<Pid>& watched,
+                                 InvocationReader& invocations, std::set<Pid>& roots) {
+  if (clients_.empty() && borrowed_.empty()) return;
   own_ = without_borrowed(watched);
   own_.insert(roots.begin(), roots.end());
-  for (auto& [id, guest] : guests_) {
-    const std::set<Pid> found = guest.selector.find(now, invocations);
-    if (!guest.terms.is_live) {
-      guest.family = guest.selector.descendants_among(watched, found);
+  for (auto& [id, client] : clients_) {
+    const std::set<Pid> found = client.selector.find(now, invocations);
+    if (!client.terms.is_live) {
+      client.family = client.selector.descendants_among(watched, found);
       continue;
     }
     for (const Pid pid : found) {
-      guest.family.insert(pid);
+      client.family.insert(pid);
       roots.insert(pid);
       if (!own_.contains(pid)) borrowed_.insert(pid);
     }
   }
 }
 
-void Guests::disown(const std::set<Pid>& pids) {
+void ClientSelections::disown(const std::set<Pid>& pids) {
   borrowed_.insert(pids.begin(), pids.end());
   in_doubt_.insert(pids.begin(), pids.end());
 }
 
-void Guests::follow(const Frame& frame) {
+void ClientSelections::follow(const Frame& frame) {
   in_doubt_.clear();
   std::erase_if(borrowed_at_,
                 [&](const auto& old) { return old.second < frame.time - kRememberBorrowed; });
-  if (guests_.empty() && borrowed_.empty()) return;
+  if (clients_.empty() && borrowed_.empty()) return;
   std::set<Pid> present;
   for (const ThreadSample* thread : threads_by_age(frame)) {
     present.insert(thread->pid);
@@ -73,21 +73,21 @@ void Guests::follow(const Frame& frame) {
     } else if (borrowed_.contains(thread->parent_pid)) {
       borrowed_.insert(thread->pid);
     }
-    for (auto& [id, guest] : guests_) {
-      if (guest.family.contains(thread->parent_pid)) guest.family.insert(thread->pid);
+    for (auto& [id, client] : clients_) {
+      if (client.family.contains(thread->parent_pid)) client.family.insert(thread->pid);
     }
   }
   const auto is_gone = [&](Pid pid) { return !present.contains(pid); };
   std::erase_if(borrowed_, is_gone);
   for (const Pid pid : borrowed_) borrowed_at_[pid] = frame.time;
-  for (auto& [id, guest] : guests_) std::erase_if(guest.family, is_gone);
+  for (auto& [id, client] : clients_) std::erase_if(client.family, is_gone);
 }
 
-std::set<Pid> Guests::unwanted() const {
+std::set<Pid> ClientSelections::unwanted() const {
   std::set<Pid> pids = borrowed_;
   for (const Pid pid : in_doubt_) pids.erase(pid);
-  for (const auto& [id, guest] : guests_) {
-    for (const Pid pid : guest.family) pids.erase(pid);
+  for (const auto& [id, client] : clients_) {
+    for (const Pid pid : client.family) pids.erase(pid);
   }
   return pids;
 }

@@ -30,13 +30,13 @@ std::vector<const ThreadSample*> leaders_by_age(const Frame& frame) {
 }  // namespace
 
 void ProcessCollector::refresh_placement(Pid pid, bool with_cgroups, ProcessFacts& facts) const {
-  const CgroupPaths cgroups = with_cgroups ? layout_.of_process(pid, paths_) : facts.cgroups;
+  const CgroupPaths cgroups = with_cgroups ? layout_.of_process(pid, directories_) : facts.cgroups;
   auto cpus = allowed_cpus(pid);
   if (cpus.empty()) return;  // it has just gone
   facts.cpus = std::move(cpus);
   if (cgroups == facts.cgroups) return;
   facts.cgroups = cgroups;
-  facts.pod = find_pod(identify_cgroups(cgroups), paths_);
+  facts.pod = find_pod(identify_cgroups(cgroups), directories_);
 }
 
 void ProcessCollector::collect(const std::set<Pid>& gpu_holders, InvocationReader& invocations,

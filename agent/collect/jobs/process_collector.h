@@ -11,8 +11,8 @@ namespace whystall {
 // Keeps the facts about watched processes, and puts those that changed in the frame.
 class ProcessCollector {
  public:
-  ProcessCollector(HostPaths paths, CgroupLayout layout)
-      : paths_(std::move(paths)), layout_(std::move(layout)) {}
+  ProcessCollector(HostDirectories directories, CgroupLayout layout)
+      : directories_(std::move(directories)), layout_(std::move(layout)) {}
 
   void collect(const std::set<Pid>& gpu_holders, InvocationReader& invocations, Frame& frame);
 
@@ -31,7 +31,7 @@ class ProcessCollector {
 
   void refresh_placement(Pid pid, bool with_cgroups, ProcessFacts& facts) const;
 
-  HostPaths paths_;
+  HostDirectories directories_;
   CgroupLayout layout_;
   std::map<Pid, Known> known_;
 };

@@ -17,8 +17,8 @@ constexpr Nanos kCgroupSearchInterval = 2 * kSecond;
 constexpr Nanos kJobSearchInterval = 10 * kSecond;  // it reads every process's environment
 
 // top and ps also show thread IDs, and people paste those.
-std::optional<Pid> process_of(Pid id, const HostPaths& paths) {
-  const auto pid = keyed_number(read_or_empty(paths.of_process(id, "status")), "Tgid:");
+std::optional<Pid> process_of(Pid id, const HostDirectories& directories) {
+  const auto pid = keyed_number(read_or_empty(directories.of_process(id, "status")), "Tgid:");
   return pid ? std::optional(static_cast<Pid>(*pid)) : std::nullopt;
 }
 
@@ -29,17 +29,17 @@ std::map<std::string, std::set<Pid>> Selector::processes_by_job(
   std::map<std::string, std::set<Pid>> jobs;
   if (selection_.jobs.empty()) return jobs;
   std::vector<Pid> pids;
-  for (const DirectoryEntry& entry : list_directory(paths_.proc)) {
+  for (const DirectoryEntry& entry : list_directory(directories_.proc)) {
     if (const auto pid = parse_number<Pid>(entry.name)) pids.push_back(*pid);
   }
   std::map<std::string, Pod> pods;
   auto all_facts = invocations.read(pids);
   for (const Pid pid : pids) {
     ProcessFacts& facts = all_facts[pid];
-    facts.cgroups = cgroups_.of_process(pid, paths_);
+    facts.cgroups = cgroups_.of_process(pid, directories_);
     const CgroupIdentity cgroup = identify_cgroups(facts.cgroups);
     const auto [pod, is_new] = pods.try_emplace(cgroup.pod_uid);
-    if (is_new) pod->second = find_pod(cgroup, paths_);
+    if (is_new) pod->second = find_pod(cgroup, directories_);
     facts.pod = pod->second;
     jobs[process_tree_id(pid)].insert(pid);
     if (const auto identity = identify_job(facts)) {
@@ -52,7 +52,7 @@ std::map<std::string, std::set<Pid>> Selector::processes_by_job(
 
 Result<> Selector::check_pids() const {
   for (const Pid pid : selection_.pids) {
-    if (process_of(pid, paths_)) continue;
+    if (process_of(pid, directories_)) continue;
     return fail(ErrorKind::bad_input, fmt::format("there is no process with PID {}", pid),
                 "use the PID that it has here, not the one inside its container: pgrep -af python");
   }
@@ -80,7 +80,7 @@ std::set<Pid> Selector::descendants_among(std::set<Pid> pids, const std::set<Pid
   std::erase_if(pids, [&](Pid pid) {
     for (int step = 0; step < kMostAncestors && pid != 0 && !roots.empty(); ++step) {
       if (roots.contains(pid)) return false;
-      const std::string status = read_or_empty(paths_.of_process(pid, "status"));
+      const std::string status = read_or_empty(directories_.of_process(pid, "status"));
       pid = static_cast<Pid>(keyed_number(status, "PPid:").value_or(0));
     }
     return true;
@@ -88,14 +88,14 @@ std::set<Pid> Selector::descendants_among(std::set<Pid> pids, const std::set<Pid
   return pids;
 }
 
-std::set<Pid> Selector::select_cgroups(std::vector<std::string> paths,
+std::set<Pid> Selector::select_cgroups(std::vector<std::string> directories,
                                        const std::set<Pid>& watched) {
   std::set<Pid> members;
   for (const std::string& cgroup : selection_.cgroups) {
-    if (std::ranges::find(paths, cgroup) != paths.end()) continue;
+    if (std::ranges::find(directories, cgroup) != directories.end()) continue;
     if (const auto pids = cgroups_.members(cgroup)) members.insert(pids->begin(), pids->end());
   }
-  selection_.cgroups = std::move(paths);
+  selection_.cgroups = std::move(directories);
   next_search_ = 0;
   std::set<Pid> dropped = descendants_among(watched, members);
   for (const Pid pid : chosen_by_pid_) dropped.erase(pid);
@@ -106,7 +106,7 @@ std::set<Pid> Selector::find(Nanos now, InvocationReader& invocations) {
   std::set<Pid> found;
   // Only once: later the number may be another process's.
   for (const Pid id : std::exchange(selection_.pids, {})) {
-    if (const auto pid = process_of(id, paths_)) found.insert(*pid);
+    if (const auto pid = process_of(id, directories_)) found.insert(*pid);
   }
   chosen_by_pid_.insert(found.begin(), found.end());
   if (now < next_search_) return found;

@@ -11,8 +11,10 @@ namespace whystall {
 // Turns --pid, --job and --cgroup into processes.
 class Selector {
  public:
-  Selector(Selection selection, HostPaths paths, CgroupLayout cgroups)
-      : selection_(std::move(selection)), paths_(std::move(paths)), cgroups_(std::move(cgroups)) {}
+  Selector(Selection selection, HostDirectories directories, CgroupLayout cgroups)
+      : selection_(std::move(selection)),
+        directories_(std::move(directories)),
+        cgroups_(std::move(cgroups)) {}
 
   // Names the first selector that matches nothing now.
   Result<> check_pids() const;
@@ -21,7 +23,7 @@ class Selector {
   // Jobs and cgroups are looked at again now and then, since processes join them.
   std::set<Pid> find(Nanos now, InvocationReader& invocations);
   // Returns those of `watched` that the cgroups which are no longer listed had brought in.
-  std::set<Pid> select_cgroups(std::vector<std::string> paths, const std::set<Pid>& watched);
+  std::set<Pid> select_cgroups(std::vector<std::string> directories, const std::set<Pid>& watched);
   bool selects_nothing() const { return selection_.empty(); }
 
   // The roots themselves count too.
@@ -31,7 +33,7 @@ class Selector {
   std::map<std::string, std::set<Pid>> processes_by_job(InvocationReader& invocations) const;
 
   Selection selection_;
-  HostPaths paths_;
+  HostDirectories directories_;
   CgroupLayout cgroups_;
   Nanos next_search_ = 0;
   std::set<Pid> chosen_by_pid_;

@@ -40,10 +40,10 @@ void MountCollector::name_for_host(Frame& frame) {
     Search& search = host_searches_.try_emplace(filesystem, Search{frame.time}).first->second;
     if (search.done || frame.time - search.began > kMounting) return;
     if (!entries) {
-      entries = parse_mountinfo(read_or_empty(paths_.of_process(1, "mountinfo")) +
-                                read_or_empty(paths_.proc + "/self/mountinfo"));
+      entries = parse_mountinfo(read_or_empty(directories_.of_process(1, "mountinfo")) +
+                                read_or_empty(directories_.proc + "/self/mountinfo"));
     }
-    auto mount = find_mount(*entries, filesystem, paths_);
+    auto mount = find_mount(*entries, filesystem, directories_);
     search.done = mount.has_value();
     if (mount) frame.mounts[filesystem] = std::move(*mount);
   };
@@ -66,17 +66,17 @@ void MountCollector::name_for_threads(Frame& frame) {
   }
 
   for (const auto& [filesystem, tid] : wanted) {
-    const auto entries =
-        parse_mountinfo(read_or_empty(paths_.of_process(process_to_ask(tid, frame), "mountinfo")));
+    const auto entries = parse_mountinfo(
+        read_or_empty(directories_.of_process(process_to_ask(tid, frame), "mountinfo")));
     if (entries.empty()) continue;
     valid_until_[filesystem] = frame.time + kValidity;
-    auto mount = find_mount(entries, filesystem, paths_);
+    auto mount = find_mount(entries, filesystem, directories_);
     // A container's overlay has its layers on the host's mounts.
     if (!mount) {
-      mount = find_mount(parse_mountinfo(read_or_empty(paths_.of_process(1, "mountinfo"))),
-                         filesystem, paths_);
+      mount = find_mount(parse_mountinfo(read_or_empty(directories_.of_process(1, "mountinfo"))),
+                         filesystem, directories_);
     }
-    if (!mount) mount = find_raw_device(filesystem, paths_);
+    if (!mount) mount = find_raw_device(filesystem, directories_);
     if (mount) frame.mounts[filesystem] = std::move(*mount);
   }
 }

@@ -11,7 +11,7 @@ namespace whystall {
 // NFS and FUSE mounts as the host does.
 class MountCollector {
  public:
-  explicit MountCollector(HostPaths paths) : paths_(std::move(paths)) {}
+  explicit MountCollector(HostDirectories directories) : directories_(std::move(directories)) {}
 
   void collect(Frame& frame);
 
@@ -24,7 +24,7 @@ class MountCollector {
   void name_for_threads(Frame& frame);
   void name_for_host(Frame& frame);
 
-  HostPaths paths_;
+  HostDirectories directories_;
   std::map<DeviceId, Nanos> valid_until_;
   std::map<DeviceId, Search> host_searches_;
 };

@@ -102,7 +102,7 @@ RdmaCollector::Device::Device(const RdmaTree& tree, const std::string& name)
     : slow(kSecond, SlowReader(tree, name)), fast(tree, name) {}
 
 RdmaCollector::RdmaCollector(const Settings& settings, const NetworkNamespaces& namespaces)
-    : tree_(settings.paths, settings.rdma.excluded),
+    : tree_(settings.directories, settings.rdma.excluded),
       excludes_some_(!settings.rdma.excluded.empty()),
       ethtool_(kSecond, EthtoolReader(tree_, namespaces, settings.rdma.ethtool_counters)) {
   follow_devices();

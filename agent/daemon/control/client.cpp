@@ -88,7 +88,7 @@ class AgentFeed {
     const auto block = read_block(link_);
     if (!block || !*block) return take_loss_of_agent();
     if (auto allowed = check_not_refusal(**block); !allowed) return allowed;
-    if (!filter_) return take_preface(**block);
+    if (!filter_) return take_header(**block);
     has_ended_ = (*block)->kind == BlockKind::end;
     return has_ended_ ? Result<>() : take_frame(**block);
   }
@@ -99,13 +99,13 @@ class AgentFeed {
     return {};
   }
 
-  Result<> take_preface(const Block& block) {
-    auto preface = unpack<Preface>(block);
-    if (!preface) return from_agent(preface.error());
-    focus_ = preface->focus;
-    std::ranges::copy(std::exchange(preface->selected, {}), std::back_inserter(selection_.pids));
+  Result<> take_header(const Block& block) {
+    auto header = unpack<RecordingHeader>(block);
+    if (!header) return from_agent(header.error());
+    focus_ = header->focus;
+    std::ranges::copy(std::exchange(header->selected, {}), std::back_inserter(selection_.pids));
     filter_.emplace(selection_);
-    return hooks_.on_preface(*preface);
+    return hooks_.on_header(*header);
   }
 
   Result<> take_frame(const Block& block) {

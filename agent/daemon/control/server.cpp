@@ -36,8 +36,8 @@ Result<> take_in(const Request& request, int connection, Sampler& sampler) {
                 "select by --job or --cgroup, or run this on the host");
   }
   // A job of the past need not be there any more.
-  return sampler.add_guest(connection, request.selection,
-                           {request.last == 0, request.may_trace_cuda, !request.may_probe});
+  return sampler.add_client(connection, request.selection,
+                            {request.last == 0, request.may_trace_cuda, !request.may_probe});
 }
 
 }  // namespace
@@ -48,7 +48,7 @@ Result<ControlServer> ControlServer::open(const Settings& settings) {
   Descriptor events(::epoll_create1(EPOLL_CLOEXEC));
   if (!events || !listen_for(events.get(), socket->descriptor(), EPOLLIN | EPOLLET))
     return fail_errno("watch " + settings.control.socket, errno);
-  return ControlServer(std::move(*socket), std::move(events), preface_for(settings));
+  return ControlServer(std::move(*socket), std::move(events), header_for(settings));
 }
 
 void ControlServer::accept_callers(Nanos now) {
@@ -87,7 +87,7 @@ Result<> ControlServer::take(const Block& block, Client& client, Sampler& sample
 }
 
 void ControlServer::reconfigure(const Settings& settings) {
-  preface_ = preface_for(settings);
+  header_ = header_for(settings);
   if (const auto opened = socket_.open_to(settings.control.group); !opened)
     spdlog::warn("{}", printable(opened.error().what));
   for (auto& [id, client] : clients_) {
@@ -118,7 +118,7 @@ void ControlServer::flush_and_sweep(Sampler& sampler) {
     Connection& connection = it->second.connection;
     connection.flush();
     const bool is_over = connection.is_over(now);
-    if (is_over || connection.has_said_all()) sampler.remove_guest(it->first);
+    if (is_over || connection.has_said_all()) sampler.remove_client(it->first);
     it = is_over ? clients_.erase(it) : std::next(it);
   }
 }
@@ -127,20 +127,20 @@ bool ControlServer::wants_tick() const {
   return std::ranges::any_of(clients_, [](const auto& entry) {
     const Client& client = entry.second;
     return client.request && !client.connection.has_said_all() &&
-           (!client.has_preface || client.connection.is_leaving());
+           (!client.has_header || client.connection.is_leaving());
   });
 }
 
 void ControlServer::begin(Client& client, Nanos now, const History& history,
                           const Sampler& sampler) const {
-  Preface preface = preface_;
-  preface.focus.start = std::max<Nanos>(now - client.request->last, 0);
-  const std::set<Pid> selected = sampler.guests().family_of(client.connection.descriptor());
-  preface.selected.assign(selected.begin(), selected.end());
-  client.connection.send(std::make_shared<const Block>(pack(preface)), now);
-  for (SharedBlock& block : history.since(preface.focus.start - kContext))
+  RecordingHeader header = header_;
+  header.focus.start = std::max<Nanos>(now - client.request->last, 0);
+  const std::set<Pid> selected = sampler.clients().family_of(client.connection.descriptor());
+  header.selected.assign(selected.begin(), selected.end());
+  client.connection.send(std::make_shared<const Block>(pack(header)), now);
+  for (SharedBlock& block : history.since(header.focus.start - kContext))
     client.connection.send(std::move(block), now);
-  client.has_preface = true;
+  client.has_header = true;
 }
 
 void ControlServer::after_tick(const Result<SharedBlock>& frame, const History& history,
@@ -149,10 +149,10 @@ void ControlServer::after_tick(const Result<SharedBlock>& frame, const History& 
   for (auto& [id, client] : clients_) {
     Connection& connection = client.connection;
     if (!client.request || connection.has_said_all()) continue;
-    const bool is_last = client.has_preface ? connection.is_leaving() : client.request->last > 0;
+    const bool is_last = client.has_header ? connection.is_leaving() : client.request->last > 0;
     if (!frame) {
       connection.send_last(pack(frame.error()), now);
-    } else if (client.has_preface) {
+    } else if (client.has_header) {
       connection.send(*frame, now);
     } else {
       begin(client, now, history, sampler);

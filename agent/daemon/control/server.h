@@ -30,11 +30,11 @@ class ControlServer {
   struct Client {
     Connection connection;
     std::optional<Request> request;
-    bool has_preface = false;
+    bool has_header = false;
   };
 
-  ControlServer(ControlSocket socket, Descriptor events, Preface preface)
-      : socket_(std::move(socket)), events_(std::move(events)), preface_(std::move(preface)) {}
+  ControlServer(ControlSocket socket, Descriptor events, RecordingHeader header)
+      : socket_(std::move(socket)), events_(std::move(events)), header_(std::move(header)) {}
 
   void accept_callers(Nanos now);
   Result<> take(const Block& block, Client& client, Sampler& sampler) const;
@@ -43,9 +43,9 @@ class ControlServer {
 
   ControlSocket socket_;
   Descriptor events_;
-  Preface preface_;
+  RecordingHeader header_;
   Summarize summarize_;
-  std::map<GuestId, Client> clients_;  // by descriptor
+  std::map<ClientId, Client> clients_;  // by descriptor
 };
 
 }  // namespace whystall

@@ -36,7 +36,7 @@ class Accountant {
       for (const Wait& wait : slice.waits) {
         const bool stalled =
             add_sleep(wait, span_of(slice).within(span), to_seconds(wait.slept) * fraction);
-        const Doing delay = is_turnover(wait, slice) ? Doing::startup : Doing::cpu_wait;
+        const State delay = is_turnover(wait, slice) ? State::startup : State::cpu_wait;
         (stalled ? ledger_.stall[{delay}] : ledger_.cpu_denied) +=
             to_seconds(wait.delay) * fraction;
       }
@@ -50,8 +50,8 @@ class Accountant {
   // Whether the other party was a worker on its way in or out.
   bool is_turnover(const Wait& wait, const Slice& slice) const {
     const std::size_t* index =
-        wait.kind == WaitKind::peer ? find_in(rank_.worker_of, wait.who) : nullptr;
-    return wait.kind == WaitKind::peer_exit ||
+        wait.kind == WaitKind::thread ? find_in(rank_.worker_of, wait.who) : nullptr;
+    return wait.kind == WaitKind::thread_exit ||
            (index && slice.end <= rank_.workers[*index].starting_until);
   }
 
@@ -70,8 +70,8 @@ class Accountant {
       return 2 * fetching >= seconds;
     }
     if (is_channel_wait(wait.kind) && rank_.is_loader(wait.who)) {
-      if (wait.kind == WaitKind::peer_exit && wait.longest < kLongWait) {
-        ledger_.stall[{Doing::startup}] += seconds;  // the end of an epoch
+      if (wait.kind == WaitKind::thread_exit && wait.longest < kLongWait) {
+        ledger_.stall[{State::startup}] += seconds;  // the end of an epoch
       } else {
         charge_waker(wait.who, span, seconds);
       }
@@ -88,7 +88,7 @@ class Accountant {
 
   // Returns how much of the sleep was for input, and not for other ranks or for an upload.
   double add_own_fetching(const Wait& wait, double seconds) {
-    Mix fetching = sockets_.of_sleep(rank_.trainer, wait, seconds);
+    TimeByState fetching = sockets_.of_sleep(rank_.trainer, wait, seconds);
     std::erase_if(fetching, [&](const auto& entry) {
       const PeerCounters* peer = find_in(remote_.peers, entry.first.peer);
       return peer && (std::to_string(peer->endpoint.port) == rendezvous_port_ ||
@@ -127,7 +127,7 @@ class Accountant {
     const std::size_t* index = find_in(rank_.worker_of, waker);
     // A feeder or a relay that was itself busy explains that much of the wait.
     if (!index || waker != rank_.workers[*index].loop) {
-      const Mix own = work_.of_thread(waker, span);
+      const TimeByState own = work_.of_thread(waker, span);
       // A worker's helpers run only to hand over. A relay also works while nobody waits for it.
       const double explained = index ? std::min(seconds, total_of(own))
                                      : seconds * share(total_of(own), to_seconds(span.length()));
@@ -143,9 +143,9 @@ class Accountant {
   }
 
   void charge_worker(const Worker& worker, Span span, double seconds) {
-    const Mix mix = work_.of_worker(worker, span, true);
-    if (mix.empty()) return charge_busy_workers(span, seconds);
-    add_scaled(ledger_.stall, mix, seconds);
+    const TimeByState by_state = work_.of_worker(worker, span, true);
+    if (by_state.empty()) return charge_busy_workers(span, seconds);
+    add_scaled(ledger_.stall, by_state, seconds);
     ledger_.stall_by_worker[worker.loop] += seconds;
   }
 
@@ -154,7 +154,7 @@ class Accountant {
     threads_.at(relay).timeline.visit(span, [&](const Slice& slice, double fraction) {
       for (const Wait& wait : slice.waits) {
         const std::size_t* index =
-            wait.kind == WaitKind::peer ? find_in(rank_.worker_of, wait.who) : nullptr;
+            wait.kind == WaitKind::thread ? find_in(rank_.worker_of, wait.who) : nullptr;
         if (index && wait.slept > 0) awaited[*index] += to_seconds(wait.slept) * fraction;
       }
     });
@@ -166,10 +166,11 @@ class Accountant {
   }
 
   void charge_busy_workers(Span span, double seconds) {
-    Mix mix;
-    for (const Worker& worker : rank_.workers) add_all(mix, work_.of_worker(worker, span, false));
-    if (mix.empty()) mix[{Doing::other}] = 1;
-    add_scaled(ledger_.stall, mix, seconds);
+    TimeByState by_state;
+    for (const Worker& worker : rank_.workers)
+      add_all(by_state, work_.of_worker(worker, span, false));
+    if (by_state.empty()) by_state[{State::other}] = 1;
+    add_scaled(ledger_.stall, by_state, seconds);
   }
 
   const std::map<Tid, Thread>& threads_;

@@ -5,10 +5,10 @@
 
 namespace whystall {
 
-void add_scaled(Mix& into, const Mix& mix, double seconds) {
-  const double scale = ratio(seconds, total_of(mix));
+void add_scaled(TimeByState& into, const TimeByState& by_state, double seconds) {
+  const double scale = ratio(seconds, total_of(by_state));
   if (scale <= 0) return;
-  for (const auto& [activity, amount] : mix) into[activity] += amount * scale;
+  for (const auto& [activity, amount] : by_state) into[activity] += amount * scale;
 }
 
 Ledger& Ledger::operator+=(const Ledger& other) {

@@ -24,18 +24,18 @@ Nanos cpu_waits(const Slice& slice) {
   return total;
 }
 
-void add(Mix& mix, Activity activity, Nanos time, double fraction) {
-  if (time > 0 && fraction > 0) mix[activity] += to_seconds(time) * fraction;
+void add(TimeByState& by_state, Activity activity, Nanos time, double fraction) {
+  if (time > 0 && fraction > 0) by_state[activity] += to_seconds(time) * fraction;
 }
 
-WorkerTimes times_of(const Mix& work, Nanos lived, double stall_caused) {
+WorkerTimes times_of(const TimeByState& work, Nanos lived, double stall_caused) {
   const auto is_input = [](const Activity& activity) {
-    return activity.is_on_file() || activity.doing == Doing::socket;
+    return activity.is_on_file() || activity.state == State::socket;
   };
   return {to_seconds(lived),
-          total_doing(work, Doing::cpu) + total_doing(work, Doing::copy) +
-              total_doing(work, Doing::startup),
-          total_doing(work, Doing::cpu_wait), total_where(work, is_input), stall_caused};
+          total_in_state(work, State::cpu) + total_in_state(work, State::copy) +
+              total_in_state(work, State::startup),
+          total_in_state(work, State::cpu_wait), total_where(work, is_input), stall_caused};
 }
 
 // A slice goes into the distributions of the span in which it ends, or of every span that it fills.
@@ -60,80 +60,80 @@ LoaderWork::LoaderWork(const Tracker& tracker, const Rank& rank, const SocketWai
 Activity LoaderWork::file_activity(const Wait& wait) const {
   const Mount* mount = find_in(tracker_.mounts(), wait.who);
   if (mount && std::ranges::find(kMemoryFilesystems, mount->type) != kMemoryFilesystems.end()) {
-    return {Doing::memory};
+    return {State::memory};
   }
-  const Doing doing = wait.kind == WaitKind::read       ? Doing::read
-                      : wait.kind == WaitKind::fault    ? Doing::fault
-                      : wait.kind == WaitKind::metadata ? Doing::metadata
-                                                        : Doing::write;
+  const State state = wait.kind == WaitKind::read       ? State::read
+                      : wait.kind == WaitKind::fault    ? State::fault
+                      : wait.kind == WaitKind::metadata ? State::metadata
+                                                        : State::write;
   // The disk that the thread's own bio went to is surer than the one under the mount point.
   const bool sent_bio = wait.detail != 0 && !(mount && sends_no_bios(*mount));
   const DeviceId disk = sent_bio ? wait.detail : mount ? mount->disk : 0;
-  return {doing, wait.who, disk, wait.longest >= kStuck};
+  return {state, wait.who, disk, wait.longest >= kStuck};
 }
 
-Mix LoaderWork::of_thread(Tid tid, Span span) const {
+TimeByState LoaderWork::of_thread(Tid tid, Span span) const {
   const std::size_t* index = find_in(rank_.worker_of, tid);
   const Nanos starting_until = index ? rank_.workers[*index].starting_until : 0;
   const double copying = value_in(copying_shares_, tid);
-  Mix mix;
+  TimeByState by_state;
   tracker_.tasks().threads.at(tid).timeline.visit(span, [&](const Slice& slice, double fraction) {
     const Span part = span_of(slice).within(span);
     const double starting =
         fraction * ratio(part.within({0, starting_until}).length(), part.length());
     // New workers queue for a CPU behind each other. Waiting longer than they run is contention.
     const Nanos own_crowding = std::min(cpu_waits(slice), slice.ran);
-    add(mix, {Doing::startup}, slice.ran + own_crowding, starting);
-    add(mix, {Doing::cpu}, slice.ran, (fraction - starting) * (1 - copying));
-    add(mix, {Doing::copy}, slice.ran, (fraction - starting) * copying);
-    add(mix, {Doing::cpu_wait}, own_crowding, fraction - starting);
-    add(mix, {Doing::cpu_wait}, cpu_waits(slice) - own_crowding, fraction);
+    add(by_state, {State::startup}, slice.ran + own_crowding, starting);
+    add(by_state, {State::cpu}, slice.ran, (fraction - starting) * (1 - copying));
+    add(by_state, {State::copy}, slice.ran, (fraction - starting) * copying);
+    add(by_state, {State::cpu_wait}, own_crowding, fraction - starting);
+    add(by_state, {State::cpu_wait}, cpu_waits(slice) - own_crowding, fraction);
     for (const Wait& wait : slice.waits) {
-      if (is_file_wait(wait.kind)) add(mix, file_activity(wait), wait.slept, fraction);
+      if (is_file_wait(wait.kind)) add(by_state, file_activity(wait), wait.slept, fraction);
     }
   });
-  return mix;
+  return by_state;
 }
 
-Mix LoaderWork::socket_waits_of_helpers(const Worker& worker, Span span) const {
-  Mix mix;
+TimeByState LoaderWork::socket_waits_of_helpers(const Worker& worker, Span span) const {
+  TimeByState by_state;
   for (const Tid tid : worker.threads) {
     if (tid == worker.loop) continue;
     tracker_.tasks().threads.at(tid).timeline.visit(span, [&](const Slice& slice, double fraction) {
       for (const Wait& wait : slice.waits)
-        add_all(mix, sockets_.of_sleep(tid, wait, to_seconds(wait.slept) * fraction));
+        add_all(by_state, sockets_.of_sleep(tid, wait, to_seconds(wait.slept) * fraction));
     });
   }
-  std::erase_if(mix, [](const auto& entry) { return entry.first.peer == 0; });  // a listener
-  return mix;
+  std::erase_if(by_state, [](const auto& entry) { return entry.first.peer == 0; });  // a listener
+  return by_state;
 }
 
-Mix LoaderWork::of_worker(const Worker& worker, Span span, bool delivered) const {
-  Mix mix;
+TimeByState LoaderWork::of_worker(const Worker& worker, Span span, bool delivered) const {
+  TimeByState by_state;
   double helpers_busy = 0;
   for (const Tid tid : worker.threads) {
-    const Mix work = of_thread(tid, span);
-    add_all(mix, work);
+    const TimeByState work = of_thread(tid, span);
+    add_all(by_state, work);
     if (tid != worker.loop) helpers_busy += total_of(work);
   }
 
   // Helper threads listen and doze all day, so their sleeps count only while the loop waits too.
-  const Mix fetching = socket_waits_of_helpers(worker, span);
+  const TimeByState fetching = socket_waits_of_helpers(worker, span);
   double fetching_left = total_of(fetching);
   const Timeline& loop = tracker_.tasks().threads.at(worker.loop).timeline;
   loop.visit(span, [&](const Slice& slice, double fraction) {
-    const Doing unnamed = slice.end <= worker.starting_until ? Doing::startup : Doing::other;
+    const State unnamed = slice.end <= worker.starting_until ? State::startup : State::other;
     for (const Wait& wait : slice.waits) {
       double seconds = to_seconds(wait.slept) * fraction;
-      const Mix own = sockets_.of_sleep(worker.loop, wait, seconds);
-      add_all(mix, own);
+      const TimeByState own = sockets_.of_sleep(worker.loop, wait, seconds);
+      add_all(by_state, own);
       seconds -= total_of(own);
 
       const bool by_helper =
-          wait.kind == WaitKind::peer && std::ranges::count(worker.threads, wait.who) > 0;
+          wait.kind == WaitKind::thread && std::ranges::count(worker.threads, wait.who) > 0;
       if (by_helper || wait.kind == WaitKind::channel || wait.kind == WaitKind::unanswered) {
         const double through_helpers = std::min(seconds, fetching_left);
-        add_scaled(mix, fetching, through_helpers);
+        add_scaled(by_state, fetching, through_helpers);
         fetching_left -= through_helpers;
         seconds -= through_helpers;
       }
@@ -146,14 +146,14 @@ Mix LoaderWork::of_worker(const Worker& worker, Span span, bool delivered) const
       const bool may_be_idle =
           by_helper || wait.kind == WaitKind::unanswered || wait.kind == WaitKind::stranger;
       if (wait.kind == WaitKind::memory) {
-        mix[{Doing::memory}] += seconds;
+        by_state[{State::memory}] += seconds;
       } else if (wait.kind == WaitKind::other || wait.kind == WaitKind::timer ||
                  (delivered && may_be_idle)) {
-        mix[{unnamed}] += seconds;
+        by_state[{unnamed}] += seconds;
       }
     }
   });
-  return mix;
+  return by_state;
 }
 
 void LoaderWork::add_file_waits(const Slice& slice, double fraction, Span span,
@@ -182,10 +182,11 @@ void LoaderWork::summarise(Span span, Ledger& ledger) const {
     });
   };
   add_waits_of(rank_.trainer);
-  if (rank_.workers.empty()) ledger.longest_cpu_wait = total_doing(ledger.stall, Doing::cpu_wait);
+  if (rank_.workers.empty())
+    ledger.longest_cpu_wait = total_in_state(ledger.stall, State::cpu_wait);
 
   for (const Worker& worker : rank_.workers) {
-    const Mix work = of_worker(worker, span, false);
+    const TimeByState work = of_worker(worker, span, false);
     add_all(ledger.work, work);
     for (const Tid tid : worker.threads) add_waits_of(tid);
 

@@ -13,17 +13,17 @@ class LoaderWork {
   Activity file_activity(const Wait& wait) const;
 
   // Time on a CPU, waiting for one, or waiting for I/O.
-  Mix of_thread(Tid tid, Span span) const;
+  TimeByState of_thread(Tid tid, Span span) const;
 
   // The same over all of a worker's threads. A worker that `delivered` was not idle, so any other
   // sleep of its loop is work too, of a kind that we cannot name.
-  Mix of_worker(const Worker& worker, Span span, bool delivered) const;
+  TimeByState of_worker(const Worker& worker, Span span, bool delivered) const;
 
   // Fills in the ledger's figures about the loader as a whole.
   void summarise(Span span, Ledger& ledger) const;
 
  private:
-  Mix socket_waits_of_helpers(const Worker& worker, Span span) const;
+  TimeByState socket_waits_of_helpers(const Worker& worker, Span span) const;
   void add_file_waits(const Slice& slice, double fraction, Span span, Ledger& ledger) const;
 
   const Tracker& tracker_;

@@ -63,7 +63,7 @@ const SocketWaits::Awaited& SocketWaits::awaited_by(Tid tid) const {
   return awaited;
 }
 
-Mix SocketWaits::of_sleep(Tid tid, const Wait& wait, double seconds) const {
+TimeByState SocketWaits::of_sleep(Tid tid, const Wait& wait, double seconds) const {
   if (seconds <= 0 || (wait.kind != WaitKind::socket && !wait.awaits_events())) return {};
   const Awaited& awaited = awaited_by(tid);
   if (wait.awaits_events()) {
@@ -71,12 +71,13 @@ Mix SocketWaits::of_sleep(Tid tid, const Wait& wait, double seconds) const {
     seconds *= awaited.share_of_events;
     if (seconds <= 0) return {};
   }
-  if (awaited.shares.empty()) return {{{Doing::socket}, seconds}};
-  Mix mix;
+  if (awaited.shares.empty()) return {{{State::socket}, seconds}};
+  TimeByState by_state;
   for (const auto& [id, part] : awaited.shares) {
-    mix[{.doing = Doing::socket, .stuck = wait.longest >= kStuck, .peer = id}] = seconds * part;
+    by_state[{.state = State::socket, .stuck = wait.longest >= kStuck, .peer = id}] =
+        seconds * part;
   }
-  return mix;
+  return by_state;
 }
 
 }  // namespace whystall

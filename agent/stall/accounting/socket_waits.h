@@ -19,7 +19,7 @@ class SocketWaits {
       : tasks_(tasks), counters_(counters), tick_(tick) {}
 
   // The part of `seconds` of this sleep that was for sockets, by peer.
-  Mix of_sleep(Tid tid, const Wait& wait, double seconds) const;
+  TimeByState of_sleep(Tid tid, const Wait& wait, double seconds) const;
 
  private:
   struct Awaited {

@@ -12,16 +12,16 @@ namespace {
 using Role = ThreadTrack::Role;
 using Pieces = std::vector<TrackPiece>;
 
-std::string_view words_for(Doing doing) {
+std::string_view words_for(State state) {
   constexpr std::array<std::string_view, 11> kWords{
       "read",     "page fault", "metadata", "write",       "running", "waiting for a CPU",
       "starting", "memory",     "socket",   "copy to GPU", "other"};
-  return kWords.at(static_cast<std::size_t>(doing));
+  return kWords.at(static_cast<std::size_t>(state));
 }
 
-std::map<Doing, double> by_doing(const Mix& mix) {
-  std::map<Doing, double> seconds;
-  for (const auto& [activity, amount] : mix) seconds[activity.doing] += amount;
+std::map<State, double> by_state(const TimeByState& by_state) {
+  std::map<State, double> seconds;
+  for (const auto& [activity, amount] : by_state) seconds[activity.state] += amount;
   return seconds;
 }
 
@@ -44,12 +44,12 @@ Pieces trainer_pieces(const Tracker& tracker, const Rank& rank, const Period& ti
   Pieces pieces;
   Ledger before;
   account(tracker, rank, tick.span, tick.node, [&](Span room, const Ledger& now) {
-    const auto earlier = by_doing(before.stall);
-    for (const auto& [doing, seconds] : by_doing(now.stall))
-      lay(pieces, room, seconds - value_in(earlier, doing), kStallPiece, words_for(doing));
+    const auto earlier = by_state(before.stall);
+    for (const auto& [state, seconds] : by_state(now.stall))
+      lay(pieces, room, seconds - value_in(earlier, state), kStallPiece, words_for(state));
     lay(pieces, room, total_of(now.checkpoint) - total_of(before.checkpoint), "checkpoint");
-    lay(pieces, room, now.cpu_denied - before.cpu_denied, words_for(Doing::cpu_wait));
-    lay(pieces, room, now.ran - before.ran, words_for(Doing::cpu));
+    lay(pieces, room, now.cpu_denied - before.cpu_denied, words_for(State::cpu_wait));
+    lay(pieces, room, now.ran - before.ran, words_for(State::cpu));
     lay(pieces, room, now.other_waits - before.other_waits, "other wait");
     before = now;
   });
@@ -61,11 +61,11 @@ Pieces loader_pieces(const Timeline& timeline, Span tick, WorkIn work_in) {
   Pieces pieces;
   timeline.visit(tick, [&](const Slice& slice, double) {
     Span room = span_of(slice).within(tick);
-    const Mix work = work_in(room);
+    const TimeByState work = work_in(room);
     // A worker's threads may be busy at once.
     const double scale = share(to_seconds(room.length()), total_of(work));
-    for (const auto& [doing, seconds] : by_doing(work))
-      lay(pieces, room, seconds * scale, words_for(doing));
+    for (const auto& [state, seconds] : by_state(work))
+      lay(pieces, room, seconds * scale, words_for(state));
   });
   return pieces;
 }
@@ -86,7 +86,7 @@ void add_tracks(const Tracker& tracker, const Job& job, Period& tick) {
     // Copies are known by the tick, and not by the moment.
     Pieces copies;
     Span room = tick.span;
-    lay(copies, room, period->gpu.copying, kStallPiece, words_for(Doing::copy));
+    lay(copies, room, period->gpu.copying, kStallPiece, words_for(State::copy));
     if (!copies.empty()) add(rank.trainer, Role::copies, std::move(copies));
 
     const LoaderWork work(tracker, rank, sockets, tick.node.gpu, tick.span);

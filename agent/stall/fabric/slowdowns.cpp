@@ -38,12 +38,12 @@ std::array<bool, kTroubleKinds> slow_signs_in(const RdmaPort& port) {
 
 }  // namespace
 
-bool SlowdownTracker::Episodes::is_idle(const RdmaSample& sample) const {
+bool SlowdownTracker::Spells::is_idle(const RdmaSample& sample) const {
   const double usual = calm_.length >= kLeastCalm / 2 ? pace_of(calm_) : 0;
   return pace_of(stretch_of(sample)) <= kIdleShare * usual;
 }
 
-void SlowdownTracker::Episodes::learn_calm(const RdmaSample& sample) {
+void SlowdownTracker::Spells::learn_calm(const RdmaSample& sample) {
   const Slowdown stretch = stretch_of(sample);
   const bool idle = is_idle(sample);
   // The time before a job began says nothing of what the port can carry.
@@ -63,7 +63,7 @@ void SlowdownTracker::Episodes::learn_calm(const RdmaSample& sample) {
   }
 }
 
-void SlowdownTracker::Episodes::compare(const RdmaSample& sample, Slowdown& into) const {
+void SlowdownTracker::Spells::compare(const RdmaSample& sample, Slowdown& into) const {
   if (calm_.length < kLeastCalm || sample.end - calm_until_ > kCalmGoodFor) return;
   // A pause is a stall only in traffic that had none.
   if (is_idle(sample) && calm_idle_ * kSteadyForEachIdle > calm_.length) return;
@@ -73,7 +73,7 @@ void SlowdownTracker::Episodes::compare(const RdmaSample& sample, Slowdown& into
   into += stretch;
 }
 
-void SlowdownTracker::Episodes::add(const RdmaSample& sample, bool is_troubled, Slowdown& into) {
+void SlowdownTracker::Spells::add(const RdmaSample& sample, bool is_troubled, Slowdown& into) {
   since_trouble_.push_back(sample);
   const Nanos lull = sample.end - since_trouble_[0].start;
   if (!is_troubled && is_open_ && lull < kLullWithinTrouble) return;

@@ -13,7 +13,7 @@ class SlowdownTracker {
   void add(const std::map<RdmaPortKey, std::vector<RdmaSample>>& samples, RdmaPorts& tick);
 
  private:
-  class Episodes {
+  class Spells {
    public:
     void add(const RdmaSample& sample, bool is_troubled, Slowdown& into);
 
@@ -27,10 +27,10 @@ class SlowdownTracker {
     Nanos calm_idle_ = 0;
     Nanos calm_until_ = 0;
     bool is_open_ = false;
-    std::vector<RdmaSample> since_trouble_;  // which belong to the episode if more trouble follows
+    std::vector<RdmaSample> since_trouble_;  // which belong to the spell if more trouble follows
   };
 
-  std::map<RdmaPortKey, std::array<Episodes, kTroubleKinds>> ports_;
+  std::map<RdmaPortKey, std::array<Spells, kTroubleKinds>> ports_;
 };
 
 }  // namespace whystall

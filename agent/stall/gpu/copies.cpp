@@ -29,10 +29,10 @@ double longest_likely_copy(const CudaCounters& calls, PcieLink link) {
          ratio(calls.to_device().bytes - staged, direct) + time_in_calls(calls);
 }
 
-CopyTime estimate_copy_time(const CopyScene& scene) {
-  const CudaCounters& calls = scene.calls;
+CopyTime estimate_copy_time(const CopyContext& context) {
+  const CudaCounters& calls = context.calls;
   const auto bytes = static_cast<double>(calls.to_device().bytes);
-  const double link = scene.link.bytes_per_second();
+  const double link = context.link.bytes_per_second();
   const double copying = to_seconds(calls.copying);
   const double in_calls = copying + to_seconds(calls.syncing);
 
@@ -44,18 +44,18 @@ CopyTime estimate_copy_time(const CopyScene& scene) {
   const double on_link = ratio(calls.serial_bytes, link);
   std::uint64_t all_bytes = 0;
   for (const Calls& copies : calls.copies) all_bytes += copies.bytes;
-  const double unexplained = std::max(in_calls - scene.busy, 0.0) * share(bytes, all_bytes);
+  const double unexplained = std::max(in_calls - context.busy, 0.0) * share(bytes, all_bytes);
   const double longest = bytes / kSlowestCopy + time_in_calls(calls);
   const double certain = std::max(on_link, std::min(unexplained, longest));
 
   // A driver may count a copy as activity, so the time on the link is allowed beside the idle time.
-  const double most = std::min(waited, scene.idle + on_link);
+  const double most = std::min(waited, context.idle + on_link);
   const double staging = ratio(calls.staged_bytes, kFastestStaging);
 
   // A drained GPU was idle all through the stall before the copy, and then had nothing else to do.
   const double on_drained =
-      std::min({to_seconds(calls.copying_drained), longest_likely_copy(calls, scene.link),
-                std::max(scene.idle - scene.stalled, 0.0) + on_link});
+      std::min({to_seconds(calls.copying_drained), longest_likely_copy(calls, context.link),
+                std::max(context.idle - context.stalled, 0.0) + on_link});
 
   const double seconds = std::min(std::max({certain, staging, on_drained}), most);
   return {seconds, std::min(certain, seconds)};

@@ -9,7 +9,7 @@
 namespace whystall {
 
 // Of one tick, in seconds.
-struct CopyScene {
+struct CopyContext {
   const CudaCounters& calls;
   PcieLink link;
   double busy = 0;
@@ -22,7 +22,7 @@ struct CopyTime {
   double certain = 0;  // the part that needs no estimate
 };
 
-CopyTime estimate_copy_time(const CopyScene& scene);
+CopyTime estimate_copy_time(const CopyContext& context);
 
 // In seconds. Any longer in these calls is more likely a wait for kernels.
 double longest_likely_copy(const CudaCounters& calls, PcieLink link = {});

@@ -8,22 +8,22 @@ namespace whystall {
 namespace {
 
 // NVML cannot say whose kernels kept a GPU busy.
-bool is_shared(const GpuScene& scene, GpuIndex gpu, std::uint64_t own, const JobPeriod& job) {
-  const GpuCounters* counters = find_in(scene.counters.devices, gpu);
+bool is_shared(const GpuContext& context, GpuIndex gpu, std::uint64_t own, const JobPeriod& job) {
+  const GpuCounters* counters = find_in(context.counters.devices, gpu);
   return counters && std::ranges::any_of(counters->processes, [&](const auto& user) {
            return !job.all_pids.contains(user.first) && is_real_holding(user.second, own);
          });
 }
 
 // The mean over the rank's GPUs.
-std::optional<double> busy_share_of(const GpuScene& scene, Pid pid, const JobPeriod& job,
+std::optional<double> busy_share_of(const GpuContext& context, Pid pid, const JobPeriod& job,
                                     RankGpu& use) {
   double busy = 0;
   bool is_known = true;
-  for (const auto& [gpu, memory] : scene.timeline.gpus_of(pid)) {
+  for (const auto& [gpu, memory] : context.timeline.gpus_of(pid)) {
     use.gpus.insert(gpu);
-    use.is_shared |= is_shared(scene, gpu, memory, job);
-    const auto one = scene.timeline.busy_share(gpu, scene.tick);
+    use.is_shared |= is_shared(context, gpu, memory, job);
+    const auto one = context.timeline.busy_share(gpu, context.tick);
     is_known &= one.has_value();
     busy += one.value_or(0);
   }
@@ -31,15 +31,15 @@ std::optional<double> busy_share_of(const GpuScene& scene, Pid pid, const JobPer
   return ratio(busy, use.gpus.size());
 }
 
-CopyTime trainers_copy_time(const GpuScene& scene, const Rank& rank, RankPeriod& period) {
-  const CudaProbes* probes = find_in(scene.counters.probes, rank.pid);
+CopyTime trainers_copy_time(const GpuContext& context, const Rank& rank, RankPeriod& period) {
+  const CudaProbes* probes = find_in(context.counters.probes, rank.pid);
   if (!probes || !probes->see_copies || !probes->timed) return {};
   RankGpu& use = period.gpu;
   use.copies_judged = use.measured;
-  const CudaCounters calls = value_in(scene.counters.calls, rank.trainer);
+  const CudaCounters calls = value_in(context.counters.calls, rank.trainer);
   // Copies to several GPUs go side by side.
   const GpuCounters* gpu =
-      use.gpus.size() == 1 ? find_in(scene.counters.devices, *use.gpus.begin()) : nullptr;
+      use.gpus.size() == 1 ? find_in(context.counters.devices, *use.gpus.begin()) : nullptr;
   const double stalled = period.stalled() + period.checkpointing();
   CopyTime time = estimate_copy_time(
       {calls, gpu ? gpu->link : PcieLink{}, use.measured - use.idle, use.idle, stalled});
@@ -48,26 +48,26 @@ CopyTime trainers_copy_time(const GpuScene& scene, const Rank& rank, RankPeriod&
   return time;
 }
 
-void weigh_rank(const GpuScene& scene, const Rank& rank, JobPeriod& job) {
+void weigh_rank(const GpuContext& context, const Rank& rank, JobPeriod& job) {
   RankPeriod& period = job.ranks.at(rank.pid);
   RankGpu& use = period.gpu;
-  for (const auto& [tid, calls] : scene.counters.calls) {
+  for (const auto& [tid, calls] : context.counters.calls) {
     if (calls.pid == rank.pid) use.calls += calls;
   }
   period.losses = period.charges;
-  const auto busy = busy_share_of(scene, rank.pid, job, use);
+  const auto busy = busy_share_of(context, rank.pid, job, use);
   if (!busy) return;
   use.measured = period.ledger.observed;
   use.idle = use.measured * (1 - *busy);
 
   // Copies come first: one that had to wait for kernels shows that the stall before it was hidden.
-  const CopyTime copies = trainers_copy_time(scene, rank, period);
+  const CopyTime copies = trainers_copy_time(context, rank, period);
   const double exposed = share(use.idle - copies.seconds, period.lost());
   for (auto& [blame, seconds] : period.losses) seconds *= exposed;
   std::erase_if(period.losses, [](const auto& entry) { return entry.second <= 0; });
   if (copies.seconds > 0) {
     const Blame blame{Reason::slow_copy, Hop::gpu_transfer, gpu_name(*use.gpus.begin())};
-    period.ledger.stall[{Doing::copy}] += copies.seconds;
+    period.ledger.stall[{State::copy}] += copies.seconds;
     period.charges[blame] += copies.seconds;
     period.losses[blame] += copies.seconds;
     use.copying = copies.seconds;
@@ -76,17 +76,17 @@ void weigh_rank(const GpuScene& scene, const Rank& rank, JobPeriod& job) {
   use.lost = period.lost();
 }
 
-bool joins_collectives(const GpuScene& scene, Pid pid, const RankPeriod& rank) {
-  const Process& process = scene.tasks.processes.at(pid);
+bool joins_collectives(const GpuContext& context, Pid pid, const RankPeriod& rank) {
+  const Process& process = context.tasks.processes.at(pid);
   return rank.gpu.calls.collective_calls() > 0 || is_launched_as_rank(process.facts) ||
          std::ranges::any_of(process.threads, [&](Tid tid) {
-           const std::string& name = scene.tasks.threads.at(tid).latest.name;
+           const std::string& name = context.tasks.threads.at(tid).latest.name;
            return name.starts_with("pt_nccl") || name.starts_with("NCCL");
          });
 }
 
 // A GPU that waits for a late rank inside a collective looks busy, and has lost as much.
-void add_up_gpus(const GpuScene& scene, JobPeriod& job) {
+void add_up_gpus(const GpuContext& context, JobPeriod& job) {
   std::map<GpuIndex, const RankPeriod*> speakers;
   std::set<GpuIndex> in_lockstep;
   const RankPeriod* slowest = nullptr;
@@ -96,7 +96,7 @@ void add_up_gpus(const GpuScene& scene, JobPeriod& job) {
   for (const auto& [pid, rank] : job.ranks) {
     if (rank.gpu.measured <= 0) continue;
     for (const GpuIndex gpu : rank.gpu.gpus) keep_worse(speakers[gpu], rank);
-    if (!joins_collectives(scene, pid, rank)) continue;
+    if (!joins_collectives(context, pid, rank)) continue;
     in_lockstep.insert(rank.gpu.gpus.begin(), rank.gpu.gpus.end());
     keep_worse(slowest, rank);
   }
@@ -115,11 +115,11 @@ void add_up_gpus(const GpuScene& scene, JobPeriod& job) {
 
 }  // namespace
 
-void weigh_gpu_losses(const GpuScene& scene, const Job& job, JobPeriod& period) {
+void weigh_gpu_losses(const GpuContext& context, const Job& job, JobPeriod& period) {
   for (const Rank& rank : job.ranks) {
-    if (period.ranks.contains(rank.pid)) weigh_rank(scene, rank, period);
+    if (period.ranks.contains(rank.pid)) weigh_rank(context, rank, period);
   }
-  add_up_gpus(scene, period);
+  add_up_gpus(context, period);
 }
 
 }  // namespace whystall

@@ -9,7 +9,7 @@
 
 namespace whystall {
 
-struct GpuScene {
+struct GpuContext {
   const GpuTimeline& timeline;
   const TaskTable& tasks;
   const GpuSide& counters;
@@ -17,6 +17,6 @@ struct GpuScene {
 };
 
 // Once each rank has its charges: adds the trainers' copies, and fills in the losses.
-void weigh_gpu_losses(const GpuScene& scene, const Job& job, JobPeriod& period);
+void weigh_gpu_losses(const GpuContext& context, const Job& job, JobPeriod& period);
 
 }  // namespace whystall

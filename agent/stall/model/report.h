@@ -16,8 +16,8 @@
 #include "frame/remote.h"
 #include "frame/tasks.h"
 #include "path/model/path.h"
-#include "stall/model/episode.h"
 #include "stall/model/reason.h"
+#include "stall/model/spell.h"
 
 namespace whystall {
 
@@ -129,7 +129,7 @@ struct JobReport {
   std::optional<Hop> most_variable_hop;
   JobGpus gpus;
   Verdict verdict;
-  std::vector<Episode> episodes;
+  std::vector<Spell> spells;
   std::optional<Baseline> baseline;
 
   const RankReport& worst() const { return ranks.at(worst_rank); }

@@ -105,7 +105,7 @@ Moment moment_of(const Period& tick) {
   return moment;
 }
 
-void Chronicle::append(Moment moment) {
+void ChartSeries::append(Moment moment) {
   if (moments_.empty() || moments_.back().span.length() >= step_ - kSecond / 2) {
     moments_.push_back(std::move(moment));
   } else {
@@ -113,7 +113,7 @@ void Chronicle::append(Moment moment) {
   }
 }
 
-void Chronicle::add(const Period& tick) {
+void ChartSeries::add(const Period& tick) {
   append(moment_of(tick));
   if (moments_.size() <= kMostMoments) return;
   step_ *= 2;

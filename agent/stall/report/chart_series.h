@@ -14,7 +14,7 @@ Latencies latencies_in(const Period& period);
 Moment moment_of(const Period& tick);
 
 // Any length of time in a few hundred moments: the longer it gets, the more each one covers.
-class Chronicle {
+class ChartSeries {
  public:
   void add(const Period& tick);
   const std::deque<Moment>& moments() const { return moments_; }

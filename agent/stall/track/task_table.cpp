@@ -59,7 +59,7 @@ void TaskTable::add_slice(const Slice& slice) {
   thread->timeline.add(slice);
   thread->finished.add(slice);
   for (const Wait& wait : slice.waits) {
-    const Thread* waker = wait.kind == WaitKind::peer ? find_in(threads, wait.who) : nullptr;
+    const Thread* waker = wait.kind == WaitKind::thread ? find_in(threads, wait.who) : nullptr;
     if (!waker || wait.count == 0) continue;
     thread->woken_by[wait.who] += wait.slept;
     if (waker->latest.pid == thread->latest.pid) continue;

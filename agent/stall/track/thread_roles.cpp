@@ -116,7 +116,7 @@ void assign_thread_roles(Rank& rank, TaskTable& tasks, Nanos now) {
 void learn_call_sites(const Rank& rank, const Slice& slice, Thread& trainer) {
   if (trainer.sites.size() > kMaxCallSites) trainer.sites.clear();
   for (const Wait& wait : slice.waits) {
-    if (wait.count == 0 || (wait.kind != WaitKind::peer && wait.kind != WaitKind::stranger)) {
+    if (wait.count == 0 || (wait.kind != WaitKind::thread && wait.kind != WaitKind::stranger)) {
       continue;
     }
     CallSite& site = trainer.sites[wait.site()];

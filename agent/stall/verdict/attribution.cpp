@@ -10,11 +10,11 @@ namespace {
 
 class Attributor {
  public:
-  explicit Attributor(const Scene& scene)
-      : scene_(scene), cpu_(weigh_cpu(scene)), memory_(weigh_memory(scene)) {}
+  explicit Attributor(const RankContext& context)
+      : context_(context), cpu_(weigh_cpu(context)), memory_(weigh_memory(context)) {}
 
   Attribution run() {
-    const Ledger& ledger = scene_.rank.ledger;
+    const Ledger& ledger = context_.rank.ledger;
     for (const auto& [activity, seconds] : ledger.stall) divide(activity, seconds);
     for (const auto& [activity, seconds] : ledger.checkpoint) {
       if (charge_fabric(activity, seconds, Reason::slow_write)) continue;
@@ -27,8 +27,8 @@ class Attributor {
 
  private:
   std::string source_of(const Activity& activity) const {
-    return activity.disk != 0 ? scene_.disk_name(activity.disk)
-                              : scene_.mount_point(activity.filesystem);
+    return activity.disk != 0 ? context_.disk_name(activity.disk)
+                              : context_.mount_point(activity.filesystem);
   }
 
   double charge(const Blame& blame, double seconds) {
@@ -46,7 +46,7 @@ class Attributor {
 
   // A wait is not divided one by one, so its length goes to the hop that has most of it.
   void place_latencies() {
-    const Ledger& ledger = scene_.rank.ledger;
+    const Ledger& ledger = context_.rank.ledger;
     std::map<Hop, double> on_files{{Hop::endpoint, 0}};
     std::map<PeerId, std::map<Hop, double>> on_sockets;
     for (const auto& [blame, seconds] : result_.charges) {
@@ -61,7 +61,7 @@ class Attributor {
     result_.latencies[Hop::ingest] = ledger.node_bursts;
     result_.latencies[largest_first(on_files)[0].first] += ledger.file_waits;
     for (const auto& [id, hops] : on_sockets) {
-      if (const PeerCounters* peer = find_in(scene_.period.node.remote.peers, id)) {
+      if (const PeerCounters* peer = find_in(context_.period.node.remote.peers, id)) {
         result_.latencies[largest_first(hops)[0].first] += peer->first_byte;
       }
     }
@@ -69,9 +69,9 @@ class Attributor {
 
   // Nothing on this node sees inside an RDMA transfer, so a port in trouble takes the whole wait.
   bool charge_fabric(const Activity& activity, double seconds, Reason reason) {
-    const FabricEvidence fabric = weigh_fabric(scene_, activity.filesystem);
+    const FabricEvidence fabric = weigh_fabric(context_, activity.filesystem);
     if (!fabric.trouble) return false;
-    const std::string mount = scene_.mount_point(activity.filesystem);
+    const std::string mount = context_.mount_point(activity.filesystem);
     charge({reason, Hop::network, reason == Reason::rdma ? fabric.port : mount, mount,
             activity.filesystem},
            seconds);
@@ -82,19 +82,19 @@ class Attributor {
   // `reason`, only the hops are taken from the evidence.
   double divide_among_servers(const Activity& activity, double seconds,
                               std::optional<Reason> reason = {}) {
-    const std::string mount = scene_.mount_point(activity.filesystem);
+    const std::string mount = context_.mount_point(activity.filesystem);
     double charged = 0;
-    for (const WaitSource& source : sources_of(scene_, activity)) {
-      PathEvidence path = path_to(source.peer, activity, scene_.nearby.remote);
-      if (source.hangs) path.shares = {{Reason::slow_server, 1}};
-      if (source.silent) path.shares = {{Reason::unresponsive, 1}};
-      if (source.silent || path.needs_probes)
+    for (const WaitSource& source : sources_of(context_, activity)) {
+      PeerEvidence evidence = evidence_on(source.peer, activity, context_.nearby.remote);
+      if (source.hangs) evidence.shares = {{Reason::slow_server, 1}};
+      if (source.silent) evidence.shares = {{Reason::unresponsive, 1}};
+      if (source.silent || evidence.needs_probes)
         result_.undecided[source.peer] += seconds * source.share;
 
-      const std::string server = scene_.peer_name(source.peer);
-      for (const auto& [found, part] : path.shares) {
+      const std::string server = context_.peer_name(source.peer);
+      for (const auto& [found, part] : evidence.shares) {
         // Fewer calls cure both of these. Loss and queues are faults of their own.
-        const bool is_metadata = activity.doing == Doing::metadata &&
+        const bool is_metadata = activity.state == State::metadata &&
                                  (found == Reason::slow_server || found == Reason::distance);
         const Reason told = reason.value_or(is_metadata ? Reason::slow_metadata : found);
         charged += charge({told, info(found).hop, told == found ? server : mount,
@@ -107,8 +107,8 @@ class Attributor {
 
   void divide(const Activity& activity, double seconds) {
     if (activity.is_on_file()) return divide_file_wait(activity, seconds);
-    switch (activity.doing) {
-      case Doing::cpu_wait: {
+    switch (activity.state) {
+      case State::cpu_wait: {
         const double quota =
             charge(Reason::cpu_quota, cpu_.quota_cgroup, activity, seconds * cpu_.quota_share);
         const double rivals =
@@ -116,20 +116,20 @@ class Attributor {
         charge(Reason::cpu_bound, {}, activity, seconds - quota - rivals);
         break;
       }
-      case Doing::cpu:
+      case State::cpu:
         charge(Reason::cpu_bound, {}, activity, seconds);
         break;
-      case Doing::copy:
+      case State::copy:
         charge(Reason::slow_copy, {}, activity, seconds);
         break;
-      case Doing::startup:
+      case State::startup:
         charge(Reason::worker_startup, {}, activity, seconds);
         break;
-      case Doing::socket:
+      case State::socket:
         charge(Reason::unknown, {}, activity, seconds - divide_among_servers(activity, seconds));
         break;
       default:
-        const bool reclaims = activity.doing == Doing::memory && memory_.group;
+        const bool reclaims = activity.state == State::memory && memory_.group;
         charge(reclaims ? Reason::memory_pressure : Reason::unknown, reclaims ? memory_.cgroup : "",
                activity, seconds);
     }
@@ -138,7 +138,7 @@ class Attributor {
   // A mount that is still serving other requests is slow, not dead.
   bool others_complete(const Activity& stuck) const {
     const auto waits = [&](bool are_stuck) {
-      return total_where(scene_.rank.ledger.work, [&](const Activity& activity) {
+      return total_where(context_.rank.ledger.work, [&](const Activity& activity) {
         return activity.is_on_file() && activity.filesystem == stuck.filesystem &&
                activity.stuck == are_stuck;
       });
@@ -148,30 +148,30 @@ class Attributor {
 
   void divide_file_wait(const Activity& activity, double seconds) {
     const std::string source = source_of(activity);
-    const DiskEvidence disk = weigh_disk(scene_, activity.disk, activity.doing == Doing::write);
+    const DiskEvidence disk = weigh_disk(context_, activity.disk, activity.state == State::write);
     if (disk.limit) {
       seconds -= charge(Reason::io_limit, disk.limit->cgroup, activity, seconds * disk.held_share);
     }
     if (charge_fabric(activity, seconds, Reason::rdma)) return;
     if (activity.stuck && !others_complete(activity)) {
       // Only a server that has fallen silent takes the blame off its mount.
-      if (std::ranges::any_of(sources_of(scene_, activity), &WaitSource::silent)) {
+      if (std::ranges::any_of(sources_of(context_, activity), &WaitSource::silent)) {
         seconds -= divide_among_servers(activity, seconds);
       }
       charge(Reason::unresponsive, source, activity, seconds);
       return;
     }
-    if (activity.doing <= Doing::fault) {
+    if (activity.state <= State::fault) {
       seconds -=
           charge(Reason::memory_pressure, memory_.cgroup, activity, seconds * memory_.reread_share);
     }
     seconds -= charge(Reason::noisy_neighbour, source, activity, seconds * disk.neighbour_share);
     seconds -= divide_among_servers(activity, seconds);
 
-    const std::string mount = scene_.mount_point(activity.filesystem);
+    const std::string mount = context_.mount_point(activity.filesystem);
     if (source.empty()) {
       charge(Reason::unknown, {}, activity, seconds);
-    } else if (activity.doing == Doing::metadata) {
+    } else if (activity.state == State::metadata) {
       charge(Reason::slow_metadata, mount.empty() ? source : mount, activity, seconds);
     } else {
       charge(activity.disk != 0 ? Reason::slow_device : Reason::slow_filesystem, source, activity,
@@ -179,7 +179,7 @@ class Attributor {
     }
   }
 
-  const Scene& scene_;
+  const RankContext& context_;
   CpuEvidence cpu_;
   MemoryEvidence memory_;
   Attribution result_;
@@ -187,6 +187,6 @@ class Attributor {
 
 }  // namespace
 
-Attribution attribute(const Scene& scene) { return Attributor(scene).run(); }
+Attribution attribute(const RankContext& context) { return Attributor(context).run(); }
 
 }  // namespace whystall

@@ -12,6 +12,6 @@ struct Attribution {
 
 // Picks the reasons for what a rank's ledger holds. A wait with several causes is shared out by
 // how much of it each would give back if it were removed.
-Attribution attribute(const Scene& scene);
+Attribution attribute(const RankContext& context);
 
 }  // namespace whystall

@@ -38,17 +38,17 @@ bool may_be_ours(const std::string& cgroup, const JobPeriod& job) {
          });
 }
 
-void weigh_neighbours(const Scene& scene, DeviceId disk, DiskEvidence& evidence) {
+void weigh_neighbours(const RankContext& context, DeviceId disk, DiskEvidence& evidence) {
   std::map<std::string, double> cgroups;
-  for (const auto& [key, use] : scene.period.node.io_owners) {
-    if (key.disk != disk || may_be_ours(use.cgroup, scene.job)) continue;
+  for (const auto& [key, use] : context.period.node.io_owners) {
+    if (key.disk != disk || may_be_ours(use.cgroup, context.job)) continue;
     cgroups["cgroup " + use.cgroup] += load_of(use.requests, use.bytes);
   }
   std::map<std::string, double> processes;
   double own = 0;
-  for (const auto& [key, use] : scene.period.node.io_submitters) {
+  for (const auto& [key, use] : context.period.node.io_submitters) {
     if (key.disk != disk) continue;
-    if (scene.job.all_pids.contains(static_cast<Pid>(key.id))) {
+    if (context.job.all_pids.contains(static_cast<Pid>(key.id))) {
       own += load_of(use.requests, use.bytes);
     } else {
       const std::string place = use.cgroup.size() > 1 ? ", cgroup " + use.cgroup : "";
@@ -76,23 +76,23 @@ void weigh_neighbours(const Scene& scene, DeviceId disk, DiskEvidence& evidence)
   evidence.neighbour = largest_first(2 * by_process >= by_cgroup ? processes : cgroups)[0].first;
   // Others cannot hold us up for longer than they have a request outstanding.
   const double presence =
-      share(evidence.foreign_load * to_seconds(outstanding), scene.period.seconds);
+      share(evidence.foreign_load * to_seconds(outstanding), context.period.seconds);
   evidence.neighbour_share = evidence.foreign_load * presence;
 }
 
-void weigh_limits(const Scene& scene, DeviceId disk, bool writes, DiskEvidence& evidence) {
-  for (const IoLimit& limit : scene.period.node.io_limits) {
+void weigh_limits(const RankContext& context, DeviceId disk, bool writes, DiskEvidence& evidence) {
+  for (const IoLimit& limit : context.period.node.io_limits) {
     if (limit.disk != disk || limit.writes != writes ||
-        !governs(limit.cgroup, scene.rank.placement.io_cgroups)) {
+        !governs(limit.cgroup, context.rank.placement.io_cgroups)) {
       continue;
     }
     std::uint64_t used = 0;
-    for (const auto& [key, use] : scene.period.node.io_owners) {
+    for (const auto& [key, use] : context.period.node.io_owners) {
       if (key.disk == disk && is_within(use.cgroup, limit.cgroup)) {
         used += limit.in_bytes ? use.bytes : use.requests;
       }
     }
-    const double use = ratio(ratio(used, scene.period.seconds), limit.per_second);
+    const double use = ratio(ratio(used, context.period.seconds), limit.per_second);
     if (evidence.limit && use <= evidence.limit_use) continue;
     evidence.limit = &limit;
     evidence.limit_use = use;
@@ -103,20 +103,20 @@ void weigh_limits(const Scene& scene, DeviceId disk, bool writes, DiskEvidence& 
 }
 
 // A limit or a neighbour may be on any disk under a volume.
-void weigh_layers(const Scene& scene, DeviceId disk, bool writes, int depth,
+void weigh_layers(const RankContext& context, DeviceId disk, bool writes, int depth,
                   DiskEvidence& evidence) {
-  evidence.counters = find_in(scene.period.node.disks, disk);
+  evidence.counters = find_in(context.period.node.disks, disk);
   if (!evidence.counters) return;
   const BlockOpCounters& op = evidence.counters->ops[writes ? kBlockWrite : kBlockRead];
-  evidence.busy = share(to_seconds(evidence.counters->busy), scene.period.seconds);
+  evidence.busy = share(to_seconds(evidence.counters->busy), context.period.seconds);
   evidence.device_seconds = op.queue.mean() + op.device.mean();
-  weigh_neighbours(scene, disk, evidence);
-  weigh_limits(scene, disk, writes, evidence);
+  weigh_neighbours(context, disk, evidence);
+  weigh_limits(context, disk, writes, evidence);
   if (depth == kDeepestStack) return;
 
   for (const DeviceId member : evidence.counters->members) {
     DiskEvidence below{.wait_seconds = evidence.wait_seconds};
-    weigh_layers(scene, member, writes, depth + 1, below);
+    weigh_layers(context, member, writes, depth + 1, below);
     if (below.neighbour_share > evidence.neighbour_share) {
       evidence.neighbour = below.neighbour;
       evidence.neighbour_share = below.neighbour_share;
@@ -133,38 +133,38 @@ void weigh_layers(const Scene& scene, DeviceId disk, bool writes, int depth,
 
 }  // namespace
 
-std::string Scene::peer_name(PeerId peer) const {
+std::string RankContext::peer_name(PeerId peer) const {
   const PeerCounters* counters = find_in(nearby.remote.peers, peer);
   return counters ? counters->endpoint.name() : "";
 }
 
-std::string Scene::disk_name(DeviceId disk) const {
+std::string RankContext::disk_name(DeviceId disk) const {
   const DiskCounters* counters = find_in(period.node.disks, disk);
   return counters ? counters->name : device_numbers(disk);
 }
 
-std::string Scene::mount_point(DeviceId filesystem) const {
+std::string RankContext::mount_point(DeviceId filesystem) const {
   return value_in(period.mounts, filesystem).point;
 }
 
-DiskEvidence weigh_disk(const Scene& scene, DeviceId disk, bool writes) {
+DiskEvidence weigh_disk(const RankContext& context, DeviceId disk, bool writes) {
   DiskEvidence evidence;
   const auto on_disk = [&](const Activity& activity) {
-    return activity.disk == disk && (activity.doing == Doing::write) == writes;
+    return activity.disk == disk && (activity.state == State::write) == writes;
   };
-  const Ledger& ledger = scene.rank.ledger;
+  const Ledger& ledger = context.rank.ledger;
   evidence.wait_seconds =
       ratio(total_where(ledger.work, on_disk), total_where(ledger.file_wait_counts, on_disk));
-  weigh_layers(scene, disk, writes, 0, evidence);
+  weigh_layers(context, disk, writes, 0, evidence);
   return evidence;
 }
 
-CpuEvidence weigh_cpu(const Scene& scene) {
+CpuEvidence weigh_cpu(const RankContext& context) {
   CpuEvidence evidence;
-  const NodeCounters& node = scene.period.node;
-  const Ledger& ledger = scene.rank.ledger;
+  const NodeCounters& node = context.period.node;
+  const Ledger& ledger = context.rank.ledger;
   for (const auto& [cgroup, quota] : node.cpu_quotas) {
-    if (!governs(cgroup, scene.rank.placement.cpu_cgroups)) continue;
+    if (!governs(cgroup, context.rank.placement.cpu_cgroups)) continue;
     if (evidence.quota && quota.throttled <= evidence.quota->throttled) continue;
     evidence.quota = &quota;
     evidence.quota_cgroup = cgroup;
@@ -175,25 +175,25 @@ CpuEvidence weigh_cpu(const Scene& scene) {
   }
 
   Nanos busy = 0;
-  for (const std::uint32_t cpu : scene.rank.placement.cpus) busy += value_in(node.cpu_busy, cpu);
-  const double busy_cores = ratio(to_seconds(busy), scene.period.seconds);
-  evidence.own_cores = ratio(scene.rank.job_cpu_seconds, ledger.observed);
+  for (const std::uint32_t cpu : context.rank.placement.cpus) busy += value_in(node.cpu_busy, cpu);
+  const double busy_cores = ratio(to_seconds(busy), context.period.seconds);
+  evidence.own_cores = ratio(context.rank.job_cpu_seconds, ledger.observed);
   evidence.foreign_cores = std::max(busy_cores - evidence.own_cores, 0.0);
   evidence.idle_cores =
-      std::max(static_cast<double>(scene.rank.placement.cpus.size()) - busy_cores, 0.0);
+      std::max(static_cast<double>(context.rank.placement.cpus.size()) - busy_cores, 0.0);
 
   // With the others gone, the job's time on and waiting for a CPU would shrink by their share.
-  const double waiting = total_doing(ledger.stall, Doing::cpu_wait) * (1 - evidence.quota_share);
-  const double freed =
-      (total_doing(ledger.stall, Doing::cpu) + waiting) * share(evidence.foreign_cores, busy_cores);
+  const double waiting = total_in_state(ledger.stall, State::cpu_wait) * (1 - evidence.quota_share);
+  const double freed = (total_in_state(ledger.stall, State::cpu) + waiting) *
+                       share(evidence.foreign_cores, busy_cores);
   evidence.contention_share = (1 - evidence.quota_share) * share(freed, waiting);
   return evidence;
 }
 
-MemoryEvidence weigh_memory(const Scene& scene) {
+MemoryEvidence weigh_memory(const RankContext& context) {
   MemoryEvidence evidence;
-  for (const auto& [cgroup, group] : scene.period.node.memory_groups) {
-    if (!governs(cgroup, scene.rank.placement.memory_cgroups)) continue;
+  for (const auto& [cgroup, group] : context.period.node.memory_groups) {
+    if (!governs(cgroup, context.rank.placement.memory_cgroups)) continue;
     // With no limit reached, rereading is normal unless a little more cache would have saved it.
     const bool thrashes =
         group.refaulted_bytes > 0 && 2 * group.thrashed_bytes >= group.refaulted_bytes;
@@ -205,33 +205,33 @@ MemoryEvidence weigh_memory(const Scene& scene) {
   if (!evidence.group) return evidence;
 
   double bytes_read = 0;
-  for (const auto& [key, use] : scene.period.node.io_submitters) {
-    if (scene.job.all_pids.contains(static_cast<Pid>(key.id))) {
+  for (const auto& [key, use] : context.period.node.io_submitters) {
+    if (context.job.all_pids.contains(static_cast<Pid>(key.id))) {
       bytes_read += static_cast<double>(use.bytes);
     }
   }
-  for (const auto& [pid, rank] : scene.job.ranks) {
+  for (const auto& [pid, rank] : context.job.ranks) {
     bytes_read += kBytesPerWait * total_where(rank.ledger.file_wait_counts, [&](const Activity& a) {
-                    const bool counted = a.disk != 0 && !scene.period.node.io_submitters.empty();
-                    return a.doing <= Doing::fault && !counted;
+                    const bool counted = a.disk != 0 && !context.period.node.io_submitters.empty();
+                    return a.state <= State::fault && !counted;
                   });
   }
   // An ancestor's counters include other jobs'. The kernel remembers evictions for only a few
   // times a cgroup's memory, so most reads of a dataset far larger than that are not refaults.
   std::uint64_t reread = 0;
-  for (const std::string& cgroup : scene.rank.placement.memory_cgroups) {
-    reread += value_in(scene.period.node.memory_groups, cgroup).refaulted_bytes;
+  for (const std::string& cgroup : context.rank.placement.memory_cgroups) {
+    reread += value_in(context.period.node.memory_groups, cgroup).refaulted_bytes;
   }
   evidence.reread_share = share(reread, bytes_read);
   return evidence;
 }
 
-FabricEvidence weigh_fabric(const Scene& scene, DeviceId filesystem) {
+FabricEvidence weigh_fabric(const RankContext& context, DeviceId filesystem) {
   FabricEvidence evidence;
-  const Mount* mount = find_in(scene.period.mounts, filesystem);
+  const Mount* mount = find_in(context.period.mounts, filesystem);
   if (!mount || !mount->over_rdma) return evidence;
   double worst = -1;
-  for (const auto& [key, port] : scene.nearby.rdma) {
+  for (const auto& [key, port] : context.nearby.rdma) {
     const auto troubles = troubles_of(key, port);
     const auto found = std::ranges::find_if(troubles, &PortTrouble::slows_traffic);
     if (found == troubles.end()) {

@@ -9,7 +9,7 @@
 
 namespace whystall {
 
-struct Scene {
+struct RankContext {
   const Period& period;
   const JobPeriod& job;
   const RankPeriod& rank;
@@ -37,7 +37,7 @@ struct DiskEvidence {
   double held_share = 0;  // of the rank's waits
 };
 
-DiskEvidence weigh_disk(const Scene& scene, DeviceId disk, bool writes);
+DiskEvidence weigh_disk(const RankContext& context, DeviceId disk, bool writes);
 
 struct CpuEvidence {
   const CpuQuota* quota = nullptr;  // the one that throttled most
@@ -51,7 +51,7 @@ struct CpuEvidence {
   double contention_share = 0;
 };
 
-CpuEvidence weigh_cpu(const Scene& scene);
+CpuEvidence weigh_cpu(const RankContext& context);
 
 struct MemoryEvidence {
   const MemoryGroup* group = nullptr;  // one that is short of memory
@@ -59,7 +59,7 @@ struct MemoryEvidence {
   double reread_share = 0;  // of the rank's reads
 };
 
-MemoryEvidence weigh_memory(const Scene& scene);
+MemoryEvidence weigh_memory(const RankContext& context);
 
 struct FabricEvidence {
   std::optional<PortTrouble> trouble;  // none unless the mount runs over RDMA
@@ -67,6 +67,6 @@ struct FabricEvidence {
   bool may_be_another_port = false;  // which one a mount uses is not known
 };
 
-FabricEvidence weigh_fabric(const Scene& scene, DeviceId filesystem);
+FabricEvidence weigh_fabric(const RankContext& context, DeviceId filesystem);
 
 }  // namespace whystall

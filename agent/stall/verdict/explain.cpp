@@ -40,12 +40,12 @@ Tid straggler(const RankPeriod& rank) {
   return others_idle && seconds >= kMostOfIt * rank.stalled() ? worker : 0;
 }
 
-std::string describe_source(const Scene& scene, DeviceId disk, DeviceId filesystem) {
-  const Mount mount = value_in(scene.period.mounts, filesystem);
+std::string describe_source(const RankContext& context, DeviceId disk, DeviceId filesystem) {
+  const Mount mount = value_in(context.period.mounts, filesystem);
   if (disk == 0) {
     return mount.point.empty() ? "an unknown mount" : mount.point + " (" + mount.type + ")";
   }
-  return scene.disk_name(disk) + (mount.point.empty() ? "" : " (" + mount.point + ")");
+  return context.disk_name(disk) + (mount.point.empty() ? "" : " (" + mount.point + ")");
 }
 
 }  // namespace whystall

@@ -19,17 +19,17 @@ std::string more_workers(const RankPeriod& rank);
 Tid straggler(const RankPeriod& rank);
 
 // "nvme0n1 (/data)", or whichever of the two is known.
-std::string describe_source(const Scene& scene, DeviceId disk, DeviceId filesystem);
+std::string describe_source(const RankContext& context, DeviceId disk, DeviceId filesystem);
 
-PathEvidence path_behind(const Scene& scene, const Blame& blame);
+PeerEvidence evidence_behind(const RankContext& context, const Blame& blame);
 
 // Each fills in evidence and advice for the reasons that are its own, and leaves others alone.
-void explain_storage(const Scene& scene, const Blame& blame, Cause& cause);
-void explain_remote(const Scene& scene, const Blame& blame, Cause& cause);
-void explain_node(const Scene& scene, const Blame& blame, Cause& cause);
-void explain_copies(const Scene& scene, Cause& cause);
+void explain_storage(const RankContext& context, const Blame& blame, Cause& cause);
+void explain_remote(const RankContext& context, const Blame& blame, Cause& cause);
+void explain_node(const RankContext& context, const Blame& blame, Cause& cause);
+void explain_copies(const RankContext& context, Cause& cause);
 
 // On idle time that is no loss, waiting that is none, and throttling.
-std::vector<std::string> notes_on_gpus(const Scene& scene);
+std::vector<std::string> notes_on_gpus(const RankContext& context);
 
 }  // namespace whystall

@@ -38,19 +38,19 @@ void explain_link(const GpuCounters& gpu, Cause& cause) {
 
 }  // namespace
 
-void explain_copies(const Scene& scene, Cause& cause) {
+void explain_copies(const RankContext& context, Cause& cause) {
   if (cause.reason != Reason::slow_copy) return;
-  const RankGpu& use = scene.rank.gpu;
+  const RankGpu& use = context.rank.gpu;
   const Calls& copies = use.calls.to_device();
   if (!use.gpus.empty()) cause.subject = gpu_name(*use.gpus.begin());
-  const double observed = scene.rank.ledger.observed;
+  const double observed = context.rank.ledger.observed;
   cause.evidence.push_back(fmt::format(
       "{} waits {} of the time for copies from the host: {}/s, in {:.0f} copies a second",
       cause.subject.empty() ? "the trainer" : cause.subject,
       format_percent(share(cause.seconds, observed)), format_bytes(ratio(copies.bytes, observed)),
       ratio(copies.count, observed)));
   if (const auto* gpu =
-          use.gpus.empty() ? nullptr : find_in(scene.period.node.gpu.devices, *use.gpus.begin()))
+          use.gpus.empty() ? nullptr : find_in(context.period.node.gpu.devices, *use.gpus.begin()))
     explain_link(*gpu, cause);
 
   const auto is_most = [&](std::uint64_t bytes) {
@@ -74,11 +74,12 @@ void explain_copies(const Scene& scene, Cause& cause) {
                       : ""));
 }
 
-std::vector<std::string> notes_on_gpus(const Scene& scene) {
-  const RankGpu& use = scene.rank.gpu;
+std::vector<std::string> notes_on_gpus(const RankContext& context) {
+  const RankGpu& use = context.rank.gpu;
   std::vector<std::string> notes;
-  const double hidden = scene.rank.stalled() + scene.rank.checkpointing() - scene.rank.lost();
-  if (const double part = share(hidden, scene.rank.ledger.observed); part >= kIdleWorthMentioning) {
+  const double hidden = context.rank.stalled() + context.rank.checkpointing() - context.rank.lost();
+  if (const double part = share(hidden, context.rank.ledger.observed);
+      part >= kIdleWorthMentioning) {
     notes.push_back(fmt::format(
         "for {} of the time the trainer waits while its GPU works through queued kernels, which "
         "loses nothing",
@@ -91,10 +92,10 @@ std::vector<std::string> notes_on_gpus(const Scene& scene) {
         format_percent(part), use.has_copy_times() ? "" : " or copies, which are not measured"));
   }
   for (const GpuIndex index : use.gpus) {
-    const GpuCounters* gpu = find_in(scene.period.node.gpu.devices, index);
+    const GpuCounters* gpu = find_in(context.period.node.gpu.devices, index);
     for (const std::string_view reason : kHarmfulThrottles) {
       const auto held = static_cast<Nanos>(gpu ? gpu->throttled.rise_of(reason) : 0);
-      if (const double part = share(to_seconds(held), scene.period.seconds);
+      if (const double part = share(to_seconds(held), context.period.seconds);
           part >= kIdleWorthMentioning) {
         notes.push_back(fmt::format("{} has its clock held down {} of the time ({})",
                                     gpu_name(index), format_percent(part), reason));

@@ -11,15 +11,15 @@
 namespace whystall {
 namespace {
 
-std::string work_share(const Ledger& ledger, Doing doing) {
-  return format_percent(share(total_doing(ledger.work, doing), total_of(ledger.work)));
+std::string work_share(const Ledger& ledger, State state) {
+  return format_percent(share(total_in_state(ledger.work, state), total_of(ledger.work)));
 }
 
-void explain_cpu_quota(const Scene& scene, const Blame& blame, Cause& cause) {
-  const CpuQuota quota = value_in(scene.period.node.cpu_quotas, blame.subject);
+void explain_cpu_quota(const RankContext& context, const Blame& blame, Cause& cause) {
+  const CpuQuota quota = value_in(context.period.node.cpu_quotas, blame.subject);
   const double cores = ratio(quota.quota_us, quota.period_us);
   const std::uint64_t wanted =
-      round_up_estimate(static_cast<double>(quota.quota_us) * needed_speedup(scene.rank));
+      round_up_estimate(static_cast<double>(quota.quota_us) * needed_speedup(context.rank));
   cause.evidence = {fmt::format("the CPU quota of {:.3g} cores on cgroup {}", cores, blame.subject),
                     fmt::format("the job was throttled in {} of {} periods",
                                 quota.throttled_periods, quota.periods)};
@@ -30,17 +30,17 @@ void explain_cpu_quota(const Scene& scene, const Blame& blame, Cause& cause) {
       fmt::format("echo '{}' > {}", setting, shell_word(quota.file)), "more workers will not help"};
 }
 
-void explain_cpu_contention(const Scene& scene, Cause& cause) {
-  const CpuEvidence cpu = weigh_cpu(scene);
+void explain_cpu_contention(const RankContext& context, Cause& cause) {
+  const CpuEvidence cpu = weigh_cpu(context);
   cause.evidence = {fmt::format(
       "other processes use {:.1f} of the job's {}, and the job {:.1f}", cpu.foreign_cores,
-      format_count(scene.rank.placement.cpus.size(), "CPU"), cpu.own_cores)};
-  if (scene.rank.workers > 0) {
+      format_count(context.rank.placement.cpus.size(), "CPU"), cpu.own_cores)};
+  if (context.rank.workers > 0) {
     cause.evidence.push_back(fmt::format("workers spend {} of their busy time waiting for a CPU",
-                                         work_share(scene.rank.ledger, Doing::cpu_wait)));
+                                         work_share(context.rank.ledger, State::cpu_wait)));
   }
   std::map<std::pair<std::string, std::string>, std::uint64_t> rivals;
-  for (const auto& [pid, rival] : scene.period.node.cpu_rivals) {
+  for (const auto& [pid, rival] : context.period.node.cpu_rivals) {
     rivals[{rival.name, rival.cgroup}] += rival.sightings;
   }
   std::string whom = "the other processes";
@@ -55,11 +55,11 @@ void explain_cpu_contention(const Scene& scene, Cause& cause) {
       "more workers will not help"};
 }
 
-void explain_cpu_bound(const Scene& scene, Cause& cause) {
-  const RankPeriod& rank = scene.rank;
-  const CpuEvidence cpu = weigh_cpu(scene);
+void explain_cpu_bound(const RankContext& context, Cause& cause) {
+  const RankPeriod& rank = context.rank;
+  const CpuEvidence cpu = weigh_cpu(context);
   const double loader_cores =
-      ratio(total_doing(rank.ledger.work, Doing::cpu), rank.ledger.observed);
+      ratio(total_in_state(rank.ledger.work, State::cpu), rank.ledger.observed);
   cause.evidence = {
       fmt::format("making batches takes too much CPU time for {}",
                   format_count(rank.workers, "worker")),
@@ -73,7 +73,7 @@ void explain_cpu_bound(const Scene& scene, Cause& cause) {
   const double room = std::round(cpu.idle_cores);
   if (straggler(rank) != 0) {
     cause.advice = {"give the workers equal work: one has a heavier shard or costlier samples"};
-  } else if (loader_cores < 0.5 && total_doing(rank.ledger.work, Doing::cpu) < cause.seconds) {
+  } else if (loader_cores < 0.5 && total_in_state(rank.ledger.work, State::cpu) < cause.seconds) {
     cause.evidence[0] = "handing batches over costs more than making them";
     cause.advice = {"use larger batches, with fewer tensors in each"};
   } else if (room >= 1) {
@@ -85,16 +85,16 @@ void explain_cpu_bound(const Scene& scene, Cause& cause) {
   }
 }
 
-void explain_memory(const Scene& scene, const Blame& blame, Cause& cause) {
+void explain_memory(const RankContext& context, const Blame& blame, Cause& cause) {
   constexpr std::uint64_t kMebibyte = 1 << 20;
-  const MemoryGroup group = value_in(scene.period.node.memory_groups, blame.subject);
+  const MemoryGroup group = value_in(context.period.node.memory_groups, blame.subject);
   const bool limited = group.limit_hits > 0;
-  cause.evidence = {limited
-                        ? fmt::format("the memory limit of {} on cgroup {} is too small",
-                                      format_bytes(static_cast<double>(group.limit)), blame.subject)
-                        : "the node has too little free memory to cache the job's data",
-                    fmt::format("{} a second are evicted and read again",
-                                format_bytes(ratio(group.refaulted_bytes, scene.period.seconds)))};
+  cause.evidence = {
+      limited ? fmt::format("the memory limit of {} on cgroup {} is too small",
+                            format_bytes(static_cast<double>(group.limit)), blame.subject)
+              : "the node has too little free memory to cache the job's data",
+      fmt::format("{} a second are evicted and read again",
+                  format_bytes(ratio(group.refaulted_bytes, context.period.seconds)))};
   if (!limited) {
     cause.advice = {"free memory on the node, or read the data in an order that reuses less of it"};
     return;
@@ -109,8 +109,8 @@ void explain_memory(const Scene& scene, const Blame& blame, Cause& cause) {
   }
 }
 
-void explain_startup(const Scene& scene, Cause& cause) {
-  const Ledger& ledger = scene.rank.ledger;
+void explain_startup(const RankContext& context, Cause& cause) {
+  const Ledger& ledger = context.rank.ledger;
   cause.evidence = {
       "the trainer waits for workers to start and to stop",
       fmt::format("{} started in {}",
@@ -119,9 +119,9 @@ void explain_startup(const Scene& scene, Cause& cause) {
   cause.advice = {"set persistent_workers=True in the DataLoader, or make epochs longer"};
 }
 
-void explain_unknown(const Scene& scene, Cause& cause) {
-  const Mix& stall = scene.rank.ledger.stall;
-  if (2 * total_doing(stall, Doing::socket) > cause.seconds) {
+void explain_unknown(const RankContext& context, Cause& cause) {
+  const TimeByState& stall = context.rank.ledger.stall;
+  if (2 * total_in_state(stall, State::socket) > cause.seconds) {
     cause.evidence = {"the loader waits on sockets whose peer is not known, such as UDP ones"};
     cause.advice = {"check name resolution; ss -tuinp shows the job's sockets"};
   } else {
@@ -134,20 +134,20 @@ void explain_unknown(const Scene& scene, Cause& cause) {
 
 }  // namespace
 
-void explain_node(const Scene& scene, const Blame& blame, Cause& cause) {
+void explain_node(const RankContext& context, const Blame& blame, Cause& cause) {
   switch (blame.reason) {
     case Reason::cpu_quota:
-      return explain_cpu_quota(scene, blame, cause);
+      return explain_cpu_quota(context, blame, cause);
     case Reason::cpu_contention:
-      return explain_cpu_contention(scene, cause);
+      return explain_cpu_contention(context, cause);
     case Reason::cpu_bound:
-      return explain_cpu_bound(scene, cause);
+      return explain_cpu_bound(context, cause);
     case Reason::memory_pressure:
-      return explain_memory(scene, blame, cause);
+      return explain_memory(context, blame, cause);
     case Reason::worker_startup:
-      return explain_startup(scene, cause);
+      return explain_startup(context, cause);
     case Reason::unknown:
-      return explain_unknown(scene, cause);
+      return explain_unknown(context, cause);
     default:
       return;
   }

@@ -10,20 +10,20 @@ namespace {
 
 class RemoteExplainer {
  public:
-  RemoteExplainer(const Scene& scene, const Blame& blame, Cause& cause)
-      : scene_(scene),
+  RemoteExplainer(const RankContext& context, const Blame& blame, Cause& cause)
+      : context_(context),
         blame_(blame),
         cause_(cause),
-        path_(path_behind(scene, blame)),
-        peer_(path_.peer ? *path_.peer : PeerCounters{}),
-        name_(scene.peer_name(blame.peer)),
+        peer_evidence_(evidence_behind(context, blame)),
+        peer_(peer_evidence_.peer ? *peer_evidence_.peer : PeerCounters{}),
+        name_(context.peer_name(blame.peer)),
         source_(blame.filesystem == 0
                     ? name_
-                    : name_ + ", behind " + describe_source(scene, 0, blame.filesystem) + ",") {}
+                    : name_ + ", behind " + describe_source(context, 0, blame.filesystem) + ",") {}
 
   void slow_server() {
     say("{} is slow to answer: {} in the server for each request, and {} on the network", source_,
-        format_seconds(path_.server), format_seconds(path_.rtt));
+        format_seconds(peer_evidence_.server), format_seconds(peer_evidence_.rtt));
     if (const double sending = peer_.seconds(Awaited::pause) + peer_.seconds(Awaited::lull) +
                                peer_.seconds(Awaited::stream);
         blame_.filesystem == 0 && sending > peer_.seconds(Awaited::first_byte)) {
@@ -33,15 +33,15 @@ class RemoteExplainer {
     cause_.advice = {fmt::format(
         "show these times to whoever runs {}: its disks, its CPUs or its "
         "other clients hold it up; unless it is saturated, {} to keep more requests in flight",
-        name_, more_workers(scene_.rank))};
+        name_, more_workers(context_.rank))};
   }
 
   void unresponsive() {
     say("{} is not answering: one request has waited at least {}", source_,
         format_seconds(std::max(to_seconds(peer_.silence.value), to_seconds(kStuck))));
-    if (path_.probes && path_.probes->answers.count() > 0) {
+    if (peer_evidence_.probes && peer_evidence_.probes->answers.count() > 0) {
       say("its host answers probes in {}, so the network is up",
-          format_seconds(path_.probes->answers.mean()));
+          format_seconds(peer_evidence_.probes->answers.mean()));
       cause_.advice = {
           fmt::format("check the server process on {}, and the storage behind it", name_)};
       return;
@@ -52,7 +52,7 @@ class RemoteExplainer {
 
   void loss() {
     say("packets to or from {} are being lost: {} of the wait is for missing segments", source_,
-        format_percent(path_.gap_share));
+        format_percent(peer_evidence_.gap_share));
     say("{} in what it sent, and {} sent again by this node", format_count(peer_.gaps, "gap"),
         format_count(peer_.retransmits, "segment"));
     say_round_trip();
@@ -72,11 +72,11 @@ class RemoteExplainer {
 
   void queueing() {
     say("the path to {} is full: it carries {} a second for this node", source_, rate());
-    if (path_.queued > path_.distance) {
+    if (peer_evidence_.queued > peer_evidence_.distance) {
       say("packets queue for {} on the way; when it is empty the round trip takes {}",
-          format_seconds(path_.queued), format_seconds(path_.distance));
+          format_seconds(peer_evidence_.queued), format_seconds(peer_evidence_.distance));
     }
-    say("{} of the wait is for data in transit", format_percent(path_.transfer_share));
+    say("{} of the wait is for data in transit", format_percent(peer_evidence_.transfer_share));
     say_round_trip();
     cause_.advice = {fmt::format("widen the slowest link to {}, move other traffic off it, or "
                                  "fetch fewer bytes by compressing or caching",
@@ -86,15 +86,15 @@ class RemoteExplainer {
 
   void distance() {
     say("{} is far away: each round trip takes {}, and the server {}", source_,
-        format_seconds(path_.distance), format_seconds(path_.server));
+        format_seconds(peer_evidence_.distance), format_seconds(peer_evidence_.server));
     if (const double before = to_seconds(peer_.lowest_rtt);
-        before > 0 && 2 * before < path_.distance) {
+        before > 0 && 2 * before < peer_evidence_.distance) {
       say("it used to take {}: the route may have changed", format_seconds(before));
     }
     say_round_trip();
     cause_.advice = {
         fmt::format("{}, fetch more in each request, or keep a copy of the data nearer",
-                    more_workers(scene_.rank))};
+                    more_workers(context_.rank))};
   }
 
   void host_network() {
@@ -121,7 +121,7 @@ class RemoteExplainer {
   // For a reason that is told elsewhere, such as metadata or a checkpoint.
   void say_split() {
     std::map<Hop, double> hops;
-    for (const auto& [blame, seconds] : scene_.rank.charges) {
+    for (const auto& [blame, seconds] : context_.rank.charges) {
       if (blame.reason == blame_.reason) hops[blame.hop] += seconds;
     }
     const auto part = [&](Hop hop) {
@@ -139,22 +139,25 @@ class RemoteExplainer {
   }
 
   std::string rate() const {
-    return format_bytes(ratio(peer_.bytes_received + peer_.bytes_sent, scene_.period.seconds));
+    return format_bytes(ratio(peer_.bytes_received + peer_.bytes_sent, context_.period.seconds));
   }
 
   std::string why_no_probes() const {
-    if (path_.probes && !path_.probes->obstacle.empty()) return path_.probes->obstacle;
-    if (!path_.probes || path_.probes->sent == 0) return "there was no time to probe it";
-    return fmt::format("{} of {} answered", path_.probes->answers.count(),
-                       format_count(path_.probes->sent, "probe"));
+    if (peer_evidence_.probes && !peer_evidence_.probes->obstacle.empty())
+      return peer_evidence_.probes->obstacle;
+    if (!peer_evidence_.probes || peer_evidence_.probes->sent == 0)
+      return "there was no time to probe it";
+    return fmt::format("{} of {} answered", peer_evidence_.probes->answers.count(),
+                       format_count(peer_evidence_.probes->sent, "probe"));
   }
 
   void say_round_trip() {
     constexpr std::array<std::string_view, 4> kNouns{"", "handshake", "prompt ACK", "probe"};
-    if (path_.source != RttSource::guess) {
-      say("the round trip takes {}, by {}", format_seconds(path_.rtt),
-          format_count(path_.samples.count(), kNouns[static_cast<std::size_t>(path_.source)]));
-    } else if (path_.needs_probes) {
+    if (peer_evidence_.source != RttSource::guess) {
+      say("the round trip takes {}, by {}", format_seconds(peer_evidence_.rtt),
+          format_count(peer_evidence_.samples.count(),
+                       kNouns[static_cast<std::size_t>(peer_evidence_.source)]));
+    } else if (peer_evidence_.needs_probes) {
       say("the traffic alone cannot tell server from network, so the round trip is a guess: {}",
           why_no_probes());
     }
@@ -165,7 +168,7 @@ class RemoteExplainer {
     constexpr std::array<std::string_view, 8> kHarmful{
         "netfilter", "qdisc", "backlog", "rcvbuff", "mem", "full_ring", "ofo_drop", "prune"};
     std::map<std::string, std::uint64_t> by_reason{{"", 0}};
-    for (const auto& [key, packets] : scene_.period.node.packets.drops) {
+    for (const auto& [key, packets] : context_.period.node.packets.drops) {
       const auto matches = [&reason = key.reason](std::string_view word) {
         return reason.find(word) != std::string::npos;
       };
@@ -177,7 +180,7 @@ class RemoteExplainer {
 
   std::string fullest_queue() const {
     std::map<std::string, Nanos> waited;
-    for (const auto& [key, interface] : scene_.period.node.packets.interfaces) {
+    for (const auto& [key, interface] : context_.period.node.packets.interfaces) {
       const Nanos sum = interface.stages[kQdiscStage].sum;
       if (sum > 0 && (interface.is_hardware || key.netns == peer_.endpoint.netns))
         waited[interface.name] += sum;
@@ -185,10 +188,10 @@ class RemoteExplainer {
     return waited.empty() ? "" : largest_first(waited)[0].first;
   }
 
-  const Scene& scene_;
+  const RankContext& context_;
   const Blame& blame_;
   Cause& cause_;
-  PathEvidence path_;
+  PeerEvidence peer_evidence_;
   PeerCounters peer_;
   std::string name_;
   std::string source_;
@@ -196,19 +199,19 @@ class RemoteExplainer {
 
 }  // namespace
 
-PathEvidence path_behind(const Scene& scene, const Blame& blame) {
-  const Doing doing = blame.reason == Reason::slow_write      ? Doing::write
-                      : blame.reason == Reason::slow_metadata ? Doing::metadata
-                                                              : Doing::read;
-  return path_to(blame.peer, {doing, blame.filesystem}, scene.nearby.remote);
+PeerEvidence evidence_behind(const RankContext& context, const Blame& blame) {
+  const State state = blame.reason == Reason::slow_write      ? State::write
+                      : blame.reason == Reason::slow_metadata ? State::metadata
+                                                              : State::read;
+  return evidence_on(blame.peer, {state, blame.filesystem}, context.nearby.remote);
 }
 
-void explain_remote(const Scene& scene, const Blame& blame, Cause& cause) {
+void explain_remote(const RankContext& context, const Blame& blame, Cause& cause) {
   if (blame.peer == 0) return;
-  if (const PeerCounters* peer = find_in(scene.nearby.remote.peers, blame.peer)) {
+  if (const PeerCounters* peer = find_in(context.nearby.remote.peers, blame.peer)) {
     cause.peer = peer->endpoint;
   }
-  RemoteExplainer explainer(scene, blame, cause);
+  RemoteExplainer explainer(context, blame, cause);
   switch (blame.reason) {
     case Reason::slow_server:
       return explainer.slow_server();

@@ -15,14 +15,14 @@ constexpr double kNoticeableSeconds = 1e-6;
 
 class StorageExplainer {
  public:
-  StorageExplainer(const Scene& scene, const Blame& blame, Cause& cause)
-      : scene_(scene),
+  StorageExplainer(const RankContext& context, const Blame& blame, Cause& cause)
+      : context_(context),
         blame_(blame),
         cause_(cause),
-        ledger_(scene.rank.ledger),
-        source_(describe_source(scene, blame.disk, blame.filesystem)),
+        ledger_(context.rank.ledger),
+        source_(describe_source(context, blame.disk, blame.filesystem)),
         writes_(blame.reason == Reason::slow_write || mostly_writes()),
-        disk_(weigh_disk(scene, blame.disk, writes_)) {}
+        disk_(weigh_disk(context, blame.disk, writes_)) {}
 
   void slow_device() {
     say("{} is too slow for this job: each {} waits {}", source_, operation(),
@@ -34,13 +34,13 @@ class StorageExplainer {
           "check {} for errors, throttling or garbage collection; a larger prefetch_factor rides "
           "out rare slow reads",
           blame_.subject)};
-    } else if (disk_.busy >= kSaturated || scene_.rank.workers == 0) {
+    } else if (disk_.busy >= kSaturated || context_.rank.workers == 0) {
       cause_.advice = {fmt::format(
           "move the data to storage about {:.1f} times as fast, or read it in fewer, larger "
           "pieces; {} only if the device can serve more requests at once",
-          needed_speedup(scene_.rank), more_workers(scene_.rank))};
+          needed_speedup(context_.rank), more_workers(context_.rank))};
     } else {
-      cause_.advice = {more_workers(scene_.rank) + ", since the device is often idle"};
+      cause_.advice = {more_workers(context_.rank) + ", since the device is often idle"};
     }
   }
 
@@ -56,21 +56,21 @@ class StorageExplainer {
 
   void slow_filesystem() {
     say("{} is slow: each {} waits {}", source_, operation(),
-        format_seconds(mean_wait([](Doing doing) { return doing != Doing::metadata; })));
+        format_seconds(mean_wait([](State state) { return state != State::metadata; })));
     say("{}",
-        scene_.nearby.remote.fuse_daemons.contains(blame_.filesystem)
+        context_.nearby.remote.fuse_daemons.contains(blame_.filesystem)
             ? "that time is in its daemon, and not in waits for the daemon's TCP connections"
             : "it has no local device, so the time is in its client, its network or its servers");
     say_long_tail();
     cause_.advice = {fmt::format(
         "{} to keep more reads in flight, or copy the data to a local disk; show these latencies "
         "to whoever runs {}",
-        more_workers(scene_.rank), blame_.subject)};
+        more_workers(context_.rank), blame_.subject)};
   }
 
   void rdma() {
     say("{} runs over RDMA, and each {} waits {}", source_, operation(),
-        format_seconds(mean_wait([](Doing doing) { return doing != Doing::metadata; })));
+        format_seconds(mean_wait([](State state) { return state != State::metadata; })));
     const FabricEvidence fabric = say_fabric();
     if (fabric.may_be_another_port)
       say("other ports are well, and it is not known which the mount uses");
@@ -79,7 +79,7 @@ class StorageExplainer {
   }
 
   void slow_metadata() {
-    const auto is_metadata = [](Doing doing) { return doing == Doing::metadata; };
+    const auto is_metadata = [](State state) { return state == State::metadata; };
     say("opening, listing and checking files on {} is slow: each call waits {}", source_,
         format_seconds(mean_wait(is_metadata)));
     say("the job waits for {:.0f} such calls a second",
@@ -115,7 +115,7 @@ class StorageExplainer {
         format_seconds(disk_.wait_seconds),
         format_seconds(std::max(disk_.wait_seconds - disk_.device_seconds, 0.0)),
         format_seconds(disk_.device_seconds));
-    cause_.advice = raise_limit(limit, needed_speedup(scene_.rank));
+    cause_.advice = raise_limit(limit, needed_speedup(context_.rank));
     cause_.advice.emplace_back("more workers or a faster disk will not help");
   }
 
@@ -141,10 +141,10 @@ class StorageExplainer {
   }
 
   template <typename Match>
-  double total_here(const Mix& mix, Match match) const {
-    return total_where(mix, [&](const Activity& activity) {
+  double total_here(const TimeByState& by_state, Match match) const {
+    return total_where(by_state, [&](const Activity& activity) {
       return activity.is_on_file() && activity.filesystem == blame_.filesystem &&
-             match(activity.doing);
+             match(activity.state);
     });
   }
 
@@ -154,8 +154,8 @@ class StorageExplainer {
   }
 
   bool mostly_writes() const {
-    return total_here(ledger_.stall, [](Doing doing) { return doing == Doing::write; }) >
-           total_here(ledger_.stall, [](Doing doing) { return doing != Doing::write; });
+    return total_here(ledger_.stall, [](State state) { return state == State::write; }) >
+           total_here(ledger_.stall, [](State state) { return state != State::write; });
   }
 
   std::string_view operation() const { return writes_ ? "write" : "read"; }
@@ -165,16 +165,16 @@ class StorageExplainer {
     const BlockOpCounters& op = disk_.counters->ops[writes_ ? kBlockWrite : kBlockRead];
     if (op.requests == 0) return;
     say("{} is {} busy with {:.0f} {}s and {} a second; each takes {} in the device{}",
-        disk_.counters->name, format_percent(disk_.busy), ratio(op.requests, scene_.period.seconds),
-        operation(), format_bytes(ratio(op.bytes, scene_.period.seconds)),
-        format_seconds(op.device.mean()),
+        disk_.counters->name, format_percent(disk_.busy),
+        ratio(op.requests, context_.period.seconds), operation(),
+        format_bytes(ratio(op.bytes, context_.period.seconds)), format_seconds(op.device.mean()),
         op.queue.mean() >= kNoticeableSeconds
             ? " and " + format_seconds(op.queue.mean()) + " in its queue"
             : "");
   }
 
   FabricEvidence say_fabric() {
-    FabricEvidence fabric = weigh_fabric(scene_, blame_.filesystem);
+    FabricEvidence fabric = weigh_fabric(context_, blame_.filesystem);
     if (fabric.trouble) say("{}", fabric.trouble->evidence);
     return fabric;
   }
@@ -183,7 +183,7 @@ class StorageExplainer {
     if (!disk_.counters) return;
     std::map<std::string, double> latencies;
     for (const DeviceId id : disk_.counters->members) {
-      const DiskCounters* member = find_in(scene_.period.node.disks, id);
+      const DiskCounters* member = find_in(context_.period.node.disks, id);
       const std::size_t op = writes_ ? kBlockWrite : kBlockRead;
       if (member && member->ops[op].requests > 0)
         latencies[member->name] = member->ops[op].queue.mean() + member->ops[op].device.mean();
@@ -219,7 +219,7 @@ class StorageExplainer {
                         shell_word(limit.file))};
   }
 
-  const Scene& scene_;
+  const RankContext& context_;
   const Blame& blame_;
   Cause& cause_;
   const Ledger& ledger_;
@@ -230,8 +230,8 @@ class StorageExplainer {
 
 }  // namespace
 
-void explain_storage(const Scene& scene, const Blame& blame, Cause& cause) {
-  StorageExplainer explainer(scene, blame, cause);
+void explain_storage(const RankContext& context, const Blame& blame, Cause& cause) {
+  StorageExplainer explainer(context, blame, cause);
   switch (blame.reason) {
     case Reason::slow_device:
       return explainer.slow_device();

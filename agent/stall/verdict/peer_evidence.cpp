@@ -67,11 +67,11 @@ Waits group_waits(const PeerCounters& peer, bool is_shared) {
   return waits;
 }
 
-class PathWeigher {
+class PeerWeigher {
  public:
-  PathWeigher(const PeerCounters& peer, PathEvidence& path, double call_seconds)
+  PeerWeigher(const PeerCounters& peer, PeerEvidence& evidence, double call_seconds)
       : peer_(peer),
-        path_(path),
+        evidence_(evidence),
         is_shared_(call_seconds > 0),
         waits_(group_waits(peer, is_shared_)),
         reply_(is_shared_ ? call_seconds * share(waits_.replies, waits_.total())
@@ -79,14 +79,15 @@ class PathWeigher {
 
   void run() {
     if (waits_.total() <= 0) return;
-    path_.transfer_share = share(waits_.transfer(), waits_.total());
-    path_.gap_share = share(waits_.lost, waits_.total());
+    evidence_.transfer_share = share(waits_.transfer(), waits_.total());
+    evidence_.gap_share = share(waits_.lost, waits_.total());
     find_round_trip();
     divide_round_trip();
     divide_waits();
-    path_.server = is_shared_ ? std::max(reply_ - path_.rtt, 0.0)
-                              : ratio(value_in(path_.shares, Reason::slow_server) * waits_.total(),
-                                      peer_.first_byte.count());
+    evidence_.server = is_shared_
+                           ? std::max(reply_ - evidence_.rtt, 0.0)
+                           : ratio(value_in(evidence_.shares, Reason::slow_server) * waits_.total(),
+                                   peer_.first_byte.count());
   }
 
  private:
@@ -94,31 +95,31 @@ class PathWeigher {
     // A sample must stand for the requests, or a quiet moment could speak for a busy one.
     const std::uint64_t enough = std::max(kFewestRoundTrips, peer_.first_byte.count() / 4);
     if (peer_.connect.count() >= enough && peer_.connect.quantile(0.5) < kSoonestSecondSyn) {
-      path_.source = RttSource::handshakes;
-      path_.samples = peer_.connect;
+      evidence_.source = RttSource::handshakes;
+      evidence_.samples = peer_.connect;
     } else if (peer_.round_trip.count() >= enough &&
                peer_.round_trip.quantile(0.75) < kSoonestDelayedAck) {
-      path_.source = RttSource::acks;
-      path_.samples = peer_.round_trip;
+      evidence_.source = RttSource::acks;
+      evidence_.samples = peer_.round_trip;
     }
-    path_.rtt = path_.samples.quantile(0.5);
-    if (path_.source != RttSource::guess || peer_.endpoint.is_loopback()) return;
+    evidence_.rtt = evidence_.samples.quantile(0.5);
+    if (evidence_.source != RttSource::guess || peer_.endpoint.is_loopback()) return;
 
     const bool has_seen_enough =
         peer_.first_byte.count() > kFewestRoundTrips || waits_.total() >= 1;
     // Losses settle nothing: only the round trip tells a bad link from a full queue.
     const double open = waits_.replies + waits_.transfer();
-    path_.needs_probes = has_seen_enough && open >= kWorthSettling * waits_.total();
-    if (path_.probes && path_.probes->answers.count() >= kFewestRoundTrips) {
-      path_.source = RttSource::probes;
-      path_.samples = path_.probes->answers;
-      path_.rtt = path_.samples.mean();
+    evidence_.needs_probes = has_seen_enough && open >= kWorthSettling * waits_.total();
+    if (evidence_.probes && evidence_.probes->answers.count() >= kFewestRoundTrips) {
+      evidence_.source = RttSource::probes;
+      evidence_.samples = evidence_.probes->answers;
+      evidence_.rtt = evidence_.samples.mean();
       return;
     }
     // Where one reply takes long to flow, the next probably queues behind another for as long.
     const double flowing =
         waits_.is_lossy ? 0 : ratio(waits_.flowing + waits_.lulls, peer_.first_byte.count());
-    path_.rtt = std::max({to_seconds(peer_.lowest_rtt), held(), std::min(flowing, reply_)});
+    evidence_.rtt = std::max({to_seconds(peer_.lowest_rtt), held(), std::min(flowing, reply_)});
   }
 
   double held() const {
@@ -129,72 +130,74 @@ class PathWeigher {
   // A queue rises and falls, drops packets, or slows the transfer. A delay that does none of these
   // is the route's, even if TCP remembers a shorter one.
   bool is_steady() const {
-    const Histogram& samples = path_.samples;
+    const Histogram& samples = evidence_.samples;
     // A queue that bulk traffic keeps full moves by less than these buckets are wide.
-    if (path_.source == RttSource::probes &&
-        path_.probes->jitter.quantile(0.5) > std::max(kSteadyJitter * path_.rtt, kOrdinaryJitter)) {
+    if (evidence_.source == RttSource::probes &&
+        evidence_.probes->jitter.quantile(0.5) >
+            std::max(kSteadyJitter * evidence_.rtt, kOrdinaryJitter)) {
       return false;
     }
-    return path_.source != RttSource::guess && !waits_.is_lossy &&
-           path_.transfer_share < kLittleTransfer &&
+    return evidence_.source != RttSource::guess && !waits_.is_lossy &&
+           evidence_.transfer_share < kLittleTransfer &&
            samples.quantile(0.9) - samples.quantile(0.1) <= kSteady * samples.quantile(0.5);
   }
 
   void divide_round_trip() {
-    path_.held = std::min(held(), path_.rtt);
-    const double outside = path_.rtt - path_.held;
+    evidence_.held = std::min(held(), evidence_.rtt);
+    const double outside = evidence_.rtt - evidence_.held;
     double lowest = outside;
     if (peer_.lowest_rtt > 0) lowest = std::min(lowest, to_seconds(peer_.lowest_rtt));
-    if (path_.source != RttSource::guess) lowest = std::min(lowest, path_.samples.quantile(0));
-    path_.distance = is_steady() ? outside : lowest;
-    path_.queued = outside - path_.distance;
+    if (evidence_.source != RttSource::guess)
+      lowest = std::min(lowest, evidence_.samples.quantile(0));
+    evidence_.distance = is_steady() ? outside : lowest;
+    evidence_.queued = outside - evidence_.distance;
   }
 
   void charge(Reason reason, double seconds) {
-    if (seconds > 0) path_.shares[reason] += seconds / waits_.total();
+    if (seconds > 0) evidence_.shares[reason] += seconds / waits_.total();
   }
 
   void charge_delays(double seconds, double distance) {
-    const double sum = distance + path_.queued + path_.held;
+    const double sum = distance + evidence_.queued + evidence_.held;
     if (sum <= 0) return charge(Reason::queueing, seconds);
     charge(Reason::distance, seconds * distance / sum);
-    charge(Reason::queueing, seconds * path_.queued / sum);
-    charge(Reason::host_network, seconds * path_.held / sum);
+    charge(Reason::queueing, seconds * evidence_.queued / sum);
+    charge(Reason::host_network, seconds * evidence_.held / sum);
   }
 
   void divide_waits() {
     if (peer_.endpoint.is_loopback()) return charge(Reason::slow_server, waits_.total());
-    const double travelling = waits_.replies * share(path_.rtt, reply_);
-    charge_delays(travelling + waits_.handshakes, path_.distance);
+    const double travelling = waits_.replies * share(evidence_.rtt, reply_);
+    charge_delays(travelling + waits_.handshakes, evidence_.distance);
 
     // The path can open a silence of about one round trip, and a queue one of its own length.
-    const double congestion = path_.queued + path_.held;
+    const double congestion = evidence_.queued + evidence_.held;
     const double lulls =
         waits_.is_lossy ? waits_.lulls
-                        : waits_.lulls * share(2 * path_.rtt, ratio(waits_.lulls, peer_.lulls));
+                        : waits_.lulls * share(2 * evidence_.rtt, ratio(waits_.lulls, peer_.lulls));
     const double pauses = waits_.pauses * share(congestion, ratio(waits_.pauses, peer_.pauses));
     charge(Reason::slow_server, waits_.replies - travelling + waits_.lulls - lulls + waits_.pauses -
                                     pauses + waits_.stalls);
 
     const double transfer = waits_.flowing + waits_.lost + lulls + pauses;
     // A full queue drops packets too, and a fast link fills a short queue.
-    const bool has_long_queue = congestion >= std::max(kNoticeableDelay, path_.distance / 2);
-    const bool may_have_short_queue = !waits_.is_lossy && path_.rtt < kNoticeableDelay &&
-                                      (path_.source == RttSource::guess ||
-                                       congestion >= std::max(kOrdinaryJitter, path_.distance));
+    const bool has_long_queue = congestion >= std::max(kNoticeableDelay, evidence_.distance / 2);
+    const bool may_have_short_queue = !waits_.is_lossy && evidence_.rtt < kNoticeableDelay &&
+                                      (evidence_.source == RttSource::guess ||
+                                       congestion >= std::max(kOrdinaryJitter, evidence_.distance));
     if (has_long_queue || may_have_short_queue) {
       charge_delays(transfer, 0);
     } else if (waits_.is_lossy) {
       charge(Reason::loss, transfer);  // senders slow down after a loss
-    } else if (path_.rtt >= kNoticeableDelay) {
-      charge_delays(transfer, path_.distance);  // one window for each round trip
+    } else if (evidence_.rtt >= kNoticeableDelay) {
+      charge_delays(transfer, evidence_.distance);  // one window for each round trip
     } else {
       charge(Reason::slow_server, transfer);  // nothing on the path holds the sender back
     }
   }
 
   const PeerCounters& peer_;
-  PathEvidence& path_;
+  PeerEvidence& evidence_;
   bool is_shared_;
   Waits waits_;
   double reply_;  // for one request, without its transfer
@@ -202,10 +205,11 @@ class PathWeigher {
 
 }  // namespace
 
-PathEvidence weigh_path(const RemoteCounters& counters, PeerId id, double call_seconds) {
-  PathEvidence path{.peer = find_in(counters.peers, id), .probes = find_in(counters.probes, id)};
-  if (path.peer) PathWeigher(*path.peer, path, call_seconds).run();
-  return path;
+PeerEvidence weigh_peer(const RemoteCounters& counters, PeerId id, double call_seconds) {
+  PeerEvidence evidence{.peer = find_in(counters.peers, id),
+                        .probes = find_in(counters.probes, id)};
+  if (evidence.peer) PeerWeigher(*evidence.peer, evidence, call_seconds).run();
+  return evidence;
 }
 
 }  // namespace whystall

@@ -14,7 +14,7 @@ namespace whystall {
 
 enum class RttSource : std::uint8_t { guess, handshakes, acks, probes };
 
-struct PathEvidence {
+struct PeerEvidence {
   const PeerCounters* peer = nullptr;
   const ProbeCounters* probes = nullptr;
 
@@ -38,6 +38,6 @@ struct PathEvidence {
 
 // On a connection that carries several requests at once, the time for each is not to be seen from
 // the outside: `call_seconds` then gives it.
-PathEvidence weigh_path(const RemoteCounters& counters, PeerId id, double call_seconds);
+PeerEvidence weigh_peer(const RemoteCounters& counters, PeerId id, double call_seconds);
 
 }  // namespace whystall

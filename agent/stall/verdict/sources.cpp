@@ -6,15 +6,15 @@
 namespace whystall {
 namespace {
 
-Doing waiter_of(const std::string& operation) {
-  if (operation == "READ" || operation == "READ_PLUS") return Doing::read;
-  return operation == "WRITE" || operation == "COMMIT" ? Doing::write : Doing::metadata;
+State waiter_of(const std::string& operation) {
+  if (operation == "READ" || operation == "READ_PLUS") return State::read;
+  return operation == "WRITE" || operation == "COMMIT" ? State::write : State::metadata;
 }
 
 // Of the NFS calls that such a wait is for. A call's backlog is a wait for other calls, so it is
 // shared out as they are.
 Histogram nfs_round_trips(PeerId peer, const Activity& activity, const RemoteCounters& counters) {
-  const Doing waiter = activity.doing == Doing::fault ? Doing::read : activity.doing;
+  const State waiter = activity.state == State::fault ? State::read : activity.state;
   Histogram matching;
   Histogram all;
   for (const auto& [key, calls] : counters.rpc) {
@@ -26,9 +26,9 @@ Histogram nfs_round_trips(PeerId peer, const Activity& activity, const RemoteCou
   return matching.count() > 0 ? matching : all;
 }
 
-WaitSource describe(const Scene& scene, PeerId id, double part, bool wait_is_stuck) {
-  const PeerCounters* now = find_in(scene.period.node.remote.peers, id);
-  const PeerCounters* nearby = find_in(scene.nearby.remote.peers, id);
+WaitSource describe(const RankContext& context, PeerId id, double part, bool wait_is_stuck) {
+  const PeerCounters* now = find_in(context.period.node.remote.peers, id);
+  const PeerCounters* nearby = find_in(context.nearby.remote.peers, id);
   if (!nearby) return {id, part};
   const bool heard = now && now->was_heard();
   const bool owes_long = nearby->silence.value >= kStuck;
@@ -48,59 +48,60 @@ std::map<PeerId, double> scaled(std::map<PeerId, double> shares, double factor) 
   return shares;
 }
 
-std::map<PeerId, double> nfs_servers(const Scene& scene, const Activity& activity) {
+std::map<PeerId, double> nfs_servers(const RankContext& context, const Activity& activity) {
   std::map<PeerId, double> waited;
   Nanos in_calls = 0;
-  for (const auto& [key, calls] : scene.nearby.remote.rpc) {
+  for (const auto& [key, calls] : context.nearby.remote.rpc) {
     if (key.filesystem != activity.filesystem) continue;
     in_calls += calls.total.sum;
     if (waited.contains(key.peer)) continue;
-    waited[key.peer] = to_seconds(nfs_round_trips(key.peer, activity, scene.nearby.remote).sum);
+    waited[key.peer] = to_seconds(nfs_round_trips(key.peer, activity, context.nearby.remote).sum);
   }
   // Several threads can wait for one call. Far more waiting than calls is the client's own, or is
   // for data servers that we do not see.
   constexpr double kWaitersForEachCall = 2;
-  const double for_mount = seconds_on(activity.filesystem, scene.nearby);
+  const double for_mount = seconds_on(activity.filesystem, context.nearby);
   const double through = for_mount > 0 && !activity.stuck
                              ? share(kWaitersForEachCall * to_seconds(in_calls), for_mount)
                              : 1;
   return scaled(shares_of_peers(waited, {}), through);
 }
 
-std::map<PeerId, double> peers_of_daemon(const Scene& scene, Pid daemon, DeviceId filesystem) {
-  const RemoteCounters& remote = scene.nearby.remote;
+std::map<PeerId, double> peers_of_daemon(const RankContext& context, Pid daemon,
+                                         DeviceId filesystem) {
+  const RemoteCounters& remote = context.nearby.remote;
   const auto waited = remote.seconds_waited_by(daemon);
   std::map<PeerId, double> shares = shares_of_peers(waited, remote);
   double for_peers = 0;
   for (const auto& [id, part] : shares) for_peers += waited.at(id);
 
   // With no wait ended, the daemon either hangs on its peer or hangs by itself.
-  const double for_mount = seconds_on(filesystem, scene.nearby);
+  const double for_mount = seconds_on(filesystem, context.nearby);
   return scaled(std::move(shares), share(for_peers, for_mount > 0 ? for_mount : for_peers));
 }
 
 }  // namespace
 
-std::vector<WaitSource> sources_of(const Scene& scene, const Activity& activity) {
+std::vector<WaitSource> sources_of(const RankContext& context, const Activity& activity) {
   std::map<PeerId, double> shares;
-  if (activity.doing == Doing::socket) {
+  if (activity.state == State::socket) {
     if (activity.peer != 0) shares[activity.peer] = 1;
   } else if (activity.disk == 0 && activity.filesystem != 0) {
-    const Pid* daemon = find_in(scene.nearby.remote.fuse_daemons, activity.filesystem);
-    const Mount* mount = find_in(scene.period.mounts, activity.filesystem);
+    const Pid* daemon = find_in(context.nearby.remote.fuse_daemons, activity.filesystem);
+    const Mount* mount = find_in(context.period.mounts, activity.filesystem);
     shares = daemon && mount && mount->is_fuse()
-                 ? peers_of_daemon(scene, *daemon, activity.filesystem)
-                 : nfs_servers(scene, activity);
+                 ? peers_of_daemon(context, *daemon, activity.filesystem)
+                 : nfs_servers(context, activity);
   }
   std::vector<WaitSource> sources;
   for (const auto& [id, part] : shares) {
-    if (part > 0) sources.push_back(describe(scene, id, part, activity.stuck));
+    if (part > 0) sources.push_back(describe(context, id, part, activity.stuck));
   }
   return sources;
 }
 
-PathEvidence path_to(PeerId peer, const Activity& activity, const RemoteCounters& counters) {
-  return weigh_path(counters, peer, nfs_round_trips(peer, activity, counters).mean());
+PeerEvidence evidence_on(PeerId peer, const Activity& activity, const RemoteCounters& counters) {
+  return weigh_peer(counters, peer, nfs_round_trips(peer, activity, counters).mean());
 }
 
 }  // namespace whystall

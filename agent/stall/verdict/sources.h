@@ -15,8 +15,8 @@ struct WaitSource {
   bool hangs = false;   // it answers others, but not this request
 };
 
-std::vector<WaitSource> sources_of(const Scene& scene, const Activity& activity);
+std::vector<WaitSource> sources_of(const RankContext& context, const Activity& activity);
 
-PathEvidence path_to(PeerId peer, const Activity& activity, const RemoteCounters& counters);
+PeerEvidence evidence_on(PeerId peer, const Activity& activity, const RemoteCounters& counters);
 
 }  // namespace whystall

@@ -52,33 +52,33 @@ std::vector<Cause> rank_causes(const RankPeriod& rank) {
   return causes;
 }
 
-void put_into_words(const Scene& scene, Cause& cause) {
-  const Blame blame = main_blame(scene.rank, cause.reason);
+void put_into_words(const RankContext& context, Cause& cause) {
+  const Blame blame = main_blame(context.rank, cause.reason);
   cause.subject = blame.subject;
-  explain_storage(scene, blame, cause);
-  explain_remote(scene, blame, cause);
-  explain_node(scene, blame, cause);
-  explain_copies(scene, cause);
+  explain_storage(context, blame, cause);
+  explain_remote(context, blame, cause);
+  explain_node(context, blame, cause);
+  explain_copies(context, cause);
 }
 
 // Whether the traffic left open if it is the server or the network, and no probe has settled it.
-bool is_a_guess(const Scene& scene, const Blame& blame) {
+bool is_a_guess(const RankContext& context, const Blame& blame) {
   if (blame.peer == 0) return false;
-  const PathEvidence path = path_behind(scene, blame);
+  const PeerEvidence evidence = evidence_behind(context, blame);
   if (blame.reason == Reason::unresponsive)
-    return !path.probes || path.probes->answers.count() == 0;
-  return path.needs_probes && path.source == RttSource::guess;
+    return !evidence.probes || evidence.probes->answers.count() == 0;
+  return evidence.needs_probes && evidence.source == RttSource::guess;
 }
 
 // Where a server is waited for, the hops that have next to none of that wait.
-void rule_out_remote_hops(const Scene& scene, std::vector<std::string>& cleared) {
+void rule_out_remote_hops(const RankContext& context, std::vector<std::string>& cleared) {
   std::map<Hop, double> hops;
-  for (const auto& [blame, seconds] : scene.rank.losses) {
+  for (const auto& [blame, seconds] : context.rank.losses) {
     if (blame.peer == 0) continue;
-    if (is_a_guess(scene, blame)) return;
+    if (is_a_guess(context, blame)) return;
     hops[blame.hop] += seconds;
   }
-  const double negligible = kNegligible * scene.rank.lost();
+  const double negligible = kNegligible * context.rank.lost();
   if (total_of(hops) < 2 * negligible) return;
   if (hops[Hop::endpoint] < negligible) cleared.emplace_back("the server");
   if (hops[Hop::network] < negligible) cleared.emplace_back("the network");
@@ -94,21 +94,21 @@ std::optional<Activity> main_disk(const Ledger& ledger) {
 }
 
 // Only what was measured can be ruled out.
-std::vector<std::string> rule_out(const Scene& scene, const std::vector<Cause>& causes) {
-  const auto seconds = scene.rank.lost_by_reason();
+std::vector<std::string> rule_out(const RankContext& context, const std::vector<Cause>& causes) {
+  const auto seconds = context.rank.lost_by_reason();
   const auto is_clear = [&](std::initializer_list<Reason> reasons) {
     double total = 0;
     for (const Reason reason : reasons) total += value_in(seconds, reason);
-    return total < kNegligible * scene.rank.lost();
+    return total < kNegligible * context.rank.lost();
   };
-  const bool limits_known = scene.period.measured_by(kCgroupCollector);
-  const auto disk = main_disk(scene.rank.ledger);
+  const bool limits_known = context.period.measured_by(kCgroupCollector);
+  const auto disk = main_disk(context.rank.ledger);
   const DiskEvidence measured =
-      disk ? weigh_disk(scene, disk->disk, disk->doing == Doing::write) : DiskEvidence{};
+      disk ? weigh_disk(context, disk->disk, disk->state == State::write) : DiskEvidence{};
   const bool disks_known = measured.device_seconds > 0;
 
   std::vector<std::string> cleared;
-  rule_out_remote_hops(scene, cleared);
+  rule_out_remote_hops(context, cleared);
   using enum Reason;
   if (is_clear({slow_device, noisy_neighbour, slow_filesystem, unresponsive, slow_write})) {
     // Under memory pressure the disk is busy, but only as a victim.
@@ -119,7 +119,7 @@ std::vector<std::string> rule_out(const Scene& scene, const std::vector<Cause>& 
       cleared.emplace_back("storage");
     }
   } else if (disks_known && is_clear({noisy_neighbour})) {
-    cleared.push_back("other users of " + scene.disk_name(disk->disk));
+    cleared.push_back("other users of " + context.disk_name(disk->disk));
   }
   if (limits_known && disks_known && is_clear({io_limit})) {
     cleared.emplace_back("an I/O limit");
@@ -132,25 +132,25 @@ std::vector<std::string> rule_out(const Scene& scene, const std::vector<Cause>& 
   }
   if (limits_known && is_clear({memory_pressure})) cleared.emplace_back("memory");
   if (is_clear({slow_metadata})) cleared.emplace_back("metadata");
-  if (scene.rank.gpu.has_copy_times() && is_clear({slow_copy}))
+  if (context.rank.gpu.has_copy_times() && is_clear({slow_copy}))
     cleared.emplace_back("copies to the GPU");
   return cleared;
 }
 
-std::vector<std::string> notes_on(const Scene& scene, bool healthy) {
-  const Ledger& ledger = scene.rank.ledger;
-  std::vector<std::string> notes = notes_on_gpus(scene);
-  if (const auto disk = main_disk(ledger); healthy && disk && scene.rank.workers > 0) {
-    if (const double busy = weigh_disk(scene, disk->disk, false).busy; busy >= kLittleHeadroom) {
+std::vector<std::string> notes_on(const RankContext& context, bool healthy) {
+  const Ledger& ledger = context.rank.ledger;
+  std::vector<std::string> notes = notes_on_gpus(context);
+  if (const auto disk = main_disk(ledger); healthy && disk && context.rank.workers > 0) {
+    if (const double busy = weigh_disk(context, disk->disk, false).busy; busy >= kLittleHeadroom) {
       notes.push_back(fmt::format("{} is {} busy, but prefetch hides it; there is little headroom",
-                                  scene.disk_name(disk->disk), format_percent(busy)));
+                                  context.disk_name(disk->disk), format_percent(busy)));
     }
   }
-  if (const Tid worker = straggler(scene.rank); !healthy && worker != 0) {
+  if (const Tid worker = straggler(context.rank); !healthy && worker != 0) {
     notes.push_back(fmt::format(
         "one worker of {} (ID {}) causes {} of the stall, since batches arrive in order",
-        scene.rank.workers, worker,
-        format_percent(share(ledger.stall_by_worker.at(worker), scene.rank.stalled()))));
+        context.rank.workers, worker,
+        format_percent(share(ledger.stall_by_worker.at(worker), context.rank.stalled()))));
   }
   if (const double denied = share(ledger.cpu_denied, ledger.observed); denied >= kWorthMentioning) {
     notes.push_back(fmt::format("apart from the stall, the trainer waits for a CPU {} of the time",
@@ -188,19 +188,19 @@ bool has_stall_and_checkpoints(const RankPeriod& rank, double threshold) {
   return std::min(saving, rank.lost() - saving) >= threshold * rank.ledger.observed;
 }
 
-Confidence confidence_in(const Scene& scene, const Verdict& verdict, double threshold) {
-  const Ledger& ledger = scene.rank.ledger;
-  const double lost = share(scene.rank.lost(), ledger.observed);
+Confidence confidence_in(const RankContext& context, const Verdict& verdict, double threshold) {
+  const Ledger& ledger = context.rank.ledger;
+  const double lost = share(context.rank.lost(), ledger.observed);
   bool doubtful = std::abs(lost - threshold) < kNearThreshold * threshold ||
-                  ledger.observed < kShortWindowSeconds || scene.period.node.lost_events > 0;
+                  ledger.observed < kShortWindowSeconds || context.period.node.lost_events > 0;
   if (verdict.healthy) {
-    if (scene.rank.workers > 0) return doubtful ? Confidence::medium : Confidence::high;
+    if (context.rank.workers > 0) return doubtful ? Confidence::medium : Confidence::high;
     // Those waits could be for a loader that we failed to recognise.
     return ledger.other_waits > threshold * ledger.observed ? Confidence::low : Confidence::medium;
   }
   const Cause& first = verdict.causes[0];
   if (first.reason == Reason::unknown || first.share < kLikelyWinner) return Confidence::low;
-  if (is_a_guess(scene, main_blame(scene.rank, first.reason))) {
+  if (is_a_guess(context, main_blame(context.rank, first.reason))) {
     // The other reasons hold wherever the round trip's time went.
     using enum Reason;
     if (first.reason == slow_server || first.reason == queueing || first.reason == distance)
@@ -208,16 +208,16 @@ Confidence confidence_in(const Scene& scene, const Verdict& verdict, double thre
     doubtful = true;
   }
   if (first.reason == Reason::slow_copy)
-    doubtful |= scene.rank.gpu.certain_copying < kClearWinner * first.seconds;
+    doubtful |= context.rank.gpu.certain_copying < kClearWinner * first.seconds;
   if (first.reason == Reason::rdma) {
     const FabricEvidence fabric =
-        weigh_fabric(scene, main_blame(scene.rank, first.reason).filesystem);
+        weigh_fabric(context, main_blame(context.rank, first.reason).filesystem);
     if (fabric.may_be_another_port) return Confidence::low;
     doubtful |= !fabric.trouble || fabric.trouble->bandwidth_drop <= 0;
   }
-  doubtful |= has_stall_and_checkpoints(scene.rank, threshold);
-  doubtful |= !scene.period.measured_by(kCgroupCollector) ||
-              (first.reason == Reason::slow_device && !scene.period.measured_by(kBlockCollector));
+  doubtful |= has_stall_and_checkpoints(context.rank, threshold);
+  doubtful |= !context.period.measured_by(kCgroupCollector) ||
+              (first.reason == Reason::slow_device && !context.period.measured_by(kBlockCollector));
   return doubtful || first.share < kClearWinner ? Confidence::medium : Confidence::high;
 }
 
@@ -237,15 +237,15 @@ Verdict judge_without_words(const RankPeriod& rank, double threshold) {
   return {.healthy = true};
 }
 
-Verdict judge(const Scene& scene, double threshold) {
-  Verdict verdict = judge_without_words(scene.rank, threshold);
+Verdict judge(const RankContext& context, double threshold) {
+  Verdict verdict = judge_without_words(context.rank, threshold);
   if (!verdict.healthy) {
-    if (!scene.rank.is_stalled(threshold)) return verdict;  // idle or hung
-    for (Cause& cause : verdict.causes) put_into_words(scene, cause);
-    verdict.ruled_out = rule_out(scene, verdict.causes);
+    if (!context.rank.is_stalled(threshold)) return verdict;  // idle or hung
+    for (Cause& cause : verdict.causes) put_into_words(context, cause);
+    verdict.ruled_out = rule_out(context, verdict.causes);
   }
-  verdict.notes = notes_on(scene, verdict.healthy);
-  verdict.confidence = confidence_in(scene, verdict, threshold);
+  verdict.notes = notes_on(context, verdict.healthy);
+  verdict.confidence = confidence_in(context, verdict, threshold);
   return verdict;
 }
 

@@ -5,7 +5,7 @@
 namespace whystall {
 
 // A rank is healthy when stalls and checkpoints together cost it less than `threshold` of its time.
-Verdict judge(const Scene& scene, double threshold);
+Verdict judge(const RankContext& context, double threshold);
 
 // The same reasons, with no confidence. Only an idle or a hung verdict has its words.
 Verdict judge_without_words(const RankPeriod& rank, double threshold);

@@ -15,33 +15,33 @@ std::string incidents_text(const std::vector<Incident>& incidents, const Style& 
       style.paint(fmt::format(kRow, "START (UTC)", "LOST", "JOB", "REASON", "SUBJECT"),
                   Style::Tone::strong) +
       "\n";
-  for (const auto& [file, bytes, episode] : incidents) {
-    text += printable(fmt::format(kRow, format_utc(episode.unix_start),
-                                  episode.is_stall() ? format_seconds(episode.lost_seconds) : "-",
-                                  episode.is_stall() ? episode.job : "-", episode.name(),
-                                  episode.subject.empty() ? "-" : episode.subject));
+  for (const auto& [file, bytes, spell] : incidents) {
+    text += printable(fmt::format(kRow, format_utc(spell.unix_start),
+                                  spell.is_stall() ? format_seconds(spell.lost_seconds) : "-",
+                                  spell.is_stall() ? spell.job : "-", spell.name(),
+                                  spell.subject.empty() ? "-" : spell.subject));
     text += "\n  " + style.paint(printable(file), Style::Tone::faint) + "\n";
   }
   return text + "\nOpen one with: whystall diagnose --from FILE\n";
 }
 
-Json episode_json(const Episode& episode) {
-  return {{"start_unix_seconds", to_seconds(episode.unix_start)},
-          {"seconds", number(to_seconds(episode.span.length()))},
-          {"job", text_or_null(episode.job)},
-          {"lost_seconds", episode.is_stall() ? number(episode.lost_seconds) : Json()},
-          {"cause", printable(episode.cause)},
-          {"reason", text_or_null(episode.reason)},
-          {"subject", text_or_null(episode.subject)},
-          {"text", printable(episode.text)}};
+Json spell_json(const Spell& spell) {
+  return {{"start_unix_seconds", to_seconds(spell.unix_start)},
+          {"seconds", number(to_seconds(spell.span.length()))},
+          {"job", text_or_null(spell.job)},
+          {"lost_seconds", spell.is_stall() ? number(spell.lost_seconds) : Json()},
+          {"cause", printable(spell.cause)},
+          {"reason", text_or_null(spell.reason)},
+          {"subject", text_or_null(spell.subject)},
+          {"text", printable(spell.text)}};
 }
 
 std::string incidents_json(const std::vector<Incident>& incidents) {
   const auto incident_json = [](const Incident& incident) {
     Json entry{{"file", printable(incident.file)},
                {"bytes", incident.bytes},
-               {"kind", incident.episode.is_stall() ? "stall" : "finding"}};
-    entry.update(episode_json(incident.episode));
+               {"kind", incident.spell.is_stall() ? "stall" : "finding"}};
+    entry.update(spell_json(incident.spell));
     return entry;
   };
   return json_text({{"schema", kSchema}, {"incidents", list(incidents, incident_json)}});

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "stall/model/episode.h"
+#include "stall/model/spell.h"
 #include "view/style.h"
 
 namespace whystall {

@@ -104,7 +104,7 @@ Json job_json(const JobReport& job) {
       {"gpu_other_idle_seconds", if_measured(number(job.gpus.idle_otherwise))},
       {"verdict", verdict_json(job.verdict)},
       {"ranks", list(job.ranks, rank_json)},
-      {"spells", list(job.episodes, episode_json)},
+      {"spells", list(job.spells, spell_json)},
       {"baseline", job.baseline ? baseline_json(*job.baseline) : Json()}};
 }
 

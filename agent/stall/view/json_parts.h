@@ -7,7 +7,7 @@
 namespace whystall {
 
 Json cause_json(const Cause& cause);
-Json episode_json(const Episode& episode);
+Json spell_json(const Spell& spell);
 Json cuda_json(const CudaReport& cuda);
 Json gpu_json(const std::pair<const GpuIndex, GpuCounters>& entry);
 Json rdma_port_json(const std::pair<const RdmaPortKey, RdmaPort>& entry);

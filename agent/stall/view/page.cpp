@@ -58,7 +58,7 @@ Html job_section(const JobReport& job, const std::string& when, const Html& time
   }
   body += labelled_lines("Before", baseline_phrases(job));
   body += labelled_lines("GPU", {gpu_phrase(job)});
-  body += labelled_lines("Spells", episode_phrases(job));
+  body += labelled_lines("Spells", spell_phrases(job));
   body += labelled_lines("Note", verdict.notes);
   body += labelled_lines("Ruled out", {fmt::format("{}", fmt::join(verdict.ruled_out, ", "))});
   return Html("<section>{}{}{}{}</section>\n", body, timeline,

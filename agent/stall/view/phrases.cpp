@@ -10,7 +10,7 @@
 namespace whystall {
 namespace {
 
-constexpr std::size_t kMostEpisodesTold = 3;
+constexpr std::size_t kMostSpellsTold = 3;
 constexpr double kMostOfTheWindow = 0.5;
 // Two runs of one job differ by about this much of their time.
 constexpr double kWithinNoise = 0.03;
@@ -110,24 +110,24 @@ std::vector<std::string> baseline_phrases(const JobReport& job) {
   return lines;
 }
 
-std::vector<std::string> episode_phrases(const JobReport& job) {
-  std::vector<Episode> episodes = job.episodes;
+std::vector<std::string> spell_phrases(const JobReport& job) {
+  std::vector<Spell> spells = job.spells;
   double length = 0;
-  for (const Episode& episode : episodes) length += to_seconds(episode.span.length());
+  for (const Spell& spell : spells) length += to_seconds(spell.span.length());
   if (!job.verdict.healthy && length > kMostOfTheWindow * job.observed_seconds)
-    std::erase_if(episodes,
-                  [&](const Episode& one) { return one.name() == verdict_word(job.verdict); });
-  std::ranges::stable_sort(episodes, std::greater{}, &Episode::lost_seconds);
+    std::erase_if(spells,
+                  [&](const Spell& one) { return one.name() == verdict_word(job.verdict); });
+  std::ranges::stable_sort(spells, std::greater{}, &Spell::lost_seconds);
   std::vector<std::string> lines;
-  for (const Episode& episode : episodes) {
-    if (lines.size() == kMostEpisodesTold) {
-      lines.push_back(fmt::format("and {} more in --json", episodes.size() - kMostEpisodesTold));
+  for (const Spell& spell : spells) {
+    if (lines.size() == kMostSpellsTold) {
+      lines.push_back(fmt::format("and {} more in --json", spells.size() - kMostSpellsTold));
       break;
     }
     lines.push_back(fmt::format(
-        "lost {} of {} from {} UTC: {}{}", format_seconds(episode.lost_seconds),
-        format_seconds(to_seconds(episode.span.length())), format_utc(episode.unix_start, "%T"),
-        episode.name(), episode.subject.empty() ? "" : ", " + episode.subject));
+        "lost {} of {} from {} UTC: {}{}", format_seconds(spell.lost_seconds),
+        format_seconds(to_seconds(spell.span.length())), format_utc(spell.unix_start, "%T"),
+        spell.name(), spell.subject.empty() ? "" : ", " + spell.subject));
   }
   return lines;
 }

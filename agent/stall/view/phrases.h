@@ -33,7 +33,7 @@ std::string gpu_phrase(const JobReport& job);
 std::string link_phrase(const PcieLink& link);
 std::vector<std::string> baseline_phrases(const JobReport& job);
 // Leaves out what goes on all through, which the headline says already.
-std::vector<std::string> episode_phrases(const JobReport& job);
+std::vector<std::string> spell_phrases(const JobReport& job);
 // "-" if it is not counted.
 std::string rate_phrase(const Counts& bytes, std::size_t direction, double seconds);
 

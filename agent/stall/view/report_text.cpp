@@ -72,7 +72,7 @@ std::string job_text(const JobReport& job, const Style& style) {
                           cause_phrases(cause, verdict.causes.size() > 1));
   }
   text += style.section("BEFORE", baseline_phrases(job)) + style.section("GPU", {gpu_phrase(job)}) +
-          style.section("SPELLS", episode_phrases(job)) + style.section("NOTE", verdict.notes) +
+          style.section("SPELLS", spell_phrases(job)) + style.section("NOTE", verdict.notes) +
           rank_lines(job, style);
   if (!verdict.ruled_out.empty()) {
     text += style.labelled("NOT", fmt::format("{}", fmt::join(verdict.ruled_out, ", ")));

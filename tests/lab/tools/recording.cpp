@@ -67,9 +67,10 @@ void shift(Frame& frame, Nanos by) {
 
 // Each block is packed by itself, so repetition does not make the file any smaller. Counters fall
 // back at each seam, which reads as a restart.
-Result<> repeat(std::vector<Frame> frames, Preface preface, int times, const std::string& path) {
-  preface.focus = kAllTime;
-  auto writer = RecordingWriter::create(path, preface);
+Result<> repeat(std::vector<Frame> frames, RecordingHeader header, int times,
+                const std::string& path) {
+  header.focus = kAllTime;
+  auto writer = RecordingWriter::create(path, header);
   if (!writer) return Failure(writer.error());
   const Nanos length = frames.back().time - frames.front().time;
   for (int round = 0; round < times; ++round) {
@@ -92,8 +93,7 @@ Result<> run(const std::vector<std::string>& words) {
   if (!recording) return Failure(recording.error());
   return frames_of(*recording).and_then([&](std::vector<Frame>&& frames) -> Result<> {
     if (repeats)
-      return repeat(std::move(frames), recording->preface(), *parse_number<int>(words[2]),
-                    words[3]);
+      return repeat(std::move(frames), recording->header(), *parse_number<int>(words[2]), words[3]);
     words[0] == "slices" ? print_slices(frames) : print_processes(frames);
     return {};
   });

@@ -5,20 +5,20 @@
 #include <string>
 #include <vector>
 
-#include "stall/model/episode.h"
+#include "stall/model/spell.h"
 #include "stall/period.h"
 
 namespace whystall {
 
 // Finds the stretches in which a job stalls, which an average over minutes would hide.
-class EpisodeFinder {
+class SpellFinder {
  public:
   // One that goes on for `patience` is told then, and not again.
-  EpisodeFinder(double threshold, Nanos patience) : threshold_(threshold), patience_(patience) {}
+  SpellFinder(double threshold, Nanos patience) : threshold_(threshold), patience_(patience) {}
 
   void set_threshold(double threshold) { threshold_ = threshold; }
-  std::vector<Episode> add(const Period& tick);
-  std::vector<Episode> finish();
+  std::vector<Spell> add(const Period& tick);
+  std::vector<Spell> finish();
 
  private:
   struct Run {
@@ -37,9 +37,9 @@ class EpisodeFinder {
   };
 
   void extend(std::optional<Run>& run, const Period& tick, const JobPeriod& job,
-              std::vector<Episode>& told) const;
+              std::vector<Spell>& told) const;
 
-  void tell(Run& run, std::vector<Episode>& told) const;
+  void tell(Run& run, std::vector<Spell>& told) const;
 
   double threshold_;
   Nanos patience_;

@@ -1,4 +1,4 @@
-#include "stall/report/episodes.h"
+#include "stall/report/spells.h"
 
 #include "stall/report/reporting.h"
 
@@ -14,7 +14,7 @@ constexpr Nanos kLongestUntold = 60 * kSecond;
 
 }  // namespace
 
-bool EpisodeFinder::Run::is_outdone_by(const RankPeriod& tick) const {
+bool SpellFinder::Run::is_outdone_by(const RankPeriod& tick) const {
   return observed >= kSecondsToKnowTheUsual &&
          std::ranges::any_of(tick.lost_by_reason(), [&](const auto& entry) {
            return ratio(entry.second, tick.ledger.observed) -
@@ -23,7 +23,7 @@ bool EpisodeFinder::Run::is_outdone_by(const RankPeriod& tick) const {
          });
 }
 
-void EpisodeFinder::tell(Run& run, std::vector<Episode>& told) const {
+void SpellFinder::tell(Run& run, std::vector<Spell>& told) const {
   if (run.is_told) return;
   const Period& period = run.stalled;
   const JobPeriod& job = period.jobs.begin()->second;
@@ -44,8 +44,8 @@ void EpisodeFinder::tell(Run& run, std::vector<Episode>& told) const {
   run.is_told = true;
 }
 
-void EpisodeFinder::extend(std::optional<Run>& run, const Period& tick, const JobPeriod& job,
-                           std::vector<Episode>& told) const {
+void SpellFinder::extend(std::optional<Run>& run, const Period& tick, const JobPeriod& job,
+                         std::vector<Spell>& told) const {
   if (!run) run = Run{tick.span};
   run->span.end = tick.span.end;
   run->observed += job.worst().ledger.observed;
@@ -58,8 +58,8 @@ void EpisodeFinder::extend(std::optional<Run>& run, const Period& tick, const Jo
   if (run->span.length() >= patience_) tell(*run, told);
 }
 
-std::vector<Episode> EpisodeFinder::add(const Period& tick) {
-  std::vector<Episode> told;
+std::vector<Spell> SpellFinder::add(const Period& tick) {
+  std::vector<Spell> told;
   for (const auto& [id, job] : tick.jobs) {
     const RankPeriod& worst = job.worst();
     if (!worst.is_stalled(threshold_)) continue;
@@ -82,8 +82,8 @@ std::vector<Episode> EpisodeFinder::add(const Period& tick) {
   return told;
 }
 
-std::vector<Episode> EpisodeFinder::finish() {
-  std::vector<Episode> told;
+std::vector<Spell> SpellFinder::finish() {
+  std::vector<Spell> told;
   for (auto& [id, runs] : std::exchange(runs_, {})) {
     tell(*runs.usual, told);
     if (runs.surge) tell(*runs.surge, told);

@@ -7,7 +7,7 @@
 namespace whystall {
 
 // A stretch in which one job stalled, or in which a finding appeared on the node.
-struct Episode {
+struct Spell {
   Span span;
   Nanos unix_start = 0;
   std::string job;  // empty for a finding
@@ -21,11 +21,11 @@ struct Episode {
   const std::string& name() const { return reason.empty() ? cause : reason; }
 };
 
-// An episode that the agent saved.
+// A spell that the agent saved.
 struct Incident {
   std::string file;
   std::uint64_t bytes = 0;
-  Episode episode;
+  Spell spell;
 };
 
 }  // namespace whystall
