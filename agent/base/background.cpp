@@ -1,7 +1,6 @@
 #include "base/background.h"
 
 #include <condition_variable>
-#include <thread>
 #include <utility>
 
 namespace whystall {
@@ -29,9 +28,9 @@ void sleep_until(Nanos time, const std::stop_token& stop) {
       lock, stop, std::chrono::nanoseconds(time - monotonic_now()), [] { return false; });
 }
 
-Background::Background(std::function<Nanos()> pass) : control_(std::make_shared<Control>()) {
-  std::thread([control = control_, pass = std::move(pass)] { control->repeat(pass); }).detach();
-}
+Background::Background(std::function<Nanos()> pass)
+    : control_(std::make_shared<Control>()),
+      thread_([control = control_, pass = std::move(pass)] { control->repeat(pass); }) {}
 
 Background::~Background() {
   if (!control_) return;

@@ -1,19 +1,72 @@
-// Reading, off the main loop, from drivers and files that may be slow or never answer.
+// Work off the main loop, on drivers, disks and name services that may be slow or never answer.
+//
+// A thread that hangs in the kernel can be neither cancelled nor joined, so nobody ever waits for
+// these threads to end. The work must therefore own all that it uses: capture by value, and share
+// state through `Shared` or a shared_ptr. `Detached` does the work once, `Background` repeats it,
+// and `Polled` keeps the latest result of a repeated read.
 #pragma once
 
 #include <algorithm>
 #include <functional>
+#include <future>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <stop_token>
+#include <thread>
 
 #include "base/time.h"
 
 namespace whystall {
 
-// Repeats a pass on a thread of its own. Nobody waits for that thread to end, so the pass must own
-// all that it uses.
+// Runs `work` once on a thread of its own. Destroying this object neither stops nor awaits it.
+template <typename T = void>
+class Detached {
+ public:
+  Detached() = default;  // has no work, and so is not running
+
+  template <std::invocable Work>
+  explicit Detached(Work work) {
+    std::promise<T> promise;
+    result_ = promise.get_future();
+    std::thread([](Work owned, std::promise<T> done) { run(owned, done); }, std::move(work),
+                std::move(promise))
+        .detach();
+  }
+
+  // Waits until the work has ended, but not beyond `deadline`. Returns whether it has ended.
+  bool await(Nanos deadline) const {
+    const std::chrono::nanoseconds left(deadline - monotonic_now());
+    return !result_.valid() || result_.wait_for(left) == std::future_status::ready;
+  }
+
+  bool is_running() const { return !await(0); }
+
+  // What the work returned or threw. Call it once, after the work has ended.
+  T take() { return result_.get(); }
+
+ private:
+  template <typename Work>
+  static void run(Work& work, std::promise<T>& done) {
+    if constexpr (std::is_void_v<T>) {
+      work();  // nobody takes this result, so an exception must end the program to be noticed
+      done.set_value();
+    } else {
+      try {
+        done.set_value(work());
+      } catch (...) {
+        done.set_exception(std::current_exception());
+      }
+    }
+  }
+
+  std::future<T> result_;
+};
+
+template <std::invocable Work>
+Detached(Work) -> Detached<std::invoke_result_t<Work>>;
+
+// Repeats a pass on a thread of its own, until this object is destroyed.
 class Background {
  public:
   // The pass returns how long to rest before the next.
@@ -27,12 +80,16 @@ class Background {
  private:
   struct Control;
   std::shared_ptr<Control> control_;
+  Detached<> thread_;
 };
 
-// The rest that keeps to a period, or that leaves a slow source alone for four fifths of the time.
-// One long hang must not be followed by a longer silence.
+// How long to rest after a pass that took `took`, so that passes start every `period`.
 constexpr Nanos rest_after(Nanos took, Nanos period) {
-  return std::max(period - took, std::min(4 * took, 5 * kSecond));
+  // The job may use the same driver, so a slow source is left alone for four fifths of the time.
+  constexpr Nanos kRestPerWork = 4;
+  // One long hang must not be followed by a still longer gap in the readings.
+  constexpr Nanos kLongestExtraRest = 5 * kSecond;
+  return std::max(period - took, std::min(kRestPerWork * took, kLongestExtraRest));
 }
 
 // Returns early if it is asked to stop.
@@ -56,7 +113,8 @@ class Shared {
   std::shared_ptr<State> state_ = std::make_shared<State>();
 };
 
-// How long a reading stays good after the next one is due.
+// How long a reading stays good after the next one is due: two ticks, so that one slow read leaves
+// no gap, and a hung one soon shows as missing data.
 inline constexpr Nanos kOverdue = 2 * kSecond;
 
 // The latest result of a read that is repeated in the background. It is absent while reads hang.

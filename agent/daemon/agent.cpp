@@ -3,9 +3,8 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
-#include <future>
-#include <thread>
 
+#include "base/background.h"
 #include "base/text.h"
 #include "collect/sampler.h"
 #include "config/config_file.h"
@@ -18,7 +17,7 @@ namespace {
 
 constexpr Nanos kLookForNewsEvery = 350 * kMillisecond;
 constexpr Nanos kShortestTick = 100 * kMillisecond;
-constexpr std::chrono::seconds kLongestLookup{2};
+constexpr Nanos kLongestLookup = 2 * kSecond;
 
 // Until the next tick, or until a command or trouble on the fabric calls for one in between.
 bool rest(const Pacer& pacer, Sampler& sampler, ControlServer* control, Nanos next_tick) {
@@ -43,10 +42,8 @@ Result<> go_on_without(std::string_view what, const Error& error) {
 // A disk or a name service may hang, and sampling must not. `use` may outlive this call.
 template <typename Use>
 std::invoke_result_t<Use> use_briefly(const std::string& what, Use use) {
-  std::packaged_task<std::invoke_result_t<Use>()> task(std::move(use));
-  auto done = task.get_future();
-  std::thread(std::move(task)).detach();
-  if (done.wait_for(kLongestLookup) == std::future_status::ready) return done.get();
+  Detached attempt(std::move(use));
+  if (attempt.await(monotonic_now() + kLongestLookup)) return attempt.take();
   return fail(ErrorKind::failed, what + " does not answer", "check the disk or server behind it");
 }
 

@@ -2,8 +2,6 @@
 
 #include <spdlog/spdlog.h>
 
-#include <thread>
-
 #include "base/text.h"
 #include "feed/observation.h"
 #include "store/incidents.h"
@@ -55,20 +53,14 @@ void FlightRecorder::add(const Finding& finding, Span window, const Period& tick
            window);
 }
 
-bool FlightRecorder::is_busy() const {
-  return saves_.with([](const Saves& saves) { return saves.is_busy; });
-}
-
-void FlightRecorder::save(std::vector<Pending> batch) const {
+void FlightRecorder::save(std::vector<Pending> batch) {
   std::vector<std::vector<SharedBlock>> frames;
   frames.reserve(batch.size());
   for (const Pending& one : batch)
     frames.push_back(
         history_.since(std::min(one.spell.span.start - settings_.before, one.focus.start)));
-  saves_.with([](Saves& saves) { saves.is_busy = true; });
-  // The disk may hang, so the thread owns all that it uses and nobody joins it.
-  std::thread([batch = std::move(batch), frames = std::move(frames), settings = settings_,
-               header = header_, saves = saves_]() mutable {
+  saver_ = Detached([batch = std::move(batch), frames = std::move(frames), settings = settings_,
+                     header = header_, saves = saves_]() mutable {
     for (std::size_t i = 0; i < batch.size(); ++i) {
       // The history may have moved on since the draft, which is then the better one.
       if (*batch[i].is_on_disk && frames[i].front()->time > batch[i].focus.start) continue;
@@ -89,12 +81,11 @@ void FlightRecorder::save(std::vector<Pending> batch) const {
         counts.given_up.push_back(batch[i].spell);
       });
     }
-    saves.with([](Saves& counts) { counts.is_busy = false; });
-  }).detach();
+  });
 }
 
 void FlightRecorder::save_due(Nanos now) {
-  if (pending_.empty() || is_busy()) return;
+  if (pending_.empty() || saver_.is_running()) return;
   std::vector<Pending> batch;
   for (Pending& one : pending_) {
     one.is_complete = now >= one.spell.span.end + settings_.after;
@@ -108,10 +99,7 @@ void FlightRecorder::save_due(Nanos now) {
 void FlightRecorder::finish() {
   for (const Spell& spell : finder_.finish()) consider(spell, spell.span);
   const Nanos deadline = monotonic_now() + kPatienceAtExit;
-  while ((!pending_.empty() || is_busy()) && monotonic_now() < deadline) {
-    save_due(kAllTime.end);
-    std::this_thread::sleep_for(std::chrono::milliseconds(10));
-  }
+  while (saver_.await(deadline) && !pending_.empty()) save_due(kAllTime.end);
 }
 
 void FlightRecorder::record(SeriesStore& store) const {

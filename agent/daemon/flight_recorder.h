@@ -37,15 +37,13 @@ class FlightRecorder {
     std::shared_ptr<bool> is_on_disk = std::make_shared<bool>();  // for one saver after another
   };
   struct Saves {
-    bool is_busy = false;
     std::uint64_t saved = 0;
     std::uint64_t failed = 0;
     std::vector<Spell> given_up;
   };
 
   void consider(const Spell& spell, Span focus);
-  void save(std::vector<Pending> batch) const;
-  bool is_busy() const;
+  void save(std::vector<Pending> batch);
 
   RecorderSettings settings_;
   RecordingHeader header_;
@@ -55,6 +53,7 @@ class FlightRecorder {
   std::deque<Pending> pending_;
   std::uint64_t skipped_ = 0;
   Shared<Saves> saves_;
+  Detached<> saver_;  // one at a time, so that a disk that hangs holds only one thread
 };
 
 }  // namespace whystall

@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "base/background.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "support/fixtures.h"
@@ -87,6 +88,20 @@ TEST(Units, ALongListEndsInACountOfTheRest) {
   EXPECT_EQ(format_list({"a"}, 3), "a");
   EXPECT_EQ(format_list({"a", "b", "c"}, 3), "a, b and c");
   EXPECT_EQ(format_list({"a", "b", "c", "d"}, 3), "a, b and 2 more");
+}
+
+TEST(Detached, WorkThatHangsHoldsUpNobody) {
+  std::promise<void> release;
+  Detached work([released = release.get_future()] {
+    released.wait();
+    return 7;
+  });
+  EXPECT_FALSE(work.await(monotonic_now() + kMillisecond));
+  EXPECT_TRUE(work.is_running());
+  release.set_value();
+  ASSERT_TRUE(work.await(monotonic_now() + 10 * kSecond));
+  EXPECT_EQ(work.take(), 7);
+  EXPECT_FALSE(Detached<>().is_running());
 }
 
 }  // namespace

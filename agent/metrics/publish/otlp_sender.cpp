@@ -3,7 +3,6 @@
 #include <condition_variable>
 #include <csignal>
 #include <deque>
-#include <thread>
 
 #include <spdlog/spdlog.h>
 
@@ -121,10 +120,12 @@ Result<std::unique_ptr<OtlpSender>> OtlpSender::start(const OtlpExport& plan) {
   if (plan.gzip) target.headers.emplace_back("Content-Encoding", "gzip");
   return HttpClient::open(target, kLargestOtlpAnswer).map([&](HttpClient&& client) {
     auto line = std::make_shared<Line>(plan, std::move(client));
-    std::thread([line] { line->run(); }).detach();
     return std::unique_ptr<OtlpSender>(new OtlpSender(line));
   });
 }
+
+OtlpSender::OtlpSender(std::shared_ptr<Line> line)
+    : line_(std::move(line)), thread_([shared = line_] { shared->run(); }) {}
 
 OtlpSender::~OtlpSender() {
   std::unique_lock lock(line_->mutex);

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "base/background.h"
 #include "config/otlp.h"
 #include "metrics/series.h"
 
@@ -22,9 +23,10 @@ class OtlpSender {
 
  private:
   struct Line;
-  explicit OtlpSender(std::shared_ptr<Line> line) : line_(std::move(line)) {}
+  explicit OtlpSender(std::shared_ptr<Line> line);
 
-  std::shared_ptr<Line> line_;  // nobody waits for the thread, which may hang in a name lookup
+  std::shared_ptr<Line> line_;
+  Detached<> thread_;  // it may hang in a name lookup
 };
 
 }  // namespace whystall

@@ -2,11 +2,6 @@
 
 #include <netdb.h>
 
-#include <condition_variable>
-#include <deque>
-#include <mutex>
-#include <thread>
-
 #include "path/probe/sockets.h"
 
 namespace whystall {
@@ -26,44 +21,36 @@ std::string name_of_address(const std::string& text) {
 
 }  // namespace
 
-struct NameFinder::Shared {
-  std::mutex mutex;
-  std::condition_variable finished;
-  std::set<std::string> asked;
-  std::deque<std::string> waiting;
-  std::map<std::string, std::string> names;
-  int threads = 0;
-
-  void work() {
-    std::unique_lock lock(mutex);
-    while (!waiting.empty()) {
-      const std::string address = waiting.front();
-      waiting.pop_front();
-      lock.unlock();
-      std::string name = name_of_address(address);
-      lock.lock();
-      if (!name.empty()) names[address] = std::move(name);
+void NameFinder::look_up_waiting(const Shared<Lookups>& shared) {
+  const auto take_next = [](Lookups& lookups) -> std::optional<std::string> {
+    if (lookups.waiting.empty()) {
+      --lookups.threads;
+      return std::nullopt;
     }
-    --threads;
-    finished.notify_all();
+    std::string address = std::move(lookups.waiting.front());
+    lookups.waiting.pop_front();
+    return address;
+  };
+  while (const auto address = shared.with(take_next)) {
+    const std::string name = name_of_address(*address);
+    if (!name.empty()) shared.with([&](Lookups& lookups) { lookups.names[*address] = name; });
   }
-};
-
-NameFinder::NameFinder() : shared_(std::make_shared<Shared>()) {}
+}
 
 std::map<std::string, std::string> NameFinder::find(const std::set<std::string>& addresses,
                                                     Nanos patience) {
-  std::unique_lock lock(shared_->mutex);
+  const Nanos deadline = monotonic_now() + patience;
   for (const std::string& address : addresses) {
-    if (!shared_->asked.insert(address).second) continue;
-    shared_->waiting.push_back(address);
-    if (shared_->threads == kMostThreads) continue;
-    ++shared_->threads;
-    std::thread([shared = shared_] { shared->work(); }).detach();
+    if (!asked_.insert(address).second) continue;
+    lookups_.with([&](Lookups& lookups) {
+      lookups.waiting.push_back(address);
+      if (lookups.threads == kMostThreads) return;
+      ++lookups.threads;
+      threads_.emplace_back([shared = lookups_] { look_up_waiting(shared); });
+    });
   }
-  shared_->finished.wait_for(lock, std::chrono::nanoseconds(patience),
-                             [&] { return shared_->threads == 0; });
-  return shared_->names;
+  std::erase_if(threads_, [&](const Detached<>& thread) { return thread.await(deadline); });
+  return lookups_.with([](const Lookups& lookups) { return lookups.names; });
 }
 
 }  // namespace whystall

@@ -1,11 +1,12 @@
 #pragma once
 
+#include <deque>
 #include <map>
-#include <memory>
 #include <set>
 #include <string>
+#include <vector>
 
-#include "base/time.h"
+#include "base/background.h"
 
 namespace whystall {
 
@@ -13,14 +14,21 @@ namespace whystall {
 // the end of the program.
 class NameFinder {
  public:
-  NameFinder();
-
   // Starts on those that are new, waits for at most `patience`, and returns the names so far.
   std::map<std::string, std::string> find(const std::set<std::string>& addresses, Nanos patience);
 
  private:
-  struct Shared;
-  std::shared_ptr<Shared> shared_;
+  struct Lookups {
+    std::deque<std::string> waiting;
+    std::map<std::string, std::string> names;
+    int threads = 0;  // that will still take from `waiting`
+  };
+
+  static void look_up_waiting(const Shared<Lookups>& shared);
+
+  std::set<std::string> asked_;
+  Shared<Lookups> lookups_;
+  std::vector<Detached<>> threads_;
 };
 
 }  // namespace whystall
