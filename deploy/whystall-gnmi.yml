@@ -1,4 +1,4 @@
-# Settings for `whystall-gnmi --config.file FILE`. docs/switches.md is the manual.
+# Settings for `whystall-gnmi --config.file FILE`. docs/cluster.md is the manual.
 # SIGHUP takes over a change, and then connects to every switch again.
 web:
   listen_address: ":10471"  # a change takes a restart

@@ -1,4 +1,4 @@
-// What each capability is for. docs/privileges.md says how that was found.
+// What each capability is for. docs/deployment.md says how that was found.
 #pragma once
 
 #include <linux/capability.h>

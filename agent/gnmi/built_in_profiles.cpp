@@ -1,4 +1,4 @@
-// The path maps that come with the program. docs/switches.md lists them.
+// The path maps that come with the program. docs/cluster.md lists them.
 #include <initializer_list>
 
 #include "base/text.h"

@@ -4,7 +4,7 @@
 
 namespace whystall {
 
-// The catalogue as the Markdown table of docs/metrics.md.
+// The catalogue as the Markdown table of docs/reference.md.
 std::string metric_reference();
 
 }  // namespace whystall

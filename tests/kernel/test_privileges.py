@@ -1,4 +1,4 @@
-"""The table in docs/privileges.md, tried as one user on the job of another."""
+"""The table in docs/deployment.md, tried as one user on the job of another."""
 
 import json
 import re

@@ -72,7 +72,7 @@ def test_a_recording_is_private_holds_no_secret_and_replaces_nothing(lab):
     assert (stat.S_IMODE(file.stat().st_mode), file.stat().st_uid) == (0o600, 1234)
     assert (lab.directory / "job.wsr.old").read_text() == "earlier"
 
-    # As docs/recordings.md describes it.
+    # As docs/reference.md describes it.
     rest, packed = file.read_bytes()[12:], b""
     while rest:
         end = 28 + int.from_bytes(rest[4:8], "little")

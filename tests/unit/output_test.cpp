@@ -132,7 +132,7 @@ TEST(Routes, AreReadyAfterTheFirstTickAndUnhealthyWhenTicksStop) {
 }
 
 TEST(Docs, ListTheCatalogue) {
-  EXPECT_THAT(read_or_empty(SOURCE_DIR "/docs/metrics.md"), HasSubstr(metric_reference()))
+  EXPECT_THAT(read_or_empty(SOURCE_DIR "/docs/reference.md"), HasSubstr(metric_reference()))
       << "paste in the output of: whystall metrics";
 }
 

@@ -1,4 +1,4 @@
-// The rules, one function for each. docs/paths.md states them.
+// The rules, one function for each. docs/network-and-paths.md states them.
 #pragma once
 
 #include "path/rules/locate.h"

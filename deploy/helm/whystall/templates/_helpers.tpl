@@ -7,7 +7,7 @@ app.kubernetes.io/name: whystall
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end -}}
 
-{{/* docs/privileges.md has the reasons. */}}
+{{/* docs/deployment.md has the reasons. */}}
 {{- define "whystall.capabilities" -}}
 {{- $config := .Values.config | default dict -}}
 {{- $collectors := $config.collectors | default dict -}}
