@@ -20,8 +20,9 @@ endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -D_FORTIFY_SOURCE=2")
 set(CMAKE_CXX_FLAGS_DEBUG "-g1")
 
-# Designated initialisers leave out fields on purpose.
-add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-missing-field-initializers
+# Designated initialisers leave out fields on purpose. A switch that leaves out an enumerator is
+# always an error, since is_known() and others rely on that to be complete.
+add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-missing-field-initializers -Werror=switch
                     -fstack-protector-strong -D_GLIBCXX_ASSERTIONS)
 add_link_options(-Wl,-z,relro,-z,now)
 if(WHYSTALL_WERROR)

@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <ctime>
 
+#include "base/fields.h"
+
 namespace whystall {
 
 // A duration, or a point on CLOCK_MONOTONIC, which is the clock that BPF programs read.
@@ -22,6 +24,7 @@ struct Span {
   Nanos length() const { return std::max<Nanos>(end - start, 0); }
   Span within(Span other) const { return {std::max(start, other.start), std::min(end, other.end)}; }
 };
+FIELDS(Span, 2, Stored<&T::start>, Stored<&T::end>)
 
 // Eighteen years of uptime, which leaves room to add times up.
 inline constexpr Span kAllTime{0, Nanos{1} << 59};

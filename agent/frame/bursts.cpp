@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/numbers.h"
+#include "frame/arithmetic.h"
 
 namespace whystall {
 namespace {
@@ -28,11 +29,13 @@ constexpr Nanos kLatencyWeight = 4 * kMillisecond;
 
 void add_bursts(BurstTable& table, const BurstKey& key, const Bursts& later) {
   Bursts& sum = table.try_emplace(key, Bursts{.peak = later.peak}).first->second;
-  sum.count += later.count;
-  sum.total += later.total;
-  sum.longest = std::max(sum.longest, later.longest);
-  sum.peak = key.is_dip ? std::min(sum.peak, later.peak) : std::max(sum.peak, later.peak);
-  sum.usual = later.usual;
+  const double peak = key.is_dip ? std::min(sum.peak, later.peak) : std::max(sum.peak, later.peak);
+  fields::add(sum, later);
+  sum.peak = peak;
+}
+
+void add_burst_table(BurstTable& total, const BurstTable& later) {
+  for (const auto& [key, bursts] : later) add_bursts(total, key, bursts);
 }
 
 void UsualLevel::learn(double value, Nanos weight) {

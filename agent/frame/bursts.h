@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "base/fields.h"
 #include "base/time.h"
 #include "frame/ids.h"
 
@@ -29,6 +30,7 @@ struct BurstKey {
   std::string_view kind() const { return is_dip ? "dip" : "burst"; }
   auto operator<=>(const BurstKey&) const = default;
 };
+FIELDS(BurstKey, 4, Stored<&T::device>, Stored<&T::netns>, Stored<&T::signal>, Stored<&T::is_dip>)
 
 struct Bursts {
   std::uint64_t count = 0;
@@ -37,10 +39,14 @@ struct Bursts {
   double peak = 0;   // a second's worth, or seconds of latency; for dips the lowest
   double usual = 0;  // the same, before the latest one
 };
+FIELDS(Bursts, 5, PerTick<&T::count>, PerTick<&T::total>, Highest<&T::longest>, Gauge<&T::peak>,
+       Gauge<&T::usual>)
 
 using BurstTable = std::map<BurstKey, Bursts>;
 
+// Adds the fields as described, but for `peak`: whether it is a maximum depends on the key.
 void add_bursts(BurstTable& table, const BurstKey& key, const Bursts& later);
+void add_burst_table(BurstTable& total, const BurstTable& later);
 
 // The mean of the last few seconds of a series, and its mean distance from that.
 struct UsualLevel {

@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/fields.h"
+
 namespace whystall {
 
 struct CollectorInfo {
@@ -28,6 +30,17 @@ inline constexpr std::array kCollectors{
 
 enum class CollectorState : std::uint8_t { active, off, unsupported, failed };
 
+constexpr bool is_known(CollectorState value) {
+  switch (value) {
+    case CollectorState::active:
+    case CollectorState::off:
+    case CollectorState::unsupported:
+    case CollectorState::failed:
+      return true;
+  }
+  return false;
+}
+
 constexpr std::string_view name_of(CollectorState state) {
   constexpr std::array<std::string_view, 4> kNames{"active", "off", "unsupported", "failed"};
   return kNames[static_cast<std::size_t>(state)];
@@ -40,5 +53,7 @@ struct CollectorStatus {
   std::string reason;
   std::string remedy;
 };
+FIELDS(CollectorStatus, 4, Stored<&T::name>, Stored<&T::state>, Stored<&T::reason>,
+       Stored<&T::remedy>)
 
 }  // namespace whystall

@@ -5,12 +5,15 @@
 #include <map>
 #include <string>
 
+#include "base/fields.h"
+
 namespace whystall {
 
 struct Count {
   std::uint64_t total = 0;  // as the device has it, carried on over wraps and resets
   std::uint64_t rise = 0;   // over a period
 };
+FIELDS(Count, 2, Gauge<&T::total>, PerTick<&T::rise>)
 
 // A device's counters, by name. One that could not be read is absent.
 struct Counts {
@@ -30,12 +33,8 @@ struct Counts {
       count.rise = rose ? count.total - before->second.total : 0;
     }
   }
-
-  void operator+=(const Counts& earlier) {
-    for (const auto& [name, count] : earlier.named)
-      named.try_emplace(name, Count{count.total}).first->second.rise += count.rise;
-  }
 };
+FIELDS(Counts, 1, PerTick<&T::named>)
 
 // The names of byte counts.
 inline constexpr std::array<std::string_view, 2> kDirections{"transmit", "receive"};

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/fields.h"
 #include "frame/collector.h"
 #include "frame/node.h"
 #include "frame/tasks.h"
@@ -20,6 +21,7 @@ struct Mount {
   bool is_fuse() const { return type.starts_with("fuse"); }
   bool operator==(const Mount&) const = default;
 };
+FIELDS(Mount, 4, Stored<&T::point>, Stored<&T::type>, Stored<&T::disk>, Stored<&T::over_rdma>)
 
 // One tick of raw input. Everything that whystall says is derived from a sequence of these.
 struct Frame {
@@ -35,6 +37,9 @@ struct Frame {
   NodeCounters node;
   std::vector<CollectorStatus> collectors;
 };
+FIELDS(Frame, 11, Stored<&T::time>, Stored<&T::unix_time>, Stored<&T::threads>, Stored<&T::node>,
+       Stored<&T::collectors>, News<&T::slices>, News<&T::unfinished>, News<&T::processes>,
+       News<&T::mounts>, News<&T::gpu_activity>, News<&T::rdma_samples>)
 
 // Parents come before their children.
 inline std::vector<const ThreadSample*> threads_by_age(const Frame& frame) {

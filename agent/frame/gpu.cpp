@@ -2,6 +2,8 @@
 
 #include <span>
 
+#include "frame/arithmetic.h"
+
 namespace whystall {
 namespace {
 
@@ -17,7 +19,7 @@ std::uint64_t CudaCounters::copy_calls() const { return count_calls(copies); }
 std::uint64_t CudaCounters::collective_calls() const { return count_calls(collectives); }
 
 CudaCounters& CudaCounters::operator+=(const CudaCounters& more) {
-  combine(*this, more, [](auto& sum, auto amount) { sum += amount; });
+  fields::add(*this, more);
   return *this;
 }
 

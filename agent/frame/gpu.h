@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/fields.h"
 #include "base/time.h"
 #include "frame/counts.h"
 #include "frame/ids.h"
@@ -23,6 +24,7 @@ struct BusySample {
   Nanos end = 0;
   double busy = 0;
 };
+FIELDS(BusySample, 3, Stored<&T::start>, Stored<&T::end>, Stored<&T::busy>)
 
 // 0 is not known.
 struct PcieLink {
@@ -35,6 +37,7 @@ struct PcieLink {
     return generation < kPerLane.size() ? kPerLane[generation] * width : 0;
   }
 };
+FIELDS(PcieLink, 2, Stored<&T::generation>, Stored<&T::width>)
 
 struct GpuCounters {
   std::string uuid;
@@ -48,6 +51,9 @@ struct GpuCounters {
   Counts pcie_errors;
   Counts throttled;  // nanoseconds, by reason
 };
+FIELDS(GpuCounters, 10, Label<&T::uuid>, Label<&T::model>, Counter<&T::sampled>, Counter<&T::busy>,
+       Gauge<&T::processes>, Gauge<&T::link>, Label<&T::best_link>, Counter<&T::pcie_bytes>,
+       Counter<&T::pcie_errors>, Counter<&T::throttled>)
 
 inline constexpr std::string_view kPcieReplays = "replays";
 
@@ -62,6 +68,7 @@ struct Calls {
   std::uint64_t count = 0;
   std::uint64_t bytes = 0;
 };
+FIELDS(Calls, 2, Counter<&T::count>, Counter<&T::bytes>)
 
 // Of one thread, or added up. Times include the call in progress. See ws_cuda_thread.
 struct CudaCounters {
@@ -86,23 +93,10 @@ struct CudaCounters {
   std::uint64_t collective_calls() const;
   CudaCounters& operator+=(const CudaCounters& more);
 };
-
-// Calls with(a's, b's) for each field that counts.
-template <typename Combine>
-void combine(CudaCounters& a, const CudaCounters& b, Combine with) {
-  const auto both = [&](Calls& x, const Calls& y) {
-    with(x.count, y.count);
-    with(x.bytes, y.bytes);
-  };
-  for (std::size_t i = 0; i < a.copies.size(); ++i) both(a.copies[i], b.copies[i]);
-  for (std::size_t i = 0; i < a.collectives.size(); ++i) both(a.collectives[i], b.collectives[i]);
-  both(a.file_reads, b.file_reads);
-  using C = CudaCounters;
-  for (const auto field : {&C::syncs, &C::serial_bytes, &C::staged_bytes, &C::awaited_bytes})
-    with(a.*field, b.*field);
-  for (const auto field : {&C::copying, &C::copying_drained, &C::syncing, &C::reading_files})
-    with(a.*field, b.*field);
-}
+FIELDS(CudaCounters, 12, Label<&T::pid>, Counter<&T::copies>, Counter<&T::collectives>,
+       Counter<&T::file_reads>, Counter<&T::syncs>, Counter<&T::serial_bytes>,
+       Counter<&T::staged_bytes>, Counter<&T::awaited_bytes>, Counter<&T::copying>,
+       Counter<&T::copying_drained>, Counter<&T::syncing>, Counter<&T::reading_files>)
 
 // The probes in one process.
 struct CudaProbes {
@@ -111,11 +105,14 @@ struct CudaProbes {
   bool timed = false;    // returns are probed too
   std::string obstacle;  // why a library is not probed, or calls are not timed
 };
+FIELDS(CudaProbes, 4, Stored<&T::libraries>, Stored<&T::see_copies>, Stored<&T::timed>,
+       Stored<&T::obstacle>)
 
 struct GpuSide {
   std::map<GpuIndex, GpuCounters> devices;
   std::map<Tid, CudaCounters> calls;
   std::map<Pid, CudaProbes> probes;
 };
+FIELDS(GpuSide, 3, TableWithPast<&T::devices>, TableFromZero<&T::calls>, LatestEntries<&T::probes>)
 
 }  // namespace whystall

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/fields.h"
 #include "base/time.h"
 
 struct ws_histogram;
@@ -29,5 +30,6 @@ struct Histogram {
 
   bool operator==(const Histogram&) const = default;
 };
+FIELDS(Histogram, 2, Stored<&T::buckets>, Stored<&T::sum>)
 
 }  // namespace whystall

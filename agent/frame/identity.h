@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/fields.h"
 #include "frame/tasks.h"
 
 namespace whystall {
@@ -15,6 +16,7 @@ struct JobIdentity {
   std::string hpc_job;
   Pod pod;
 };
+FIELDS(JobIdentity, 3, Stored<&T::id>, Stored<&T::hpc_job>, Stored<&T::pod>)
 
 // The only environment variables that are kept: the rest may hold secrets.
 inline constexpr std::array<std::string_view, 8> kIdentityVariables{

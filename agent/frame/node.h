@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/fields.h"
 #include "frame/bursts.h"
 #include "frame/gpu.h"
 #include "frame/histogram.h"
@@ -30,6 +31,8 @@ struct BlockOpCounters {
   Histogram queue;
   Histogram device;
 };
+FIELDS(BlockOpCounters, 5, Counter<&T::requests>, Counter<&T::bytes>, Counter<&T::errors>,
+       Counter<&T::queue>, Counter<&T::device>)
 
 struct DiskCounters {
   std::string name;
@@ -40,6 +43,9 @@ struct DiskCounters {
   std::array<BlockOpCounters, kBlockOpNames.size()> ops;
   std::vector<DeviceId> members;  // the disks that it is stacked on
 };
+FIELDS(DiskCounters, 7, Label<&T::name>, Label<&T::ever_used>, Counter<&T::busy>,
+       Gauge<&T::reads_in_flight>, Gauge<&T::writes_in_flight>, Counter<&T::ops>,
+       Label<&T::members>)
 
 // A cgroup or a process, on one disk.
 struct IoUserKey {
@@ -48,6 +54,7 @@ struct IoUserKey {
 
   auto operator<=>(const IoUserKey&) const = default;
 };
+FIELDS(IoUserKey, 2, Stored<&T::disk>, Stored<&T::id>)
 
 struct IoUse {
   std::string name;    // of the process
@@ -55,6 +62,7 @@ struct IoUse {
   std::uint64_t requests = 0;
   std::uint64_t bytes = 0;
 };
+FIELDS(IoUse, 4, Label<&T::name>, Label<&T::cgroup>, Counter<&T::requests>, Counter<&T::bytes>)
 
 struct FileWaitKey {
   DeviceId filesystem = 0;
@@ -62,6 +70,7 @@ struct FileWaitKey {
 
   auto operator<=>(const FileWaitKey&) const = default;
 };
+FIELDS(FileWaitKey, 2, Stored<&T::filesystem>, Stored<&T::kind>)
 
 // For each limit, `file` is where it is set, and `v2` says which syntax that file takes.
 struct CpuQuota {
@@ -73,6 +82,8 @@ struct CpuQuota {
   std::uint64_t throttled_periods = 0;
   Nanos throttled = 0;  // summed over CPUs
 };
+FIELDS(CpuQuota, 7, Label<&T::file>, Label<&T::v2>, Label<&T::quota_us>, Label<&T::period_us>,
+       Counter<&T::periods>, Counter<&T::throttled_periods>, Counter<&T::throttled>)
 
 struct MemoryGroup {
   std::string file;
@@ -81,6 +92,8 @@ struct MemoryGroup {
   std::uint64_t refaulted_bytes = 0;  // evicted and read again
   std::uint64_t thrashed_bytes = 0;   // of those, the ones that at most twice the cache would keep
 };
+FIELDS(MemoryGroup, 5, Label<&T::file>, Label<&T::limit>, Counter<&T::limit_hits>,
+       Counter<&T::refaulted_bytes>, Counter<&T::thrashed_bytes>)
 
 struct IoLimit {
   std::string cgroup;
@@ -91,6 +104,11 @@ struct IoLimit {
   bool in_bytes = false;  // else in requests
   std::uint64_t per_second = 0;
 };
+FIELDS(IoLimit, 7, Stored<&T::cgroup>, Stored<&T::file>, Stored<&T::v2>, Stored<&T::disk>,
+       Stored<&T::writes>, Stored<&T::in_bytes>, Stored<&T::per_second>)
+
+// A period keeps the last list that was not empty, so a limit that has gone still explains a stall.
+void keep_latest_limits(std::vector<IoLimit>& total, const std::vector<IoLimit>& later);
 
 // A process outside the watched jobs that wanted a CPU when we looked.
 struct CpuRival {
@@ -98,6 +116,7 @@ struct CpuRival {
   std::string cgroup;
   std::uint64_t sightings = 0;
 };
+FIELDS(CpuRival, 3, Label<&T::name>, Label<&T::cgroup>, PerTick<&T::sightings>)
 
 struct NodeCounters {
   std::map<DeviceId, DiskCounters> disks;
@@ -108,14 +127,20 @@ struct NodeCounters {
   std::map<std::string, MemoryGroup> memory_groups;
   std::vector<IoLimit> io_limits;
   std::map<std::uint32_t, Nanos> cpu_busy;
-  std::map<Pid, CpuRival> cpu_rivals;  // never a running total
+  std::map<Pid, CpuRival> cpu_rivals;
   PacketCounters packets;
   RemoteCounters remote;
   GpuSide gpu;
   RdmaPorts rdma;
-  BurstTable bursts;  // never a running total
+  BurstTable bursts;
   std::uint64_t lost_events = 0;
 };
+FIELDS(NodeCounters, 15, TableFromZero<&T::disks>, TableFromZero<&T::io_owners>,
+       TableFromZero<&T::io_submitters>, TableFromZero<&T::file_waits>,
+       TableWithPast<&T::cpu_quotas>, TableWithPast<&T::memory_groups>,
+       AddedBy<&T::io_limits, keep_latest_limits>, TableWithPast<&T::cpu_busy>,
+       PerTick<&T::cpu_rivals>, Counter<&T::packets>, Counter<&T::remote>, Counter<&T::gpu>,
+       TableWithPast<&T::rdma>, AddedBy<&T::bursts, add_burst_table>, Counter<&T::lost_events>)
 
 // What changed between two readings. A counter that fell has started again, and makes no spike.
 NodeCounters change_between(const NodeCounters& earlier, const NodeCounters& later);

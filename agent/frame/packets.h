@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/fields.h"
 #include "frame/histogram.h"
 #include "frame/ids.h"
 
@@ -23,12 +24,14 @@ struct InterfaceKey {
 
   auto operator<=>(const InterfaceKey&) const = default;
 };
+FIELDS(InterfaceKey, 2, Stored<&T::netns>, Stored<&T::index>)
 
 struct InterfaceCounters {
   std::string name;
   bool is_hardware = false;
   std::array<Histogram, kStageNames.size()> stages;
 };
+FIELDS(InterfaceCounters, 3, Label<&T::name>, Label<&T::is_hardware>, Counter<&T::stages>)
 
 struct DropKey {
   Netns netns = kHostNetns;
@@ -37,11 +40,14 @@ struct DropKey {
 
   auto operator<=>(const DropKey&) const = default;
 };
+FIELDS(DropKey, 3, Stored<&T::netns>, Stored<&T::interface>, Stored<&T::reason>)
 
 struct PacketCounters {
   std::map<InterfaceKey, InterfaceCounters> interfaces;
   std::map<DropKey, std::uint64_t> drops;
   std::map<Netns, std::uint64_t> retransmits;  // TCP segments
 };
+FIELDS(PacketCounters, 3, TableFromZero<&T::interfaces>, TableFromZero<&T::drops>,
+       TableFromZero<&T::retransmits>)
 
 }  // namespace whystall

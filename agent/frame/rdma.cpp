@@ -84,14 +84,6 @@ const RdmaSign* sign_of(std::string_view counter) {
   return found == kRdmaSigns.end() ? nullptr : found;
 }
 
-void Slowdown::operator+=(const Slowdown& more) {
-  length += more.length;
-  for (std::size_t way = 0; way < moved.size(); ++way) {
-    moved[way] += more.moved[way];
-    expected[way] += more.expected[way];
-  }
-}
-
 std::uint64_t RdmaPort::packets() const {
   std::uint64_t counted = 0;
   for (const std::string_view name :

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "base/fields.h"
 #include "base/time.h"
 #include "frame/counts.h"
 
@@ -20,6 +21,7 @@ struct RdmaPortKey {
   std::string name() const { return port == 1 ? device : device + ":" + std::to_string(port); }
   auto operator<=>(const RdmaPortKey&) const = default;
 };
+FIELDS(RdmaPortKey, 2, Stored<&T::device>, Stored<&T::port>)
 
 enum class RdmaTrouble : std::uint8_t { loss, congestion, link, receiver };
 inline constexpr std::size_t kTroubleKinds = 4;
@@ -54,15 +56,15 @@ struct RdmaSample {
   std::array<std::uint64_t, kDirections.size()> bytes{};
   std::array<std::uint64_t, kTroubleKinds> events{};
 };
+FIELDS(RdmaSample, 4, Stored<&T::start>, Stored<&T::end>, Stored<&T::bytes>, Stored<&T::events>)
 
 // The traffic while a kind of trouble went on, beside what the rate before it would have given.
 struct Slowdown {
   Nanos length = 0;
   std::array<double, kDirections.size()> moved{};
   std::array<double, kDirections.size()> expected{};
-
-  void operator+=(const Slowdown& more);
 };
+FIELDS(Slowdown, 3, PerTick<&T::length>, PerTick<&T::moved>, PerTick<&T::expected>)
 
 struct RdmaPort {
   std::string state;  // "ACTIVE"
@@ -81,6 +83,9 @@ struct RdmaPort {
   }
   std::uint64_t packets() const;  // 0 if nothing counts them
 };
+FIELDS(RdmaPort, 10, Label<&T::state>, Label<&T::link_layer>, Label<&T::interface>,
+       Label<&T::line_rate>, Counter<&T::clock>, Label<&T::sample_period>, Counter<&T::bytes>,
+       Counter<&T::events>, Gauge<&T::saturated>, Unstored<&T::slowdowns>)
 
 using RdmaPorts = std::map<RdmaPortKey, RdmaPort>;
 

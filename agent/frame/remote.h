@@ -7,6 +7,7 @@
 #include <map>
 #include <string>
 
+#include "base/fields.h"
 #include "base/numbers.h"
 #include "frame/histogram.h"
 #include "frame/ids.h"
@@ -27,6 +28,7 @@ struct Endpoint {
   }
   bool is_loopback() const { return address.starts_with("127.") || address == "::1"; }
 };
+FIELDS(Endpoint, 3, Stored<&T::address>, Stored<&T::port>, Stored<&T::netns>)
 
 // See ws_awaited in whystall/peers.h, which has the same order.
 enum class Awaited : std::uint8_t { connect, send, first_byte, pause, stream, lull, timeout, gap };
@@ -38,6 +40,7 @@ struct Delay {
 
   double mean() const { return ratio(to_seconds(total), packets); }
 };
+FIELDS(Delay, 2, Counter<&T::total>, Counter<&T::packets>)
 
 // A reading of which a period keeps the highest.
 struct Peak {
@@ -45,6 +48,7 @@ struct Peak {
 
   void operator+=(Peak other) { value = std::max(value, other.value); }
 };
+FIELDS(Peak, 1, Highest<&T::value>)
 
 struct PeerCounters {
   Endpoint endpoint;
@@ -83,6 +87,11 @@ struct PeerCounters {
     return {{{"connect", &connect}, {"ack", &round_trip}, {"first_byte", &first_byte}}};
   }
 };
+FIELDS(PeerCounters, 15, Label<&T::endpoint>, Counter<&T::waited>, Counter<&T::bytes_received>,
+       Counter<&T::bytes_sent>, Counter<&T::gaps>, Counter<&T::retransmits>, Counter<&T::pauses>,
+       Counter<&T::lulls>, Counter<&T::held_sending>, Counter<&T::held_receiving>,
+       Counter<&T::connect>, Counter<&T::round_trip>, Counter<&T::first_byte>,
+       Gauge<&T::lowest_rtt>, Counter<&T::silence>)
 
 struct FlowKey {
   Tid owner = 0;  // a watched thread, or a FUSE daemon's process
@@ -90,6 +99,7 @@ struct FlowKey {
 
   auto operator<=>(const FlowKey&) const = default;
 };
+FIELDS(FlowKey, 2, Stored<&T::owner>, Stored<&T::peer>)
 
 struct ProbeCounters {
   std::uint64_t sent = 0;
@@ -97,6 +107,8 @@ struct ProbeCounters {
   Histogram jitter;      // by how much each was slower than the fastest of the last few
   std::string obstacle;  // why the last one could not be sent, or what came instead of an answer
 };
+FIELDS(ProbeCounters, 4, Counter<&T::sent>, Counter<&T::answers>, Counter<&T::jitter>,
+       Label<&T::obstacle>)
 
 struct RpcKey {
   DeviceId filesystem = 0;
@@ -105,6 +117,7 @@ struct RpcKey {
 
   auto operator<=>(const RpcKey&) const = default;
 };
+FIELDS(RpcKey, 3, Stored<&T::filesystem>, Stored<&T::peer>, Stored<&T::operation>)
 
 struct RpcCounters {
   Endpoint server;
@@ -116,6 +129,8 @@ struct RpcCounters {
     return {{{"backlog", &backlog}, {"round_trip", &round_trip}, {"total", &total}}};
   }
 };
+FIELDS(RpcCounters, 4, Label<&T::server>, Counter<&T::backlog>, Counter<&T::round_trip>,
+       Counter<&T::total>)
 
 struct FuseKey {
   DeviceId filesystem = 0;
@@ -123,6 +138,7 @@ struct FuseKey {
 
   auto operator<=>(const FuseKey&) const = default;
 };
+FIELDS(FuseKey, 2, Stored<&T::filesystem>, Stored<&T::operation>)
 
 struct RemoteCounters {
   std::map<PeerId, PeerCounters> peers;
@@ -141,5 +157,8 @@ struct RemoteCounters {
     return seconds;
   }
 };
+FIELDS(RemoteCounters, 6, TableFromZero<&T::peers>, TableFromZero<&T::flows>,
+       TableFromZero<&T::probes>, TableFromZero<&T::rpc>, TableFromZero<&T::fuse>,
+       LatestEntries<&T::fuse_daemons>)
 
 }  // namespace whystall

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "base/fields.h"
 #include "frame/ids.h"
 
 namespace whystall {
@@ -15,5 +16,6 @@ struct Selection {
 
   bool empty() const { return pids.empty() && jobs.empty() && cgroups.empty(); }
 };
+FIELDS(Selection, 3, Stored<&T::pids>, Stored<&T::jobs>, Stored<&T::cgroups>)
 
 }  // namespace whystall

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/fields.h"
 #include "base/time.h"
 #include "frame/ids.h"
 
@@ -29,13 +30,39 @@ enum class WaitKind : std::uint8_t {
   other,
 };
 
-constexpr bool is_file_wait(WaitKind kind) { return kind <= WaitKind::sync; }
-constexpr bool is_file_output(WaitKind kind) {
-  return kind >= WaitKind::change && kind <= WaitKind::sync;
+enum class WaitGroup : std::uint8_t { file_input, file_output, channel, rest, not_known };
+
+constexpr WaitGroup group_of(WaitKind kind) {
+  switch (kind) {
+    case WaitKind::read:
+    case WaitKind::fault:
+    case WaitKind::metadata:
+      return WaitGroup::file_input;
+    case WaitKind::change:
+    case WaitKind::write:
+    case WaitKind::sync:
+      return WaitGroup::file_output;
+    case WaitKind::channel:
+    case WaitKind::thread:
+    case WaitKind::thread_exit:
+    case WaitKind::stranger:
+    case WaitKind::unanswered:
+      return WaitGroup::channel;
+    case WaitKind::socket:
+    case WaitKind::timer:
+    case WaitKind::memory:
+    case WaitKind::other:
+      return WaitGroup::rest;
+  }
+  return WaitGroup::not_known;
 }
-constexpr bool is_channel_wait(WaitKind kind) {
-  return kind >= WaitKind::channel && kind <= WaitKind::unanswered;
+
+constexpr bool is_known(WaitKind kind) { return group_of(kind) != WaitGroup::not_known; }
+constexpr bool is_file_output(WaitKind kind) { return group_of(kind) == WaitGroup::file_output; }
+constexpr bool is_file_wait(WaitKind kind) {
+  return group_of(kind) == WaitGroup::file_input || is_file_output(kind);
 }
+constexpr bool is_channel_wait(WaitKind kind) { return group_of(kind) == WaitGroup::channel; }
 
 inline constexpr std::uint32_t kEventsSite = 1;
 
@@ -57,6 +84,8 @@ struct Wait {
            (detail & kEventsSite) != 0;
   }
 };
+FIELDS(Wait, 7, Stored<&T::kind>, Stored<&T::who>, Stored<&T::detail>, Stored<&T::count>,
+       Stored<&T::slept>, Stored<&T::longest>, Stored<&T::delay>)
 
 // How one thread spent a stretch of time. The order within it is not known.
 struct Slice {
@@ -67,6 +96,8 @@ struct Slice {
   Nanos preempted = 0;
   std::vector<Wait> waits;
 };
+FIELDS(Slice, 6, Stored<&T::tid>, Stored<&T::start>, Stored<&T::end>, Stored<&T::ran>,
+       Stored<&T::preempted>, Stored<&T::waits>)
 
 struct ThreadSample {
   Tid tid = 0;
@@ -80,9 +111,22 @@ struct ThreadSample {
   std::uint32_t exec_count = 0;
   std::uint64_t read_chars = 0;
 };
+FIELDS(ThreadSample, 10, Stored<&T::tid>, Stored<&T::pid>, Stored<&T::parent_pid>,
+       Stored<&T::parent_tid>, Stored<&T::name>, Stored<&T::started>, Stored<&T::exited>,
+       Stored<&T::forked>, Stored<&T::exec_count>, Stored<&T::read_chars>)
 
 // What Python's multiprocessing module started a process as, by its command line.
 enum class Launch : std::uint8_t { plain, spawn, forkserver };
+
+constexpr bool is_known(Launch value) {
+  switch (value) {
+    case Launch::plain:
+    case Launch::spawn:
+    case Launch::forkserver:
+      return true;
+  }
+  return false;
+}
 
 // Paths within each controller's hierarchy. They are all the same on cgroup v2.
 struct CgroupPaths {
@@ -93,6 +137,7 @@ struct CgroupPaths {
 
   bool operator==(const CgroupPaths&) const = default;
 };
+FIELDS(CgroupPaths, 4, Stored<&T::cpu>, Stored<&T::memory>, Stored<&T::io>, Stored<&T::unified>)
 
 struct Pod {
   std::string namespace_name;
@@ -101,6 +146,7 @@ struct Pod {
 
   bool operator==(const Pod&) const = default;
 };
+FIELDS(Pod, 3, Stored<&T::namespace_name>, Stored<&T::name>, Stored<&T::container>)
 
 struct ProcessFacts {
   std::string command;  // the script or program alone, since arguments may hold secrets
@@ -114,5 +160,8 @@ struct ProcessFacts {
 
   bool operator==(const ProcessFacts&) const = default;
 };
+FIELDS(ProcessFacts, 8, Stored<&T::command>, Stored<&T::launch>, Stored<&T::environment>,
+       Stored<&T::job_key>, Stored<&T::cgroups>, Stored<&T::pod>, Stored<&T::cpus>,
+       Stored<&T::holds_gpu>)
 
 }  // namespace whystall

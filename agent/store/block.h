@@ -12,6 +12,7 @@
 
 namespace whystall {
 
+// It changes only with the encoding. A new field needs no new version: see base/fields.h.
 inline constexpr std::uint32_t kFormatVersion = 1;
 inline constexpr std::size_t kSignatureSize = 12;
 inline constexpr std::size_t kBlockHeaderSize = 28;

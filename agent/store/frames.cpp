@@ -8,9 +8,20 @@
 namespace whystall {
 namespace {
 
+using patch::Part;
+
+static_assert(patch::required_values<Frame>() == 346,
+              "format 1 is closed: leave the number in FIELDS alone, and make the field optional");
+
 constexpr std::size_t kFramesPerKey = 30;
 // For one frame's news, and for the growth of the state from one key frame to the next.
 constexpr std::size_t kRoomForFrame = std::size_t{64} << 20;
+
+template <Part kPart>
+void copy_part(const Frame& from, Frame& to) {
+  fields::for_each_stored<Frame, kPart>(
+      [&](auto field) { to.*field.kMember = from.*field.kMember; });
+}
 
 // Times are stored as what they differ by from a good guess. Numbers in a file may be anything, so
 // this arithmetic wraps.
@@ -94,7 +105,7 @@ Result<Block> FramePacker::pack(const Frame& frame) {
 
   const bool is_key = until_key_ == 0;
   Frame news{.time = frame.time};
-  news_of(news) = news_of(frame);
+  copy_part<Part::news>(frame, news);
   if (is_key) {
     news.processes = known_.processes;
     news.mounts = known_.mounts;
@@ -103,15 +114,15 @@ Result<Block> FramePacker::pack(const Frame& frame) {
 
   const Frame blank;
   patch::Writer writer;
-  writer.put(state_of(is_key ? blank : known_), state_of(frame));
-  writer.put(news_of(blank), news_of(std::as_const(news)));
+  writer.put_part<Part::state>(is_key ? blank : known_, frame);
+  writer.put_part<Part::news>(blank, news);
   if (writer.bytes.size() > kLargestBlock / 2) {
     start_afresh();
     return fail(ErrorKind::failed,
                 "one tick is too large to store, at over " + format_bytes(kLargestBlock / 2.0),
                 "watch fewer jobs");
   }
-  state_of(known_) = state_of(frame);
+  copy_part<Part::state>(frame, known_);
   until_key_ = (is_key ? kFramesPerKey : until_key_) - 1;
   return Block::pack(is_key ? BlockKind::key_frame : BlockKind::frame, writer.bytes, frame.time);
 }
@@ -128,12 +139,10 @@ Result<Frame> FrameUnpacker::unpack(const Block& block) {
 
   patch::Reader reader(*content);
   reader.room = room_for_state_;
-  auto state = state_of(state_);
-  reader.apply(state);
+  reader.apply_part<Part::state>(state_);
   room_for_state_ = std::exchange(reader.room, kRoomForFrame);
   Frame frame = state_;
-  auto news = news_of(frame);
-  reader.apply(news);
+  reader.apply_part<Part::news>(frame);
   convert_news(frame, Form::absolute);
 
   if (reader.lacked_room()) {

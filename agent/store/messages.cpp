@@ -1,9 +1,15 @@
 #include "store/messages.h"
 
+#include <tuple>
+
 #include "store/patch.h"
 
 namespace whystall {
 namespace {
+
+using Messages = std::tuple<RecordingHeader, PeerTrace, Request, Error, SummaryRequest, JobSummary>;
+static_assert(patch::required_values<Messages>() == 113,
+              "format 1 is closed: leave the number in FIELDS alone, and make the field optional");
 
 constexpr std::size_t kRoomForMessage = std::size_t{8} << 20;
 

@@ -1,6 +1,7 @@
 // The blocks that are not frames.
 #pragma once
 
+#include "base/fields.h"
 #include "frame/selection.h"
 #include "path/model/peer_trace.h"
 #include "stall/model/job_summary.h"
@@ -17,10 +18,13 @@ struct Request {
   bool may_probe = true;
   bool may_trace_cuda = true;
 };
+FIELDS(Request, 5, Stored<&T::own_pid>, Stored<&T::selection>, Stored<&T::last>,
+       Stored<&T::may_probe>, Stored<&T::may_trace_cuda>)
 
 struct SummaryRequest {
   std::string job;
 };
+FIELDS(SummaryRequest, 1, Stored<&T::job>)
 
 Block pack(const RecordingHeader& header);
 Block pack(const PeerTrace& trace);

@@ -1,33 +1,47 @@
-// Writes a value as its difference from another, and applies such a patch.
+// Writes a value as its difference from another, and applies such a patch. docs/reference.md has
+// the encoding of each type.
+//
+// A record is a mask of the fields that changed, and a patch for each. The patch of a field that
+// was added later (base/fields.h) follows its length, so that a reader that does not know it skips
+// it.
 #pragma once
 
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <string>
 #include <utility>
 
+#include "base/fields.h"
 #include "base/maps.h"
-#include "store/fields.h"
+#include "frame/histogram.h"
 #include "whystall/histogram.h"
 
 namespace whystall::patch {
 
+using fields::Part;
+
 template <typename T>
-concept Record = requires(T& value) { fields_of(value); };
+concept Record = fields::Described<T>;
 template <typename T>
-concept Tuple = requires { std::tuple_size<T>::value; };  // arrays and pairs too
+concept Tuple = requires { std::tuple_size<T>::value; };  // an array or a pair
 template <typename T>
 concept Map = requires { typename T::mapped_type; };
 template <typename T>
 concept Set = !Map<T> && requires { typename T::key_type; };
 template <typename T>
-concept Optional = requires(T value) { value.has_value(); };
+concept Optional = fields::kIsOptional<T>;
 template <typename T>
 concept Whole = std::integral<T> || std::is_enum_v<T>;
 
+// The operations that a map's patch is made of.
+inline constexpr std::uint64_t kEndOfMap = 0;
+inline constexpr std::uint64_t kPatchEntry = 1;
+inline constexpr std::uint64_t kRemoveEntry = 2;
+
 // Calls visit(index) with each index of a tuple as a constant.
 template <Tuple T, typename Visit>
-void for_indices(Visit visit) {
+constexpr void for_indices(Visit visit) {
   [&]<std::size_t... kIndex>(std::index_sequence<kIndex...>) {
     (visit(std::integral_constant<std::size_t, kIndex>()), ...);
   }(std::make_index_sequence<std::tuple_size_v<T>>());
@@ -38,7 +52,10 @@ bool same(const T& a, const T& b) {
   if constexpr (Whole<T> || std::floating_point<T> || std::same_as<T, std::string>) {
     return a == b;
   } else if constexpr (Record<T>) {
-    return same(fields_of(a), fields_of(b));
+    bool all = true;
+    fields::for_each_stored<T>(
+        [&](auto field) { all = all && same(a.*field.kMember, b.*field.kMember); });
+    return all;
   } else if constexpr (Tuple<T>) {
     bool all = true;
     for_indices<T>([&](auto i) { all = all && same(std::get<i>(a), std::get<i>(b)); });
@@ -55,6 +72,28 @@ bool same(const T& a, const T& b) {
   }
 }
 
+// How many values a T holds that cannot be absent. An old recording would give zero for a new one,
+// so the count of what format 1 stores is asserted where it is packed.
+template <typename T>
+constexpr std::size_t required_values() {
+  std::size_t count = 0;
+  if constexpr (Record<T>) {
+    fields::for_each<T>([&]<typename Field>(Field) {
+      if constexpr (!Field::kIsLater && Field::kPart != Part::none)
+        count += required_values<typename Field::Value>();
+    });
+  } else if constexpr (Tuple<T>) {
+    for_indices<T>([&](auto i) {
+      count += required_values<std::remove_const_t<std::tuple_element_t<i, T>>>();
+    });
+  } else if constexpr (requires { typename T::value_type; }) {
+    count = required_values<typename T::value_type>();
+  } else {
+    count = 1;
+  }
+  return count;
+}
+
 class Writer {
  public:
   template <typename T>
@@ -67,7 +106,7 @@ class Writer {
       put_number(value.size());
       bytes += value;
     } else if constexpr (Record<T>) {
-      put(fields_of(base), fields_of(value));
+      put_part<Part::state>(base, value);
     } else if constexpr (Tuple<T>) {
       put_tuple(base, value);
     } else if constexpr (Optional<T>) {
@@ -89,6 +128,25 @@ class Writer {
   template <typename T>
   void put_whole(const T& value) {
     put(T{}, value);
+  }
+
+  template <Part kPart, Record T>
+  void put_part(const T& base, const T& value) {
+    std::uint64_t changed = 0;
+    int bit = 0;
+    fields::for_each_stored<T, kPart>([&](auto field) {
+      if (!same(base.*field.kMember, value.*field.kMember)) changed |= std::uint64_t{1} << bit;
+      ++bit;
+    });
+    put_number(changed);
+    fields::for_each_stored<T, kPart>([&]<typename Field>(Field) {
+      if ((std::exchange(changed, changed >> 1) & 1) == 0) return;
+      if constexpr (Field::kIsLater) {
+        put_later(base.*Field::kMember, value.*Field::kMember);
+      } else {
+        put(base.*Field::kMember, value.*Field::kMember);
+      }
+    });
   }
 
   std::string bytes;
@@ -113,22 +171,37 @@ class Writer {
     });
   }
 
+  // No patch is empty, so a length of 0 is free to mean that the value is absent.
+  template <typename T>
+  void put_later(const std::optional<T>& base, const std::optional<T>& value) {
+    const std::size_t start = bytes.size();
+    if (value && base) put(*base, *value);
+    if (value && !base) put_whole(*value);
+    Writer length;
+    length.put_number(bytes.size() - start);
+    bytes.insert(start, length.bytes);
+  }
+
   template <typename T>
   void put_map(const T& base, const T& value) {
+    if constexpr (Record<typename T::key_type>) {
+      static_assert(!fields::DescriptionOf<typename T::key_type>::kHasLaterFields,
+                    "a key cannot grow: a reader that skipped the field would mix up entries");
+    }
     for (const auto& entry : base) {
       if (value.contains(entry.first)) continue;
-      put_number(2);
+      put_number(kRemoveEntry);
       put_whole(entry.first);
     }
     const typename T::mapped_type blank{};
     for (const auto& [key, item] : value) {
       const auto* before = find_in(base, key);
       if (before && same(*before, item)) continue;
-      put_number(1);
+      put_number(kPatchEntry);
       put_whole(key);
       put(before ? *before : blank, item);
     }
-    put_number(0);
+    put_number(kEndOfMap);
   }
 };
 
@@ -154,8 +227,7 @@ class Reader {
       value = rest_.substr(0, count(value.size(), 1));
       rest_.remove_prefix(std::min(value.size(), rest_.size()));
     } else if constexpr (Record<T>) {
-      auto fields = fields_of(value);
-      apply(fields);
+      apply_part<Part::state>(value);
       if constexpr (std::same_as<T, Histogram>) check_buckets(value);
     } else if constexpr (Tuple<T>) {
       const std::uint64_t changed = number();
@@ -177,6 +249,20 @@ class Reader {
     }
   }
 
+  template <Part kPart, Record T>
+  void apply_part(T& value) {
+    std::uint64_t changed = number();
+    fields::for_each_stored<T, kPart>([&]<typename Field>(Field) {
+      if ((std::exchange(changed, changed >> 1) & 1) == 0) return;
+      if constexpr (Field::kIsLater) {
+        apply_later(value.*Field::kMember);
+      } else {
+        apply(value.*Field::kMember);
+      }
+    });
+    for (int unknown = std::popcount(changed); unknown > 0; --unknown) take_sized();
+  }
+
   template <typename T>
   T whole() {
     T value{};
@@ -185,6 +271,7 @@ class Reader {
   }
 
  private:
+  // What a map or a set spends on each entry: a tree node's links, and malloc's overhead.
   static constexpr std::size_t kNodeBytes = 48;
 
   void require(bool condition) {
@@ -218,6 +305,25 @@ class Reader {
     return is_bad_ ? 0 : items;
   }
 
+  // A length, and that many bytes.
+  std::string_view take_sized() {
+    const std::uint64_t size = number();
+    require(size <= rest_.size());
+    const std::string_view taken = rest_.substr(0, size);
+    rest_.remove_prefix(taken.size());
+    return taken;
+  }
+
+  template <typename T>
+  void apply_later(std::optional<T>& value) {
+    const std::string_view own = take_sized();
+    if (own.empty()) return value.reset();
+    const std::string_view after = std::exchange(rest_, own);
+    apply(value ? *value : value.emplace());
+    require(rest_.empty());
+    if (!is_bad_) rest_ = after;
+  }
+
   template <Whole T>
   void apply_step(T& value) {
     const std::uint64_t step = number();
@@ -229,10 +335,10 @@ class Reader {
 
   template <typename T>
   void apply_map(T& map) {
-    while (const std::uint64_t operation = number()) {
-      require(operation <= 2);
+    for (std::uint64_t operation = number(); operation != kEndOfMap; operation = number()) {
+      require(operation == kPatchEntry || operation == kRemoveEntry);
       auto key = whole<typename T::key_type>();
-      if (operation == 2) {
+      if (operation == kRemoveEntry) {
         map.erase(key);
         continue;
       }

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/fields.h"
 #include "base/time.h"
 #include "frame/ids.h"
 #include "stall/model/reason.h"
@@ -20,5 +21,7 @@ struct RecordingHeader {
   std::vector<Pid> selected;  // what the agent found for a command's selection
   std::optional<Spell> spell;
 };
+FIELDS(RecordingHeader, 6, Stored<&T::host>, Stored<&T::version>, Stored<&T::threshold>,
+       Stored<&T::focus>, Stored<&T::selected>, Stored<&T::spell>)
 
 }  // namespace whystall

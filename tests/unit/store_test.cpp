@@ -16,34 +16,25 @@ namespace {
 
 using testing::HasSubstr;
 
-struct AnyMember {
-  template <typename T>
-  operator T() const;
-};
-
-template <typename T, typename... Members>
-constexpr std::size_t count_members() {
-  if constexpr (requires { T{Members{}..., AnyMember{}}; }) {
-    return count_members<T, Members..., AnyMember>();
-  } else {
-    return sizeof...(Members);
-  }
+template <typename T>
+void for_stored_members(T& record, auto visit) {
+  fields::for_each<T>([&]<typename Field>(Field) {
+    if constexpr (Field::kPart != patch::Part::none) visit(record.*Field::kMember);
+  });
 }
 
 // Changes about half of everything.
 template <typename T>
 void scramble(T& value, RandomText& random) {
-  if constexpr (patch::Record<T>) {
-    auto fields = fields_of(value);
-    // Only analysis fills in a port's slowdowns.
-    static_assert(count_members<T>() ==
-                      std::tuple_size_v<decltype(fields)> + (std::same_as<T, RdmaPort> ? 1 : 0),
-                  "a member is missing from store/fields.h");
-    if constexpr (std::same_as<T, Histogram>) {
-      value.observe(static_cast<Nanos>(random.below(kSecond)), random.below(3));
-    } else {
-      scramble(fields, random);
-    }
+  if constexpr (std::same_as<T, Histogram>) {
+    value.observe(static_cast<Nanos>(random.below(kSecond)), random.below(3));
+  } else if constexpr (patch::Record<T>) {
+    for_stored_members(value, [&](auto& member) {
+      if (random.below(3) > 0) scramble(member, random);
+    });
+  } else if constexpr (patch::Optional<T>) {
+    if (random.below(4) == 0) return value.reset();
+    scramble(value ? *value : value.emplace(), random);
   } else if constexpr (patch::Tuple<T>) {
     patch::for_indices<T>([&](auto i) {
       if (random.below(3) > 0) scramble(std::get<i>(value), random);
@@ -70,16 +61,12 @@ void scramble(T& value, RandomText& random) {
 }
 
 TEST(Store, EveryFieldOfAFrameComesBack) {
-  static_assert(count_members<Frame>() == 11, "see state_of() and news_of()");
   RandomText random;
   FramePacker packer;
   FrameUnpacker unpacker;
   Frame frame;
   for (int round = 1; round <= 70; ++round) {
-    auto state = state_of(frame);
-    auto news = news_of(frame);
-    scramble(state, random);
-    scramble(news, random);
+    scramble(frame, random);
     frame.time = round * kSecond;
     const Block block = packer.pack(frame).value();
     Frame back = unpacker.unpack(block).value();
@@ -89,8 +76,126 @@ TEST(Store, EveryFieldOfAFrameComesBack) {
       std::erase_if(back.mounts,
                     [&](const auto& one) { return !frame.mounts.contains(one.first); });
     }
-    ASSERT_TRUE(patch::same(state_of(back), state) && patch::same(news_of(back), news)) << round;
+    fields::for_each<Frame>([&](auto field) {
+      EXPECT_TRUE(patch::same(back.*field.kMember, frame.*field.kMember)) << round;
+    });
   }
+}
+
+// The same table as two releases know it. The newer has added a number, and a table of its own.
+struct OldRow {
+  std::string name;
+  std::uint64_t count = 0;
+};
+FIELDS(OldRow, 2, Label<&T::name>, Counter<&T::count>)
+
+struct OldTable {
+  std::map<int, OldRow> rows;
+  std::vector<OldRow> list;
+  std::uint64_t total = 0;
+};
+FIELDS(OldTable, 3, Stored<&T::rows>, Stored<&T::list>, Stored<&T::total>)
+
+struct NewRow {
+  std::string name;
+  std::optional<std::uint64_t> errors;
+  std::uint64_t count = 0;
+};
+FIELDS(NewRow, 2, Label<&T::name>, Counter<&T::count>, Counter<&T::errors>)
+
+struct NewTable {
+  std::map<int, NewRow> rows;
+  std::vector<NewRow> list;
+  std::uint64_t total = 0;
+  std::optional<std::map<std::string, NewRow>> more;
+};
+FIELDS(NewTable, 3, Stored<&T::rows>, Stored<&T::list>, Stored<&T::total>, Stored<&T::more>)
+
+OldTable without_later_fields(const NewTable& table) {
+  OldTable old{.total = table.total};
+  for (const auto& [key, row] : table.rows) old.rows[key] = {row.name, row.count};
+  for (const NewRow& row : table.list) old.list.push_back({row.name, row.count});
+  return old;
+}
+
+template <typename T>
+std::string patch_between(const T& base, const T& value) {
+  patch::Writer writer;
+  writer.put(base, value);
+  return writer.bytes;
+}
+
+bool apply_patch(std::string_view bytes, auto& value) {
+  patch::Reader reader(bytes);
+  reader.room = 1 << 20;
+  reader.apply(value);
+  return reader.is_sound();
+}
+
+TEST(LaterFields, AreAbsentInAnOldRecordingAndZeroIsNotAbsent) {
+  const OldTable old{.rows = {{1, {"sda", 7}}}};
+  NewTable read;
+  ASSERT_TRUE(apply_patch(patch_between({}, old), read));
+  EXPECT_EQ(read.rows.at(1).count, 7);
+  EXPECT_EQ(read.rows.at(1).errors, std::nullopt);
+  EXPECT_FALSE(read.more);
+  EXPECT_EQ(patch_between({}, read), patch_between({}, old));
+
+  NewTable measured = read;
+  measured.rows[1].errors = 0;
+  measured.more.emplace();
+  ASSERT_TRUE(apply_patch(patch_between(read, measured), read));
+  EXPECT_EQ(read.rows.at(1).errors, 0);
+  EXPECT_TRUE(read.more);
+}
+
+TEST(LaterFields, AnOldReaderSkipsThemInEveryPatchAndANewOneKeepsThem) {
+  RandomText random;
+  NewTable table;
+  NewTable new_reading;
+  OldTable old_reading;
+  for (int round = 0; round < 200; ++round) {
+    const NewTable before = table;
+    scramble(table, random);
+    const std::string bytes = patch_between(before, table);
+    ASSERT_TRUE(apply_patch(bytes, new_reading) && patch::same(new_reading, table)) << round;
+    ASSERT_TRUE(apply_patch(bytes, old_reading)) << round;
+    ASSERT_TRUE(patch::same(old_reading, without_later_fields(table))) << round;
+  }
+}
+
+TEST(LaterFields, OnlyWhatChangedInThemIsStored) {
+  NewTable before;
+  before.more.emplace()[std::string(500, 'a')].count = 1;
+  NewTable after = before;
+  (*after.more)["b"].count = 1;
+  EXPECT_LT(patch_between(before, after).size(), 10);
+}
+
+TEST(LaterFields, AWrongLengthIsRefused) {
+  NewRow row;
+  OldRow old;
+  ASSERT_EQ(patch_between({}, NewRow{.errors = 3}), "\x04\x01\x06");
+  EXPECT_FALSE(apply_patch("\x04\x02\x06", row));  // past the end
+  EXPECT_FALSE(apply_patch("\x04\x02\x06", old));
+  EXPECT_FALSE(apply_patch("\x04\x02\x06\x06", row));  // more than the value
+  EXPECT_FALSE(apply_patch("\x04\x01\x86\x06", row));  // less than the value
+  EXPECT_FALSE(apply_patch("\x04", old));
+}
+
+TEST(LaterFields, WhateverADamagedPatchGivesCanBeStoredAgain) {
+  RandomText random;
+  int accepted = 0;
+  for (int round = 0; round < 2000; ++round) {
+    NewTable table;
+    scramble(table, random);
+    NewTable read;
+    if (!apply_patch(random.damaged(patch_between({}, table)), read)) continue;
+    ++accepted;
+    NewTable again;
+    ASSERT_TRUE(apply_patch(patch_between({}, read), again) && patch::same(again, read)) << round;
+  }
+  EXPECT_GT(accepted, 0);
 }
 
 class StoredFile : public testing::Test {
@@ -189,6 +294,21 @@ std::vector<Block> blocks_in(const std::string& path) {
   return blocks;
 }
 
+TEST(Store, FramesOfFormat1AreWrittenAgainByteForByte) {
+  for (const char* name : {"io_limit", "lossy_link", "gpu_slow_copy", "rdma_loss"}) {
+    FrameUnpacker unpacker;
+    FramePacker packer;
+    int frames = 0;
+    for (const Block& block : blocks_in(sample_recording(name))) {
+      if (!block.is_frame()) continue;
+      ++frames;
+      const Block again = packer.pack(unpacker.unpack(block).value()).value();
+      ASSERT_EQ(again.content().value(), block.content().value()) << name << " " << frames;
+    }
+    EXPECT_GT(frames, 2);
+  }
+}
+
 // The checksums are made right again, so that the damage reaches the decoder, analysis and views.
 TEST_F(StoredFile, Fuzz) {
   const char* asked = std::getenv("WHYSTALL_FUZZ_ROUNDS");
@@ -227,8 +347,9 @@ void spoil_texts(T& value) {
   if constexpr (std::same_as<T, std::string>) {
     value += "\033\xff<x>";
   } else if constexpr (patch::Record<T>) {
-    auto fields = fields_of(value);
-    spoil_texts(fields);
+    for_stored_members(value, [](auto& member) { spoil_texts(member); });
+  } else if constexpr (patch::Optional<T>) {
+    if (value) spoil_texts(*value);
   } else if constexpr (patch::Tuple<T>) {
     patch::for_indices<T>([&](auto i) { spoil_texts(std::get<i>(value)); });
   } else if constexpr (patch::Map<T> || patch::Set<T>) {
@@ -250,8 +371,7 @@ TEST_F(StoredFile, NoTextInItReachesAnOutputRaw) {
     FramePacker packer;
     blocks.resize(1);
     while (auto frame = recording->next().value()) {
-      auto all = std::tuple_cat(state_of(*frame), news_of(*frame));
-      spoil_texts(all);
+      spoil_texts(*frame);
       blocks.push_back(packer.pack(*frame).value());
     }
     Overview overview = read(file_of(blocks)).value().overview;

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/fields.h"
 #include "path/model/trace.h"
 
 namespace whystall {
@@ -20,6 +21,8 @@ struct Responder {
   std::optional<double> worst;
   std::optional<double> stddev;
 };
+FIELDS(Responder, 6, Stored<&T::address>, Stored<&T::last>, Stored<&T::mean>, Stored<&T::best>,
+       Stored<&T::worst>, Stored<&T::stddev>)
 
 // Round trips as they come in.
 class RoundTrips {
@@ -53,6 +56,9 @@ struct PathHop : Responder {
   Losses losses() const;
   void set_losses(Losses counted);
 };
+FIELDS(PathHop, 12, Stored<&T::address>, Stored<&T::last>, Stored<&T::mean>, Stored<&T::best>,
+       Stored<&T::worst>, Stored<&T::stddev>, Stored<&T::ttl>, Stored<&T::sent>,
+       Stored<&T::loss_ratio>, Stored<&T::flows_losing>, Stored<&T::refusal>, Stored<&T::others>)
 
 struct Path {
   std::vector<FlowId> flows;  // empty for other tools' reports
@@ -67,6 +73,7 @@ struct Path {
   // Whether the last hop that answered has been passed twice before, with others in between.
   bool loops() const;
 };
+FIELDS(Path, 3, Stored<&T::flows>, Stored<&T::hops>, Stored<&T::reached>)
 
 // One responder's answers at the usual rate of probes, and at a higher one.
 struct RateCheck {
@@ -77,6 +84,8 @@ struct RateCheck {
   double fast_seconds = 0;
   bool answered = false;  // a device that has gone silent has no rate limit
 };
+FIELDS(RateCheck, 6, Stored<&T::address>, Stored<&T::usual>, Stored<&T::usual_seconds>,
+       Stored<&T::fast>, Stored<&T::fast_seconds>, Stored<&T::answered>)
 
 // The target's answers to another protocol.
 struct ProtocolCheck {
@@ -84,6 +93,7 @@ struct ProtocolCheck {
   Losses losses;
   std::size_t flows = 0;
 };
+FIELDS(ProtocolCheck, 3, Stored<&T::protocol>, Stored<&T::losses>, Stored<&T::flows>)
 
 // A flow that moved while it was being traced.
 struct FlowMove {
@@ -93,8 +103,20 @@ struct FlowMove {
   std::string after;
   Nanos when = 0;
 };
+FIELDS(FlowMove, 5, Stored<&T::flow>, Stored<&T::ttl>, Stored<&T::before>, Stored<&T::after>,
+       Stored<&T::when>)
 
 enum class Severity : std::uint8_t { info, warning, critical };
+
+constexpr bool is_known(Severity value) {
+  switch (value) {
+    case Severity::info:
+    case Severity::warning:
+    case Severity::critical:
+      return true;
+  }
+  return false;
+}
 
 constexpr std::string_view name_of(Severity severity) {
   return std::array{"info", "warning", "critical"}[static_cast<std::size_t>(severity)];
@@ -111,6 +133,22 @@ enum class PathProblem : std::uint8_t {
   icmp_rate_limit,
   silent_hop,
 };
+
+constexpr bool is_known(PathProblem value) {
+  switch (value) {
+    case PathProblem::unreachable:
+    case PathProblem::loss:
+    case PathProblem::latency_step:
+    case PathProblem::slow_first_hop:
+    case PathProblem::above_baseline:
+    case PathProblem::route_change:
+    case PathProblem::asymmetric:
+    case PathProblem::icmp_rate_limit:
+    case PathProblem::silent_hop:
+      return true;
+  }
+  return false;
+}
 
 constexpr std::string_view name_of(PathProblem kind) {
   return std::array{"unreachable",    "loss",         "latency_step", "slow_first_hop",
@@ -133,6 +171,10 @@ struct PathFinding {
   bool wants_more_probes = false;
   bool wants_protocol_check = false;
 };
+FIELDS(PathFinding, 11, Stored<&T::kind>, Stored<&T::severity>, Stored<&T::from>, Stored<&T::to>,
+       Stored<&T::text>, Stored<&T::advice>, Stored<&T::placed>, Stored<&T::loss_ratio>,
+       Stored<&T::added_seconds>, Unstored<&T::wants_more_probes>,
+       Unstored<&T::wants_protocol_check>)
 
 struct PathJudgement {
   std::vector<PathFinding> findings;  // worst first
@@ -140,6 +182,7 @@ struct PathJudgement {
 
   bool has_problem() const { return !findings.empty() && findings[0].severity != Severity::info; }
 };
+FIELDS(PathJudgement, 2, Stored<&T::findings>, Stored<&T::notes>)
 
 struct PathReport {
   std::string tool;
@@ -166,6 +209,11 @@ struct PathReport {
   std::string label(const std::string& address) const;
   std::string title() const;
 };
+FIELDS(PathReport, 16, Stored<&T::tool>, Stored<&T::source>, Stored<&T::target>,
+       Stored<&T::protocol>, Stored<&T::port>, Stored<&T::tos>, Stored<&T::size>,
+       Stored<&T::unix_start_seconds>, Stored<&T::seconds>, Stored<&T::names>, Stored<&T::paths>,
+       Stored<&T::rate_checks>, Stored<&T::protocol_checks>, Stored<&T::moves>,
+       Stored<&T::judgement>, Unstored<&T::file>)
 
 // Several reports, and what they show together.
 struct Explanation {

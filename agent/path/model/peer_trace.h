@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "base/fields.h"
 #include "frame/remote.h"
 #include "path/model/path.h"
 
@@ -13,5 +14,6 @@ struct PeerTrace {
   PathReport path;       // judged
   std::string obstacle;  // why there is none
 };
+FIELDS(PeerTrace, 3, Stored<&T::peer>, Stored<&T::path>, Stored<&T::obstacle>)
 
 }  // namespace whystall

@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/fields.h"
 #include "base/numbers.h"
 #include "base/time.h"
 
@@ -15,6 +16,16 @@ namespace whystall {
 
 enum class Protocol : std::uint8_t { udp, icmp, tcp };
 inline constexpr std::array<std::string_view, 3> kProtocolNames{"udp", "icmp", "tcp"};
+
+constexpr bool is_known(Protocol value) {
+  switch (value) {
+    case Protocol::udp:
+    case Protocol::icmp:
+    case Protocol::tcp:
+      return true;
+  }
+  return false;
+}
 
 constexpr std::string_view name_of(Protocol protocol) {
   return kProtocolNames[static_cast<std::size_t>(protocol)];
@@ -69,6 +80,7 @@ struct Losses {
     return *this;
   }
 };
+FIELDS(Losses, 2, Stored<&T::sent>, Stored<&T::lost>)
 
 enum class Answer : std::uint8_t { none, expired, reached, refused };
 

@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 
+#include "base/fields.h"
 #include "stall/model/report.h"
 
 namespace whystall {
@@ -15,6 +16,8 @@ struct RankTotals {
   double checkpointing = 0;
   double lost = 0;
 };
+FIELDS(RankTotals, 4, Stored<&T::observed>, Stored<&T::stalled>, Stored<&T::checkpointing>,
+       Stored<&T::lost>)
 
 // Those of the rank that lost the most seconds.
 struct JobSummary {
@@ -33,5 +36,9 @@ struct JobSummary {
   // that was never in a verdict has none.
   std::vector<Cause> causes;
 };
+FIELDS(JobSummary, 12, Stored<&T::identity>, Stored<&T::command>, Stored<&T::host>,
+       Stored<&T::unix_span>, Stored<&T::ranks>, Stored<&T::worst_rank>, Stored<&T::totals>,
+       Stored<&T::hops>, Stored<&T::gpu_seconds>, Stored<&T::gpu_lost_seconds>,
+       Stored<&T::is_healthy>, Stored<&T::causes>)
 
 }  // namespace whystall

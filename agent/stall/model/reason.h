@@ -78,6 +78,11 @@ constexpr const ReasonInfo& info(Reason reason) {
   return kReasons[static_cast<std::size_t>(reason)];
 }
 
+constexpr bool is_known(Hop hop) { return hop <= Hop::unattributed; }
+constexpr bool is_known(Reason reason) {
+  return static_cast<std::size_t>(reason) < kReasons.size();
+}
+
 enum class Confidence : std::uint8_t { low, medium, high };
 
 constexpr std::string_view name_of(Confidence confidence) {

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/fields.h"
 #include "base/maps.h"
 #include "frame/bursts.h"
 #include "frame/gpu.h"
@@ -36,6 +37,8 @@ struct Cause {
   std::vector<std::string> advice;  // lines
   Endpoint peer;                    // where one is waited for
 };
+FIELDS(Cause, 7, Stored<&T::reason>, Stored<&T::subject>, Stored<&T::seconds>, Stored<&T::share>,
+       Stored<&T::evidence>, Stored<&T::advice>, Unstored<&T::peer>)
 
 struct Verdict {
   bool healthy = false;

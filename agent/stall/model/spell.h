@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "base/fields.h"
 #include "base/time.h"
 
 namespace whystall {
@@ -20,6 +21,9 @@ struct Spell {
   bool is_stall() const { return !job.empty(); }
   const std::string& name() const { return reason.empty() ? cause : reason; }
 };
+FIELDS(Spell, 8, Stored<&T::span>, Stored<&T::unix_start>, Stored<&T::job>,
+       Stored<&T::lost_seconds>, Stored<&T::cause>, Stored<&T::reason>, Stored<&T::subject>,
+       Stored<&T::text>)
 
 // A spell that the agent saved.
 struct Incident {

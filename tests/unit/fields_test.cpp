@@ -1,0 +1,102 @@
+// How the description of a field decides its subtraction and addition.
+#include <gtest/gtest.h>
+
+#include "frame/arithmetic.h"
+#include "frame/node.h"
+
+namespace whystall {
+namespace {
+
+struct Queue {
+  std::string name;
+  std::uint64_t served = 0;
+  std::optional<std::uint64_t> refused;
+  std::optional<std::uint64_t> depth;
+  std::optional<Nanos> longest;
+};
+FIELDS(Queue, 2, Label<&T::name>, Counter<&T::served>, Counter<&T::refused>, Gauge<&T::depth>,
+       Highest<&T::longest>)
+
+using QueueTable = std::map<int, Queue>;
+
+struct Queues {
+  std::optional<QueueTable> ours;
+  std::optional<QueueTable> kernels;
+};
+FIELDS(Queues, 0, TableFromZero<&T::ours>, TableWithPast<&T::kernels>)
+
+// The check behind "a member has no description", which no test that compiles can reach.
+static_assert(fields::kHasMembers<Queue, 5>);
+static_assert(!fields::kHasMembers<Queue, 4> && !fields::kHasMembers<Queue, 6>);
+static_assert(!fields::later_are_optional<0, fields::Counter<&Queue::served>>());
+
+template <typename T>
+T minus(T later, const T& earlier) {
+  fields::subtract(later, earlier);
+  return later;
+}
+
+template <typename T>
+T plus(T total, const T& later) {
+  fields::add(total, later);
+  return total;
+}
+
+TEST(Fields, OnlyCountersAreSubtractedAndAPeriodKeepsTheLatestOrTheHighestOfTheRest) {
+  const Queue earlier{"old", 10, 1, 8, 50};
+  const Queue later{"new", 14, 3, 2, 20};
+  const auto values = [](const Queue& queue) {
+    return std::tuple(queue.name, queue.served, *queue.refused, *queue.depth, *queue.longest);
+  };
+  EXPECT_EQ(values(minus(later, earlier)), values({"new", 4, 2, 2, 20}));
+  EXPECT_EQ(values(plus(earlier, later)), values({"new", 24, 4, 2, 50}));
+}
+
+TEST(Fields, AChangeIsAbsentUnlessBothReadingsWereMade) {
+  const Queue measured{.refused = 900};
+  EXPECT_EQ(minus(measured, {}).refused, std::nullopt);
+  EXPECT_EQ(minus({}, measured).refused, std::nullopt);
+  EXPECT_EQ(minus(measured, measured).refused, 0);
+}
+
+TEST(Fields, ASumIsAbsentOnlyIfNothingWasMeasured) {
+  const Queue measured{.refused = 3};
+  EXPECT_EQ(plus(Queue(), {}).refused, std::nullopt);
+  EXPECT_EQ(plus({}, measured).refused, 3);
+  EXPECT_EQ(plus(measured, {}).refused, 3);
+}
+
+TEST(Fields, ALaterTableKeepsItsRuleForNewEntries) {
+  const QueueTable table{{1, {.served = 5, .refused = 2}}, {2, {.served = 1}}};
+  const Queues change = minus(Queues{table, table}, {QueueTable(), QueueTable()});
+  EXPECT_EQ(change.ours->at(1).refused, 2);
+  EXPECT_EQ(change.kernels->at(1).served, 0);
+  EXPECT_EQ(change.kernels->at(1).refused, 0);
+  EXPECT_EQ(change.kernels->at(2).refused, std::nullopt);
+  EXPECT_EQ(plus(change, change).ours->at(1).served, 10);
+  EXPECT_FALSE(minus(Queues(), {}).ours);
+}
+
+TEST(Fields, WhatCoversOneTickIsAddedUpAndNeverSubtracted) {
+  NodeCounters tick;
+  tick.cpu_rivals[7].sightings = 2;
+  tick.bursts[{.is_dip = true}] = {.count = 1, .longest = 9, .peak = 4};
+  tick.remote.peers[1].silence = {30};
+  tick.remote.fuse_daemons[1] = 77;
+  tick.io_limits.resize(1);
+  NodeCounters total = change_between(tick, tick);
+
+  tick.bursts.begin()->second = {.count = 1, .longest = 3, .peak = 6};
+  tick.remote.peers[1].silence = {20};
+  tick.io_limits.clear();
+  append(total, tick);
+  const Bursts& dips = total.bursts.begin()->second;
+  EXPECT_EQ(std::tuple(dips.count, dips.longest, dips.peak), std::tuple(2U, 9, 4));
+  EXPECT_EQ(total.cpu_rivals[7].sightings, 4);
+  EXPECT_EQ(total.remote.peers[1].silence.value, 30);
+  EXPECT_EQ(total.remote.fuse_daemons[1], 77);
+  EXPECT_EQ(total.io_limits.size(), 1);
+}
+
+}  // namespace
+}  // namespace whystall
