@@ -2,6 +2,7 @@
 // period.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <compare>
 #include <map>
@@ -42,6 +43,11 @@ struct DiskCounters {
   std::uint64_t writes_in_flight = 0;
   std::array<BlockOpCounters, kBlockOpNames.size()> ops;
   std::vector<DeviceId> members;  // the disks that it is stacked on
+
+  std::uint64_t in_flight() const { return reads_in_flight + writes_in_flight; }
+  bool has_requests() const {
+    return std::ranges::any_of(ops, [](const BlockOpCounters& op) { return op.requests > 0; });
+  }
 };
 FIELDS(DiskCounters, 7, Label<&T::name>, Label<&T::ever_used>, Counter<&T::busy>,
        Gauge<&T::reads_in_flight>, Gauge<&T::writes_in_flight>, Counter<&T::ops>,

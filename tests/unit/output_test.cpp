@@ -48,9 +48,10 @@ TEST(Text, FromJobsStaysText) {
   job.identity.id = job.command = cause.subject = cause.evidence[0] = cause.advice[0] = hostile;
   job.verdict.notes = job.verdict.ruled_out = {hostile};
   report.findings = {{"kind", Severity::critical, hostile, hostile}};
-  report.devices = {{hostile, 0, 0, {}, {{hostile, 1, 1}}, {hostile}}};
-  report.interfaces = {{hostile}};
-  report.drops[{kHostNetns, hostile, "reason"}] = 1;
+  report.devices = {{{hostile}, 0, {{hostile, hostile, 1, 1}}, {hostile}}};
+  InterfaceCounters& link = report.node.packets.interfaces[{}] = {hostile};
+  link.stages[0].observe(1);
+  report.node.packets.drops[{kHostNetns, hostile, "reason"}] = 1;
   report.mount_ops = {{hostile, hostile, hostile}};
   for (const std::string& output : {report_text(report, {}), report_json(report)}) {
     EXPECT_EQ(output.find_first_of("\033\a\xff"), std::string::npos);

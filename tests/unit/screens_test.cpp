@@ -32,7 +32,7 @@ Overview crowded_and_hostile() {
   overview.latencies.merge(overview_of("lossy_link").latencies);
   overview.latencies[{SourceKind::mount, std::string(kHostile), "read"}].observe(100'000 * kSecond);
   Report& report = overview.report;
-  report.rdma_ports = overview_of("rdma_loss").report.rdma_ports;
+  report.node.rdma = overview_of("rdma_loss").report.node.rdma;
   report.findings.push_back({.text = std::string(kHostile) + std::string(300, 'x')});
   report.jobs[0].command = report.jobs[0].verdict.causes[0].subject = kHostile;
   for (int copy = 0; copy < 30; ++copy) {

@@ -8,14 +8,8 @@
 
 #include "base/fields.h"
 #include "base/maps.h"
-#include "frame/bursts.h"
-#include "frame/gpu.h"
 #include "frame/identity.h"
-#include "frame/ids.h"
-#include "frame/packets.h"
-#include "frame/rdma.h"
-#include "frame/remote.h"
-#include "frame/tasks.h"
+#include "frame/node.h"
 #include "path/model/path.h"
 #include "stall/model/reason.h"
 #include "stall/model/spell.h"
@@ -26,6 +20,11 @@ struct Spread {
   double p50 = 0;
   double p99 = 0;
 };
+
+inline std::optional<Spread> spread_of(const Histogram& latencies, std::uint64_t fewest = 1) {
+  if (latencies.count() < fewest) return std::nullopt;
+  return Spread{latencies.quantile(0.5), latencies.quantile(0.99)};
+}
 
 // One reason for lost time, told in words.
 struct Cause {
@@ -138,52 +137,19 @@ struct JobReport {
   const RankReport& worst() const { return ranks.at(worst_rank); }
 };
 
-struct DeviceOpReport {
-  std::string_view op;
-  std::uint64_t requests = 0;
-  std::uint64_t bytes = 0;
-  std::uint64_t errors = 0;
-  std::optional<Spread> queue;
-  std::optional<Spread> device;
-};
-
-struct DeviceOwnerReport {
-  std::string cgroup;
-  std::uint64_t requests = 0;
-  std::uint64_t bytes = 0;
-};
-
+// These three hold the frame's own counters, so that a new field reaches the views by itself, and
+// add what takes another table to work out.
 struct DeviceReport {
-  std::string name;
+  DiskCounters counters;
   double busy_ratio = 0;
-  std::uint64_t in_flight = 0;
-  std::vector<DeviceOpReport> ops;
-  std::vector<DeviceOwnerReport> owners;
+  std::vector<IoUse> owners;  // most bytes first
   std::vector<std::string> members;
 };
 
-struct Latency {
-  std::string name;
-  std::uint64_t count = 0;
-  double mean = 0;
-  Spread spread;
-};
-
-struct InterfaceReport {
-  std::string name;
-  Netns netns = kHostNetns;
-  std::vector<Latency> stages;
-};
-
 struct PeerReport {
-  Endpoint endpoint;
-  std::uint64_t bytes_received = 0;
-  std::uint64_t bytes_sent = 0;
-  std::uint64_t gaps = 0;
-  std::uint64_t retransmits = 0;
-  std::uint64_t probes = 0;
-  std::vector<Latency> latencies;
-  std::map<std::string_view, double> waited;
+  PeerCounters counters;
+  ProbeCounters probes;
+  std::map<std::string_view, double> waited;  // seconds, by phase
 };
 
 // One kind of NFS call or FUSE request.
@@ -191,7 +157,7 @@ struct MountOpReport {
   std::string mount;
   std::string server;  // empty for FUSE
   std::string op;
-  std::vector<Latency> stages;
+  RpcCounters counters;  // FUSE has only `total`
 };
 
 // Trouble on the node that needs no stall.
@@ -216,15 +182,10 @@ struct Report {
   double window_seconds = 0;
   double unix_end_seconds = 0;
   std::vector<JobReport> jobs;  // worst first
+  NodeCounters node;            // the change over the window
   std::vector<DeviceReport> devices;
-  std::vector<InterfaceReport> interfaces;
-  std::map<DropKey, std::uint64_t> drops;
-  std::map<Netns, std::uint64_t> retransmits;
-  std::vector<PeerReport> peers;
+  std::vector<PeerReport> peers;  // longest waited for first
   std::vector<MountOpReport> mount_ops;
-  std::map<GpuIndex, GpuCounters> gpus;
-  RdmaPorts rdma_ports;
-  BurstTable bursts;
   std::vector<PathReport> traces;  // to the peers that verdicts blame the network for
   std::vector<Finding> findings;
   std::vector<BlindSpot> blind_spots;

@@ -8,6 +8,4 @@ namespace whystall {
 // their findings.
 void report_node(const Period& window, Report& report);
 
-std::optional<Spread> spread_of(const Histogram& latencies, std::uint64_t fewest = 1);
-
 }  // namespace whystall

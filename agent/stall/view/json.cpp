@@ -109,41 +109,55 @@ Json job_json(const JobReport& job) {
 }
 
 Json device_json(const DeviceReport& device) {
+  const DiskCounters& disk = device.counters;
   Json ops = Json::object();
-  for (const DeviceOpReport& op : device.ops) {
-    ops[std::string(op.op)] = {{"requests", op.requests},
-                               {"bytes", op.bytes},
-                               {"errors", op.errors},
-                               {"queue", spread_json(op.queue)},
-                               {"device", spread_json(op.device)}};
+  for (std::size_t i = 0; i < disk.ops.size(); ++i) {
+    const BlockOpCounters& op = disk.ops[i];
+    if (op.requests == 0) continue;
+    ops[std::string(kBlockOpNames[i])] = {{"requests", op.requests},
+                                          {"bytes", op.bytes},
+                                          {"errors", op.errors},
+                                          {"queue", spread_json(spread_of(op.queue))},
+                                          {"device", spread_json(spread_of(op.device))}};
   }
-  const auto owner_json = [](const DeviceOwnerReport& owner) -> Json {
+  const auto owner_json = [](const IoUse& owner) -> Json {
     return {{"cgroup", text_or_null(owner.cgroup)},
             {"requests", owner.requests},
             {"bytes", owner.bytes}};
   };
-  return {{"name", printable(device.name)},
+  return {{"name", printable(disk.name)},
           {"busy_ratio", number(device.busy_ratio)},
-          {"in_flight", device.in_flight},
+          {"in_flight", disk.in_flight()},
           {"ops", ops},
           {"owners", list(device.owners, owner_json)},
           {"members", list(device.members, printable)}};
 }
 
-Json latencies_json(const std::vector<Latency>& latencies) {
+// An empty histogram is left out.
+void add_latency(std::string_view name, const Histogram& latencies, Json& into) {
+  if (latencies.count() == 0) return;
+  Json entry{{"count", latencies.count()}, {"mean_seconds", number(latencies.mean())}};
+  entry.update(spread_json(spread_of(latencies)));
+  into[std::string(name)] = std::move(entry);
+}
+
+Json latencies_json(const auto& named_histograms) {
   Json object = Json::object();
-  for (const Latency& latency : latencies) {
-    Json& entry =
-        object[latency.name] = {{"count", latency.count}, {"mean_seconds", number(latency.mean)}};
-    entry.update(spread_json(latency.spread));
-  }
+  for (const auto& [name, latencies] : named_histograms) add_latency(name, *latencies, object);
   return object;
 }
 
-Json interface_json(const InterfaceReport& interface) {
-  return {{"name", printable(interface.name)},
-          {"netns", netns_name(interface.netns)},
-          {"stages", latencies_json(interface.stages)}};
+Json interfaces_json(const PacketCounters& packets) {
+  Json interfaces = Json::array();
+  for (const auto& [key, counters] : packets.interfaces) {
+    Json stages = Json::object();
+    for (std::size_t i = 0; i < kStageNames.size(); ++i)
+      add_latency(kStageNames[i], counters.stages[i], stages);
+    if (stages.empty()) continue;
+    interfaces.push_back(
+        {{"name", printable(counters.name)}, {"netns", netns_name(key.netns)}, {"stages", stages}});
+  }
+  return interfaces;
 }
 
 Json drop_json(const std::pair<const DropKey, std::uint64_t>& entry) {
@@ -161,14 +175,18 @@ Json retransmit_json(const std::pair<const Netns, std::uint64_t>& entry) {
 Json peer_json(const PeerReport& peer) {
   Json waited = Json::object();
   for (const auto& [phase, seconds] : peer.waited) waited[std::string(phase)] = number(seconds);
-  return {{"name", printable(peer.endpoint.name())},
-          {"netns", netns_name(peer.endpoint.netns)},
-          {"bytes_received", peer.bytes_received},
-          {"bytes_sent", peer.bytes_sent},
-          {"gaps", peer.gaps},
-          {"retransmits", peer.retransmits},
-          {"probes", peer.probes},
-          {"latencies", latencies_json(peer.latencies)},
+  const PeerCounters& counters = peer.counters;
+  Json latencies = latencies_json(counters.latencies());
+  add_latency("probe", peer.probes.answers, latencies);
+  add_latency("probe_jitter", peer.probes.jitter, latencies);
+  return {{"name", printable(counters.endpoint.name())},
+          {"netns", netns_name(counters.endpoint.netns)},
+          {"bytes_received", counters.bytes_received},
+          {"bytes_sent", counters.bytes_sent},
+          {"gaps", counters.gaps},
+          {"retransmits", counters.retransmits},
+          {"probes", peer.probes.sent},
+          {"latencies", latencies},
           {"waited_seconds", waited}};
 }
 
@@ -176,7 +194,7 @@ Json mount_op_json(const MountOpReport& op) {
   return {{"mount", printable(op.mount)},
           {"server", text_or_null(op.server)},
           {"op", printable(op.op)},
-          {"stages", latencies_json(op.stages)}};
+          {"stages", latencies_json(op.counters.stages())}};
 }
 
 Json finding_json(const Finding& finding) {
@@ -207,14 +225,14 @@ std::string report_json(const Report& report) {
                       {"end_unix_seconds", report.unix_end_seconds},
                       {"jobs", list(report.jobs, job_json)},
                       {"devices", list(report.devices, device_json)},
-                      {"interfaces", list(report.interfaces, interface_json)},
-                      {"drops", list(report.drops, drop_json)},
-                      {"retransmits", list(report.retransmits, retransmit_json)},
+                      {"interfaces", interfaces_json(report.node.packets)},
+                      {"drops", list(report.node.packets.drops, drop_json)},
+                      {"retransmits", list(report.node.packets.retransmits, retransmit_json)},
                       {"peers", list(report.peers, peer_json)},
                       {"mount_ops", list(report.mount_ops, mount_op_json)},
-                      {"gpus", list(report.gpus, gpu_json)},
-                      {"rdma_ports", list(report.rdma_ports, rdma_port_json)},
-                      {"bursts", list(report.bursts, burst_json)},
+                      {"gpus", list(report.node.gpu.devices, gpu_json)},
+                      {"rdma_ports", list(report.node.rdma, rdma_port_json)},
+                      {"bursts", list(report.node.bursts, burst_json)},
                       {"traces", list(report.traces, path_value)},
                       {"findings", list(report.findings, finding_json)},
                       {"blind_spots", list(report.blind_spots, blind_spot_json)}};

@@ -23,17 +23,20 @@ std::string device_table(const Report& report, const Style& style) {
   std::string text =
       heading(style, kRow, "DEVICE", "BUSY", "OP", "IOPS", "BYTES/S", "P50", "P99", "IN FLIGHT");
   for (const DeviceReport& device : report.devices) {
-    const std::string name = printable(device.name);
+    const DiskCounters& disk = device.counters;
+    const std::string name = printable(disk.name);
     const std::string busy = format_percent(device.busy_ratio);
-    if (device.ops.empty()) {
-      text += fmt::format(kRow, name, busy, "-", "-", "-", "-", "-", device.in_flight);
-    }
-    for (const DeviceOpReport& op : device.ops) {
-      text += fmt::format(kRow, name, busy, op.op,
+    if (!disk.has_requests())
+      text += fmt::format(kRow, name, busy, "-", "-", "-", "-", "-", disk.in_flight());
+    for (std::size_t i = 0; i < disk.ops.size(); ++i) {
+      const BlockOpCounters& op = disk.ops[i];
+      if (op.requests == 0) continue;
+      const auto latency = spread_of(op.device);
+      text += fmt::format(kRow, name, busy, kBlockOpNames[i],
                           fmt::format("{:.0f}", ratio(op.requests, report.window_seconds)),
                           format_bytes(ratio(op.bytes, report.window_seconds)),
-                          op.device ? format_seconds(op.device->p50) : "-",
-                          op.device ? format_seconds(op.device->p99) : "-", device.in_flight);
+                          latency ? format_seconds(latency->p50) : "-",
+                          latency ? format_seconds(latency->p99) : "-", disk.in_flight());
     }
   }
   return text;
@@ -41,9 +44,9 @@ std::string device_table(const Report& report, const Style& style) {
 
 std::string gpu_table(const Report& report, const Style& style) {
   constexpr std::string_view kRow = "{:<12} {:>4} {:>8} {:>10} {:>10}  {}\n";
-  if (report.gpus.empty()) return {};
+  if (report.node.gpu.devices.empty()) return {};
   std::string text = heading(style, kRow, "GPU", "BUSY", "PCIE", "IN/S", "OUT/S", "MODEL");
-  for (const auto& [index, gpu] : report.gpus) {
+  for (const auto& [index, gpu] : report.node.gpu.devices) {
     text += fmt::format(
         kRow, gpu_name(index), gpu.sampled > 0 ? format_percent(share(gpu.busy, gpu.sampled)) : "-",
         link_phrase(gpu.link), rate_phrase(gpu.pcie_bytes, 1, report.window_seconds),
@@ -54,9 +57,9 @@ std::string gpu_table(const Report& report, const Style& style) {
 
 std::string rdma_table(const Report& report, const Style& style) {
   constexpr std::string_view kRow = "{:<12} {:<7} {:>10} {:>10} {:>10}\n";
-  if (report.rdma_ports.empty()) return {};
+  if (report.node.rdma.empty()) return {};
   std::string text = heading(style, kRow, "RDMA PORT", "STATE", "LINE RATE", "IN/S", "OUT/S");
-  for (const auto& [key, port] : report.rdma_ports) {
+  for (const auto& [key, port] : report.node.rdma) {
     text +=
         fmt::format(kRow, printable(key.name()), port.state.empty() ? "-" : printable(port.state),
                     port.line_rate > 0 ? format_bytes(static_cast<double>(port.line_rate)) : "-",
@@ -68,13 +71,14 @@ std::string rdma_table(const Report& report, const Style& style) {
 
 std::string burst_table(const Report& report, const Style& style) {
   constexpr std::string_view kRow = "{:<12} {:<19} {:<5} {:>5} {:>8} {:>12} {:>12}\n";
-  if (report.bursts.empty()) return {};
+  if (report.node.bursts.empty()) return {};
   std::string text =
       heading(style, kRow, "BURSTS", "SIGNAL", "KIND", "COUNT", "LONGEST", "PEAK", "USUAL");
   std::size_t shown = 0;
-  for (const auto& [key, bursts] : report.bursts) {
+  for (const auto& [key, bursts] : report.node.bursts) {
     if (shown++ == kMostBurstsShown)
-      return text + fmt::format("and {} more in --json\n", report.bursts.size() - kMostBurstsShown);
+      return text +
+             fmt::format("and {} more in --json\n", report.node.bursts.size() - kMostBurstsShown);
     const auto level = [&key = key](double value) {
       if (key.is_latency()) return format_seconds(value);
       return (key.signal.ends_with("_bytes") ? format_bytes(value) : fmt::format("{:.0f}", value)) +

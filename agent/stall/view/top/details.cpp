@@ -126,19 +126,20 @@ class Details {
   std::string facts_of(const SourceKey& key) const {
     std::vector<std::string> facts;
     for (const DeviceReport& device : report_.devices) {
-      if (key.kind != SourceKind::device || device.name != key.name) continue;
+      if (key.kind != SourceKind::device || device.counters.name != key.name) continue;
       facts.push_back(fmt::format("{} busy, {} in flight", format_percent(device.busy_ratio),
-                                  device.in_flight));
+                                  device.counters.in_flight()));
       if (!device.owners.empty() && !device.owners[0].cgroup.empty())
         facts.push_back("most by " + device.owners[0].cgroup);
     }
-    for (const PeerReport& peer : report_.peers) {
+    for (const PeerReport& listed : report_.peers) {
+      const PeerCounters& peer = listed.counters;
       if (key.kind != SourceKind::peer || peer.endpoint.name() != key.name) continue;
       facts.push_back(fmt::format(
           "{}/s in, {}, {}", format_bytes(ratio(peer.bytes_received, report_.window_seconds)),
           format_count(peer.gaps, "gap"), format_count(peer.retransmits, "retransmit")));
     }
-    for (const auto& [drop, packets] : report_.drops) {
+    for (const auto& [drop, packets] : report_.node.packets.drops) {
       if (key.kind == SourceKind::interface && in_netns(drop.interface, drop.netns) == key.name)
         facts.push_back(fmt::format("{} dropped ({})", packets, drop.reason));
     }
@@ -205,7 +206,7 @@ class Details {
                     .right("IN/S", 9, kTitle)
                     .right("OUT/S", 9, kTitle)
                     .add(" TRAFFIC", kTitle)};
-    for (const auto& [key, port] : report_.rdma_ports) {
+    for (const auto& [key, port] : report_.node.rdma) {
       if (!state_.passes_row_filter(key.name())) continue;
       Line row = line()
                      .left(key.name(), 14, kTitle)
@@ -231,7 +232,7 @@ class Details {
                     .right("IN/S", 9, kTitle)
                     .right("OUT/S", 9, kTitle)
                     .add(" ACTIVITY", kTitle)};
-    for (const auto& [index, gpu] : report_.gpus) {
+    for (const auto& [index, gpu] : report_.node.gpu.devices) {
       if (!state_.passes_row_filter(gpu_name(index))) continue;
       Line row = line()
                      .left(gpu_name(index), 6, kTitle)
