@@ -17,6 +17,11 @@ inline Json number(double value) { return std::round(value * 1e9) / 1e9; }
 
 inline Json figure(const std::optional<double>& value) { return value ? number(*value) : Json(); }
 
+template <typename Whole>
+Json count_or_null(const std::optional<Whole>& value) {
+  return value ? Json(*value) : Json();
+}
+
 template <typename Number>
 Json unless_zero(Number value) {
   return value == 0 ? Json() : Json(value);

@@ -34,13 +34,13 @@ Json verdict_json(const Verdict& verdict) {
 
 Json rank_json(const RankReport& rank) {
   return {{"pid", rank.pid},
-          {"rank", rank.rank ? Json(*rank.rank) : Json()},
+          {"rank", count_or_null(rank.rank)},
           {"workers", rank.workers},
           {"stall_ratio", number(rank.stall_ratio)},
           {"checkpoint_ratio", number(rank.checkpoint_ratio)},
           {"loss_ratio", number(rank.loss_ratio)},
           {"gpus", rank.gpus},
-          {"gpu_idle_ratio", rank.gpu_idle_ratio ? number(*rank.gpu_idle_ratio) : Json()},
+          {"gpu_idle_ratio", figure(rank.gpu_idle_ratio)},
           {"cuda", rank.cuda ? cuda_json(*rank.cuda) : Json()}};
 }
 
@@ -72,7 +72,7 @@ Json baseline_json(const Baseline& before) {
           {"hops", hops_json(before.hops)},
           {"verdict", verdict_json(before.verdict)},
           {"gain_ratio", number(before.loss_before - before.loss_after)},
-          {"speedup", before.speedup ? number(*before.speedup) : Json()}};
+          {"speedup", figure(before.speedup)}};
 }
 
 Json job_json(const JobReport& job) {
