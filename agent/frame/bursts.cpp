@@ -10,20 +10,38 @@
 namespace whystall {
 namespace {
 
+// The usual level is a moving mean over this long.
 constexpr Nanos kLevelMemory = 2 * kSecond;
+// A level learned from less than this is too rough to compare with.
 constexpr Nanos kWarmUp = 100 * kMillisecond;
+
+// A burst is a multiple of the usual level, and is also well above its usual swings, so that
+// traffic that is always sent in lumps makes none.
+constexpr double kBurstTimesUsual = 5;
+constexpr double kBurstDeviations = 6;
+// Likewise, a dip is under a part of the usual level, and below its usual swings.
+constexpr double kDipPartOfUsual = 0.5;
+constexpr double kDipDeviations = 3;
 
 // Anything longer is a new level, which averages show well enough.
 constexpr Nanos kLongestBurst = 200 * kMillisecond;
 constexpr Nanos kLongestDip = kSecond;
 
+// A gap this short does not split one burst into two.
 constexpr Nanos kPauseWithinBurst = 2 * kMillisecond;
+// The start of steady traffic looks like a burst. So a burst counts only if the rate over this long
+// after it is at most this part of its own.
 constexpr Nanos kCalmAfterBurst = 100 * kMillisecond;
+constexpr double kCalmPartOfBurst = 0.5;
+// Only steady traffic can dip. The end of a short transfer is not a dip.
 constexpr Nanos kSteadyBeforeDip = 300 * kMillisecond;
 
+// A latency under two samples of the series is no spike, however fast the device usually is.
 constexpr Nanos kLowestSpike = 2 * kMillisecond;
-// Each millisecond with completions teaches this much, since a disk may have few of them.
+// A millisecond with completions counts as this long in the level, since a disk may have few.
 constexpr Nanos kLatencyWeight = 4 * kMillisecond;
+// A spike stays open for this many times its peak latency, as more slow requests may be in flight.
+constexpr Nanos kPeaksToEndSpike = 2;
 
 }  // namespace
 
@@ -45,8 +63,9 @@ void UsualLevel::learn(double value, Nanos weight) {
   deviation += step * (std::abs(value - mean) - deviation);
 }
 
-// The deviation lifts it above traffic that is always sent in lumps.
-double UsualLevel::burst_threshold() const { return std::max(5 * mean, mean + 6 * deviation); }
+double UsualLevel::burst_threshold() const {
+  return std::max(kBurstTimesUsual * mean, mean + kBurstDeviations * deviation);
+}
 
 void RateWatch::Run::add(double more, Nanos longer) {
   const double latest = more / to_seconds(longer);
@@ -85,7 +104,8 @@ bool RateWatch::is_at_rest() const {
 void RateWatch::begin_run(double rate) {
   if (level_.known_for < kWarmUp) return;
   const double high = std::max(level_.burst_threshold(), rules_.floor);
-  const double low = std::min(level_.mean / 2, level_.mean - 3 * level_.deviation);
+  const double low =
+      std::min(kDipPartOfUsual * level_.mean, level_.mean - kDipDeviations * level_.deviation);
   const bool can_dip = rules_.dip_floor > 0 && level_.mean >= rules_.dip_floor &&
                        level_.known_for >= kSteadyBeforeDip;
   if (rate >= high) {
@@ -117,7 +137,8 @@ void RateWatch::follow_ended(double amount, Nanos length, BurstTable& found) {
   for (Run& run : ended_) {
     run.amount_since += amount;
     run.length_since += length;
-    const bool has_calmed = 2 * run.amount_since / to_seconds(run.length_since) <= run.rate();
+    const bool has_calmed =
+        run.amount_since / to_seconds(run.length_since) <= kCalmPartOfBurst * run.rate();
     if (run.length_since >= kCalmAfterBurst && has_calmed) report(run, found);
   }
   std::erase_if(ended_, [](const Run& run) { return run.length_since >= kCalmAfterBurst; });
@@ -137,7 +158,7 @@ void LatencyWatch::add(Nanos time, Nanos latency, BurstTable& found) {
       to_seconds(latency) < before.burst_threshold()) {
     return;
   }
-  // The trouble began when the slow requests did.
+  // A spike starts when its slow requests were issued, not when they completed.
   if (!spike_) spike_ = {time - latency, time, latency, before};
   spike_->start = std::min(spike_->start, time - latency);
   spike_->end = time;
@@ -149,8 +170,8 @@ void LatencyWatch::add(Nanos time, Nanos latency, BurstTable& found) {
 }
 
 void LatencyWatch::advance_to(Nanos time, BurstTable& found) {
-  // Requests as slow as these may be on their way.
-  if (!spike_ || time - spike_->end <= std::min(2 * spike_->peak, kCalmAfterBurst)) return;
+  if (!spike_ || time - spike_->end <= std::min(kPeaksToEndSpike * spike_->peak, kCalmAfterBurst))
+    return;
   const Nanos length = spike_->end - spike_->start;
   add_bursts(found, key_, {1, length, length, to_seconds(spike_->peak), spike_->before.mean});
   spike_.reset();

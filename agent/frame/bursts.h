@@ -1,4 +1,8 @@
 // Events too short for an average to show, and how they are found in a fast series.
+//
+// Each series is compared with its own usual level, a moving mean of the last two seconds. A burst
+// is a short run of samples far above that level, and a dip a run far below it. A run that goes on
+// for long is no event: it becomes the new level. Nothing is found until a level has been learned.
 #pragma once
 
 #include <array>
@@ -36,8 +40,8 @@ struct Bursts {
   std::uint64_t count = 0;
   Nanos total = 0;
   Nanos longest = 0;
-  double peak = 0;   // a second's worth, or seconds of latency; for dips the lowest
-  double usual = 0;  // the same, before the latest one
+  double peak = 0;   // a rate per second, or a latency in seconds; for dips the lowest rate
+  double usual = 0;  // the usual level before the latest event, in the same unit
 };
 FIELDS(Bursts, 5, PerTick<&T::count>, PerTick<&T::total>, Highest<&T::longest>, Gauge<&T::peak>,
        Gauge<&T::usual>)
@@ -62,10 +66,10 @@ struct UsualLevel {
 class RateWatch {
  public:
   struct Rules {
-    double floor = 0;      // no lower rate is a burst
+    double floor = 0;      // the lowest rate that can be a burst
     Nanos shortest = 0;    // a burst or a dip counts if it lasts this long,
     double enough = 0;     // and a shorter burst if it carries this much
-    double dip_floor = 0;  // no lower rate can dip; 0 for no dips at all
+    double dip_floor = 0;  // the lowest usual rate that can dip; 0 turns dips off
   };
 
   // `quiet_for` is how long the rate is known to have been 0.
@@ -75,7 +79,7 @@ class RateWatch {
   // Samples follow each other with no gaps.
   void add(double amount, Nanos length, BurstTable& found);
 
-  // Whether more zeros would change nothing that matters.
+  // Whether the caller may stop feeding it zeros: no run is open, and the level is under the floor.
   bool is_at_rest() const;
 
  private:
@@ -86,8 +90,8 @@ class RateWatch {
     double peak = 0;
     double amount = 0;
     Nanos length = 0;
-    std::pair<double, Nanos> first, last;  // the samples at its edges
-    double amount_since = 0;               // the last of them
+    std::pair<double, Nanos> first, last;  // the amount and length of its edge samples
+    double amount_since = 0;               // what has passed since `last`
     Nanos length_since = 0;
 
     void add(double more, Nanos longer);
@@ -104,7 +108,7 @@ class RateWatch {
   Rules rules_;
   UsualLevel level_;
   std::optional<Run> run_;
-  std::vector<Run> ended_;  // bursts, until it is clear that the traffic did not just begin
+  std::vector<Run> ended_;  // held back until the traffic calms; if it does not, it had only begun
 };
 
 // Finds the times at which a device's requests take far longer than they usually do.

@@ -10,7 +10,7 @@
 namespace whystall {
 
 struct Count {
-  std::uint64_t total = 0;  // as the device has it, carried on over wraps and resets
+  std::uint64_t total = 0;  // the device's reading, corrected for wraps and resets
   std::uint64_t rise = 0;   // over a period
 };
 FIELDS(Count, 2, Gauge<&T::total>, PerTick<&T::rise>)
@@ -25,7 +25,7 @@ struct Counts {
     return found == named.end() ? 0 : found->second.rise;
   }
 
-  // What a counter held when it first appeared is no rise.
+  // Sets each rise. A counter that the earlier reading lacks has a rise of 0.
   void subtract(const Counts& earlier) {
     for (auto& [name, count] : named) {
       const auto before = earlier.named.find(name);

@@ -1,3 +1,4 @@
+// The unit of recording: what all collectors saw in one tick.
 #pragma once
 
 #include <algorithm>
@@ -26,7 +27,7 @@ FIELDS(Mount, 4, Stored<&T::point>, Stored<&T::type>, Stored<&T::disk>, Stored<&
 // One tick of raw input. Everything that whystall says is derived from a sequence of these.
 struct Frame {
   Nanos time = 0;
-  Nanos unix_time = 0;                // only ever shown, since the wall clock can step
+  Nanos unix_time = 0;                // for display only, since the wall clock can step
   std::vector<ThreadSample> threads;  // all that are watched, and those that exited in this tick
   std::vector<Slice> slices;          // ended in this tick
   std::vector<Slice> unfinished;      // still growing; the next frame replaces them

@@ -26,12 +26,12 @@ struct BusySample {
 };
 FIELDS(BusySample, 3, Stored<&T::start>, Stored<&T::end>, Stored<&T::busy>)
 
-// 0 is not known.
+// Either number is 0 if it is not known.
 struct PcieLink {
   std::uint32_t generation = 0;
   std::uint32_t width = 0;
 
-  // One way, after line coding. No copy is faster.
+  // The link's limit in one direction, after line coding.
   double bytes_per_second() const {
     constexpr std::array kPerLane{0.0, 0.25e9, 0.5e9, 0.985e9, 1.969e9, 3.938e9, 7.563e9, 15.125e9};
     return generation < kPerLane.size() ? kPerLane[generation] * width : 0;
@@ -45,8 +45,8 @@ struct GpuCounters {
   Nanos sampled = 0;  // the time that activity is known for
   Nanos busy = 0;
   std::map<Pid, std::uint64_t> processes;  // with the memory that each holds
-  PcieLink link;                           // at its best lately, since an idle GPU slows its link
-  PcieLink best_link;                      // that the GPU and its slot allow
+  PcieLink link;                           // the best seen lately: an idle GPU slows its link
+  PcieLink best_link;                      // the most that the GPU and its slot allow
   Counts pcie_bytes;                       // as the GPU sees them
   Counts pcie_errors;
   Counts throttled;  // nanoseconds, by reason

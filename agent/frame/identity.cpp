@@ -10,14 +10,17 @@ namespace {
 
 constexpr std::string_view kDigits = "0123456789";
 constexpr std::string_view kHexDigits = "0123456789abcdef";
-constexpr std::size_t kShortContainerId = 12;
+constexpr std::size_t kContainerIdLength = 64;
+constexpr std::size_t kShortContainerId = 12;     // as `docker ps` shows it
+constexpr std::size_t kSlurmUniqueIdLength = 14;  // "s", and 13 digits of Crockford's base 32
+constexpr std::size_t kShortestPodUid = 32;       // a static pod's hash, which has no dashes
 
 bool consists_of(std::string_view text, std::string_view characters) {
   return !text.empty() && text.find_first_not_of(characters) == std::string_view::npos;
 }
 
 bool is_slurm_unique_id(std::string_view name) {
-  return name.size() == 14 && name[0] == 's' &&
+  return name.size() == kSlurmUniqueIdLength && name[0] == 's' &&
          consists_of(name.substr(1), "0123456789ABCDEFGHJKMNPQRSTVWXYZ");
 }
 
@@ -27,13 +30,14 @@ std::string pod_uid_in(std::string_view name) {
   if (at == std::string_view::npos) return {};
   std::string uid(name.substr(at + 3, name.find('.', at) - at - 3));
   std::replace(uid.begin(), uid.end(), '_', '-');
-  return uid.size() >= 32 && consists_of(uid, "0123456789abcdef-") ? uid : "";
+  return uid.size() >= kShortestPodUid && consists_of(uid, "0123456789abcdef-") ? uid : "";
 }
 
 std::string container_id_in(std::string_view name) {
   if (name.find("conmon") != std::string_view::npos) return {};
   for (const std::string_view piece : split(name, "-.:")) {
-    if (piece.size() == 64 && consists_of(piece, kHexDigits)) return std::string(piece);
+    if (piece.size() == kContainerIdLength && consists_of(piece, kHexDigits))
+      return std::string(piece);
   }
   return {};
 }
@@ -68,13 +72,14 @@ std::string torch_run_id(const ProcessFacts& facts) {
   return id == "none" ? "" : id;
 }
 
-// What all pods of one job share.
+// An ID made from something that all pods of one job share, or else from the pod's own name.
 std::string kubernetes_id(const ProcessFacts& facts, const CgroupIdentity& cgroup) {
   const std::string& space = facts.pod.namespace_name;
   const std::string prefix = space.empty() ? "k8s/" : "k8s/" + space + "/";
   if (!facts.job_key.empty()) return prefix + facts.job_key;
 
-  // A loopback address is the same in unrelated pods, and so may their run IDs be.
+  // A job whose master is on loopback has one pod. Unrelated pods may have the same address and
+  // run ID, so neither names it.
   const std::string master = value_in(facts.environment, "MASTER_ADDR");
   const bool lone_pod = master == "localhost" || master == "::1" || master.starts_with("127.");
   if (const std::string run = torch_run_id(facts); !lone_pod && !run.empty()) return prefix + run;

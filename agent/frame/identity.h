@@ -33,14 +33,14 @@ struct CgroupIdentity {
 
 CgroupIdentity identify_cgroups(const CgroupPaths& paths);
 
-// Empty where nothing but the process tree says which job this is.
+// Empty if neither cgroups nor environment name a job. The caller then uses process_tree_id().
 std::optional<JobIdentity> identify_job(const ProcessFacts& facts);
 
 inline std::string process_tree_id(Pid top) { return "process/" + std::to_string(top); }
 
 std::optional<std::uint32_t> rank_number(const ProcessFacts& facts);
 
-// Whether a training launcher numbered it. Slurm numbers every task, whatever it runs.
+// Whether a training launcher gave the process a rank. Slurm numbers every task, whatever it runs.
 bool is_launched_as_rank(const ProcessFacts& facts);
 
 }  // namespace whystall

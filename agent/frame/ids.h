@@ -12,7 +12,7 @@ using Tid = std::uint32_t;
 // A network namespace: its inode, or one of these two.
 using Netns = std::uint32_t;
 inline constexpr Netns kHostNetns = 0;
-inline constexpr Netns kOtherNetns = 1;  // not known, or it found no room
+inline constexpr Netns kOtherNetns = 1;  // not known, or past the limit of a table
 
 inline std::string netns_name(Netns netns) {
   return netns == kHostNetns ? "host" : netns == kOtherNetns ? "other" : std::to_string(netns);

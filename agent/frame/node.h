@@ -96,7 +96,7 @@ struct MemoryGroup {
   std::uint64_t limit = 0;  // 0 is none
   std::uint64_t limit_hits = 0;
   std::uint64_t refaulted_bytes = 0;  // evicted and read again
-  std::uint64_t thrashed_bytes = 0;   // of those, the ones that at most twice the cache would keep
+  std::uint64_t thrashed_bytes = 0;   // the part of those that twice the cache would have kept
 };
 FIELDS(MemoryGroup, 5, Label<&T::file>, Label<&T::limit>, Counter<&T::limit_hits>,
        Counter<&T::refaulted_bytes>, Counter<&T::thrashed_bytes>)
@@ -148,10 +148,10 @@ FIELDS(NodeCounters, 15, TableFromZero<&T::disks>, TableFromZero<&T::io_owners>,
        PerTick<&T::cpu_rivals>, Counter<&T::packets>, Counter<&T::remote>, Counter<&T::gpu>,
        TableWithPast<&T::rdma>, AddedBy<&T::bursts, add_burst_table>, Counter<&T::lost_events>)
 
-// What changed between two readings. A counter that fell has started again, and makes no spike.
+// What changed between two readings. A counter that fell has been reset, and counts as no change.
 NodeCounters change_between(const NodeCounters& earlier, const NodeCounters& later);
 
-// Adds the change over a later period. Settings and gauges take the later value.
+// Adds the change over a later period, each field as its description says.
 void append(NodeCounters& total, const NodeCounters& later);
 
 // The `op` label of a file wait.

@@ -90,7 +90,7 @@ std::uint64_t RdmaPort::packets() const {
        {"port_xmit_packets", "port_rcv_packets", "sent_pkts", "rcvd_pkts", "tx_pkts", "rx_pkts"}) {
     counted += events.rise_of(name);
   }
-  // The bytes are read more often.
+  // Bytes are read more often than packets, so they can show packets that are not yet counted.
   return std::max(counted, traffic() / kLargestRdmaPacket);
 }
 

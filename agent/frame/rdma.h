@@ -31,14 +31,14 @@ struct RdmaSign {
   enum class Weight : std::uint8_t {
     event,     // counts packets or frames
     paused,    // counts microseconds in which nothing could be sent
-    severe,    // one is too many
-    supports,  // also moves when all is well, so it is only ever quoted
+    severe,    // a single one makes a finding
+    supports,  // also rises when all is well: it is shown as evidence, but makes no finding
   };
 
   std::string_view pattern;  // with * for a priority
   RdmaTrouble trouble;
   Weight weight = Weight::event;
-  bool is_fast = false;  // read with the bytes
+  bool is_fast = false;  // read by the fast sampler, along with the byte counts
   bool blames_peer = false;
 };
 
@@ -47,7 +47,7 @@ const RdmaSign* sign_of(std::string_view counter);
 // Our own count of the times that a port was seen to leave the ACTIVE state.
 inline constexpr std::string_view kLeftActive = "left_active_state";
 
-inline constexpr std::uint64_t kLargestRdmaPacket = 4096;
+inline constexpr std::uint64_t kLargestRdmaPacket = 4096;  // the highest MTU of InfiniBand and RoCE
 
 // One pass of the fast sampler.
 struct RdmaSample {
@@ -58,7 +58,7 @@ struct RdmaSample {
 };
 FIELDS(RdmaSample, 4, Stored<&T::start>, Stored<&T::end>, Stored<&T::bytes>, Stored<&T::events>)
 
-// The traffic while a kind of trouble went on, beside what the rate before it would have given.
+// The bytes moved during one kind of trouble, and the bytes expected at the rate from before it.
 struct Slowdown {
   Nanos length = 0;
   std::array<double, kDirections.size()> moved{};
@@ -71,7 +71,7 @@ struct RdmaPort {
   std::string link_layer;
   std::string interface;
   std::uint64_t line_rate = 0;  // bytes a second; 0 if not known
-  Nanos clock = 0;              // so that a period knows how long it saw the port for
+  Nanos clock = 0;              // its change is how long a period saw the port
   Nanos sample_period = 0;
   Counts bytes;
   Counts events;

@@ -17,7 +17,7 @@ namespace whystall {
 using PeerId = std::uint64_t;  // 0 is none
 
 struct Endpoint {
-  std::string address;  // empty for the peers that found no room
+  std::string address;  // empty in the entry that sums up the peers past the table's limit
   std::uint16_t port = 0;
   Netns netns = kHostNetns;  // of the client
 
@@ -55,7 +55,7 @@ struct PeerCounters {
   std::array<Nanos, kAwaitedKinds> waited{};  // summed over connections
   std::uint64_t bytes_received = 0;
   std::uint64_t bytes_sent = 0;
-  std::uint64_t gaps = 0;  // in what we received
+  std::uint64_t gaps = 0;  // in the sequence of received bytes
   std::uint64_t retransmits = 0;
   std::uint64_t pauses = 0;  // those as long as a lull
   std::uint64_t lulls = 0;
@@ -65,11 +65,11 @@ struct PeerCounters {
   Histogram round_trip;  // until an ACK that came with no data
   Histogram first_byte;
   Nanos lowest_rtt = 0;  // as far back as TCP remembers; 0 if not known
-  Peak silence;          // of a connection that is waiting
+  Peak silence;          // the longest that a waiting connection has heard nothing
 
   double seconds(Awaited kind) const { return to_seconds(waited[static_cast<std::size_t>(kind)]); }
 
-  // Whether it has sent data, or made room for more of ours.
+  // Whether the peer has sent data, or has made room for more of ours.
   bool was_heard() const { return bytes_received > 0 || seconds(Awaited::send) > 0; }
 
   // The waits under the names that users see.
@@ -104,7 +104,7 @@ FIELDS(FlowKey, 2, Stored<&T::owner>, Stored<&T::peer>)
 struct ProbeCounters {
   std::uint64_t sent = 0;
   Histogram answers;
-  Histogram jitter;      // by how much each was slower than the fastest of the last few
+  Histogram jitter;      // each answer's time, less the fastest of the last few
   std::string obstacle;  // why the last one could not be sent, or what came instead of an answer
 };
 FIELDS(ProbeCounters, 4, Counter<&T::sent>, Counter<&T::answers>, Counter<&T::jitter>,

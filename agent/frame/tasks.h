@@ -64,6 +64,7 @@ constexpr bool is_file_wait(WaitKind kind) {
 }
 constexpr bool is_channel_wait(WaitKind kind) { return group_of(kind) == WaitGroup::channel; }
 
+// The bit of a call site that marks a wait in an event loop.
 inline constexpr std::uint32_t kEventsSite = 1;
 
 // The sleeps of one kind within a slice.

@@ -15,7 +15,7 @@ namespace whystall {
 namespace {
 
 constexpr std::string_view kMagic = "\x89WHYSTL\n";
-constexpr int kCompressionLevel = 1;
+constexpr int kCompressionLevel = 1;  // a fast one, since the agent packs every tick
 
 // Offsets in a block's header, which begins with its kind.
 constexpr std::size_t kPackedSizeAt = 4;

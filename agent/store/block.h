@@ -16,11 +16,11 @@ namespace whystall {
 inline constexpr std::uint32_t kFormatVersion = 1;
 inline constexpr std::size_t kSignatureSize = 12;
 inline constexpr std::size_t kBlockHeaderSize = 28;
-inline constexpr std::size_t kLargestBlock = std::size_t{16} << 20;  // packed or not
+inline constexpr std::size_t kLargestBlock = std::size_t{16} << 20;  // before and after compression
 
 // What every file and every stream begins with.
 std::string signature();
-// The errors of this file go on from the name of what was read: "is damaged: ...".
+// The caller puts the name of what was read before each of these errors: "NAME is damaged: ...".
 Result<> check_signature(std::string_view bytes);
 Failure damaged(std::string_view how);
 

@@ -13,9 +13,13 @@ using patch::Part;
 static_assert(patch::required_values<Frame>() == 346,
               "format 1 is closed: leave the number in FIELDS alone, and make the field optional");
 
+// A key frame is larger than the others, but a seek must decode every frame since the last one.
 constexpr std::size_t kFramesPerKey = 30;
-// For one frame's news, and for the growth of the state from one key frame to the next.
+// The memory that a file may make its reader use: once for each frame's news, and once for the
+// growth of the state from one key frame to the next.
 constexpr std::size_t kRoomForFrame = std::size_t{64} << 20;
+// Well under the limit for a block, since compression can make its input larger.
+constexpr std::size_t kLargestFrame = kLargestBlock / 2;
 
 template <Part kPart>
 void copy_part(const Frame& from, Frame& to) {
@@ -23,8 +27,8 @@ void copy_part(const Frame& from, Frame& to) {
       [&](auto field) { to.*field.kMember = from.*field.kMember; });
 }
 
-// Times are stored as what they differ by from a good guess. Numbers in a file may be anything, so
-// this arithmetic wraps.
+// A time is stored as its difference from a predicted one, which keeps it short. Numbers in a file
+// may be anything, so this arithmetic wraps and never overflows.
 Nanos plus(Nanos a, Nanos b) {
   return static_cast<Nanos>(static_cast<std::uint64_t>(a) + static_cast<std::uint64_t>(b));
 }
@@ -35,7 +39,8 @@ Nanos minus(Nanos a, Nanos b) {
 
 enum class Form { relative, absolute };
 
-// Each begins where the last one ended, which `reached` follows.
+// An item usually starts where the one before it ended, which is `reached`. In relative form,
+// `start` is the gap since then, and `end` is the item's length.
 void convert_span(auto& item, Nanos& reached, Form to) {
   const Nanos start = to == Form::relative ? item.start : plus(item.start, reached);
   const Nanos end = to == Form::relative ? item.end : plus(item.end, start);
@@ -44,7 +49,8 @@ void convert_span(auto& item, Nanos& reached, Form to) {
   reached = end;
 }
 
-// A slice's parts add up to its length, and a lone sleep is the longest. This is its own inverse.
+// Replaces `ran` and each `longest` by a remainder that is usually 0: a slice's parts add up to its
+// length, and a single sleep is also the longest. Doing it twice restores the slice.
 void swap_with_remainders(Slice& relative) {
   Nanos others = relative.preempted;
   for (Wait& wait : relative.waits) {
@@ -116,10 +122,10 @@ Result<Block> FramePacker::pack(const Frame& frame) {
   patch::Writer writer;
   writer.put_part<Part::state>(is_key ? blank : known_, frame);
   writer.put_part<Part::news>(blank, news);
-  if (writer.bytes.size() > kLargestBlock / 2) {
+  if (writer.bytes.size() > kLargestFrame) {
     start_afresh();
     return fail(ErrorKind::failed,
-                "one tick is too large to store, at over " + format_bytes(kLargestBlock / 2.0),
+                "one tick is too large to store, at over " + format_bytes(kLargestFrame),
                 "watch fewer jobs");
   }
   copy_part<Part::state>(frame, known_);

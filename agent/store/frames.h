@@ -1,5 +1,8 @@
-// Frames to blocks and back. Each is stored as its difference from the one before, and every so
-// often whole, so that reading can begin there and older blocks can be dropped.
+// Turns frames into blocks and back. A frame has two parts. Its state, the threads and counters, is
+// stored as the difference from the frame before. Its news, such as slices, is stored whole.
+//
+// A key frame needs no earlier one, so reading can begin there and older blocks can be dropped.
+// Every other frame can only be read after all those since the last key frame.
 #pragma once
 
 #include "frame/frame.h"

@@ -5,16 +5,19 @@
 namespace whystall {
 namespace {
 
+// Frames are dropped a whole run at a time: a key frame and those that build on it. A run is ended
+// at the history's size divided by this, so that dropping one leaves most of the history.
+constexpr std::size_t kRunsPerHistory = 4;
+
 bool is_key_frame(const SharedBlock& block) { return block->kind == BlockKind::key_frame; }
 
 }  // namespace
 
 Result<SharedBlock> History::add(const Frame& frame) {
-  // A frame is no use without its key frame, so they go together, in runs that stay small.
   const auto run = std::find_if(blocks_.rbegin(), blocks_.rend(), is_key_frame);
   std::size_t run_bytes = 0;
   for (auto it = blocks_.rbegin(); it != run; ++it) run_bytes += (*it)->bytes.size();
-  if (run_bytes > most_bytes_ / 4) packer_.start_afresh();
+  if (run_bytes > most_bytes_ / kRunsPerHistory) packer_.start_afresh();
 
   return packer_.pack(frame).map([&](Block&& block) {
     bytes_ += block.bytes.size();

@@ -18,12 +18,13 @@
 namespace whystall {
 namespace {
 
-constexpr std::size_t kLongestSlug = 48;
+constexpr std::size_t kLongestSlug = 48;  // a job's ID may be longer than a file's name can be
 constexpr std::string_view kIncidentNames = "2*T*Z-*.wsr";
 
 std::string folder_in(const std::string& state_directory) { return state_directory + "/incidents"; }
 
-// Sorts by time. What comes from the job is reduced to letters, digits and dashes.
+// Names sort by time. Text from the job is reduced to letters, digits and dashes, and a hash keeps
+// apart the names that this would make equal.
 std::string file_name_of(const Spell& spell) {
   std::string slug = spell.is_stall() ? spell.job : spell.cause + "-" + spell.subject;
   slug.resize(std::min(slug.size(), kLongestSlug));
@@ -49,7 +50,7 @@ std::map<std::string, std::uint64_t> files_in(const std::string& folder, std::st
 }
 
 void make_room(const std::string& folder, const std::string& replaced, std::uint64_t most_bytes) {
-  // A crash leaves an unfinished one, which counts like the rest.
+  // A crash can leave an unfinished file, which counts against the budget too.
   auto files = files_in(folder, kIncidentNames);
   files.merge(files_in(folder, fmt::format("{}{}*", kIncidentNames, OutputFile::kUnfinished)));
   files.erase(replaced);

@@ -11,6 +11,7 @@ using Messages = std::tuple<RecordingHeader, PeerTrace, Request, Error, SummaryR
 static_assert(patch::required_values<Messages>() == 113,
               "format 1 is closed: leave the number in FIELDS alone, and make the field optional");
 
+// The memory that one message may make its reader use, since a file or a client can send anything.
 constexpr std::size_t kRoomForMessage = std::size_t{8} << 20;
 
 constexpr BlockKind kind_of(const RecordingHeader&) { return BlockKind::header; }

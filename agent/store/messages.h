@@ -12,9 +12,9 @@ namespace whystall {
 
 // What a command asks of the agent.
 struct Request {
-  Pid own_pid = 0;  // shows whether both number processes alike
+  Pid own_pid = 0;  // lets the agent check that both are in one PID namespace
   Selection selection;
-  Nanos last = 0;  // so much of the past; 0 for the future, until the command hangs up
+  Nanos last = 0;  // how much history to send; 0 asks for live frames until the command hangs up
   bool may_probe = true;
   bool may_trace_cuda = true;
 };
@@ -33,7 +33,7 @@ Block pack(const Error& error);
 Block pack(const SummaryRequest& request);
 Block pack(const JobSummary& summary);
 
-// For those types.
+// Defined for each type that pack() takes.
 template <typename Message>
 Result<Message> unpack(const Block& block);
 

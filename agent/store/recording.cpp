@@ -13,10 +13,12 @@
 namespace whystall {
 namespace {
 
+// These two are more than whystall writes. They bound the work that a bad file can cause.
 constexpr std::size_t kMostFramesPerSecond = 32;
 constexpr std::size_t kMostTraces = 16;
-constexpr std::size_t kLargestPiped = std::size_t{1} << 30;
-constexpr std::size_t kPiece = 1 << 16;
+constexpr std::size_t kLargestPiped = std::size_t{1} << 30;  // a pipe's content is kept in memory
+constexpr std::size_t kPiece = 1 << 16;                      // of one read
+constexpr off_t kChecksumSize = 4;
 
 }  // namespace
 
@@ -53,7 +55,7 @@ Result<> Recording::open_start(const std::string& path) {
   return {};
 }
 
-// A pipe can be read only once.
+// Copies a pipe into memory, since a recording is read twice: to check it, and to play it.
 Result<> Recording::spool() {
   Descriptor copy(::memfd_create("recording", MFD_CLOEXEC));
   for (std::size_t size = 0; size <= kLargestPiped; size += kPiece) {
@@ -106,8 +108,8 @@ Result<> Recording::scan() {
   while (true) {
     const off_t offset = position();
     const auto block = read_block(file_.get());
-    // A block that fails its check has been read to its end, or to the end of its header.
-    if (block ? !*block : !is_finished_ && is_zeroed_from(position() - 4)) break;
+    // The file was cut if it ends here, or if a bad block ends in zeros that go on to its end.
+    if (block ? !*block : !is_finished_ && is_zeroed_from(position() - kChecksumSize)) break;
     auto indexed = block.and_then([&](const auto& whole) { return index(*whole, offset); });
     if (indexed) continue;
     indexed.error().what += fmt::format(" (at byte {})", offset);

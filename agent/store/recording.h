@@ -15,15 +15,15 @@ class Recording {
  public:
   // Checks every block, so that damage is found before any work is done. "-" is standard input.
   static Result<Recording> open(const std::string& path);
-  // Reads no further than that.
+  // Reads the header alone, and checks nothing after it.
   static Result<RecordingHeader> header_of(const std::string& path);
 
   const std::string& name() const { return name_; }
   const RecordingHeader& header() const { return header_; }
   const std::vector<PeerTrace>& traces() const { return traces_; }
   Span span() const { return span_; }  // from the first frame to the last
-  // Without the frames from before a watch began, which only help to judge it. An incident has
-  // none.
+  // The span without the frames from before the watch began, which are only context. For an
+  // incident it is the whole span.
   Span extent() const { return header_.spell ? span_ : span_.within(header_.focus); }
   // What to tell the user if its writer never finished it.
   std::optional<std::string> note_on_cut() const;

@@ -12,7 +12,7 @@
 
 namespace whystall {
 
-// What a sequence of frames is of. It comes before them, in a recording and from the agent.
+// Describes the frames that follow it, in a recording or on the agent's socket.
 struct RecordingHeader {
   std::string host;
   std::string version;

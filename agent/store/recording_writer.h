@@ -9,12 +9,12 @@
 
 namespace whystall {
 
-// Appends each frame as it comes, so that whatever stops it leaves a file that opens.
+// Appends each frame as it comes, so that the file opens even if the writer is killed.
 class RecordingWriter {
  public:
   static Result<RecordingWriter> create(const std::string& path, const RecordingHeader& header);
 
-  // Gives it its name, at any time. An earlier file of that name is kept as NAME.old.
+  // Gives the file its final name, even while it is written. An earlier one is kept as NAME.old.
   Result<> publish() { return file_.publish(OutputFile::Earlier::keep); }
   Result<> add(const Frame& frame);
   Result<> finish(const std::vector<PeerTrace>& traces);

@@ -1,4 +1,4 @@
-// A histogram's many buckets as the few rows or bars of a chart.
+// Groups a histogram's many buckets into the few rows or bars of a chart.
 #pragma once
 
 #include <algorithm>
@@ -13,7 +13,7 @@ namespace whystall {
 
 class Bands {
  public:
-  // Covers the buckets that are in use, of which there must be one.
+  // At most `most` bands, over the buckets that `all` uses. It must not be empty.
   Bands(const Histogram& all, std::size_t most)
       : first_(all.buckets.front().first),
         used_(all.buckets.back().first - first_ + 1),
@@ -39,7 +39,7 @@ class Bands {
   std::size_t step_;
 };
 
-// The longest waited for come first.
+// The entries whose key matches, with the largest total wait first.
 template <typename Map, typename Match>
 auto by_time_waited(const Map& latencies, Match match) {
   std::vector<const typename Map::value_type*> entries;

@@ -13,6 +13,7 @@ namespace whystall {
 
 using Json = nlohmann::ordered_json;
 
+// Rounded to nine places, which for seconds is the clock's own resolution.
 inline Json number(double value) { return std::round(value * 1e9) / 1e9; }
 
 inline Json figure(const std::optional<double>& value) { return value ? number(*value) : Json(); }

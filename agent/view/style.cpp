@@ -29,7 +29,7 @@ std::string Style::bar(double fraction, std::size_t cells) const {
 }
 
 std::string Style::labelled(std::string_view label, std::string_view text) const {
-  constexpr std::size_t kIndent = 7;
+  constexpr std::size_t kIndent = 7;  // the width of the column of labels
   const std::string safe = printable(text);
   std::string result = label.empty() ? "" : paint(label, Tone::strong);
   result.append(kIndent - std::min(label.size(), kIndent - 1), ' ');

@@ -19,7 +19,7 @@ struct RankTotals {
 FIELDS(RankTotals, 4, Stored<&T::observed>, Stored<&T::stalled>, Stored<&T::checkpointing>,
        Stored<&T::lost>)
 
-// Those of the rank that lost the most seconds.
+// The totals, hops and causes are those of the rank that lost the most seconds.
 struct JobSummary {
   JobIdentity identity;
   std::string command;
@@ -32,8 +32,8 @@ struct JobSummary {
   double gpu_seconds = 0;
   double gpu_lost_seconds = 0;
   bool is_healthy = true;
-  // Largest first. The words are those of the window in which each cost the most, and a reason
-  // that was never in a verdict has none.
+  // Largest first. Each one's evidence and advice come from the window in which it cost the most.
+  // They are empty for a reason that was never in a verdict.
   std::vector<Cause> causes;
 };
 FIELDS(JobSummary, 12, Stored<&T::identity>, Stored<&T::command>, Stored<&T::host>,

@@ -12,7 +12,7 @@ namespace whystall {
 
 enum class SourceKind : std::uint8_t { mount, device, peer, interface };
 
-// Something that is waited for, and which of its latencies.
+// Names one latency histogram: a source, such as a disk, and an aspect, such as its reads.
 struct SourceKey {
   SourceKind kind = SourceKind::mount;
   std::string name;
@@ -23,7 +23,7 @@ struct SourceKey {
 
 using Latencies = std::map<SourceKey, Histogram>;
 
-// The part of some seconds for which something held.
+// An amount and the seconds that it was measured over, kept apart so that both can be added up.
 struct Portion {
   double part = 0;
   double whole = 0;

@@ -82,13 +82,13 @@ struct RankReport {
   std::size_t workers = 0;
   double stall_ratio = 0;
   double checkpoint_ratio = 0;
-  double loss_ratio =
-      0;  // of those two, what its GPU did not work through; all where that is not known
+  // The part of those two in which its GPU was idle, or all of them if that is not known.
+  double loss_ratio = 0;
   std::set<GpuIndex> gpus;
   std::optional<double> gpu_idle_ratio;
   std::optional<CudaReport> cuda;
   std::map<Hop, double> hop_loss_ratios;    // the rest of its loss is checkpoints
-  std::map<Tid, WorkerTimes> worker_times;  // of those that are still there
+  std::map<Tid, WorkerTimes> worker_times;  // of the workers that have not exited
 };
 
 // The same job in an earlier recording.
@@ -101,7 +101,7 @@ struct Baseline {
   Verdict verdict;
   double loss_before = 0;
   double loss_after = 0;
-  std::optional<double> speedup;  // of training, if its steps cost what they did
+  std::optional<double> speedup;  // of training, assuming that a step costs the same in both
 };
 
 // GPU-seconds, over those of a job's GPUs whose activity is known.
@@ -166,10 +166,10 @@ struct Finding {
   Severity severity = Severity::warning;
   std::string subject;
   std::string text;
-  double bandwidth_drop = 0;  // that went with it
+  double bandwidth_drop = 0;  // the share of throughput lost meanwhile
 };
 
-// In the place of a collector, where less was seen than was asked for.
+// Stands in for a collector's name in the blind spot that says less was seen than was asked for.
 inline constexpr std::string_view kShortfall = "recorder";
 
 struct BlindSpot {

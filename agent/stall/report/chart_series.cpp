@@ -6,9 +6,13 @@
 namespace whystall {
 namespace {
 
+// These bound the memory and the page of a long recording. A moment is a few pixels of a chart.
 constexpr std::size_t kMostLatenciesOfAKind = 64;
 constexpr std::size_t kMostMoments = 360;
-constexpr std::size_t kMostEvents = 8;
+constexpr std::size_t kMostEvents = 8;               // in one moment
+constexpr std::size_t kMostEventsWithFindings = 16;  // so that bursts cannot crowd findings out
+// A tick is not exactly a second, so a moment that is this much short of a step is full.
+constexpr Nanos kStepTolerance = kSecond / 2;
 
 void keep_longest_waited(Latencies& latencies) {
   std::map<SourceKey, Nanos> waited;
@@ -29,7 +33,8 @@ JobMoment job_moment(const JobPeriod& job) {
 }
 
 void add_event(Moment& moment, const std::string& text, bool is_finding) {
-  if (moment.events.size() < (is_finding ? 2 : 1) * kMostEvents) moment.events[text] = is_finding;
+  if (moment.events.size() < (is_finding ? kMostEventsWithFindings : kMostEvents))
+    moment.events[text] = is_finding;
 }
 
 void merge(Moment& moment, const Moment& later) {
@@ -95,7 +100,7 @@ Moment moment_of(const Period& tick) {
   for (const Finding& finding : fabric_findings(tick.node.rdma))
     add_event(moment, finding.kind + " on " + finding.subject, true);
   for (const auto& [key, bursts] : tick.node.bursts) {
-    // Traffic comes in bursts all day.
+    // Bursts of bytes are normal, so they are not charted as events.
     if (bursts.count == 0 || (key.signal.ends_with("_bytes") && !key.is_dip)) continue;
     add_event(
         moment,
@@ -106,7 +111,7 @@ Moment moment_of(const Period& tick) {
 }
 
 void ChartSeries::append(Moment moment) {
-  if (moments_.empty() || moments_.back().span.length() >= step_ - kSecond / 2) {
+  if (moments_.empty() || moments_.back().span.length() >= step_ - kStepTolerance) {
     moments_.push_back(std::move(moment));
   } else {
     merge(moments_.back(), moment);

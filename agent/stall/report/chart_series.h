@@ -8,12 +8,12 @@
 
 namespace whystall {
 
-// Of each kind of source, those that were waited for longest.
+// The latency histograms of a period. Of each kind of source, it keeps those waited for longest.
 Latencies latencies_in(const Period& period);
 
 Moment moment_of(const Period& tick);
 
-// Any length of time in a few hundred moments: the longer it gets, the more each one covers.
+// Covers any length of time in a few hundred moments. When there are too many, it merges pairs.
 class ChartSeries {
  public:
   void add(const Period& tick);

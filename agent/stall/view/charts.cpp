@@ -8,12 +8,17 @@
 namespace whystall {
 namespace {
 
+// Lengths are in the units of the SVG's viewBox, which are pixels when the page has its full width.
 constexpr double kChartWidth = 920;
 constexpr double kLabelWidth = 84;
 constexpr double kLaneGap = 12;
 constexpr int kTimeLabels = 4;
-constexpr std::size_t kMostChartsOfAKind = 3;
+constexpr std::size_t kMostChartsOfAKind = 3;  // one row of the page
 constexpr std::size_t kMostBars = 24;
+// A box that is wider than this can spare a pixel to part it from the next.
+constexpr double kNarrowBox = 6;
+// The tail is what holds a job up, so even one request gets a bar that can be seen.
+constexpr double kLowestBar = 1.5;
 
 Html box(std::string_view kind, double x, double y, double width, double height,
          std::string_view tip) {
@@ -59,11 +64,11 @@ class TimelineChart {
   void fill(const Moment& moment, std::string_view kind, double y, double height,
             const std::string& what) {
     const double width = x_of(moment.span.end) - x_of(moment.span.start);
-    shapes_ += box(kind, x_of(moment.span.start), y, width > 6 ? width - 1 : width, height,
+    shapes_ += box(kind, x_of(moment.span.start), y, width > kNarrowBox ? width - 1 : width, height,
                    format_utc(moment.unix_end, "%T") + " " + what);
   }
 
-  // Returns its top.
+  // Returns the y of the lane's top.
   double add_lane(std::string_view name, double height) {
     shapes_ += box("ground", kLabelWidth, y_, kChartWidth - kLabelWidth, height, name);
     shapes_ += words_at(0, y_ + height / 2 + 4, "start", name);
@@ -181,8 +186,8 @@ Html histogram_chart(const SourceKey& key, const Histogram& histogram) {
   Html shapes(R"(<path class="axis" d="M0 {}h{}"/>)", kHeight, kWidth);
   for (std::size_t band = 0; band < counts.size(); ++band) {
     if (counts[band] == 0) continue;
-    // The tail is what holds a job up, so even one request shows.
-    const double height = std::max(kHeight * share(counts[band], std::ranges::max(counts)), 1.5);
+    const double height =
+        std::max(kHeight * share(counts[band], std::ranges::max(counts)), kLowestBar);
     shapes += box("count", step * static_cast<double>(band), kHeight - height, step - 1, height,
                   fmt::format("{} up to {}", counts[band], bands.upper_edge(band)));
   }

@@ -5,8 +5,8 @@
 
 namespace whystall {
 
-// A job's stall by hop, its GPUs' idle time and the fabric's events, on one axis. With no such job,
-// the events alone.
+// A job's stall by hop, its GPUs' idle time and the fabric's events, on one axis. If `job` is
+// empty, it has the events alone.
 Html timeline_chart(const Overview& overview, const std::string& job);
 
 // The distributions that were waited for longest.

@@ -10,7 +10,7 @@
 namespace whystall {
 namespace {
 
-constexpr std::size_t kMostBurstsShown = 12;
+constexpr std::size_t kMostBurstsShown = 12;  // to fit a screen; --json has them all
 
 template <typename... Titles>
 std::string heading(const Style& style, std::string_view row, Titles... titles) {

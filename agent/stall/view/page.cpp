@@ -11,7 +11,7 @@
 namespace whystall {
 namespace {
 
-constexpr std::size_t kMostTimelines = 16;
+constexpr std::size_t kMostTimelines = 16;  // they are most of a page's size
 
 Html share_bar(std::string_view kind, double fraction) {
   return Html(R"(<svg width="200" height="12"><rect class="ground" width="200" height="12"/>)"

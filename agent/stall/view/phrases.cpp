@@ -10,7 +10,8 @@
 namespace whystall {
 namespace {
 
-constexpr std::size_t kMostSpellsTold = 3;
+constexpr std::size_t kMostSpellsTold = 3;  // so that the verdict stays on one screen
+// Spells that cover more of the window than this only repeat the verdict.
 constexpr double kMostOfTheWindow = 0.5;
 // Two runs of one job differ by about this much of their time.
 constexpr double kWithinNoise = 0.03;

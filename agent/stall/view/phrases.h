@@ -11,7 +11,7 @@
 
 namespace whystall {
 
-// A smaller share rounds to nothing.
+// A smaller share would be shown as 0%, so it is left out.
 inline constexpr double kVisibleShare = 0.005;
 
 std::string rank_name(const RankReport& rank);
@@ -26,13 +26,13 @@ JobState state_of(const JobReport& job);
 std::string loss_phrase(const JobReport& job);
 // The reason, or where there is none the cause.
 std::string_view verdict_word(const Verdict& verdict);
-// Its name, and then its evidence.
+// The cause's name, and then its evidence.
 std::vector<std::string> cause_phrases(const Cause& cause, bool one_of_several);
 std::string spread_phrase(const JobReport& job, Hop hop);  // these are empty if there is none
 std::string gpu_phrase(const JobReport& job);
 std::string link_phrase(const PcieLink& link);
 std::vector<std::string> baseline_phrases(const JobReport& job);
-// Leaves out what goes on all through, which the headline says already.
+// Leaves out spells that fill most of the window with the verdict's own reason.
 std::vector<std::string> spell_phrases(const JobReport& job);
 // "-" if it is not counted.
 std::string rate_phrase(const Counts& bytes, std::size_t direction, double seconds);

@@ -17,7 +17,7 @@ namespace {
 using Tone = Style::Tone;
 
 constexpr std::size_t kBarCells = 20;
-constexpr std::size_t kMaxRanksShown = 16;
+constexpr std::size_t kMaxRanksShown = 16;  // to fit a screen; --json has them all
 
 std::string title(const JobReport& job, const Style& style) {
   return fmt::format("{}  {}  {}  (last {})\n",

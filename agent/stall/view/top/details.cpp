@@ -50,7 +50,7 @@ class Details {
  private:
   Line line() const { return Line(style_); }
 
-  // With the reason, if the collectors behind the page are not running.
+  // An empty page. It also says why, if one of the collectors behind it is not running.
   Lines nothing(std::string text, std::initializer_list<std::string_view> collectors = {}) const {
     if (!state_.row_filter.empty()) return {line().add("No row matches the filter.")};
     text += "\n";
@@ -122,7 +122,7 @@ class Details {
     return lines.size() > 1 ? paged(lines, 1) : nothing("");
   }
 
-  // What else is known about the source.
+  // What the report says about a source besides its latencies.
   std::string facts_of(const SourceKey& key) const {
     std::vector<std::string> facts;
     for (const DeviceReport& device : report_.devices) {

@@ -5,7 +5,7 @@
 
 namespace whystall {
 
-// Any page but the list of jobs. It brings the state's row back within the page.
+// Draws any page but the list of jobs. It also clamps `state.row` to the rows of that page.
 Lines detail_page(const Overview& overview, TopState& state, std::size_t rows, const Style& style);
 
 }  // namespace whystall

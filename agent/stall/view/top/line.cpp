@@ -22,7 +22,7 @@ std::size_t columns_of_character(std::string_view character) {
                                : 2 - (fmt::formatted_size("{:2}", character) - character.size());
 }
 
-// As much as fits, and how many columns that takes.
+// The part of the text that fits, and how many columns it takes.
 std::pair<std::string_view, std::size_t> front_of(std::string_view text, std::size_t columns) {
   std::size_t size = 0;
   std::size_t used = 0;
@@ -62,7 +62,7 @@ Line& Line::add_safe(std::string_view text, Tone tone) {
 
 Line& Line::add(std::string_view text, Tone tone) { return add_safe(showable(text, style_), tone); }
 
-// Names tend to differ at the end, so the middle goes.
+// Names tend to differ at the end, so one that is too long loses its middle.
 std::string Line::shortened(std::string_view text, std::size_t columns) const {
   std::string safe = showable(text, style_);
   if (front_of(safe, columns).first.size() == safe.size() || columns < 2)

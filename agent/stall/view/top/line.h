@@ -38,7 +38,7 @@ using Lines = std::vector<std::string>;
 // Text of the plain report, in lines that fit, with its labels picked out.
 Lines fitted_lines(std::string_view text, const Style& style);
 
-// Keeps the heading, and as many of the rows after it as fit, with that one among them.
+// Keeps the heading, and as many of the rows after it as fit, with the chosen row among them.
 Lines scrolled(Lines table, std::size_t row, std::size_t rows);
 
 }  // namespace whystall

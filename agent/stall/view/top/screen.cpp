@@ -13,7 +13,8 @@ namespace {
 
 constexpr std::size_t kLeastRows = 8;
 constexpr std::size_t kLeastColumns = 40;
-constexpr std::size_t kPlainColumns = 120;
+constexpr std::size_t kPlainColumns = 120;  // for a pipe or a file, which has no width
+constexpr std::size_t kColumnsForAllTabs = 80;
 
 constexpr std::string_view kHelp = R"(KEYS
   Up, Down, j, k      choose a row; PgUp and PgDn go further
@@ -56,8 +57,9 @@ Line tab_line(const TopState& state, const Style& style) {
   Line line(style);
   const auto open = static_cast<std::size_t>(state.page);
   for (std::size_t page = 1; page < kTopPages.size(); ++page) {
-    // Where they do not all fit, the others keep only their keys.
-    const std::string_view name = page == open || style.width >= 80 ? kTopPages[page] : "";
+    // On a narrow screen only the open tab has its name, and the others show their number.
+    const std::string_view name =
+        page == open || style.width >= kColumnsForAllTabs ? kTopPages[page] : "";
     if (page == open) {
       line.add(fmt::format("[{} {}]", page, name), Style::Tone::strong);
     } else {

@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::size_t kLongestFilter = 60;
 constexpr std::ptrdiff_t kRowsInAPage = 10;
-constexpr std::ptrdiff_t kAllRows = 1'000'000;
+constexpr std::ptrdiff_t kAllRows = 1'000'000;  // more than any page has
 constexpr int kDetailPages = kTopPages.size() - 1;
 
 bool mentions(std::string_view text, std::string_view part) {
@@ -65,7 +65,7 @@ void TopState::type(Keystroke key) {
 }
 
 bool TopState::seek(Keystroke key) {
-  constexpr Nanos kFarthest = 400 * 86400 * kSecond;
+  constexpr Nanos kFarthest = 400 * 86400 * kSecond;  // longer than any recording
   static const std::map<int, Nanos> kSteps{{',', -kSecond},           {'.', kSecond},
                                            {kKeyLeft, -10 * kSecond}, {kKeyRight, 10 * kSecond},
                                            {'[', -60 * kSecond},      {']', 60 * kSecond},

@@ -41,12 +41,12 @@ struct TopState {
   bool shows_help = false;
   bool is_paused = false;
   bool wants_to_quit = false;
-  Nanos seek_by = 0;  // for the player to take
+  Nanos seek_by = 0;  // a seek that the player has yet to carry out
 
   void press(Keystroke key, const Report& report);
 
   std::vector<const JobReport*> listed_jobs(const Report& report) const;
-  // On the list, the first one if the chosen one is not there.
+  // If the chosen job has gone, the list falls back to its first job, and other pages get null.
   const JobReport* chosen_job(const Report& report) const;
   bool passes_row_filter(std::string_view text) const;
   const std::string& active_filter() const { return page == TopPage::jobs ? filter : row_filter; }
