@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "collect/jobs/client_selections.h"
-#include "collect/jobs/process_collector.h"
 #include "collect/jobs/selector.h"
-#include "collect/mounts/mount_collector.h"
+#include "collect/jobs/watched_processes.h"
+#include "collect/mounts/mount_namer.h"
 #include "collect/probes/prober.h"
 #include "config/settings.h"
 #include "frame/frame.h"
@@ -97,8 +97,8 @@ class Sampler {
   InvocationReader invocations_;
   Selector selector_;
   ClientSelections clients_;
-  ProcessCollector processes_;
-  MountCollector mounts_;
+  WatchedProcesses processes_;
+  MountNamer mounts_;
   NetworkNamespaces namespaces_;
   Prober prober_;
   std::unique_ptr<SchedCollector> sched_;

@@ -1,4 +1,4 @@
-#include "collect/mounts/mount_collector.h"
+#include "collect/mounts/mount_namer.h"
 
 #include "base/files.h"
 #include "host/mounts.h"
@@ -23,12 +23,12 @@ Pid process_to_ask(Tid tid, const Frame& frame) {
 
 }  // namespace
 
-void MountCollector::collect(Frame& frame) {
+void MountNamer::collect(Frame& frame) {
   name_for_threads(frame);
   name_for_host(frame);
 }
 
-void MountCollector::name_for_host(Frame& frame) {
+void MountNamer::name_for_host(Frame& frame) {
   // A job's own name for it is the better one.
   for (const auto& [filesystem, mount] : frame.mounts)
     host_searches_[filesystem] = {frame.time, true};
@@ -51,7 +51,7 @@ void MountCollector::name_for_host(Frame& frame) {
   for (const auto& [key, requests] : frame.node.remote.fuse) name(key.filesystem);
 }
 
-void MountCollector::name_for_threads(Frame& frame) {
+void MountNamer::name_for_threads(Frame& frame) {
   std::erase_if(valid_until_, [&](const auto& entry) { return entry.second <= frame.time; });
 
   std::map<DeviceId, Tid> wanted;

@@ -9,9 +9,9 @@ namespace whystall {
 
 // Names the filesystems that watched threads wait on, as their own mount namespace does, and other
 // NFS and FUSE mounts as the host does.
-class MountCollector {
+class MountNamer {
  public:
-  explicit MountCollector(HostDirectories directories) : directories_(std::move(directories)) {}
+  explicit MountNamer(HostDirectories directories) : directories_(std::move(directories)) {}
 
   void collect(Frame& frame);
 

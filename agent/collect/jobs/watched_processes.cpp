@@ -1,4 +1,4 @@
-#include "collect/jobs/process_collector.h"
+#include "collect/jobs/watched_processes.h"
 
 #include <algorithm>
 
@@ -29,7 +29,7 @@ std::vector<const ThreadSample*> leaders_by_age(const Frame& frame) {
 
 }  // namespace
 
-void ProcessCollector::refresh_placement(Pid pid, bool with_cgroups, ProcessFacts& facts) const {
+void WatchedProcesses::refresh_placement(Pid pid, bool with_cgroups, ProcessFacts& facts) const {
   const CgroupPaths cgroups = with_cgroups ? layout_.of_process(pid, directories_) : facts.cgroups;
   auto cpus = allowed_cpus(pid);
   if (cpus.empty()) return;  // it has just gone
@@ -39,7 +39,7 @@ void ProcessCollector::refresh_placement(Pid pid, bool with_cgroups, ProcessFact
   facts.pod = find_pod(identify_cgroups(cgroups), directories_);
 }
 
-void ProcessCollector::collect(const std::set<Pid>& gpu_holders, InvocationReader& invocations,
+void WatchedProcesses::collect(const std::set<Pid>& gpu_holders, InvocationReader& invocations,
                                Frame& frame) {
   const auto leaders = leaders_by_age(frame);
   std::set<Pid> present;
@@ -82,13 +82,13 @@ void ProcessCollector::collect(const std::set<Pid>& gpu_holders, InvocationReade
   std::erase_if(known_, [&](const auto& entry) { return !present.contains(entry.first); });
 }
 
-std::set<Pid> ProcessCollector::watched() const {
+std::set<Pid> WatchedProcesses::watched() const {
   std::set<Pid> pids;
   for (const auto& [pid, known] : known_) pids.insert(pid);
   return pids;
 }
 
-std::vector<CgroupPaths> ProcessCollector::cgroups() const {
+std::vector<CgroupPaths> WatchedProcesses::cgroups() const {
   std::vector<CgroupPaths> all;
   for (const auto& [pid, known] : known_) {
     if (all.empty() || all.back() != known.facts.cgroups) all.push_back(known.facts.cgroups);

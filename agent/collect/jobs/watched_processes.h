@@ -9,9 +9,9 @@
 namespace whystall {
 
 // Keeps the facts about watched processes, and puts those that changed in the frame.
-class ProcessCollector {
+class WatchedProcesses {
  public:
-  ProcessCollector(HostDirectories directories, CgroupLayout layout)
+  WatchedProcesses(HostDirectories directories, CgroupLayout layout)
       : directories_(std::move(directories)), layout_(std::move(layout)) {}
 
   void collect(const std::set<Pid>& gpu_holders, InvocationReader& invocations, Frame& frame);
