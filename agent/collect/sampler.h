@@ -1,8 +1,8 @@
 #pragma once
 
-#include <memory>
 #include <vector>
 
+#include "collect/collector_set.h"
 #include "collect/jobs/client_selections.h"
 #include "collect/jobs/selector.h"
 #include "collect/jobs/watched_processes.h"
@@ -13,33 +13,22 @@
 
 namespace whystall {
 
-class BlockCollector;
-class CudaCollector;
-class Discovery;
-class FuseCollector;
-class GpuCollector;
-class KernelTypes;
-class NetCollector;
-class NfsCollector;
-class RdmaCollector;
-class SchedCollector;
-
 enum class Scope { selected_only, selected_and_discovered };
 
 // What becomes of the CUDA collector if the settings do not name it.
 enum class CudaUse { always, for_clients };
 
-// Runs every collector and makes a Frame of what they read. A collector fails alone.
+// Makes one Frame in each tick: finds the jobs to watch, reads the collectors, and adds what is
+// known about the jobs' processes and mounts. It names only the collectors that it has to steer.
 class Sampler {
  public:
   // Starts whatever can start; statuses() and check_required() say how that went.
   Sampler(const Settings& settings, Scope scope, CudaUse cuda_use = CudaUse::always);
-  ~Sampler();
 
-  const std::vector<CollectorStatus>& statuses() const { return statuses_; }
+  std::vector<CollectorStatus> statuses() const { return collectors_.statuses(); }
 
   // The error of a collector that was asked for by name, or of sched unless it was turned off.
-  Result<> check_required() const { return required_; }
+  Result<> check_required() const { return collectors_.check_required(); }
   Result<> check_selection();
 
   // Watches more for a while.
@@ -72,25 +61,10 @@ class Sampler {
   void drain();
 
  private:
-  template <typename Start>
-  void start(const CollectorInfo& collector, Start try_start);
-  void start_cuda(const Result<KernelTypes>& kernel);
-  void suit_cuda_to_clients();
-  void start_module_collectors(const Result<>& bpf, const std::set<std::string_view>& built_in);
-  template <typename Collector>
-  void stop_on_error(const CollectorInfo& info, std::unique_ptr<Collector>& collector,
-                     const Result<>& outcome);
-  // For a collector that works, but not in full.
-  void note_limit(const CollectorInfo& collector, const Result<>& check);
-  CollectorStatus& status_of(const CollectorInfo& collector);
-
-  void watch_new_jobs(Frame& frame);
+  void watch_new_jobs(Nanos now);
   void add_job_context(Frame& frame);
-  void add_network(bool has_new_jobs, Frame& frame);
-  void add_devices(Frame& frame);
-  std::map<DeviceId, Pid> live_fuse_daemons();
 
-  Settings settings_;
+  HostDirectories directories_;
   Scope scope_;
   bool cuda_is_for_clients_;
   CgroupLayout cgroups_;
@@ -101,18 +75,7 @@ class Sampler {
   MountNamer mounts_;
   NetworkNamespaces namespaces_;
   Prober prober_;
-  std::unique_ptr<SchedCollector> sched_;
-  std::unique_ptr<BlockCollector> block_;
-  std::unique_ptr<Discovery> discovery_;
-  std::unique_ptr<NetCollector> net_;
-  std::unique_ptr<NfsCollector> nfs_;
-  std::unique_ptr<FuseCollector> fuse_;
-  std::unique_ptr<GpuCollector> gpu_;
-  std::unique_ptr<CudaCollector> cuda_;
-  std::unique_ptr<RdmaCollector> rdma_;
-  std::set<std::string_view> awaited_modules_{kNfsCollector.name, kFuseCollector.name};
-  std::vector<CollectorStatus> statuses_;
-  Result<> required_;
+  CollectorSet collectors_;
 };
 
 }  // namespace whystall

@@ -1,3 +1,4 @@
+// The table of collectors, and what a frame says about each of them.
 #pragma once
 
 #include <array>
@@ -7,6 +8,33 @@
 
 #include "base/fields.h"
 
+// The only list of collectors. Their flags, config keys, doctor's lines, statuses and
+// whystall_collector_up follow from it. They are shown and read in this order, so one that needs
+// another must come after it.
+//
+// The columns are the constant by which code refers to the collector, the name by which users do,
+// the function that starts it, when that is called (see collect/collector.h), and what it measures.
+// It is a macro so that the layers below collect/ can take the names without the functions.
+#define WHYSTALL_COLLECTORS(ROW)                                                                 \
+  ROW(kSchedCollector, "sched", start_sched, Starts::as_required(),                              \
+      "stalls, and what workers do during them")                                                 \
+  ROW(kBlockCollector, "block", start_block, Starts::at_once(),                                  \
+      "disk latency, and whose I/O it is")                                                       \
+  ROW(kCgroupCollector, "cgroup", start_cgroup, Starts::at_once(), "CPU, memory and I/O limits") \
+  ROW(kDiscoveryCollector, "discovery", start_discovery, Starts::at_once(),                      \
+      "jobs, with no selector")                                                                  \
+  ROW(kNetCollector, "net", start_net, Starts::at_once(),                                        \
+      "packets on this host, and the jobs' peers")                                               \
+  ROW(kNfsCollector, "nfs", start_nfs, Starts::with_module("nfs_initiate_read"),                 \
+      "NFS calls, and the servers behind mounts")                                                \
+  ROW(kFuseCollector, "fuse", start_fuse, Starts::with_module("fuse_request_end"),               \
+      "FUSE requests")                                                                           \
+  ROW(kGpuCollector, "gpu", start_gpu, Starts::after_bpf(), "GPU activity and links, from NVML") \
+  ROW(kCudaCollector, "cuda", start_cuda, Starts::at_once(),                                     \
+      "copies to the GPU, NCCL and cuFile calls")                                                \
+  ROW(kRdmaCollector, "rdma", start_rdma, Starts::after_bpf(),                                   \
+      "the traffic and health of RDMA ports")
+
 namespace whystall {
 
 struct CollectorInfo {
@@ -14,19 +42,14 @@ struct CollectorInfo {
   std::string_view measures;
 };
 
-inline constexpr CollectorInfo kSchedCollector{"sched", "stalls, and what workers do during them"};
-inline constexpr CollectorInfo kBlockCollector{"block", "disk latency, and whose I/O it is"};
-inline constexpr CollectorInfo kCgroupCollector{"cgroup", "CPU, memory and I/O limits"};
-inline constexpr CollectorInfo kDiscoveryCollector{"discovery", "jobs, with no selector"};
-inline constexpr CollectorInfo kNetCollector{"net", "packets on this host, and the jobs' peers"};
-inline constexpr CollectorInfo kNfsCollector{"nfs", "NFS calls, and the servers behind mounts"};
-inline constexpr CollectorInfo kFuseCollector{"fuse", "FUSE requests"};
-inline constexpr CollectorInfo kGpuCollector{"gpu", "GPU activity and links, from NVML"};
-inline constexpr CollectorInfo kCudaCollector{"cuda", "copies to the GPU, NCCL and cuFile calls"};
-inline constexpr CollectorInfo kRdmaCollector{"rdma", "the traffic and health of RDMA ports"};
-inline constexpr std::array kCollectors{
-    kSchedCollector, kBlockCollector, kCgroupCollector, kDiscoveryCollector, kNetCollector,
-    kNfsCollector,   kFuseCollector,  kGpuCollector,    kCudaCollector,      kRdmaCollector};
+#define WHYSTALL_ROW(constant, name, start, starts, measures) \
+  inline constexpr CollectorInfo constant{name, measures};
+WHYSTALL_COLLECTORS(WHYSTALL_ROW)
+#undef WHYSTALL_ROW
+
+#define WHYSTALL_ROW(constant, name, start, starts, measures) constant,
+inline constexpr std::array kCollectors{WHYSTALL_COLLECTORS(WHYSTALL_ROW)};
+#undef WHYSTALL_ROW
 
 enum class CollectorState : std::uint8_t { active, off, unsupported, failed };
 

@@ -42,18 +42,19 @@ struct BlockCollector::Programs {
   Skeleton<block_bpf> bpf;
 };
 
-Result<std::unique_ptr<BlockCollector>> BlockCollector::start(const KernelTypes& kernel,
-                                                              const HostDirectories& directories,
-                                                              const CgroupLayout& cgroups) {
+StartedCollector start_block(CollectorSetup& setup) {
+  const Result<KernelTypes>& kernel = setup.kernel();
+  if (!kernel) return Failure(kernel.error());
   auto bpf = load_skeleton<block_bpf>([&](block_bpf& opened) {
     opened.rodata->flag_in_flush_sequence =
-        1U << kernel.enumerator("__RQF_FLUSH_SEQ").value_or(kOldFlushSequenceBit);
+        1U << kernel->enumerator("__RQF_FLUSH_SEQ").value_or(kOldFlushSequenceBit);
     opened.rodata->flag_accounted = 1U
-                                    << kernel.enumerator("__RQF_IO_STAT").value_or(kOldIoStatBit);
+                                    << kernel->enumerator("__RQF_IO_STAT").value_or(kOldIoStatBit);
   });
   if (!bpf) return Failure(bpf.error());
   std::unique_ptr<BlockCollector> collector(
-      new BlockCollector(std::make_unique<Programs>(std::move(*bpf)), directories, cgroups));
+      new BlockCollector(std::make_unique<BlockCollector::Programs>(std::move(*bpf)),
+                         setup.settings.directories, setup.cgroups));
   return collector->completion_hooks_.set_attached(true).map([&] { return std::move(collector); });
 }
 
@@ -72,7 +73,9 @@ BlockCollector::BlockCollector(std::unique_ptr<Programs> programs, HostDirectori
 
 BlockCollector::~BlockCollector() = default;
 
-Result<> BlockCollector::collect(Nanos now, NodeCounters& into) {
+Result<> BlockCollector::collect(Frame& frame) {
+  const Nanos now = frame.time;
+  NodeCounters& into = frame.node;
   into.lost_events += programs_->bpf->bss->lost_events;
   return read_disks(now, into).and_then([&] { return read_users(now, into); }).and_then([&] {
     return read_spikes(into);

@@ -4,24 +4,21 @@
 
 #include "collect/block/io_users.h"
 #include "collect/block/latency_reader.h"
-#include "collect/bpf/kernel_types.h"
-#include "host/cgroups.h"
+#include "collect/collector.h"
 #include "host/disks.h"
 
 namespace whystall {
 
 // Runs bpf/block.bpf.c.
-class BlockCollector {
+class BlockCollector final : public Collector {
  public:
-  static Result<std::unique_ptr<BlockCollector>> start(const KernelTypes& kernel,
-                                                       const HostDirectories& directories,
-                                                       const CgroupLayout& cgroups);
-  ~BlockCollector();
+  ~BlockCollector() override;
 
-  Result<> collect(Nanos now, NodeCounters& into);
-  Result<> count_submitters(bool on) { return submitter_hooks_.set_attached(on); }
+  Result<> collect(Frame& frame) override;
+  Result<> trace_io(bool on) override { return submitter_hooks_.set_attached(on); }
 
  private:
+  friend StartedCollector start_block(CollectorSetup& setup);
   struct Programs;
   BlockCollector(std::unique_ptr<Programs> programs, HostDirectories directories,
                  const CgroupLayout& cgroups);

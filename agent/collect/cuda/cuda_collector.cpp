@@ -3,6 +3,8 @@
 #include <fcntl.h>
 
 #include "collect/bpf/maps.h"
+#include "collect/sched/sched_collector.h"
+#include "host/prerequisites.h"
 #include "whystall/cuda.h"
 
 #include "cuda.skel.h"
@@ -48,9 +50,16 @@ struct CudaCollector::Programs {
   Skeleton<cuda_bpf> bpf;
 };
 
-Result<std::unique_ptr<CudaCollector>> CudaCollector::start(const KernelTypes& kernel,
-                                                            const Settings& settings,
-                                                            const bpf_map* threads) {
+StartedCollector start_cuda(CollectorSetup& setup) {
+  const Result<KernelTypes>& kernel = setup.kernel();
+  if (!kernel) return Failure(kernel.error());
+  const bpf_map* threads = watched_threads(setup.others);
+  if (!threads)
+    return fail(ErrorKind::unsupported, "the sched collector is not running", "start that");
+  const auto permitted =
+      check_privileges("probe the libraries of jobs", {kMayInspect, kMayRead, kMayOpenMapped});
+  if (!permitted) return Failure(permitted.error());
+
   const auto attacher = UprobeAttacher::detect();
   if (!attacher) return Failure(attacher.error());
   auto bpf = load_skeleton<cuda_bpf>([&](cuda_bpf& opened) {
@@ -59,10 +68,11 @@ Result<std::unique_ptr<CudaCollector>> CudaCollector::start(const KernelTypes& k
   });
   if (!bpf) return Failure(bpf.error());
   auto kit = std::make_shared<ProbeKit>(
-      settings.directories, *attacher, ReturnSafety::detect(kernel), settings.time_cuda_calls,
-      copy_of((*bpf)->progs.enter_call), copy_of((*bpf)->progs.leave_call));
-  return std::unique_ptr<CudaCollector>(
-      new CudaCollector(std::make_unique<Programs>(std::move(*bpf)), std::move(kit)));
+      setup.settings.directories, *attacher, ReturnSafety::detect(*kernel),
+      setup.settings.time_cuda_calls, copy_of((*bpf)->progs.enter_call),
+      copy_of((*bpf)->progs.leave_call));
+  return std::unique_ptr<CudaCollector>(new CudaCollector(
+      std::make_unique<CudaCollector::Programs>(std::move(*bpf)), std::move(kit)));
 }
 
 CudaCollector::CudaCollector(std::unique_ptr<Programs> programs,

@@ -9,6 +9,8 @@ constexpr Nanos kFirstAnswerPatience = 300 * kMillisecond;
 
 }  // namespace
 
+StartedCollector start_gpu(CollectorSetup& /*setup*/) { return std::make_unique<GpuCollector>(); }
+
 GpuCollector::GpuCollector() {
   opener_.emplace([opened = opened_] {
     Result<Nvml> nvml = Nvml::open();
@@ -29,7 +31,7 @@ void GpuCollector::watch_if_opened() {
   for (GpuIndex gpu = 0; gpu < nvml.gpu_count(); ++gpu) gpus_.emplace_back(nvml, gpu);
 }
 
-Result<> GpuCollector::state() const {
+Result<> GpuCollector::check_nvml() const {
   if (!gpus_.empty()) return {};
   const auto outcome = opened_.with([](const auto& latest) { return latest; });
   if (outcome && !*outcome) return Failure(outcome->error());
@@ -37,10 +39,11 @@ Result<> GpuCollector::state() const {
               "see whether nvidia-smi hangs too, and look in the kernel log (dmesg)");
 }
 
-void GpuCollector::collect(Frame& frame) {
+Result<> GpuCollector::collect(Frame& frame) {
   watch_if_opened();
   for (GpuIndex gpu = 0; gpu < gpus_.size(); ++gpu)
     frame.node.gpu.devices[gpu] = gpus_[gpu].read(frame.time, frame.gpu_activity[gpu]);
+  return {};
 }
 
 }  // namespace whystall

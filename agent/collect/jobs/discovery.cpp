@@ -35,15 +35,16 @@ struct Discovery::Programs {
   Iterator gpu_files;
 };
 
-Result<std::unique_ptr<Discovery>> Discovery::start() {
+StartedCollector start_discovery(CollectorSetup& setup) {
+  if (auto usable = setup.check_task_tracing(); !usable) return Failure(usable.error());
   auto bpf = load_skeleton<discovery_bpf>([](discovery_bpf&) {});
   if (!bpf) return Failure(bpf.error());
   auto names = Iterator::attach((*bpf)->progs.scan_names);
   if (!names) return Failure(names.error());
   auto gpu_files = Iterator::attach((*bpf)->progs.scan_gpu_files);
   if (!gpu_files) return Failure(gpu_files.error());
-  std::unique_ptr<Discovery> discovery(new Discovery(
-      std::make_unique<Programs>(std::move(*bpf), std::move(*names), std::move(*gpu_files))));
+  std::unique_ptr<Discovery> discovery(new Discovery(std::make_unique<Discovery::Programs>(
+      std::move(*bpf), std::move(*names), std::move(*gpu_files))));
   return discovery->hooks_.set_attached(true).map([&] { return std::move(discovery); });
 }
 
@@ -52,7 +53,10 @@ Discovery::Discovery(std::unique_ptr<Programs> programs)
 
 Discovery::~Discovery() = default;
 
-std::uint64_t Discovery::lost_events() const { return programs_->bpf->bss->lost_events; }
+Result<> Discovery::collect(Frame& frame) {
+  frame.node.lost_events += programs_->bpf->bss->lost_events;
+  return {};
+}
 
 void Discovery::start_over() {
   scanned_names_ = false;

@@ -4,16 +4,18 @@
 #include <set>
 
 #include "base/time.h"
-#include "collect/bpf/object.h"
+#include "collect/collector.h"
 #include "host/invocation.h"
 
 namespace whystall {
 
 // Runs bpf/discovery.bpf.c: finds trainers with no selector.
-class Discovery {
+class Discovery final : public Collector {
  public:
-  static Result<std::unique_ptr<Discovery>> start();
-  ~Discovery();
+  ~Discovery() override;
+
+  // Only adds the lost events. The sampler asks for trainers before the other collectors are read.
+  Result<> collect(Frame& frame) override;
 
   // The trainers behind whatever is new and not yet watched.
   Result<std::set<Pid>> find_trainers(Nanos now, const std::set<Pid>& watched,
@@ -22,9 +24,9 @@ class Discovery {
   void start_over();
 
   const std::set<Pid>& gpu_holders() const { return gpu_holders_; }
-  std::uint64_t lost_events() const;
 
  private:
+  friend StartedCollector start_discovery(CollectorSetup& setup);
   struct Programs;
   explicit Discovery(std::unique_ptr<Programs> programs);
 

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "collect/bpf/maps.h"
+#include "collect/sched/sched_collector.h"
 #include "whystall/mounts.h"
 
 #include "fuse.skel.h"
@@ -30,12 +31,12 @@ struct FuseCollector::Programs {
   Skeleton<fuse_bpf> bpf;
 };
 
-Result<std::unique_ptr<FuseCollector>> FuseCollector::start(const bpf_map* threads) {
-  auto bpf =
-      load_skeleton<fuse_bpf>([&](fuse_bpf& opened) { share_map(threads, opened.maps.threads); });
+StartedCollector start_fuse(CollectorSetup& setup) {
+  auto bpf = load_skeleton<fuse_bpf>(
+      [&](fuse_bpf& opened) { share_map(watched_threads(setup.others), opened.maps.threads); });
   if (!bpf) return Failure(bpf.error());
   std::unique_ptr<FuseCollector> collector(
-      new FuseCollector(std::make_unique<Programs>(std::move(*bpf))));
+      new FuseCollector(std::make_unique<FuseCollector::Programs>(std::move(*bpf))));
   return collector->hooks_.set_attached(true).map([&] { return std::move(collector); });
 }
 
@@ -44,14 +45,14 @@ FuseCollector::FuseCollector(std::unique_ptr<Programs> programs)
 
 FuseCollector::~FuseCollector() = default;
 
-Result<> FuseCollector::collect(Nanos now, NodeCounters& into) {
-  into.lost_events += programs_->bpf->bss->lost_events;
+Result<> FuseCollector::collect(Frame& frame) {
+  frame.node.lost_events += programs_->bpf->bss->lost_events;
   return prune_map<ws_fuse_key, ws_histogram>(
       programs_->bpf->maps.requests, [&](const ws_fuse_key& raw_key, const ws_histogram& raw) {
         const FuseKey key{raw_key.filesystem, operation_name(raw_key.opcode)};
         Histogram latencies = Histogram::from_kernel(raw);
-        if (idle_.has_expired(key, latencies.count(), now)) return false;
-        into.remote.fuse[key] = std::move(latencies);
+        if (idle_.has_expired(key, latencies.count(), frame.time)) return false;
+        frame.node.remote.fuse[key] = std::move(latencies);
         return true;
       });
 }

@@ -3,21 +3,19 @@
 #include <memory>
 
 #include "collect/bpf/idle_entries.h"
-#include "collect/bpf/object.h"
-#include "frame/node.h"
+#include "collect/collector.h"
 
 namespace whystall {
 
 // Runs bpf/fuse.bpf.c.
-class FuseCollector {
+class FuseCollector final : public Collector {
  public:
-  // `threads` is the scheduler's map of watched threads, or null.
-  static Result<std::unique_ptr<FuseCollector>> start(const bpf_map* threads);
-  ~FuseCollector();
+  ~FuseCollector() override;
 
-  Result<> collect(Nanos now, NodeCounters& into);
+  Result<> collect(Frame& frame) override;
 
  private:
+  friend StartedCollector start_fuse(CollectorSetup& setup);
   struct Programs;
   explicit FuseCollector(std::unique_ptr<Programs> programs);
 

@@ -2,25 +2,26 @@
 
 #include <memory>
 
-#include "collect/net/net_collector.h"
+#include "collect/bpf/idle_entries.h"
+#include "collect/collector.h"
 
 namespace whystall {
 
 // Runs bpf/nfs.bpf.c. It never touches a mount, so a dead server cannot hold it up.
-class NfsCollector {
+class NfsCollector final : public Collector {
  public:
-  static Result<std::unique_ptr<NfsCollector>> start(const NetworkNamespaces& namespaces,
-                                                     ConnectionMaps shared);
-  ~NfsCollector();
+  ~NfsCollector() override;
 
-  Result<> collect(Nanos now, bool follow_connections, NodeCounters& into);
+  Result<> collect(Frame& frame) override;
 
  private:
+  friend StartedCollector start_nfs(CollectorSetup& setup);
   struct Programs;
-  NfsCollector(std::unique_ptr<Programs> programs, const NetworkNamespaces& namespaces);
+  NfsCollector(std::unique_ptr<Programs> programs, const CollectorSetup& setup);
 
   std::unique_ptr<Programs> programs_;
   const NetworkNamespaces& namespaces_;
+  const CollectorSet& others_;
   Hooks hooks_;
   IdleEntries<RpcKey> idle_{300 * kSecond};
 };

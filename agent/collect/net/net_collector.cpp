@@ -4,6 +4,8 @@
 
 #include "base/text.h"
 #include "collect/bpf/maps.h"
+#include "collect/collector_set.h"
+#include "collect/sched/sched_collector.h"
 
 #include "whystall/series.h"  // for the skeleton
 
@@ -13,7 +15,7 @@ namespace whystall {
 namespace {
 
 // Turns off the programs that this kernel cannot have, and says what that costs.
-std::string choose_programs(net_bpf& bpf, const KernelTypes& kernel) {
+Result<> choose_programs(net_bpf& bpf, const KernelTypes& kernel) {
   std::vector<std::string> limits;
   const bool sees_datagrams =
       kernel.has_tracepoint("sk_data_ready") && kernel.has_tracepoint("sock_recv_length");
@@ -33,7 +35,9 @@ std::string choose_programs(net_bpf& bpf, const KernelTypes& kernel) {
     bpf_program__set_autoload(program, false);
     limits.push_back(fmt::format("the tracepoint {} is missing", last_component(section)));
   }
-  return limits.empty() ? "" : fmt::format("on this kernel {}", fmt::join(limits, ", and "));
+  if (limits.empty()) return {};
+  return fail(ErrorKind::unsupported, fmt::format("on this kernel {}", fmt::join(limits, ", and ")),
+              "use a newer kernel");
 }
 
 }  // namespace
@@ -43,29 +47,32 @@ struct NetCollector::Programs {
   Iterator sockets;
 };
 
-Result<std::unique_ptr<NetCollector>> NetCollector::start(const KernelTypes& kernel,
-                                                          const NetworkNamespaces& namespaces,
-                                                          const bpf_map* threads) {
-  std::string limit;
+StartedCollector start_net(CollectorSetup& setup) {
+  const Result<KernelTypes>& kernel = setup.kernel();
+  if (!kernel) return Failure(kernel.error());
+  Result<> has_all_hooks;
   auto bpf = load_skeleton<net_bpf>([&](net_bpf& opened) {
-    limit = choose_programs(opened, kernel);
-    share_map(threads, opened.maps.threads);
+    has_all_hooks = choose_programs(opened, *kernel);
+    share_map(watched_threads(setup.others), opened.maps.threads);
   });
   if (!bpf) return Failure(bpf.error());
   auto sockets = Iterator::attach((*bpf)->progs.adopt_connections);
   if (!sockets) return Failure(sockets.error());
   std::unique_ptr<NetCollector> collector(new NetCollector(
-      std::make_unique<Programs>(std::move(*bpf), std::move(*sockets)), namespaces, kernel));
-  collector->limit_ = std::move(limit);
+      std::make_unique<NetCollector::Programs>(std::move(*bpf), std::move(*sockets)), setup,
+      *kernel));
+  collector->has_all_hooks_ = std::move(has_all_hooks);
   return collector->packet_hooks_.set_attached(true).map([&] { return std::move(collector); });
 }
 
-NetCollector::NetCollector(std::unique_ptr<Programs> programs, const NetworkNamespaces& namespaces,
+NetCollector::NetCollector(std::unique_ptr<Programs> programs, const CollectorSetup& setup,
                            const KernelTypes& kernel)
     : programs_(std::move(programs)),
-      packets_(*programs_->bpf, namespaces, kernel),
-      peers_(*programs_->bpf, namespaces),
-      traffic_({programs_->bpf->maps.series, programs_->bpf->bss->series_heads}, namespaces) {
+      directories_(setup.settings.directories),
+      others_(setup.others),
+      packets_(*programs_->bpf, setup.namespaces, kernel),
+      peers_(*programs_->bpf, setup.namespaces),
+      traffic_({programs_->bpf->maps.series, programs_->bpf->bss->series_heads}, setup.namespaces) {
   const auto& progs = programs_->bpf->progs;
   follow_hooks_ = Hooks({progs.follow_state});
   std::vector<bpf_program*> always = programs_of(programs_->bpf->obj);
@@ -100,11 +107,13 @@ bool NetCollector::set_daemons(const std::map<DeviceId, Pid>& daemons) {
   return true;
 }
 
-Result<> NetCollector::collect(const std::map<DeviceId, Pid>& fuse_daemons, bool has_new_jobs,
-                               Frame& frame) {
+Result<> NetCollector::collect(Frame& frame) {
   frame.node.lost_events += programs_->bpf->bss->lost_events;
   frame.node.remote.fuse_daemons = daemons_;
-  const bool has_new_daemons = set_daemons(fuse_daemons);
+  auto* sched = others_.find<SchedCollector>();
+  const bool has_new_jobs = sched != nullptr && sched->has_just_adopted();
+  const bool has_new_daemons =
+      set_daemons(sched ? sched->live_fuse_daemons(directories_) : std::map<DeviceId, Pid>());
   return packets_.read(frame.time, frame.node.packets)
       .and_then([&] { return traffic_.read(frame.node.bursts); })
       .and_then([&] { return follow(!frame.threads.empty()); })

@@ -3,10 +3,10 @@
 #include <memory>
 #include <set>
 
+#include "collect/collector.h"
 #include "collect/net/packet_reader.h"
 #include "collect/net/peer_reader.h"
 #include "collect/net/traffic_reader.h"
-#include "frame/frame.h"
 
 namespace whystall {
 
@@ -17,39 +17,35 @@ struct ConnectionMaps {
 };
 
 // Runs bpf/net.bpf.c. Connections are followed only while there is a thread to watch.
-class NetCollector {
+class NetCollector final : public Collector {
  public:
-  // `threads` is the scheduler's map of watched threads, or null.
-  static Result<std::unique_ptr<NetCollector>> start(const KernelTypes& kernel,
-                                                     const NetworkNamespaces& namespaces,
-                                                     const bpf_map* threads);
-  ~NetCollector();
+  ~NetCollector() override;
 
-  // Call it once the frame has its threads. The daemons' connections are followed from now on.
-  Result<> collect(const std::map<DeviceId, Pid>& fuse_daemons, bool has_new_jobs, Frame& frame);
+  Result<> collect(Frame& frame) override;
+  Status status() const override { return {.complete = has_all_hooks_}; }
 
   bool is_following() const { return follow_hooks_.attached(); }
   ConnectionMaps connections() const;
 
-  // What this kernel lacks the tracepoints for; empty if nothing.
-  const std::string& limit() const { return limit_; }
-
  private:
+  friend StartedCollector start_net(CollectorSetup& setup);
   struct Programs;
-  NetCollector(std::unique_ptr<Programs> programs, const NetworkNamespaces& namespaces,
+  NetCollector(std::unique_ptr<Programs> programs, const CollectorSetup& setup,
                const KernelTypes& kernel);
 
   Result<> follow(bool wanted);
   bool set_daemons(const std::map<DeviceId, Pid>& daemons);
 
   std::unique_ptr<Programs> programs_;
+  const HostDirectories& directories_;
+  const CollectorSet& others_;
   PacketReader packets_;
   PeerReader peers_;
   TrafficReader traffic_;
   Hooks packet_hooks_;
   Hooks follow_hooks_;
   std::map<DeviceId, Pid> daemons_;
-  std::string limit_;
+  Result<> has_all_hooks_;
 };
 
 }  // namespace whystall

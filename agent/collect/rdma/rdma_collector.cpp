@@ -98,6 +98,10 @@ class EthtoolReader {
 
 }  // namespace
 
+StartedCollector start_rdma(CollectorSetup& setup) {
+  return std::make_unique<RdmaCollector>(setup.settings, setup.namespaces);
+}
+
 RdmaCollector::Device::Device(const RdmaTree& tree, const std::string& name)
     : slow(kSecond, SlowReader(tree, name)), fast(tree, name) {}
 
@@ -122,18 +126,22 @@ void RdmaCollector::follow_devices() {
   for (const std::string& name : names) devices_.try_emplace(name, tree_, name);
 }
 
-Result<> RdmaCollector::state() const {
-  if (!devices_.empty()) return {};
-  return fail(
-      ErrorKind::unsupported,
-      excludes_some_ ? "there is no RDMA device that is not excluded" : "there is no RDMA device",
-      "the collector starts by itself when one appears");
+Collector::Status RdmaCollector::status() const {
+  if (devices_.empty()) {
+    return {.working = fail(ErrorKind::unsupported,
+                            excludes_some_ ? "there is no RDMA device that is not excluded"
+                                           : "there is no RDMA device",
+                            "the collector starts by itself when one appears")};
+  }
+  if (has_read_a_port_) return {.complete = check_answers()};
+  return {.working = check_answers()};
 }
 
-Result<> RdmaCollector::check_answers(Nanos now) const {
+Result<> RdmaCollector::check_answers() const {
   std::vector<std::string> silent;
   for (const auto& [name, device] : devices_) {
-    if (now > device.found_at + kFirstReadingPatience && !device.slow.latest(now))
+    if (collected_at_ > device.found_at + kFirstReadingPatience &&
+        !device.slow.latest(collected_at_))
       silent.push_back(name);
   }
   if (silent.empty()) return {};
@@ -155,7 +163,7 @@ std::vector<std::function<RdmaPorts()>> RdmaCollector::peepholes() const {
   return all;
 }
 
-void RdmaCollector::collect(Frame& frame) {
+Result<> RdmaCollector::collect(Frame& frame) {
   collected_at_ = frame.time;
   follow_devices();
   RdmaPorts& ports = frame.node.rdma;
@@ -176,6 +184,8 @@ void RdmaCollector::collect(Frame& frame) {
       *samples = series.add(*samples, port.line_rate, frame.node.bursts);
     }
   }
+  has_read_a_port_ = !ports.empty();
+  return {};
 }
 
 }  // namespace whystall

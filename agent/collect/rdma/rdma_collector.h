@@ -1,25 +1,19 @@
 #pragma once
 
+#include "collect/collector.h"
 #include "collect/rdma/fast_sampler.h"
 #include "collect/rdma/port_series.h"
-#include "config/settings.h"
-#include "frame/frame.h"
-#include "host/namespaces.h"
 
 namespace whystall {
 
 // The counters of RDMA ports. Every read is made in the background, since each waits for firmware.
-class RdmaCollector {
+class RdmaCollector final : public Collector {
  public:
   RdmaCollector(const Settings& settings, const NetworkNamespaces& namespaces);
 
-  // Whether there is a port to watch. One may appear at any time.
-  Result<> state() const;
+  Result<> collect(Frame& frame) override;
+  Status status() const override;
 
-  // Fails while a device's reads hang. The others go on.
-  Result<> check_answers(Nanos now) const;
-
-  void collect(Frame& frame);
   Nanos news_due() const;
   std::vector<std::function<RdmaPorts()>> peepholes() const;
 
@@ -33,6 +27,8 @@ class RdmaCollector {
   };
 
   void follow_devices();
+  // Fails while a device's reads hang. The others go on.
+  Result<> check_answers() const;
 
   RdmaTree tree_;
   bool excludes_some_;
@@ -40,6 +36,7 @@ class RdmaCollector {
   std::map<std::string, Device> devices_;
   std::map<RdmaPortKey, PortSeries> series_;
   Nanos collected_at_ = 0;
+  bool has_read_a_port_ = false;  // in the last tick
 };
 
 }  // namespace whystall

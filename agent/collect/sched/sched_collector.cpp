@@ -2,9 +2,12 @@
 
 #include <unistd.h>
 
+#include "base/files.h"
 #include "collect/bpf/maps.h"
+#include "collect/collector_set.h"
 #include "collect/sched/call_table.h"
 #include "collect/sched/records.h"
+#include "host/prerequisites.h"
 #include "whystall/sched.h"
 
 #include "base/owned.h"
@@ -18,7 +21,9 @@ struct SchedCollector::Programs {
   Owned<ring_buffer, ring_buffer__free> ring;
 };
 
-Result<std::unique_ptr<SchedCollector>> SchedCollector::start() {
+StartedCollector start_sched(CollectorSetup& setup) {
+  using Programs = SchedCollector::Programs;
+  if (auto usable = setup.check_task_tracing(); !usable) return Failure(usable.error());
   auto bpf = load_skeleton<sched_bpf>([&](sched_bpf& opened) {
     opened.rodata->own_pid = static_cast<__u32>(::getpid());
     fill_call_table(opened.rodata->call_table);
@@ -42,7 +47,7 @@ Result<std::unique_ptr<SchedCollector>> SchedCollector::start() {
 }
 
 SchedCollector::SchedCollector(std::unique_ptr<Programs> programs)
-    : programs_(std::move(programs)) {
+    : programs_(std::move(programs)), sees_all_jobs_(check_sees_all_jobs()) {
   const auto& progs = programs_->bpf->progs;
   hooks_ = Hooks({progs.time_switch, progs.note_waker, progs.follow_fork, progs.follow_exit});
   io_hooks_ = Hooks({progs.note_fault, progs.note_disk});
@@ -78,10 +83,11 @@ void SchedCollector::drain() { ring_buffer__consume(programs_->ring.get()); }
 Result<> SchedCollector::collect(Frame& frame) {
   sched_bpf& bpf = *programs_->bpf;
   frame.node.lost_events += bpf.bss->lost_events;
+  has_just_adopted_ = adoption_passes_ > 0;
   if (!hooks_.attached()) return {};
 
   // Snapshots come first: a slice that ends in between is then in the buffer, and not in neither.
-  bpf.bss->adopting = adoption_passes_ > 0;
+  bpf.bss->adopting = has_just_adopted_;
   const auto snapshots = programs_->tasks.run();
   if (!snapshots) return Failure(snapshots.error());
   add_snapshots(*snapshots, frame);
@@ -109,15 +115,23 @@ Result<> SchedCollector::collect(Frame& frame) {
 
 const bpf_map* SchedCollector::threads() const { return programs_->bpf->maps.threads; }
 
-Result<std::map<DeviceId, Pid>> SchedCollector::fuse_daemons() const {
-  std::map<DeviceId, Pid> daemons;
-  return read_map<__u32, __u32>(programs_->bpf->maps.fuse_daemons, AfterReading::keep,
-                                [&](DeviceId filesystem, Pid pid) { daemons[filesystem] = pid; })
-      .map([&] { return daemons; });
+const bpf_map* watched_threads(const CollectorSet& collectors) {
+  const auto* sched = collectors.find<SchedCollector>();
+  return sched ? sched->threads() : nullptr;
 }
 
-void SchedCollector::forget_daemon(DeviceId filesystem) {
-  remove_entry(programs_->bpf->maps.fuse_daemons, filesystem);
+std::map<DeviceId, Pid> SchedCollector::live_fuse_daemons(const HostDirectories& directories) {
+  const bpf_map* map = programs_->bpf->maps.fuse_daemons;
+  std::map<DeviceId, Pid> daemons;
+  const auto keep = [&](DeviceId filesystem, Pid pid) { daemons[filesystem] = pid; };
+  if (!read_map<__u32, __u32>(map, AfterReading::keep, keep)) return {};
+  // A daemon that has exited is forgotten, since another process may get its PID.
+  std::erase_if(daemons, [&](const auto& entry) {
+    if (!read_or_empty(directories.of_process(entry.second, "comm")).empty()) return false;
+    remove_entry(map, entry.first);
+    return true;
+  });
+  return daemons;
 }
 
 Result<> SchedCollector::read_file_waits(NodeCounters& into) {

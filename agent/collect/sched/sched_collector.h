@@ -3,39 +3,39 @@
 #include <memory>
 #include <set>
 
-#include "collect/bpf/object.h"
-#include "frame/frame.h"
+#include "collect/collector.h"
 
 namespace whystall {
 
 // Runs bpf/sched.bpf.c. Its hooks are attached only while there is a thread to watch.
-class SchedCollector {
+class SchedCollector final : public Collector {
  public:
-  static Result<std::unique_ptr<SchedCollector>> start();
-  ~SchedCollector();
+  ~SchedCollector() override;
+
+  Result<> collect(Frame& frame) override;
+  Status status() const override { return {.complete = sees_all_jobs_}; }
+  // The hooks that name the file behind a fault and the disk behind a mount.
+  Result<> trace_io(bool on) override { return io_hooks_.set_attached(on && hooks_.attached()); }
 
   // Watches these processes and their descendants, present and future, from the next collect().
   Result<> watch(const std::set<Pid>& roots);
 
   // Stops watching these, but not their descendants, from the next collect().
   void release(const std::set<Pid>& processes);
-  Result<> collect(Frame& frame);
 
-  // The process that last answered for each filesystem through /dev/fuse.
-  Result<std::map<DeviceId, Pid>> fuse_daemons() const;
-  void forget_daemon(DeviceId filesystem);
+  // The process that last answered for each filesystem through /dev/fuse, if it is still there.
+  std::map<DeviceId, Pid> live_fuse_daemons(const HostDirectories& directories);
 
-  bool is_adopting() const { return adoption_passes_ > 0; }
+  // Whether the last collect() took in processes that were running before they were watched.
+  bool has_just_adopted() const { return has_just_adopted_; }
   const bpf_map* threads() const;
-
-  // The hooks that name the file behind a fault and the disk behind a mount.
-  Result<> trace_io(bool on) { return io_hooks_.set_attached(on && hooks_.attached()); }
 
   // Readable when the ring buffer is filling up, and drain() should not wait for the next tick.
   int filling_descriptor() const;
   void drain();
 
  private:
+  friend StartedCollector start_sched(CollectorSetup& setup);
   struct Programs;
   explicit SchedCollector(std::unique_ptr<Programs> programs);
 
@@ -46,6 +46,11 @@ class SchedCollector {
   Hooks io_hooks_;
   Frame pending_;
   int adoption_passes_ = 0;
+  bool has_just_adopted_ = false;
+  Result<> sees_all_jobs_;
 };
+
+// The map of watched threads, for other programs to share; null if sched is not running.
+const bpf_map* watched_threads(const CollectorSet& collectors);
 
 }  // namespace whystall
