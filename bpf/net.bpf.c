@@ -5,6 +5,7 @@
 #include "net/receiving.h"
 #include "net/sending.h"
 #include "sched/thread.h"
+#include "whystall/library_threads.h"
 
 #include <bpf/bpf_tracing.h>
 
@@ -30,9 +31,10 @@ static __always_inline bool was_accepted(const struct sock* sk) {
 
 // Collectives have peers by the hundred and fetch no input.
 static __always_inline bool runs_collectives(const struct task_struct* task) {
-  return STARTS_WITH(task->comm, "NCCL") || STARTS_WITH(task->comm, "gloo") ||
-         STARTS_WITH(task->comm, "pt_gloo") || STARTS_WITH(task->comm, "pt_nccl") ||
-         STARTS_WITH(task->comm, "pt_tcpstore");
+#define MATCHES(prefix, talks_to_ranks, is_nccl) \
+  ((talks_to_ranks) && STARTS_WITH(task->comm, prefix)) ||
+  return WS_LIBRARY_THREADS(MATCHES) false;
+#undef MATCHES
 }
 
 // 0 for a task whose connections are not ours to follow.

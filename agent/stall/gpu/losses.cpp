@@ -3,6 +3,7 @@
 #include "base/maps.h"
 #include "frame/identity.h"
 #include "stall/gpu/copies.h"
+#include "stall/track/library_threads.h"
 
 namespace whystall {
 namespace {
@@ -80,8 +81,7 @@ bool joins_collectives(const GpuContext& context, Pid pid, const RankPeriod& ran
   const Process& process = context.tasks.processes.at(pid);
   return rank.gpu.calls.collective_calls() > 0 || is_launched_as_rank(process.facts) ||
          std::ranges::any_of(process.threads, [&](Tid tid) {
-           const std::string& name = context.tasks.threads.at(tid).latest.name;
-           return name.starts_with("pt_nccl") || name.starts_with("NCCL");
+           return is_nccl_thread(context.tasks.threads.at(tid).latest.name);
          });
 }
 

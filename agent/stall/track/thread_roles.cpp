@@ -1,28 +1,19 @@
 #include "stall/track/thread_roles.h"
 
-#include <array>
-
 #include "base/maps.h"
+#include "stall/track/library_threads.h"
 
 namespace whystall {
 namespace {
 
 constexpr std::string_view kPinningThread = "pt_data_pin";
 constexpr std::string_view kDaliPrefix = "[DALI]";
-constexpr std::array<std::string_view, 7> kComputePrefixes{
-    "pt_autograd", "pt_gloo", "pt_nccl", "pt_tcpstore", "gloo", "NCCL", "cuda"};
 
 // More than a thread does in passing.
 constexpr double kInputWaitShare = 0.02;
 constexpr double kInputBytesPerSecond = 128 << 10;
 constexpr double kActiveShare = 0.05;
 constexpr std::size_t kMaxCallSites = 256;
-
-bool computes(const Thread& thread) {
-  return std::ranges::any_of(kComputePrefixes, [&](std::string_view prefix) {
-    return thread.latest.name.starts_with(prefix);
-  });
-}
 
 bool reads_input(const Thread& thread, Nanos now) {
   const Nanos until = thread.latest.exited ? thread.latest.exited : now;
@@ -76,7 +67,7 @@ void find_worker_threads(Rank& rank, const TaskTable& tasks, Nanos now) {
   const bool has_processes = !rank.workers.empty();
   const auto is_sibling = [&](Tid tid) {
     return tid != rank.trainer && tasks.threads.at(tid).latest.pid == rank.pid &&
-           !computes(tasks.threads.at(tid));
+           !is_library_thread(tasks.threads.at(tid).latest.name);
   };
   std::set<Tid> near_trainer;
   for (const auto& [waker, slept] : tasks.threads.at(rank.trainer).woken_by) {
