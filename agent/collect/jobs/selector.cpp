@@ -7,6 +7,7 @@
 #include "base/files.h"
 #include "base/maps.h"
 #include "base/text.h"
+#include "frame/matching.h"
 #include "host/fields.h"
 #include "host/pods.h"
 
@@ -41,11 +42,7 @@ std::map<std::string, std::set<Pid>> Selector::processes_by_job(
     const auto [pod, is_new] = pods.try_emplace(cgroup.pod_uid);
     if (is_new) pod->second = find_pod(cgroup, directories_);
     facts.pod = pod->second;
-    jobs[process_tree_id(pid)].insert(pid);
-    if (const auto identity = identify_job(facts)) {
-      jobs[identity->id].insert(pid);
-      if (!identity->hpc_job.empty()) jobs[identity->hpc_job].insert(pid);
-    }
+    for (const std::string& job : selected_jobs_of(selection_, pid, &facts)) jobs[job].insert(pid);
   }
   return jobs;
 }

@@ -8,7 +8,9 @@
 
 namespace whystall {
 
-// Turns --pid, --job and --cgroup into processes.
+// Turns --pid, --job and --cgroup into live processes. Jobs are matched by frame/matching.h, as in
+// a recording. A cgroup's members are asked of the kernel instead: that is far cheaper than reading
+// the cgroups of every process, and also works in the hierarchies that frames do not keep.
 class Selector {
  public:
   Selector(Selection selection, HostDirectories directories, CgroupLayout cgroups)

@@ -1,35 +1,13 @@
 #include "stall/track/job_filter.h"
 
-#include <algorithm>
-
 #include "base/maps.h"
-#include "base/text.h"
-#include "frame/identity.h"
+#include "frame/matching.h"
 
 namespace whystall {
 namespace {
 
-constexpr std::string_view kCgroupMount = "/sys/fs/cgroup/";
-
-// The path may be a directory, with or without a v1 controller's name in it.
-bool is_in_cgroup(const CgroupPaths& cgroups, std::string_view chosen) {
-  if (chosen.empty()) return false;
-  const bool is_directory = chosen.starts_with(kCgroupMount);
-  if (is_directory) chosen.remove_prefix(kCgroupMount.size());
-  std::vector<std::string> readings(is_directory ? 2 : 1);
-  for (const std::string_view name : split(chosen, "/")) {
-    if (is_directory && !readings[0].empty()) readings[1] += "/" + std::string(name);
-    readings[0] += "/" + std::string(name);
-  }
-  if (readings.back().empty() && is_directory) readings.pop_back();
-  return std::ranges::any_of(readings, [&](const std::string& ancestor) {
-    return std::ranges::any_of(
-        std::array{&cgroups.cpu, &cgroups.memory, &cgroups.io, &cgroups.unified},
-        [&](const std::string* path) { return is_within(*path, ancestor); });
-  });
-}
-
-// The kernel names only those that it does not watch.
+// The kernel reports as rivals for a CPU only the threads that it does not watch. Those that the
+// filter drops were watched, so they are added here.
 void count_as_rivals(const std::set<Tid>& kept, Frame& frame) {
   std::map<Tid, bool> wants_cpu;
   for (const Slice& slice : frame.unfinished) wants_cpu[slice.tid] = slice.waits.empty();
@@ -43,23 +21,10 @@ void count_as_rivals(const std::set<Tid>& kept, Frame& frame) {
 }  // namespace
 
 bool JobFilter::is_named(const ThreadSample& thread) const {
-  const auto is_chosen = [](const auto& chosen, const auto& value) {
-    return std::ranges::find(chosen, value) != chosen.end();
-  };
-  for (const Pid id : {thread.tid, thread.parent_pid}) {
-    if (is_chosen(selection_.pids, id) || is_chosen(selection_.jobs, process_tree_id(id)))
-      return true;
-  }
   const ProcessFacts* facts = thread.tid == thread.pid ? find_in(facts_, thread.pid) : nullptr;
-  if (!facts) return false;
-  const auto job = selection_.jobs.empty() ? std::nullopt : identify_job(*facts);
-  if (job && (is_chosen(selection_.jobs, job->id) ||
-              (!job->hpc_job.empty() && is_chosen(selection_.jobs, job->hpc_job)))) {
-    return true;
-  }
-  return std::ranges::any_of(selection_.cgroups, [&](const std::string& cgroup) {
-    return is_in_cgroup(facts->cgroups, cgroup);
-  });
+  // A selected parent, such as a shell, need not be in the frames itself.
+  return is_selected(selection_, thread.tid, facts) ||
+         is_selected(selection_, thread.parent_pid, nullptr);
 }
 
 void JobFilter::admit(Frame& frame) {
