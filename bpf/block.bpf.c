@@ -17,7 +17,8 @@ char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
 enum { REQ_OP_MASK = 0xff, REQ_OP_FLUSH = 2, REQ_OP_DISCARD = 3, REQ_OP_DRV_IN = 34 };
 
-// A new cgroup can get a dead one's address, so a run is not trusted for long.
+// A run (see ws_owner_run) knows its cgroup by address. A new cgroup can get a dead one's address,
+// so the cgroup is looked up again after this long.
 enum { LONGEST_RUN_NS = 10000000 };
 
 // Request flags, which were renumbered in Linux 6.11. User space takes them from BTF.
@@ -34,7 +35,7 @@ struct stamp {
 };
 SLOT_TABLE(stamps, struct stamp, 15)
 
-// By the time that a bio completes, its device and size may have been changed.
+// Noted when a bio is queued, since the layers below may change its device and size.
 struct stacked_bio {
   __u64 bio;
   __u64 queued_ns;
@@ -53,7 +54,7 @@ static __always_inline __u64 take_stamp(const struct request* rq) {
   return stamp->issued_ns;
 }
 
-// CPUs may overwrite each other's sums here, which leaves the mean much as it was.
+// These additions are not atomic. A race between CPUs loses a request, which hardly moves the mean.
 static __always_inline void add_to_series(const struct ws_block_key* key, __u64 since, __u64 now) {
   __u32* values =
       key->op <= WS_OP_WRITE ? series_values(1ULL << 32 | key->disk, NULL, 0, now) : NULL;
@@ -102,7 +103,7 @@ static __always_inline void follow_owner(struct ws_block_stats* totals,
   const struct blkcg_gq* group = bio->bi_blkg;
   if (run->group == address_of(group) && now < run->since_ns + LONGEST_RUN_NS) return;
 
-  // If two CPUs settle one run, the next comes up short by as much.
+  // If two CPUs charge the same run, the next run is charged that much less, so totals stay right.
   const __s64 completions = (__s64)(totals->completions - run->settled_completions);
   const __s64 bytes = (__s64)(totals->bytes - run->settled_bytes);
   const struct ws_io_user_key owner = {run->cgroup_id, key->disk, key->shard};
@@ -190,7 +191,7 @@ int BPF_PROG(stamp_stacked_bio, struct bio* bio) {
   const __u64 address = address_of(bio);
   struct stacked_bio* slot = slot_in_stacked_bios(address);
   if (!slot) return 0;
-  if (slot->bio) {  // it loses its time, but still counts
+  if (slot->bio) {  // the bio that had this slot is counted now, without a time
     const struct ws_block_key key = key_for(slot->disk, slot->op);
     struct ws_block_stats* totals = find_or_add(&stats, &key, &no_stats);
     if (totals) __sync_fetch_and_add(&totals->untimed, 1);

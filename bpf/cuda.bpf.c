@@ -1,22 +1,31 @@
 // Calls to CUDA, NCCL and cuFile, by thread. Two programs serve every function: a probe's cookie
 // says which it is on. Only sizes and kinds are read, never a buffer.
+//
+// A call's length is not its copy's: an asynchronous copy is only queued, and a sync also waits for
+// earlier kernels. Launches are too frequent to probe. So the thread's CPU time between calls
+// stands in for them: if it used next to none since the GPU was last drained, it launched nothing,
+// and its wait is for the copy alone. Where return probes are unsafe, calls are counted and not
+// timed.
 #include "whystall/cuda.h"
 #include "sched/thread.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
 enum {
-  // CPU time in which a thread cannot have launched anything that matters: between a copy and its
-  // own sync or the next copy, and from the sync that ends a step to the first copy of the next.
+  // Two amounts of CPU time in which a thread is taken to have launched no kernel that matters.
+  // From a copy to its own sync, or to the next copy:
   AT_ONCE_NS = 200000,
+  // From the sync that ends a step to the first copy of the next:
   BETWEEN_STEPS_NS = 5000000,
 
-  // A call that only queues a copy returns long before the fastest link could have carried it.
+  // An asynchronous copy from pageable memory is staged through a buffer, which holds up the call.
+  // It is known by being large, and by taking longer than both queueing and the fastest link would.
   SMALLEST_STAGED_BYTES = 1 << 20,
   LONGEST_ENQUEUE_NS = 100000,
-  FASTEST_BYTES_PER_NS = 64,
+  FASTEST_BYTES_PER_NS = 64,  // PCIe 5.0 with 16 lanes
 
   LAST_DEFAULT_STREAM = 2,  // null, legacy and per-thread
+  // A call this little deeper in the stack than ncclBcast was is taken to be made by it.
   LARGEST_FRAME = 1024,
 };
 
@@ -69,7 +78,7 @@ static __always_inline void count_in(struct ws_calls* table, __u64 size, __u64 i
 }
 
 static __always_inline __u64 element_size(__u32 type) {
-  const __u64 sizes = 0x112842884411;  // a digit for each ncclDataType_t, the first on the right
+  const __u64 sizes = 0x112842884411;  // one hex digit for each ncclDataType_t, from the right
   return type < 12 ? sizes >> (4 * type) & 0xf : 0;
 }
 
@@ -90,7 +99,8 @@ static __always_inline void count_collective(struct ws_cuda_thread* caller, cons
 static __always_inline bool is_nested(struct ws_cuda_thread* caller, const struct hit* hit,
                                       __u64 stack_pointer) {
   if (!has_flag(hit, WS_PROBE_TIMED)) {
-    // With no returns to go by, a thread that uses the runtime is counted there alone.
+    // Without return probes nesting cannot be seen. So once a thread has called the runtime, its
+    // calls to the driver are ignored.
     if (!has_flag(hit, WS_PROBE_IN_DRIVER) && hit->probe.call != WS_CUDA_FILE_READ)
       caller->uses_runtime = true;
     return has_flag(hit, WS_PROBE_IN_DRIVER) && caller->uses_runtime;
@@ -110,7 +120,7 @@ static __always_inline __u32 direction_of(const struct hit* hit, __u32 kind) {
   return kind >= 1 && kind <= 3 ? kind - 1 : WS_INFERRED;  // cudaMemcpyKind
 }
 
-// Each of these returns the time that the call counts as.
+// This and begin_sync() return the ws_cuda_time to which the call's length is added.
 static __always_inline __u32 begin_copy(struct ws_cuda_thread* caller, const struct hit* hit,
                                         const struct user_call* call) {
   const __u32 direction = direction_of(hit, call->args[3]);

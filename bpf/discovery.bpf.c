@@ -1,4 +1,6 @@
-// Finds the processes of training jobs, by their loader threads' names and by their GPUs.
+// Finds the processes of training jobs, by their loader threads' names and by their GPUs. A hook
+// sees each new name; one iterator finds the names that were set before, and another the open GPUs.
+// A job with neither sign is not found, and needs a selector.
 #include "whystall/discovery.h"
 #include "lib/maps.h"
 #include "lib/names.h"

@@ -1,5 +1,9 @@
-// The network: every packet's stages on this host, and what watched jobs wait for from their peers.
-// Both share hooks, since even an empty one costs. Neither packets nor their headers are read.
+// The hooks of two measurements: how long packets take through this host (net/stages.h), and what
+// watched jobs wait for from their TCP peers (net/waits.h). They share hooks, since even an empty
+// hook costs something on every packet. Neither packets nor their headers are read.
+//
+// A connection is followed from when a watched thread or a FUSE daemon makes it or reads from it,
+// or the iterator finds it. Accepted connections, and those of collectives, are left out.
 #include "lib/names.h"
 #include "net/drops.h"
 #include "net/receiving.h"
@@ -24,7 +28,8 @@ static __always_inline struct ws_connection* followed(const struct sock* sk) {
   return following ? connection_to(sk->__sk_common.skc_dport, sk) : NULL;
 }
 
-// A server's reply awaits nothing. Its sockets inherit this setting from their listener.
+// Whether this is the server's end, which does not wait for replies. Only listeners have a backlog,
+// and accepted sockets inherit its size.
 static __always_inline bool was_accepted(const struct sock* sk) {
   return BPF_CORE_READ(sk, sk_max_ack_backlog) != 0;
 }
@@ -85,7 +90,7 @@ int BPF_PROG(note_transmitted, struct sk_buff* skb, int result, struct net_devic
   return 0;
 }
 
-// A driver takes one of these ways in.
+// A driver hands each packet to the stack through one of these.
 #define ON_ARRIVAL(tracepoint)                                 \
   SEC("tp_btf/" #tracepoint)                                   \
   int BPF_PROG(note_##tracepoint, const struct sk_buff* skb) { \
@@ -156,7 +161,8 @@ int BPF_PROG(note_datagram_read, struct sock* sk, int length, int flags) {
   return 0;
 }
 
-// Stands in for those two before Linux 6.3, where a datagram is freed by the task that read it.
+// Before Linux 6.3 the two tracepoints above are missing. This one stands in for them, since a
+// datagram is freed by the task that read it.
 SEC("tp_btf/consume_skb")
 int BPF_PROG(note_datagram_freed, struct sk_buff* skb) {
   struct received* slot = skb->skb_iif ? timed(address_of(skb)) : NULL;
@@ -201,7 +207,7 @@ int BPF_PROG(follow_state, struct sock* sk, int old_state, int new_state) {
       note_connected(connection, peer, tcp, now);
       return 0;
     }
-    // The client has given up.
+    // The connection is closing, so any wait in progress ends here.
     if (peer && connection->connecting) charge(connection, peer, WS_AWAIT_CONNECT, now);
     if (peer && is_owed_a_reply(connection)) charge(connection, peer, WS_AWAIT_FIRST_BYTE, now);
     const struct sock* key = sk;
@@ -213,7 +219,7 @@ int BPF_PROG(follow_state, struct sock* sk, int old_state, int new_state) {
   return 0;
 }
 
-// Finds the connections that were made before we looked, which may never move again.
+// Finds the connections that were made before watching began. One that hangs would pass no hook.
 SEC("iter/task_file")
 int adopt_connections(struct bpf_iter__task_file* ctx) {
   struct task_struct* task = ctx->task;

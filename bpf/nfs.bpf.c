@@ -13,7 +13,8 @@ __u32 following;  // as in net.bpf.c
 
 HASH_MAP(calls, struct ws_rpc_key, struct ws_rpc_stats, 512);
 
-// Each filesystem has an RPC client of its own, which does not point back at it.
+// From RPC client to filesystem. A call names only its client, which does not point back at the
+// filesystem, so the pairs are learned from the tracepoints that have an inode.
 struct {
   __uint(type, BPF_MAP_TYPE_LRU_HASH);
   __uint(max_entries, 4096);

@@ -1,5 +1,13 @@
-// Where the threads of watched jobs spend their time: running, waiting for a CPU, or asleep, and
-// then on what and until whom. Roles are not known here; user space infers them from the wakers.
+// Follows where the threads of watched jobs spend their time: running, waiting for a CPU, or
+// asleep, and then what they slept on and who woke them. User space infers roles from those wakers.
+//
+// A thread is watched if it has an entry in `threads`. The task iterator gives one to the existing
+// descendants of the roots that user space names, and the fork hook to those born later. At a
+// switch-out, sched/classify.h says what the sleep is for. The wake-up hook notes the waker. At the
+// switch-in the wait is added to the thread's slice, which sched/slice.h sends on.
+//
+// The switch and wake-up hooks run under a run queue's lock, so they must never allocate (see
+// PREALLOCATED_HASH_MAP). A wait in progress has no waker yet, and a thread that spins leaves none.
 #include "sched/classify.h"
 #include "sched/fuse_daemons.h"
 #include "sched/slice.h"
@@ -9,15 +17,16 @@
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
 enum {
-  // A thread that loses its CPU this soon after waking a peer, or being woken by one, is still in
-  // that hand-off.
+  // A wake-up often takes the CPU from one of the two threads. If one is preempted within this much
+  // CPU time of it, its wait for a CPU counts as a wait for the other thread.
   HAND_OFF_RUN_NS = 1000000,
+  // The verifier needs a bound. A process that is further from a root is not adopted.
   MAX_ANCESTORS = 32,
 };
 
 const volatile __u32 own_pid;
-__u32 adopting;   // set while the iterator should look for descendants of the roots
-__u32 releasing;  // and while it should look for the released
+__u32 adopting;   // set while the iterator should start watching the descendants of `roots`
+__u32 releasing;  // set while it should stop watching the processes in `released`
 
 HASH_MAP(roots, __u32, __u8, 4096);
 HASH_MAP(released, __u32, __u8, 4096);
@@ -204,7 +213,8 @@ static __always_inline struct thread* adopt(struct task_struct* task, __u64 now)
   return thread;
 }
 
-// Reports what no switch has reported yet, so that a hang shows while it lasts.
+// Reports each watched thread's unfinished slice, so that a hang shows while it lasts, and each
+// other thread that wants a CPU. It also adopts and releases threads.
 SEC("iter/task")
 int snapshot_tasks(struct bpf_iter__task* ctx) {
   struct task_struct* task = ctx->task;

@@ -1,4 +1,4 @@
-// What several programs need that differs between kernels and architectures, or that BTF lacks.
+// Kernel constants that BTF lacks, and accessors that hide how kernels and architectures differ.
 #pragma once
 
 #include "vmlinux.h"
@@ -21,9 +21,10 @@ enum {
   S_IFCHR = 0020000,
 };
 enum { AF_UNIX = 1, O_CREAT = 0100 };
+enum { MINORBITS = 20 };  // a device number is major << MINORBITS | minor
 
 static __always_inline __u32 disk_number(const struct gendisk* disk) {
-  return (__u32)disk->major << 20 | (__u32)disk->first_minor;
+  return (__u32)disk->major << MINORBITS | (__u32)disk->first_minor;
 }
 
 // Linux 5.17 removed request.rq_disk.
@@ -70,11 +71,13 @@ static __always_inline struct user_call user_call_of(const struct pt_regs* regs)
 #endif
 }
 
-// Whether the running task itself caused this tracepoint, or an interrupt that borrowed its name.
+// Whether the running task itself caused this tracepoint. In an interrupt, `current` is whichever
+// task happened to be running, so a time-out could pass for a wake-up by that task.
 //
 // Interrupts and softirqs that cut into kernel code run on a stack of their own, and a
 // tracepoint's arguments lie on the stack in use. One that cuts into user code may stay on the
-// task's stack, but then the task is in no system call.
+// task's stack, but then the task is in no system call. Testing both costs less than hooking every
+// interrupt.
 static __always_inline bool acts_on_its_own(struct task_struct* task, const void* arguments) {
   const char* top = (const char*)bpf_task_pt_regs(task);
   __u64 top_address = 0;  // older verifiers refuse to take a number from a pointer

@@ -31,7 +31,7 @@ static __always_inline void count_lost(void) { __sync_fetch_and_add(&lost_events
 static __always_inline void* find_or_add(void* map, const void* key, const void* initial) {
   void* value = bpf_map_lookup_elem(map, key);
   if (value) return value;
-  // Another CPU may win the insertion, which is as good.
+  // The result is ignored, since another CPU may have just added the same key.
   bpf_map_update_elem(map, key, initial, BPF_NOEXIST);
   value = bpf_map_lookup_elem(map, key);
   if (!value) count_lost();

@@ -5,7 +5,8 @@
 
 enum { DEEPEST_PID_NAMESPACE = 32 };
 
-// Its inode. It is 0 for the host's, and then the verifier drops all but the plain field.
+// The inode of our PID namespace, or 0 for the host's. It is a constant, so on the host the
+// verifier removes the search below.
 const volatile __u32 pid_namespace;
 
 // A `struct pid` ends in one number for each level of namespace. Returns 0 if ours is not among

@@ -1,11 +1,20 @@
-// The last few seconds, a millisecond at a time, of each device that is in use. Define SERIES_ROWS
-// first. User space only reads: a row goes to another device once it has been idle for a while.
+// Keeps the last few seconds of each busy device's counters, a millisecond at a time, so that user
+// space can find bursts. A device claims a row, which is a ring of slots, on its first event. User
+// space only reads; an idle row is taken over by the next device that needs one.
+//
+// Define SERIES_ROWS before including this.
 #pragma once
 
 #include "lib/slots.h"
 #include "whystall/series.h"
 
-enum { SERIES_IDLE_MS = 10000, SERIES_RETRY_MS = 1000, NS_PER_MS = 1000000 };
+enum {
+  // Longer than user space goes on reading an idle row, so that it never mixes up two devices.
+  SERIES_IDLE_MS = 10000,
+  // A device that found no free row does not pay for a search on each of its events.
+  SERIES_RETRY_MS = 1000,
+  NS_PER_MS = 1000000,
+};
 
 struct ws_series_head series_heads[SERIES_ROWS];
 
@@ -39,7 +48,8 @@ __noinline __u32 claim_row(__u64 owner, __u64 ms, __u32 first_row) {
   return SERIES_ROWS;
 }
 
-// `name` is a kernel address. Two CPUs that begin a millisecond at once can lose an event.
+// The device's counters for this millisecond, or null if it has no row. `name` is a kernel address.
+// Two CPUs that begin a millisecond at once can lose an event.
 static __always_inline __u32* series_values(__u64 owner, const char* name, __u32 first_row,
                                             __u64 now) {
   struct row_hint* hint = slot_in_row_hints(owner);

@@ -16,8 +16,8 @@
     return bpf_map_lookup_elem(&(name), &index);                     \
   }
 
-// A number that stands for the object within one program file. Subtracting another pointer is the
-// verifier's cheapest way from a pointer to a number.
+// Turns a pointer into a number that identifies the object within one program file. The verifier
+// refuses a plain cast, and subtracting another pointer is the cheapest way that it allows.
 static __always_inline __u64 address_of(const void* object) {
   return (const char*)object - (const char*)&lost_events;
 }

@@ -42,6 +42,7 @@ static __always_inline void set_ipv4(struct ws_endpoint* endpoint, __be32 addres
   endpoint->address[3] = address;
 }
 
+// The top bit is set, so that no hash is 0 or WS_OTHER_PEERS.
 static __always_inline __u64 peer_id(const struct ws_endpoint* endpoint) {
   __u64 hash = (__u64)endpoint->netns << 32 | endpoint->port;
   for (int i = 0; i < 4; ++i) {

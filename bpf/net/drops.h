@@ -10,7 +10,8 @@ enum { ETH_P_IP = 0x0800, ETH_P_IPV6 = 0x86dd };
 HASH_MAP(drops, struct ws_drop_key, __u64, 512);
 HASH_MAP(retransmits, __u32, __u64, 256);
 
-// When the map is full the count goes to the key of all zeros, which user space keeps.
+// When the map is full the count goes to the key of all zeros, an entry that user space adds in
+// advance and never removes.
 static __always_inline void add_count(void* map, const void* key, __u64 amount) {
   const struct ws_drop_key zeros = {};
   __u64* count = bpf_map_lookup_elem(map, key);

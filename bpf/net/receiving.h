@@ -15,7 +15,9 @@ struct received {
 };
 SLOT_TABLE(received_packets, struct received, 13)
 
-// Reading a datagram passes no tracepoint that names it, so it is known by its place in line.
+// No tracepoint says which datagram a read took. So a socket's datagrams are numbered as they
+// queue, its reads are counted, and a timed datagram is kept under its number instead of its
+// address.
 struct udp_reader {
   __u64 socket;
   __u64 next_read;
@@ -83,7 +85,7 @@ static __always_inline void queue_datagram(const struct sock* sk) {
   if (!slot || !reader || slot->stage != WS_STAGE_PROTOCOL) return;
   enter_socket(slot);
   slot->packet = 0;
-  // Any start will do that no other reader has had.
+  // Numbers share one table, so each socket starts from a different one, made from the time.
   if (reader->socket != socket) *reader = (struct udp_reader){socket, slot->since_ns << 8};
 
   const __u32 ahead = queued - 1 + BPF_CORE_READ((const struct udp_sock*)sk, reader_queue.qlen);

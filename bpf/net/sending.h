@@ -4,7 +4,12 @@
 #include "net/stages.h"
 #include "net/waits.h"
 
-enum { LONGEST_PACING_NS = 1000000000, LONGEST_QUEUE_NS = 60000000000 };
+enum {
+  // A stamp that is further in the future is no pacing time, but a time on another clock.
+  LONGEST_PACING_NS = 1000000000,
+  // A longer wait means that the slot was left behind by an earlier packet.
+  LONGEST_QUEUE_NS = 60000000000,
+};
 
 struct queued {
   __u64 packet;
@@ -52,7 +57,7 @@ static __always_inline void enter_queue(const struct sk_buff* skb,
     return;
   }
   if (!now) now = bpf_ktime_get_ns();
-  // A packet that TCP has timed for later is not held up until then.
+  // TCP's pacing can schedule a packet for later. The time until then is no queueing.
   const __u64 early = skb->tstamp - now;
   slot->since_ns = early < LONGEST_PACING_NS ? now + early : now;
   slot->packet = packet;

@@ -3,14 +3,19 @@
 // A packet that crosses veth, bridge and bond is counted once in each stage: when sending, at the
 // first device with nothing below it; when receiving, at the last one before its socket. Queues
 // and hardware are timed wherever they are met.
+//
+// The stamps are our own, kept in slot tables. The kernel's receive stamps would have to be turned
+// on for every packet on the host, are in wall-clock time, and are the sender's after a veth.
 #pragma once
 
 #include "lib/slots.h"
 #include "net.h"
 #include "whystall/packets.h"
 
-// At high rates one packet in sample_mask + 1 is timed, and counts for as many. User space sets
-// the mask from the estimate on each tick, and a burst in between widens it.
+// At high rates one packet in sample_mask + 1 is timed, and counts as that many. User space sets
+// the mask from estimated_packets on each tick. If a burst uses up a second's draws before the next
+// tick, the sampling is thinned here at once, by this factor.
+enum { THINNING_FACTOR = 4 };
 __u32 sample_mask;
 __u32 draws_at_this_mask;
 __u64 estimated_packets;
@@ -30,9 +35,9 @@ static __always_inline __u32 draw_weight(void) {
   const __u32 mask = sample_mask;
   if (mask && (bpf_get_prandom_u32() & mask)) return 0;
   __sync_fetch_and_add(&estimated_packets, mask + 1);
-  if (++draws_at_this_mask > WS_DRAWS_PER_SECOND && mask < WS_WIDEST_MASK / 4) {
+  if (++draws_at_this_mask > WS_DRAWS_PER_SECOND && mask < WS_WIDEST_MASK / THINNING_FACTOR) {
     draws_at_this_mask = 0;
-    sample_mask = mask * 4 + 3;
+    sample_mask = mask * THINNING_FACTOR + (THINNING_FACTOR - 1);
   }
   return mask + 1;
 }

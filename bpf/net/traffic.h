@@ -5,8 +5,8 @@
 #include "lib/series.h"
 #include "net/stages.h"
 
-// While packets are being sampled, a smaller one is counted as this size, with the chance that
-// makes the bytes come out right. ACKs then cost next to nothing.
+// While packets are being sampled, one of n bytes below this size is counted with a chance of n in
+// 1,024, as 1,024 bytes. The total comes out right on average, and ACKs cost next to nothing.
 enum { ALWAYS_COUNTED_BYTES = 1024 };
 
 static __always_inline void add_to_series(__u32 netns, __u32 index, bool hardware, const char* name,

@@ -3,17 +3,32 @@
 //
 // Each event charges the time since the last one. The hooks run before TCP acts on a segment, so
 // the socket still describes that time.
+//
+// Replies are not parsed. New data from the client is taken for a request. A full segment from the
+// server suggests that more is coming, so a silence after it is the path's; a short one suggests
+// that the server had no more, so a silence after it is the server's. Requests that overlap, as in
+// HTTP/2, therefore hide each other's time to the first byte.
 #pragma once
 
 #include "net/connections.h"
 
 enum {
+  // A shorter silence within a reply is taken for the ordinary spacing of its segments.
   LULL_NS = 2000000,
-  TIMEOUT_NS = 150000000,         // a little under TCP's shortest retransmission time-out
-  LONGEST_PAUSE_NS = 2000000000,  // after this, data that nobody asked for ends no wait
+  // A silence is taken for a retransmission time-out if it lasts this long and that many round
+  // trips. This is a little under TCP's shortest time-out, of 200 ms.
+  TIMEOUT_NS = 150000000,
+  TIMEOUT_ROUND_TRIPS = 2,
+  // Data that comes unrequested after a longer silence finds the client idle, and not waiting.
+  LONGEST_PAUSE_NS = 2000000000,
 };
+// An ACK that comes later than this after a request answers a keep-alive instead. It is above TCP's
+// longest delay of an ACK, 200 ms, at any tick rate up to 1,000 Hz.
 enum { LONGEST_ACK_DELAY_JIFFIES = 250 };
-enum { LONGEST_CONTROL_FRAME = 64, MOST_SEGMENTS_IN_FIRST_REQUEST = 4 };
+// A write this short, on a connection whose requests are longer, may be HTTP/2's flow control.
+enum { LONGEST_CONTROL_FRAME = 64 };
+// A client that has sent more than this and never had a reply is taken to expect none, as a logger.
+enum { MOST_SEGMENTS_IN_FIRST_REQUEST = 4 };
 enum { TCP_FLAG_FIN = 0x01, TCP_FLAG_PSH = 0x08 };
 
 HASH_MAP(flows, struct ws_flow_key, __u64, 8192);
@@ -76,7 +91,8 @@ static __always_inline __u32 awaited_until_segment(const struct ws_connection* c
   if (tcp->copied_seq != tcp->rcv_nxt) return WS_AWAIT_COUNT;  // it has data to read
   if (!connection->mid_reply) return silence < LONGEST_PAUSE_NS ? WS_AWAIT_PAUSE : WS_AWAIT_COUNT;
   if (silence < LULL_NS) return WS_AWAIT_STREAM;
-  return silence < TIMEOUT_NS + 2 * lowest_rtt(tcp) ? WS_AWAIT_LULL : WS_AWAIT_TIMEOUT;
+  return silence < TIMEOUT_NS + TIMEOUT_ROUND_TRIPS * lowest_rtt(tcp) ? WS_AWAIT_LULL
+                                                                      : WS_AWAIT_TIMEOUT;
 }
 
 static __always_inline void note_data(struct ws_connection* connection, struct ws_peer* peer,
@@ -84,7 +100,7 @@ static __always_inline void note_data(struct ws_connection* connection, struct w
                                       __u32 length, __u64 now) {
   if (connection->awaiting_reply && !connection->mid_reply) {
     const __u64 lowest = lowest_rtt(tcp);
-    // What comes sooner than a round trip was already on its way.
+    // Data that comes sooner than a round trip was already on its way, and is no reply.
     if (!connection->may_need_no_reply || now - connection->sent_ns >= lowest) {
       observe_since_sent(&peer->first_byte, connection, now);
     }
@@ -98,7 +114,7 @@ static __always_inline void note_data(struct ws_connection* connection, struct w
   const bool had_gap = tcp->out_of_order_queue.rb_node != NULL;
   const bool is_ahead = (__s32)(segment->seq - tcp->rcv_nxt) > 0;
   if (is_ahead && !had_gap) __sync_fetch_and_add(&peer->gaps, 1);
-  if (had_gap && !is_ahead) return;  // a filler says nothing about the reply's end
+  if (had_gap && !is_ahead) return;  // it fills a gap, so is not the reply's end
   // Offloads join segments, so a full one is any multiple of the usual size.
   const __u32 usual = tcp->inet_conn.icsk_ack.rcv_mss;
   connection->mid_reply = length % usual == 0 || length % tcp->mss_cache == 0;
@@ -121,7 +137,8 @@ static __always_inline void note_segment(struct ws_connection* connection, struc
     charge(connection, peer, awaited_until_segment(connection, tcp, now), now);
   }
   if (connection->awaiting_ack && segment->ack_seq == tcp->snd_nxt) {
-    // An ACK that rides on the reply has waited for the server, and so has srtt.
+    // Only a bare ACK times the path. One that comes with the reply includes the server's work,
+    // which is also why TCP's srtt is of no use here.
     if (!length) observe_since_sent(&peer->round_trip, connection, now);
     connection->awaiting_ack = false;
   }
@@ -154,7 +171,7 @@ static __always_inline void note_sending(struct ws_connection* connection, struc
     connection->has_long_requests |= !is_short;
     __sync_fetch_and_add(&peer->bytes_sent, added);
   }
-  // Its peer may have room by now.
+  // The table of peers was full, but may have room by now.
   if (connection->peer == WS_OTHER_PEERS && !was_owed)
     connection->peer = peer_id(&connection->endpoint);
   connection->written = written;
@@ -179,7 +196,7 @@ static __always_inline void note_connected(struct ws_connection* connection, str
   connection->connecting = false;
 }
 
-// For a connection that we have not seen before.
+// Guesses from TCP's own state, for a connection that was made before watching began.
 static __always_inline bool seems_to_await_reply(const struct tcp_sock* tcp) {
   const __u32 sent = BPF_CORE_READ(tcp, lsndtime);
   const __s32 later = (__s32)(sent - BPF_CORE_READ(tcp, inet_conn.icsk_ack.lrcvtime));

@@ -5,6 +5,9 @@
 #include "net.h"
 #include "sched/thread.h"
 
+// The call number is shifted up to where the stack pointers of one thread seldom differ.
+enum { CALL_SITE_SHIFT = 23 };
+
 const volatile __u8 call_table[WS_CALL_TABLE_SIZE];
 
 static __always_inline struct file* open_file(const struct task_struct* task, __u32 fd) {
@@ -14,7 +17,7 @@ static __always_inline struct file* open_file(const struct task_struct* task, __
   return file;
 }
 
-// Returns `file_kind` and sets thread->who if the descriptor is stored data.
+// For a file, a directory or a block device, sets thread->who and returns `file_kind`.
 static __always_inline __u32 classify_descriptor(struct thread* thread,
                                                  const struct task_struct* task, __u32 fd,
                                                  __u32 file_kind) {
@@ -33,7 +36,8 @@ static __always_inline __u32 classify_descriptor(struct thread* thread,
   return file_kind;
 }
 
-// Once the walk is over, the call no longer names a mount: the last one seen is the best guess.
+// The kernel only says which mount a path is on while it walks that path. Afterwards, the best
+// guess is the last filesystem that the thread waited on.
 static __always_inline __u32 classify_path(struct thread* thread, const struct task_struct* task,
                                            __u32 kind) {
   const struct nameidata* walk = task->nameidata;
@@ -41,7 +45,7 @@ static __always_inline __u32 classify_path(struct thread* thread, const struct t
   return kind;
 }
 
-// The descriptors are not known, so a socket may be among them.
+// A wait for any of several descriptors. It is marked, since a socket may be among them.
 static __always_inline __u32 classify_events(struct thread* thread) {
   thread->detail = WS_SITE_AWAITS_EVENTS;
   return WS_WAIT_CHANNEL;
@@ -148,7 +152,8 @@ static __always_inline void classify(struct thread* thread, struct task_struct* 
   } else if (thread->kind == WS_WAIT_CHANNEL) {
     // The depth of the user stack tells call sites apart without reading it.
     thread->who = 0;
-    thread->detail |= (entry.stack_pointer ^ (entry.call << 23)) & ~WS_SITE_AWAITS_EVENTS;
+    thread->detail |=
+        (entry.stack_pointer ^ (entry.call << CALL_SITE_SHIFT)) & ~WS_SITE_AWAITS_EVENTS;
   }
   thread->fuse_metadata = false;
   thread->sent_bio = false;

@@ -20,7 +20,7 @@ struct thread {
   __u32 partner;
   __s64 run_since_exchange_ns;
 
-  __u64 ran_ns;  // in all, until since_ns
+  __u64 ran_ns;  // total CPU time, up to since_ns
 
   // What the current or last sleep was for.
   __u32 kind, who, detail;

@@ -16,8 +16,9 @@ struct ws_block_key {
 };
 WS_ASSERT_SIZE(struct ws_block_key, 8);
 
-// Consecutive completions mostly have one owner, so they are charged to it a run at a time. What
-// the totals hold beyond the settled figures belongs to the owner here.
+// Consecutive completions mostly belong to one cgroup. To save a map update for each, such a run is
+// charged when it ends. The settled figures are what has been charged so far, so the totals of
+// ws_block_stats less these belong to the run in progress.
 struct ws_owner_run {
   __u64 group;  // stands for the address of the bio's blkcg_gq
   __u64 cgroup_id;

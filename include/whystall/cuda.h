@@ -58,8 +58,8 @@ struct ws_calls {
 };
 
 enum ws_cuda_time {
-  // In copies to the device, and in the sync that follows one at once. It may also hold a wait for
-  // earlier kernels, unless the thread has only just seen the GPU drained.
+  // In copies to the device, and in the sync that follows one at once. The first may include a wait
+  // for earlier kernels. The second cannot, since the thread had only just waited for them all.
   WS_TIME_COPYING,
   WS_TIME_COPYING_DRAINED,
   WS_TIME_SYNCING,  // in other syncs and copies
@@ -83,7 +83,7 @@ struct ws_cuda_thread {
   __u64 staged_bytes;   // held up the asynchronous call, as only pageable memory does
   __u64 awaited_bytes;  // the thread waited until they were there
 
-  // The rest is the programs' own.
+  // The rest is the programs' working state, which user space does not read.
   __u64 probe, stack_pointer, bytes;  // of the call in progress
   __u64 unawaited_bytes;
   __u64 copied_at_cpu_ns;  // the thread's CPU time after its last copy to the device

@@ -16,7 +16,8 @@ enum ws_stage {
 // Virtual interfaces come and go by the hundred, and must leave room for the hardware.
 enum { WS_MAX_INTERFACES = 96, WS_MAX_VIRTUAL_INTERFACES = 48 };
 
-// A packet is drawn for timing up to three times on its way out and in.
+// The budget for timing. A packet is drawn up to three times on its way out and in, so all are
+// timed up to about a thousand a second. At most, sampling is thinned to one in WS_WIDEST_MASK + 1.
 enum { WS_DRAWS_PER_SECOND = 4000, WS_WIDEST_MASK = (1 << 14) - 1 };
 
 // All zero for the interfaces that found no room.
@@ -41,6 +42,6 @@ WS_ASSERT_SIZE(struct ws_interface, 10536);
 struct ws_drop_key {
   __u32 netns;
   __u32 reason;
-  char interface[WS_NAME_SIZE];  // empty once the packet has left its device behind
+  char interface[WS_NAME_SIZE];  // empty if the packet no longer names a device
 };
 WS_ASSERT_SIZE(struct ws_drop_key, 24);

@@ -9,7 +9,8 @@ enum ws_awaited {
   WS_AWAIT_SEND,        // room on the path for the rest of its request
   WS_AWAIT_FIRST_BYTE,  // the reply: a round trip, and the server's work
   WS_AWAIT_PAUSE,       // a server that had sent all it had, or had stopped reading
-  // The next three are for more of a reply that had not run dry, by the length of the silence.
+  // The next three are for the rest of a reply whose last segment was full, from the shortest
+  // silence to the longest. The limits are in bpf/net/waits.h.
   WS_AWAIT_STREAM,
   WS_AWAIT_LULL,
   WS_AWAIT_TIMEOUT,
@@ -37,7 +38,7 @@ struct ws_peer {
   __u64 waited_ns[WS_AWAIT_COUNT];
   __u64 bytes_received, bytes_sent;
   __u64 gaps, retransmits;
-  __u64 pauses, lulls;  // those as long as a lull
+  __u64 pauses, lulls;  // the number of such silences of LULL_NS or more
   __u64 lowest_rtt_ns;
   struct ws_delay held_sending, held_receiving;  // on this node
   struct ws_histogram connect;

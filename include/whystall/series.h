@@ -4,7 +4,7 @@
 #include "whystall/abi.h"
 
 enum {
-  WS_SERIES_MS = 3000,  // how far back a row goes
+  WS_SERIES_MS = 3000,  // a row holds three ticks, so a late one loses nothing
   WS_SERIES_VALUES = 4,
   WS_INTERFACE_ROWS = 48,
   WS_HARDWARE_ROWS = 16,  // of those, the ones that virtual interfaces must leave free
