@@ -12,6 +12,7 @@ namespace whystall {
 // A duration, or a point on CLOCK_MONOTONIC, which is the clock that BPF programs read.
 using Nanos = std::int64_t;
 
+inline constexpr Nanos kMicrosecond = 1000;
 inline constexpr Nanos kMillisecond = 1'000'000;
 inline constexpr Nanos kSecond = 1'000'000'000;
 

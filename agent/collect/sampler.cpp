@@ -11,6 +11,7 @@
 namespace whystall {
 namespace {
 
+// Naming a rival's cgroup takes a read of /proc in each tick, so only those seen most are kept.
 constexpr std::size_t kMaxCpuRivals = 16;
 
 Settings with_cuda_off(Settings settings) {

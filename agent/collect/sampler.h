@@ -31,7 +31,7 @@ class Sampler {
   Result<> check_required() const { return collectors_.check_required(); }
   Result<> check_selection();
 
-  // Watches more for a while.
+  // Also watches what a command has selected, until it is removed.
   Result<> add_client(ClientId id, const Selection& selection, ClientTerms terms);
   void remove_client(ClientId id) { clients_.remove(id); }
   const ClientSelections& clients() const { return clients_; }
@@ -50,7 +50,7 @@ class Sampler {
   // Probes the CUDA calls of these processes, and of no others.
   void trace_cuda(std::set<Pid> trainers);
 
-  // When trouble on an RDMA port makes a sample worth taking early; the far future if none does.
+  // When to take an early sample to report new trouble on an RDMA port; the far future if never.
   Nanos news_due() const;
 
   // Readers of the fast RDMA counters between samples, for any thread.

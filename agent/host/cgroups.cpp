@@ -61,8 +61,9 @@ std::vector<Membership> parse_memberships(std::string_view text) {
   return memberships;
 }
 
-// A mount from outside our cgroup namespace shows its root as "/../..": that says how deep the
-// namespace's root lies, and only our own membership says where.
+// A mount from outside our cgroup namespace shows its root as "/../..", which says only how deep
+// the namespace's root lies. Of the directories at that depth, it is the one under which we are
+// listed.
 std::string find_namespace_root(const MountEntry& mount, std::string_view own) {
   const auto steps = split(mount.root, "/");
   if (steps.empty() || steps.back() != "..") return {};

@@ -1,4 +1,8 @@
 // Where cgroups are, on v1, hybrid and v2 hosts.
+//
+// The layout is read once, from our own mounts. Each controller uses its v1 hierarchy if one is
+// mounted, and the v2 one otherwise. A cgroup is named by its path from the host's root wherever
+// that can be worked out, so that its name is the same from inside a container.
 #pragma once
 
 #include <map>

@@ -15,7 +15,7 @@ constexpr std::size_t kWrites = 7;
 constexpr std::size_t kInFlight = 11;
 constexpr std::size_t kBusyMilliseconds = 12;
 
-// Volumes are renamed, and arrays change their members.
+// Shapes are read again after this long, since volumes are renamed and arrays change their members.
 constexpr Nanos kShapesLast = 30 * kSecond;
 
 std::uint64_t number(std::string_view word) {
@@ -89,12 +89,12 @@ std::map<DeviceId, DiskCounters> DiskReader::read(Nanos now) {
       disk.writes_in_flight = number(counts[1]);
     }
   }
-  // Before Linux 6.2 only the paths keep these figures.
+  // Before Linux 6.2 only the paths of an NVMe namespace keep these figures.
   for (auto& [id, disk] : disks) {
-    const DiskCounters* directories = find_in(nvme_paths, disk.name);
-    if (!directories || disk.ever_used) continue;
-    disk.ever_used = directories->ever_used;
-    disk.busy = directories->busy;
+    const DiskCounters* paths = find_in(nvme_paths, disk.name);
+    if (!paths || disk.ever_used) continue;
+    disk.ever_used = paths->ever_used;
+    disk.busy = paths->busy;
   }
   return disks;
 }

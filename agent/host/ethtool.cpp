@@ -14,9 +14,12 @@
 namespace whystall {
 namespace {
 
-// The kernel writes as many as there are by then, whatever we asked for, so there is always room
-// for the most that a driver could have. Only the pages that it fills take memory.
+// The kernel writes as many counters as the driver has at that moment, whatever number we pass. So
+// the buffer has room for far more than any driver has. Only the pages that are filled take memory.
 constexpr std::uint32_t kRoomForCounters = 1 << 16;
+// A driver that reports more is not read, which leaves as much room again for it to grow.
+constexpr std::uint32_t kMostCounters = kRoomForCounters / 2;
+// Bounds the series that the user's patterns can add.
 constexpr std::size_t kMostKept = 256;
 
 // The list changes with the queues, and with the priorities that have PFC on.
@@ -65,7 +68,7 @@ std::uint32_t EthtoolCounters::count_counters(const Descriptor& socket) const {
     std::uint64_t sets = 1U << ETH_SS_STATS;
     std::uint32_t count = 0;
   } info;
-  return ask(socket, SIOCETHTOOL, &info) && info.count < kRoomForCounters / 2 ? info.count : 0;
+  return ask(socket, SIOCETHTOOL, &info) && info.count < kMostCounters ? info.count : 0;
 }
 
 void EthtoolCounters::learn_names(const Descriptor& socket, std::uint32_t count) {

@@ -11,7 +11,7 @@
 
 namespace whystall {
 
-// Of pauses, discards and bit errors, by the names of mlx5.
+// Whether it counts pauses, discards or bit errors. Only the names of the mlx5 driver are known.
 bool is_health_counter(std::string_view name);
 
 // Some of what `ethtool -S` shows for one interface. A read takes the kernel's lock on all network

@@ -12,6 +12,9 @@ namespace whystall {
 
 std::uint64_t Unwrapper::total_after(std::uint64_t reading) {
   constexpr std::uint64_t kRange = std::uint64_t{1} << 32;
+  // A fall is a wrap if the rise that it implies is at most this many times the last one, with a
+  // margin for a counter that was nearly still. Any other fall is a reset.
+  constexpr std::uint64_t kMostSpeedUp = 4;
   constexpr std::uint64_t kSmallRise = 1 << 16;
   std::optional<std::uint64_t> last = std::exchange(last_, reading);
   if (!last) return total_ = reading;
@@ -23,8 +26,7 @@ std::uint64_t Unwrapper::total_after(std::uint64_t reading) {
   }
   std::uint64_t rise = reading - *last;
   if (reading < *last) {
-    // A wrap keeps the counter's pace, and a reset does not.
-    const bool wrapped = *last < kRange && rise + kRange <= 4 * last_rise_ + kSmallRise;
+    const bool wrapped = *last < kRange && rise + kRange <= kMostSpeedUp * last_rise_ + kSmallRise;
     rise = wrapped ? rise + kRange : 0;
     if (!wrapped) before_fall_ = last;
   }
@@ -45,6 +47,8 @@ std::optional<std::uint64_t> CounterFile::read_once() {
 }
 
 void CounterFile::read() {
+  // The last total stands through a passing failure. After that the value is absent, and the reads
+  // that are skipped double with each failure, up to 32.
   constexpr int kForgivenFailures = 2;
   constexpr int kMostDoublings = 5;
   if (skips_left_ > 0) {

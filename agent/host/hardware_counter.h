@@ -8,7 +8,8 @@
 
 namespace whystall {
 
-// Makes a total that only grows, and never jumps, of a counter that can wrap or be reset.
+// Turns the readings of a counter that can wrap or be reset into a total that only grows. The total
+// goes on over a wrap of 32 bits, and stands still over a reset.
 class Unwrapper {
  public:
   std::uint64_t total_after(std::uint64_t reading);
@@ -23,7 +24,7 @@ class Unwrapper {
 // A counter in a file of its own.
 class CounterFile {
  public:
-  // One of fewer than 64 `bits` stops at its maximum. `unit` is what one step stands for.
+  // A counter of fewer than 64 `bits` sticks at its maximum. `unit` is what one step stands for.
   CounterFile(std::string path, int bits, std::uint64_t unit)
       : path_(std::move(path)), bits_(bits), unit_(unit) {}
 

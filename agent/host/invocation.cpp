@@ -14,8 +14,11 @@ namespace whystall {
 namespace {
 
 constexpr std::string_view kNul("\0", 1);
+// A job chooses these texts, and they end up in labels and recordings.
 constexpr std::size_t kMaxText = 128;
+// With this many threads stuck no more are started, and further jobs are named by their thread.
 constexpr std::size_t kMaxStuckHelpers = 8;
+// A helper that reads no process in this time is stuck. Each such one holds up a tick for as long.
 constexpr auto kPatience = std::chrono::milliseconds(100);
 
 std::string shortened(std::string_view text) { return std::string(text.substr(0, kMaxText)); }

@@ -18,8 +18,8 @@ struct MappedFile {
 
   Id id;
   std::string name;  // without its folder
-  std::string
-      link;  // under /proc/PID: it leads to the very file, even if replaced or in a container
+  // Under /proc/PID. It leads to the mapped file even if that was replaced or is in a container.
+  std::string link;
 };
 
 // Each file with code in it once, in the order of /proc/PID/maps.

@@ -49,7 +49,7 @@ DeviceId disk_under(const MountEntry& entry, const HostDirectories& directories)
       .value_or(0);
 }
 
-// NFS, SMB and Lustre say so. GPFS, BeeGFS and WEKA do not.
+// NFS, SMB and Lustre show it in mountinfo. GPFS, BeeGFS and WEKA do not, so are never found.
 bool runs_over_rdma(const MountEntry& entry) {
   if (entry.type == "lustre") return entry.source.find("@o2ib") != std::string::npos;
   return std::ranges::any_of(split(entry.options, ","), [](std::string_view option) {

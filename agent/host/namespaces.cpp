@@ -14,6 +14,10 @@ namespace {
 
 constexpr std::string_view kNamed = "/run/netns/";
 
+// The kernel gives the host's namespaces fixed inodes.
+constexpr std::uint64_t kHostPidNamespace = 0xEFFFFFFC;
+constexpr std::uint64_t kHostCgroupNamespace = 0xEFFFFFFB;
+
 std::uint64_t inode_of(const std::string& path) {
   struct stat facts {};
   return ::stat(path.c_str(), &facts) == 0 ? facts.st_ino : 0;
@@ -21,15 +25,14 @@ std::uint64_t inode_of(const std::string& path) {
 
 }  // namespace
 
-// The kernel gives the host's namespaces fixed inodes.
 std::uint32_t private_pid_namespace() {
   const std::uint64_t inode = inode_of("/proc/self/ns/pid");
-  return inode == 0xEFFFFFFC ? 0 : static_cast<std::uint32_t>(inode);
+  return inode == kHostPidNamespace ? 0 : static_cast<std::uint32_t>(inode);
 }
 
 bool has_private_cgroup_namespace() {
   const std::uint64_t inode = inode_of("/proc/self/ns/cgroup");
-  return inode != 0 && inode != 0xEFFFFFFB;
+  return inode != 0 && inode != kHostCgroupNamespace;
 }
 
 // Entering a namespace takes CAP_SYS_ADMIN, even the one that we are in.

@@ -6,9 +6,10 @@
 namespace whystall {
 namespace {
 
-// containers/<pod>_<namespace>_<container>-<id>.log, cut to 255 bytes at the ID's expense.
+// The files are containers/<pod>_<namespace>_<container>-<id>.log. The kubelet cuts a long name to
+// 255 bytes, which shortens the ID.
 std::string container_name(const std::string& container_id, const HostDirectories& directories) {
-  constexpr std::size_t kShortestId = 8;
+  constexpr std::size_t kShortestId = 8;  // a shorter one could match another container
   for (const DirectoryEntry& entry : list_directory(directories.pod_logs + "/containers")) {
     const auto parts = split(entry.name, "_");
     if (parts.size() != 3 || !parts[2].ends_with(".log")) continue;

@@ -11,7 +11,7 @@ namespace whystall {
 
 Capabilities own_capabilities();
 
-// Names those that we lack. `action` goes on from "not permitted to".
+// The error names the privileges that we lack. `action` goes on from "not permitted to".
 Result<> check_privileges(std::string_view action, std::initializer_list<Privilege> needed);
 
 // Privileges, lockdown, and the kernel's type information.
@@ -20,7 +20,7 @@ Result<> check_bpf_usable();
 // BPF programs and /proc must number processes alike.
 Result<> check_procfs(const HostDirectories& directories);
 
-// What keeps us from seeing every job on the node whole. The rest can still be watched.
+// Fails if some jobs, or their names and ranks, are hidden from us. The rest can still be watched.
 Result<> check_sees_all_jobs();
 
 // Whether it is built in, or has finished loading.

@@ -9,9 +9,11 @@
 namespace whystall {
 namespace {
 
+// These bound the threads, open files and series, whatever sysfs holds.
 constexpr std::size_t kMostDevices = 64;
 constexpr std::size_t kMostPorts = 8;
 constexpr std::size_t kMostCountersPerPort = 256;
+// A GID table has hundreds of entries, and those in use come first.
 constexpr int kGidsToTry = 8;
 
 // InfiniBand's own counters are narrow, and stop at their maximum.

@@ -33,7 +33,8 @@ class RdmaTree {
   std::vector<std::string> excluded_;
 };
 
-// The bytes and the first signs of loss and congestion are fast, and all the others slow.
+// How often a counter is read: bytes and the first signs of loss and congestion many times a
+// second, and all the others once.
 enum class CounterPace { fast, slow };
 
 // Some of one port's counters. Drivers differ, so it takes whatever files there are.

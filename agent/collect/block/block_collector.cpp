@@ -17,6 +17,8 @@ static_assert(kBlockOpNames.size() == WS_OP_COUNT && kBlockRead == WS_OP_READ &&
 constexpr std::uint32_t kOldFlushSequenceBit = 4;
 constexpr std::uint32_t kOldIoStatBit = 13;
 
+// The hook that stamps requests costs something on every disk. It stays attached for this long
+// after a request last needed it, so that a disk that is used in fits is still timed.
 constexpr Nanos kKeepStamping = 600 * kSecond;
 
 void add_shard(const ws_block_stats& shard, BlockOpCounters& op) {

@@ -10,6 +10,7 @@ namespace whystall {
 
 Result<IoUsers::Users> IoUsers::read(const bpf_map* map, Users unsettled, Nanos now,
                                      const FindCgroup& find_cgroup) {
+  // The maps have a fixed size, and cgroups and processes come and go.
   constexpr Nanos kIdleLimit = 30 * kSecond;
   Users users = std::move(unsettled);
   const auto outcome = read_map<ws_io_user_key, ws_io_user>(
@@ -27,7 +28,8 @@ Result<IoUsers::Users> IoUsers::read(const bpf_map* map, Users unsettled, Nanos 
     Known& known = entry->second;
     if (added) known.cgroup = find_cgroup(key.id);
     if (added || use.requests > known.requests) known.last_active = now;
-    // A run that is settled between the two readings is seen twice, and must not then fall.
+    // A run that the kernel charges between our reads of its two maps is counted twice in this
+    // tick. The totals must not fall in the next.
     use.requests = known.requests = std::max(use.requests, known.requests);
     use.bytes = known.bytes = std::max(use.bytes, known.bytes);
     use.cgroup = known.cgroup;

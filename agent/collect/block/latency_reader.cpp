@@ -17,7 +17,7 @@ Result<> LatencyReader::read(const std::function<std::string(DeviceId)>& name_of
       for (const ws_series_slot& slot : stretch.slots) {
         time += kMillisecond;
         if (const Nanos requests = slot.values[2 * op]; requests > 0)
-          watches[op].add(time, Nanos{slot.values[2 * op + 1]} * 1000 / requests, found);
+          watches[op].add(time, Nanos{slot.values[2 * op + 1]} * kMicrosecond / requests, found);
       }
       watches[op].advance_to(time, found);
     }

@@ -6,8 +6,8 @@
 
 namespace whystall {
 
-// Says when an entry of a kernel map has been idle for long enough to give up its place. Leave it
-// out of the frame as well: if it comes back, it then counts from zero.
+// Says when an entry of a kernel map has been idle for long enough to give up its place. The caller
+// must also leave it out of that frame, so that if it comes back it is known to count from zero.
 template <typename Key>
 class IdleEntries {
  public:

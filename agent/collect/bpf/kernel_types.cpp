@@ -51,7 +51,7 @@ void KernelTypes::visit_enumerators(Visit visit) const {
   }
 }
 
-// By its own name, since the enum may have none.
+// Searches all enums, since the one that has it may be anonymous.
 std::optional<std::uint32_t> KernelTypes::enumerator(std::string_view name) const {
   std::optional<std::uint32_t> found;
   visit_enumerators([&](const char*, const char* member, std::uint32_t value) {

@@ -20,7 +20,7 @@ class KernelTypes {
   std::size_t argument_count(std::string_view tracepoint) const;  // 0 if there is no such one
   std::optional<std::uint32_t> enumerator(std::string_view name) const;
 
-  // Of all the enums whose names end so.
+  // The members of every enum whose name ends in `suffix`.
   std::vector<std::pair<std::string, std::uint32_t>> enumerators_in(std::string_view suffix) const;
 
  private:

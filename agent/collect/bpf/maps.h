@@ -17,7 +17,8 @@ enum class AfterReading { keep, remove };
 // Calls visit(key, value) for each entry of a hash map.
 template <typename Key, typename Value, typename Visit>
 Result<> read_map(const bpf_map* map, AfterReading after, Visit visit) {
-  // A batch must hold all that shares a hash bucket.
+  // The kernel refuses a batch that is smaller than one hash bucket. Large values get the smaller
+  // size, to bound the buffer.
   constexpr __u32 kBatch = sizeof(Value) > 4096 ? 16 : 32;
   const auto lookup =
       after == AfterReading::keep ? bpf_map_lookup_batch : bpf_map_lookup_and_delete_batch;

@@ -16,6 +16,7 @@
 namespace whystall {
 namespace {
 
+// Bounds our memory. It is room for the snapshots of over 100,000 threads.
 constexpr std::size_t kMaxIteratorOutput = std::size_t{64} << 20;
 
 [[gnu::format(printf, 2, 0)]] int log_message(libbpf_print_level level, const char* format,

@@ -6,8 +6,11 @@
 namespace whystall {
 namespace {
 
+// An idle row is still visited for this long, so that a burst or a dip is seen to end.
 constexpr std::int64_t kFollowIdleMs = 5000;
-constexpr std::int64_t kReadableMs = WS_SERIES_MS - 200;  // older slots may be written meanwhile
+// The oldest slots of a row are not read, since the kernel may reuse them while we copy it.
+constexpr std::int64_t kUnsafeMs = 200;
+constexpr std::int64_t kReadableMs = WS_SERIES_MS - kUnsafeMs;
 
 }  // namespace
 

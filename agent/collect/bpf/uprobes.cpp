@@ -14,6 +14,7 @@
 namespace whystall {
 namespace {
 
+// BPF_TRACE_UPROBE_MULTI, which the headers of older kernels lack.
 constexpr auto kUprobeMulti = static_cast<bpf_attach_type>(48);
 
 std::uint64_t as_number(const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); }
@@ -36,8 +37,9 @@ int create_multi_link(int program, bool on_return, std::uint32_t pid, const char
   return static_cast<int>(::syscall(SYS_bpf, BPF_LINK_CREATE, &request, sizeof(request)));
 }
 
-// The first such links saw only one thread of the process. The fix also refuses a negative PID,
-// before it notices that "/" is no file.
+// Until Linux 6.10 these links saw only one thread of a process. The fix also made the kernel
+// refuse a negative PID, which can be tested: a link to "/" then fails with EINVAL instead of
+// EBADF.
 bool has_working_multi_links() {
   const std::array<bpf_insn, 2> nothing{
       {{.code = BPF_ALU64 | BPF_MOV | BPF_K}, {.code = BPF_JMP | BPF_EXIT}}};

@@ -15,8 +15,11 @@ namespace {
 static_assert(kCopyDirections.size() == WS_COPY_DIRECTIONS &&
               kCollectives.size() == WS_COLLECTIVES);
 
+// Calls are missed until a new library is found. Each look reads only the process's status.
 constexpr Nanos kLookForLibrariesEvery = 100 * kMillisecond;
-constexpr long kMostProbingThreads = 128;  // with those that are stuck or still detaching
+// Each thread holds the ProbeKit, so its use count includes those that are stuck or still
+// detaching.
+constexpr long kMostProbingThreads = 128;
 
 Descriptor copy_of(const bpf_program* program) {
   return Descriptor(::fcntl(bpf_program__fd(program), F_DUPFD_CLOEXEC, 0));
@@ -108,7 +111,7 @@ Result<> CudaCollector::collect(Frame& frame) {
   }
   return prune_map<__u32, ws_cuda_thread>(
       programs_->bpf->maps.callers, [&](Tid tid, const ws_cuda_thread& raw) {
-        if (raw.pid == 0) return true;  // it is being made
+        if (raw.pid == 0) return true;  // the kernel is still filling it in
         // The return of a call is not seen once its probes have gone.
         if (!watched.contains(raw.pid) || !processes_.contains(raw.pid)) return false;
         frame.node.gpu.calls[tid] = to_cuda_counters(raw, frame.time);

@@ -8,7 +8,9 @@
 
 namespace whystall {
 
-// Runs bpf/cuda.bpf.c in the processes that it is told to.
+// Runs bpf/cuda.bpf.c through uprobes in the trainers. Finding a process's libraries can hang, and
+// removing probes is slow, so each process has a background thread for both (ProcessProbes). Calls
+// made just after a library is loaded are missed.
 class CudaCollector final : public Collector {
  public:
   ~CudaCollector() override;

@@ -17,7 +17,8 @@ struct CudaFunction {
   bool is_worth_timing() const { return call < WS_NCCL_TWO_BUFFERS; }
 };
 
-// Null for any other symbol. The twins for per-thread streams are the same function.
+// Null for any other symbol. A variant for per-thread streams (_ptsz, _ptds) counts as the plain
+// one.
 const CudaFunction* find_cuda_function(std::string_view symbol);
 
 // By its file name, which may have a version or a wheel's hash in it.

@@ -12,12 +12,15 @@
 namespace whystall {
 namespace {
 
+// Catches the changes that leave the size of the process's libraries as it was.
 constexpr Nanos kRereadMapsAfter = 10 * kSecond;
+// Bounds the probes, and so the time to remove them, whatever a job maps.
 constexpr std::size_t kMostLibraries = 16;
 
 }  // namespace
 
-// Reading the maps holds up the process's own mmap calls. Its status is free, and shows a dlopen.
+// Reading a process's maps holds up its own mmap calls. Reading its status does not, and VmLib
+// there changes with each dlopen, so the maps are read when that changes.
 void ProcessProbes::refresh() {
   const std::string status = read_or_empty(kit_->directories.of_process(pid_, "status"));
   const std::uint64_t code_size = keyed_number(status, "VmLib:").value_or(0);
@@ -44,11 +47,11 @@ void ProcessProbes::follow_maps() {
   const bool uses_cuda = std::ranges::any_of(mapped, is_cuda_library, &MappedFile::name);
   std::vector<const MappedFile*> wanted;
   for (const MappedFile& file : mapped) {
-    // nvcc links the runtime into the program, which comes first.
+    // nvcc links the runtime into the program itself, which is the first file in the maps.
     const bool is_candidate = is_cuda_library(file.name) || (uses_cuda && &file == mapped.data());
     if (is_candidate && !libraries_.contains(file.id)) wanted.push_back(&file);
   }
-  // With the driver last, a call that comes in between is not counted there instead.
+  // The driver is probed last. Otherwise a call to the runtime made meanwhile would count as its.
   std::ranges::stable_partition(wanted,
                                 [](const auto* file) { return !is_cuda_driver(file->name); });
   for (const MappedFile* file : wanted) {
@@ -77,8 +80,8 @@ Result<> ProcessProbes::attach(const std::string& link, bool is_program, Library
   UprobeSites entries;
   UprobeSites returns;
   for (const auto& [offset, function] : find_functions_in(file, is_program)) {
-    // The kernel reads the instruction with the job's memory locked, so it should be cached by
-    // then.
+    // The kernel reads the probed instruction with the job's memory locked. Reading it here first
+    // puts it in the page cache, so that a slow mount holds up us and not the job.
     if (char first = 0; ::pread(file.get(), &first, 1, static_cast<off_t>(offset)) != 1) continue;
     const bool timed = untimed_because_.empty() && function->is_worth_timing();
     const int flags =

@@ -11,7 +11,7 @@
 
 namespace whystall {
 
-// What probing takes. Threads that outlive the collector hold on to it.
+// What every probing thread needs. It is shared, since those threads can outlive the collector.
 struct ProbeKit {
   HostDirectories directories;
   UprobeAttacher attacher;

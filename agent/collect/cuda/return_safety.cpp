@@ -17,7 +17,8 @@ namespace {
 
 enum TrialResult { kCallRan = 10, kCallAbsent, kCallDenied };
 
-// Outside a probe's trampoline, the call does nothing but raise SIGILL. So it is made in a child.
+// Makes the uretprobe system call, with or without a seccomp filter that denies it. Outside a
+// probe's trampoline that call raises SIGILL, so it is made in a child.
 int try_return_call(bool under_filter) {
 #if defined(__x86_64__)
   constexpr unsigned kUretprobe = 335;

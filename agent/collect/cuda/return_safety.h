@@ -11,7 +11,7 @@ namespace whystall {
 // process.
 struct ReturnSafety {
   bool returns_by_system_call = false;  // x86-64 from Linux 6.11
-  bool seccomp_can_deny_it = false;     // as it could at first
+  bool seccomp_can_deny_it = false;     // Linux 6.11 to 6.13, before their fix
 
   // By trying the call, since vendors backport both it and the fix.
   static ReturnSafety detect(const KernelTypes& kernel);

@@ -11,6 +11,7 @@ namespace {
 
 // The file is the job's, and libelf reads a whole section into our memory.
 constexpr std::uint64_t kLargestTable = 8 << 20;
+// Well above the number that we know, and within the byte that numbers them in ws_probe.
 constexpr std::size_t kMostFunctions = 128;
 
 std::optional<std::uint64_t> offset_of_code(Elf* elf, std::uint64_t address) {

@@ -8,13 +8,21 @@ namespace {
 // NVML measures over periods of a sixth of a second to a second.
 constexpr Nanos kShortestPeriod = 100 * kMillisecond;
 constexpr Nanos kLongestPeriod = 1200 * kMillisecond;
+// Several ticks, so that a late one misses nothing.
 constexpr Nanos kKeepActivity = 5 * kSecond;
+// The driver keeps about a hundred samples. One that seems older than this is on another clock.
 constexpr Nanos kOldestInBuffer = 120 * kSecond;
+// The period is the lower quartile of the last few spacings, since gaps in the buffer lengthen some
+// of them and jitter shortens a few.
 constexpr std::size_t kSpacingsKept = 12;
+constexpr std::size_t kQuartiles = 4;
+// A sample follows on from the last if it ends within this many periods, which allows for jitter.
+constexpr Nanos kPeriodsWithoutGap = 2;
+constexpr Nanos kLongestDrySpell = kPeriodsWithoutGap * kLongestPeriod;
 
 Nanos stamp_of(const NvmlSample& sample) {
-  constexpr std::uint64_t kLatest = std::uint64_t{1} << 52;
-  return static_cast<Nanos>(std::min(sample.microseconds, kLatest)) * 1000;
+  constexpr std::uint64_t kLatest = std::uint64_t{1} << 52;  // so that nanoseconds do not overflow
+  return static_cast<Nanos>(std::min(sample.microseconds, kLatest)) * kMicrosecond;
 }
 
 // How long ago the newest sample was taken, by whichever clock makes sense of it.
@@ -35,7 +43,6 @@ void ActivityLog::cover(Nanos start, Nanos end, double busy) {
   covered_until_ = end;
 }
 
-// Gaps in the buffer lengthen some spacings, and jitter shortens a few.
 void ActivityLog::learn_period(std::span<const NvmlSample> samples) {
   for (const NvmlSample& sample : samples) {
     const Nanos apart =
@@ -45,7 +52,7 @@ void ActivityLog::learn_period(std::span<const NvmlSample> samples) {
   }
   std::vector<Nanos> sorted = spacings_;
   std::ranges::sort(sorted);
-  period_ = sorted[sorted.size() / 4];
+  period_ = sorted[sorted.size() / kQuartiles];
 }
 
 void ActivityLog::add_samples(std::span<const NvmlSample> samples, const Clocks& now) {
@@ -53,12 +60,13 @@ void ActivityLog::add_samples(std::span<const NvmlSample> samples, const Clocks&
   learn_period(samples);
   for (const NvmlSample& sample : samples) {
     const Nanos end = stamp_of(sample) + offset;
-    if (end - covered_until_ <= 2 * period_) {
+    if (end - covered_until_ <= kPeriodsWithoutGap * period_) {
       cover(covered_until_, end, sample.busy);
       continue;
     }
-    // The buffer ran dry in between. A longer gap is our own, and stays unknown.
-    if (end - covered_until_ <= 2 * kLongestPeriod) cover(covered_until_, end - period_, 0);
+    // A short gap means an idle GPU, for which the driver keeps no samples. A longer one means that
+    // we did not read in time, and stays unknown.
+    if (end - covered_until_ <= kLongestDrySpell) cover(covered_until_, end - period_, 0);
     cover(end - period_, end, sample.busy);
   }
   buffer_used_at_ = stamp_of(samples.back()) + offset;
@@ -69,7 +77,7 @@ void ActivityLog::add(std::span<const NvmlSample> samples, const Clocks& now,
   if (!samples.empty()) add_samples(samples, now);
   if (now.monotonic - buffer_used_at_ > kLongestPeriod) {
     if (const auto busy = busy_now()) {
-      const bool follows_on = now.monotonic - covered_until_ <= 2 * kLongestPeriod;
+      const bool follows_on = now.monotonic - covered_until_ <= kLongestDrySpell;
       cover(follows_on ? covered_until_ : now.monotonic - kShortestPeriod, now.monotonic, *busy);
     }
     // After the wall clock has stepped back, every new sample would seem old.

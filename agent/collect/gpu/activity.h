@@ -8,6 +8,10 @@
 namespace whystall {
 
 // Puts what NVML says about a GPU's activity on our clock, as stretches that do not overlap.
+//
+// The driver keeps a buffer of samples, each with the time of its end but not its length, on a
+// clock that differs between drivers. The clock is the one on which the newest sample looks recent,
+// and the length is learned from the samples' spacing. Nothing within one sample can be told apart.
 class ActivityLog {
  public:
   // What the clocks that a driver may stamp its samples with say now.

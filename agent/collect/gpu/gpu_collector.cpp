@@ -3,7 +3,9 @@
 namespace whystall {
 namespace {
 
+// The driver may be loaded after the agent has started.
 constexpr Nanos kReopenAfter = 30 * kSecond;
+// The start waits for NVML so that the first frame has the GPUs, but not for a driver that hangs.
 constexpr Nanos kOpeningPatience = 2 * kSecond;
 constexpr Nanos kFirstAnswerPatience = 300 * kMillisecond;
 

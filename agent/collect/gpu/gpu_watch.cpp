@@ -8,7 +8,9 @@
 namespace whystall {
 namespace {
 
+// More than twice in a tick, so that each tick finds fresh samples.
 constexpr Nanos kActivityPeriod = 400 * kMillisecond;
+// An idle GPU slows its link, so the best of the last 16 seconds is reported.
 constexpr Nanos kLinkPeriod = 2 * kSecond;
 constexpr std::size_t kLinksRemembered = 8;
 
@@ -61,7 +63,8 @@ struct LinkReader {
   }
 };
 
-// By the driver's running count where that is usable, and else from samples of the rate.
+// Counts PCIe bytes by the driver's running count where that is usable, and else from samples of
+// the rate.
 struct PcieReader {
   struct Way {
     std::optional<std::uint64_t> counted;
@@ -78,7 +81,7 @@ struct PcieReader {
     const auto count = way.count_wraps ? std::nullopt : nvml.pcie_bytes(gpu, direction);
     const auto before = std::exchange(way.counted, count);
     if (count) {
-      // A count of 32 bits goes round several times between two readings.
+      // A count of 32 bits can wrap several times between two readings, so it is given up.
       if (before && *count < *before) way.count_wraps = *before >> 32 == 0;
       if (before && *count >= *before) way.total += *count - *before;
       return true;

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include <algorithm>
+#include <array>
 #include <limits>
 
 #include <fmt/core.h>
@@ -12,10 +13,16 @@
 namespace whystall {
 namespace {
 
+// Each GPU takes several threads, so the driver's count is not trusted without a bound.
 constexpr std::uint32_t kMostGpus = 64;
+// The second is tried if the driver says that the first is too small.
+constexpr std::array<std::uint32_t, 2> kRoomForProcesses{64, 4096};
+// The driver keeps about a hundred.
+constexpr std::size_t kRoomForSamples = 256;
 
 enum NvmlStatus { kNvmlOk = 0, kNvmlTooSmall = 7, kNvmlNoDriver = 9, kNvmlNoFunction = 13 };
 enum NvmlField : std::uint32_t { kCpuLinkCount = 170, kPcieSentBytes = 197 };
+enum NvmlValueType { kNvmlDouble = 0, kNvmlUnsignedInt = 1, kNvmlSignedInt = 5 };
 constexpr int kGpuUtilisationSamples = 1;
 
 // The layouts of nvml.h.
@@ -25,8 +32,8 @@ union NvmlValue {
   std::uint64_t wide;
 
   std::uint64_t as(int type) const {
-    if (type == 0) return static_cast<std::uint64_t>(real >= 0 && real < 1e19 ? real : 0);
-    return type == 1 || type == 5 ? narrow : wide;
+    if (type == kNvmlDouble) return static_cast<std::uint64_t>(real >= 0 && real < 1e19 ? real : 0);
+    return type == kNvmlUnsignedInt || type == kNvmlSignedInt ? narrow : wide;
   }
 };
 struct RawSample {
@@ -98,7 +105,7 @@ std::string Nvml::uuid(GpuIndex gpu) const { return text("nvmlDeviceGetUUID", gp
 std::string Nvml::model(GpuIndex gpu) const { return text("nvmlDeviceGetName", gpu); }
 
 std::optional<std::map<Pid, std::uint64_t>> Nvml::processes(GpuIndex gpu) const {
-  for (const std::uint32_t room : {64U, 4096U}) {
+  for (const std::uint32_t room : kRoomForProcesses) {
     std::vector<RawProcess> raw(room);
     std::uint32_t count = room;
     int status = ask("nvmlDeviceGetComputeRunningProcesses_v3", gpu, &count, raw.data());
@@ -117,7 +124,7 @@ std::optional<std::map<Pid, std::uint64_t>> Nvml::processes(GpuIndex gpu) const 
 }
 
 std::vector<NvmlSample> Nvml::samples_after(GpuIndex gpu, std::uint64_t microseconds) const {
-  std::vector<RawSample> raw(256);  // the driver keeps about a hundred
+  std::vector<RawSample> raw(kRoomForSamples);
   auto count = static_cast<std::uint32_t>(raw.size());
   int type = 0;
   if (ask("nvmlDeviceGetSamples", gpu, kGpuUtilisationSamples, microseconds, &type, &count,

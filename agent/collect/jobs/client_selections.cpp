@@ -6,6 +6,7 @@ namespace whystall {
 
 namespace {
 
+// Longer than the analysis lags behind the frames.
 constexpr Nanos kRememberBorrowed = 5 * kSecond;
 
 }  // namespace

@@ -10,14 +10,20 @@ namespace whystall {
 
 using ClientId = int;
 
-// One that is not live only learns which of the watched processes it selects.
 struct ClientTerms {
+  // A client that only reads history is not live. Nothing more is watched for it; it just learns
+  // which of the watched processes it selects.
   bool is_live = true;
   bool wants_cuda = true;
   bool forbids_probes = false;
 };
 
-// The selections of commands that use the agent. What is watched for them alone is let go after.
+// What the commands that use the agent have selected.
+//
+// The agent watches some processes by itself, its own. A client can make it watch more, which are
+// borrowed. Children inherit either state, and own wins over borrowed. A client's family is what it
+// selected, with the descendants. A borrowed process that is in no family is unwanted, and the
+// sampler stops watching it.
 class ClientSelections {
  public:
   void add(ClientId id, Selector selector, ClientTerms terms);
@@ -31,13 +37,13 @@ class ClientSelections {
   // Adds the clients' roots to the agent's own.
   void add_roots(Nanos now, const std::set<Pid>& watched, InvocationReader& invocations,
                  std::set<Pid>& roots);
-  // Lets these go as if a client had left, but for those that the next tick finds a reason to keep.
+  // Makes these borrowed. They get one tick in which to be found again before they are unwanted.
   void disown(const std::set<Pid>& pids);
   // Follows forks and exits.
   void follow(const Frame& frame);
 
   std::set<Pid> family_of(ClientId id) const { return clients_.at(id).family; }
-  // It stays so for a while after it has gone, since ticks are settled late.
+  // Stays true for a while after the process has gone, since the analysis of a tick comes later.
   bool is_borrowed(Pid pid) const { return borrowed_at_.contains(pid); }
   bool has_borrowed() const { return !borrowed_at_.empty(); }
   std::set<Pid> unwanted() const;

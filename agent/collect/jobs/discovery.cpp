@@ -13,11 +13,12 @@
 namespace whystall {
 namespace {
 
-// The scan visits every open file on the node, so it is spaced out by what it costs.
+// The scan visits every open file on the node, so it is spaced out by what it costs: to a
+// thousandth of a core at most.
 constexpr Nanos kShortestGpuScanInterval = 3 * kSecond;
 constexpr Nanos kGpuScanRestFactor = 1000;
 
-// These hold a GPU and train nothing. Names are as the kernel cuts them.
+// These hold a GPU and train nothing. The kernel cuts names to 15 characters.
 constexpr std::array<std::string_view, 8> kGpuServices{
     "nv-hostengine",   "dcgm-exporter",   "nvidia-smi", "nvidia-persiste",
     "nvidia-cuda-mps", "nv-fabricmanage", "Xorg",       "whystall"};
@@ -64,7 +65,7 @@ void Discovery::start_over() {
 }
 
 Result<> Discovery::scan_if_due(Nanos now) {
-  // From then on the rename hook sees every new name.
+  // Names are scanned once. After that, the rename hook sees every new one.
   if (!std::exchange(scanned_names_, true)) {
     if (auto scan = programs_->names.run(); !scan) return Failure(scan.error());
   }

@@ -17,10 +17,11 @@ class Discovery final : public Collector {
   // Only adds the lost events. The sampler asks for trainers before the other collectors are read.
   Result<> collect(Frame& frame) override;
 
-  // The trainers behind whatever is new and not yet watched.
+  // The trainers that were found since the last call and are not watched. A worker leads to its
+  // parent, or past a fork server to its grandparent.
   Result<std::set<Pid>> find_trainers(Nanos now, const std::set<Pid>& watched,
                                       InvocationReader& invocations);
-  // The next search also brings up the trainers that it has brought up before.
+  // Makes the next search find the trainers that were found before, too.
   void start_over();
 
   const std::set<Pid>& gpu_holders() const { return gpu_holders_; }

@@ -14,8 +14,10 @@
 namespace whystall {
 namespace {
 
+// Processes join cgroups and jobs later, so the search is repeated. That for jobs costs more, since
+// it reads every process's environment.
 constexpr Nanos kCgroupSearchInterval = 2 * kSecond;
-constexpr Nanos kJobSearchInterval = 10 * kSecond;  // it reads every process's environment
+constexpr Nanos kJobSearchInterval = 10 * kSecond;
 
 // top and ps also show thread IDs, and people paste those.
 std::optional<Pid> process_of(Pid id, const HostDirectories& directories) {
@@ -73,7 +75,7 @@ Result<> Selector::check_all(InvocationReader& invocations) const {
 }
 
 std::set<Pid> Selector::descendants_among(std::set<Pid> pids, const std::set<Pid>& roots) const {
-  constexpr int kMostAncestors = 32;
+  constexpr int kMostAncestors = 32;  // as far as bpf/sched.bpf.c looks
   std::erase_if(pids, [&](Pid pid) {
     for (int step = 0; step < kMostAncestors && pid != 0 && !roots.empty(); ++step) {
       if (roots.contains(pid)) return false;

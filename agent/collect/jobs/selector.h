@@ -28,7 +28,7 @@ class Selector {
   std::set<Pid> select_cgroups(std::vector<std::string> directories, const std::set<Pid>& watched);
   bool selects_nothing() const { return selection_.empty(); }
 
-  // The roots themselves count too.
+  // Those of `pids` that are roots, or descend from one.
   std::set<Pid> descendants_among(std::set<Pid> pids, const std::set<Pid>& roots) const;
 
  private:

@@ -11,7 +11,8 @@ namespace {
 
 // Processes are moved between cgroups and CPUs now and then.
 constexpr Nanos kRefreshInterval = 3 * kSecond;
-// Reading a process's cgroups takes a global lock, and a child seldom leaves its parent's alone.
+// Reading a process's cgroups takes a global lock. A child is seldom moved without its parent, so
+// while the two are in the same cgroups the child's are read less often.
 constexpr Nanos kBesideParentInterval = 30 * kSecond;
 
 // One thread stands for each process, with parents before their children.

@@ -19,9 +19,12 @@ class FuseCollector final : public Collector {
   struct Programs;
   explicit FuseCollector(std::unique_ptr<Programs> programs);
 
+  // The map has a fixed size, and mounts come and go with their jobs.
+  static constexpr Nanos kIdleLimit = 60 * kSecond;
+
   std::unique_ptr<Programs> programs_;
   Hooks hooks_;
-  IdleEntries<FuseKey> idle_{60 * kSecond};
+  IdleEntries<FuseKey> idle_{kIdleLimit};
 };
 
 }  // namespace whystall

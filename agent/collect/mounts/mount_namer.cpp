@@ -6,10 +6,12 @@
 namespace whystall {
 namespace {
 
-// Device numbers are reused after an unmount.
+// A name is looked up again after this long, since device numbers are reused after an unmount.
 constexpr Nanos kValidity = 10 * kSecond;
+// Longer, so that a job renews its name for a mount before the host's can replace it.
+constexpr Nanos kHostValidity = 3 * kValidity;
 
-// A filesystem makes its first calls before it is listed.
+// A filesystem makes its first calls before it is listed, so the search is repeated for this long.
 constexpr Nanos kMounting = 5 * kSecond;
 
 // A process that has exited has no mounts, but its parent most likely had the same.
@@ -29,11 +31,11 @@ void MountNamer::collect(Frame& frame) {
 }
 
 void MountNamer::name_for_host(Frame& frame) {
-  // A job's own name for it is the better one.
+  // A mount that was just named as a job sees it keeps that name.
   for (const auto& [filesystem, mount] : frame.mounts)
     host_searches_[filesystem] = {frame.time, true};
   std::erase_if(host_searches_,
-                [&](const auto& entry) { return frame.time - entry.second.began > 3 * kValidity; });
+                [&](const auto& entry) { return frame.time - entry.second.began > kHostValidity; });
 
   std::optional<std::vector<MountEntry>> entries;
   const auto name = [&](DeviceId filesystem) {

@@ -43,7 +43,7 @@ Result<> NfsCollector::collect(Frame& frame) {
   frame.node.lost_events += bpf.bss->lost_events;
   return prune_map<ws_rpc_key, ws_rpc_stats>(bpf.maps.calls, [&](const ws_rpc_key& raw_key,
                                                                  const ws_rpc_stats& raw) {
-    if (raw.peer == 0) return true;  // it is being made
+    if (raw.peer == 0) return true;  // the kernel is still filling it in
     const RpcKey key{raw_key.filesystem, raw.peer, name_in(raw_key.operation)};
     RpcCounters calls{to_endpoint(raw_key.server, namespaces_), Histogram::from_kernel(raw.backlog),
                       Histogram::from_kernel(raw.round_trip), Histogram::from_kernel(raw.total)};

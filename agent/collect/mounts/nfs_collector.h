@@ -19,11 +19,14 @@ class NfsCollector final : public Collector {
   struct Programs;
   NfsCollector(std::unique_ptr<Programs> programs, const CollectorSetup& setup);
 
+  // The map has a fixed size, so the entries of mounts and servers that have gone must make room.
+  static constexpr Nanos kIdleLimit = 300 * kSecond;
+
   std::unique_ptr<Programs> programs_;
   const NetworkNamespaces& namespaces_;
   const CollectorSet& others_;
   Hooks hooks_;
-  IdleEntries<RpcKey> idle_{300 * kSecond};
+  IdleEntries<RpcKey> idle_{kIdleLimit};
 };
 
 }  // namespace whystall

@@ -96,7 +96,7 @@ Result<> NetCollector::follow(bool wanted) {
       .and_then([&] { return follow_hooks_.set_attached(wanted); });
 }
 
-// Returns whether they have changed.
+// Tells the programs whose connections to follow besides the jobs'. Returns whether that changed.
 bool NetCollector::set_daemons(const std::map<DeviceId, Pid>& daemons) {
   if (daemons == daemons_) return false;
   const bpf_map* map = programs_->bpf->maps.daemons;

@@ -20,6 +20,9 @@ namespace {
 
 static_assert(kStageNames.size() == WS_STAGE_COUNT && kQdiscStage == WS_STAGE_QDISC);
 
+// The packet rate is not estimated from a shorter time, which has too few draws.
+constexpr Nanos kShortestRateWindow = 50 * kMillisecond;
+
 // Subsystems have enums of their own, with their number in the upper half.
 constexpr std::uint32_t kFirstSubsystemReason = 1 << 16;
 
@@ -40,7 +43,7 @@ std::map<std::uint32_t, std::string> drop_reasons_of(const KernelTypes& kernel) 
 PacketReader::PacketReader(net_bpf& bpf, const NetworkNamespaces& namespaces,
                            const KernelTypes& kernel)
     : bpf_(bpf), namespaces_(namespaces), drop_reasons_(drop_reasons_of(kernel)) {
-  // What finds no room counts under the key of all zeros.
+  // When a map is full the programs count under the key of all zeros, so that must always exist.
   add_zeroed_entry(bpf.maps.interfaces, ws_interface_key{});
   add_zeroed_entry(bpf.maps.drops, ws_drop_key{});
   add_zeroed_entry(bpf.maps.retransmits, __u32{});
@@ -54,7 +57,7 @@ Result<> PacketReader::read(Nanos now, PacketCounters& into) {
 }
 
 void PacketReader::adjust_sampling(Nanos now) {
-  if (now - adjusted_at_ < 50 * kMillisecond) return;
+  if (now - adjusted_at_ < kShortestRateWindow) return;
   const std::uint64_t packets = bpf_.bss->estimated_packets;
   const double rate = ratio(packets - std::exchange(packets_before_, packets),
                             to_seconds(now - std::exchange(adjusted_at_, now)));

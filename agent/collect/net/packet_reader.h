@@ -25,6 +25,7 @@ class PacketReader {
   Result<> read_retransmits(Nanos now, PacketCounters& into);
   void adjust_sampling(Nanos now);
 
+  // The maps have a fixed size, and containers' interfaces and namespaces come and go.
   static constexpr Nanos kIdleLimit = 30 * kSecond;
 
   net_bpf& bpf_;

@@ -19,6 +19,9 @@ static_assert(kAwaitedKinds == WS_AWAIT_COUNT && static_cast<int>(Awaited::gap) 
 // TCP reports hours until it has a sample.
 constexpr __u64 kLongestRtt = 60 * kSecond;
 
+// In a table this full, a peer that is connected but idle gives up its place to new ones.
+constexpr std::size_t kCrowdedPeers = WS_MAX_PEERS * 3 / 4;
+
 Delay to_delay(const ws_delay& raw) { return {static_cast<Nanos>(raw.total_ns), raw.packets}; }
 
 PeerCounters to_peer(const ws_peer& raw, const NetworkNamespaces& namespaces) {
@@ -64,6 +67,7 @@ Result<> PeerReader::read(RemoteCounters& into) {
         if (is_waiting(connection)) waiting.push_back(connection);
       });
   const Nanos now = monotonic_now();
+  // An activity that differs in each tick keeps an entry from expiring.
   const auto always_new = static_cast<std::uint64_t>(now);
 
   outcome =
@@ -89,8 +93,8 @@ Result<> PeerReader::read(RemoteCounters& into) {
             });
           });
 
-  // A reply that a loss had cut short before we looked gives no sign of being awaited. Its reader
-  // still waits on this connection, if it has no other.
+  // Every open connection gets a flow, even with no wait. A reply that was cut short before
+  // watching began does not look awaited, but its reader can still be tied to its only connection.
   for (const FlowKey& flow : open_flows) {
     if (flow.owner != 0) into.flows.try_emplace(flow, 0);
   }
@@ -105,7 +109,7 @@ Result<> PeerReader::read(RemoteCounters& into) {
     into.flows[{connection.owner, id}] +=
         std::max<Nanos>(now - static_cast<Nanos>(connection.since_ns), 0);
   }
-  is_crowded_ = into.peers.size() >= WS_MAX_PEERS * 3 / 4;
+  is_crowded_ = into.peers.size() >= kCrowdedPeers;
   return outcome;
 }
 

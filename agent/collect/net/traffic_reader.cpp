@@ -7,8 +7,11 @@
 namespace whystall {
 namespace {
 
+// Rates are in bytes a second. A burst takes 100 Mbit/s, for 2.5 ms or 1 MiB, so that a few packets
+// on a quiet interface are none. Only traffic of 1 Gbit/s is taken to be steady enough to dip.
 constexpr RateWatch::Rules kByteRules{
     .floor = 12.5e6, .shortest = 5 * kMillisecond / 2, .enough = 1 << 20, .dip_floor = 125e6};
+// Drops and retransmits are a burst by their number alone. The floor is one in a slot.
 constexpr RateWatch::Rules kMishapRules{
     .floor = 1000, .shortest = std::numeric_limits<Nanos>::max(), .enough = 10};
 
@@ -42,7 +45,7 @@ Result<> TrafficReader::read(BurstTable& found) {
         watches[i].add(slot.values[i], kMillisecond, found);
     }
   });
-  if (watches_.empty()) watches_ = std::move(before);  // not a millisecond may have passed
+  if (watches_.empty()) watches_ = std::move(before);  // no slot may have ended yet
   return outcome;
 }
 

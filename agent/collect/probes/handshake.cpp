@@ -34,7 +34,7 @@ Result<Nanos> round_trip_of(const Descriptor& answered) {
   if (::getsockopt(answered.get(), IPPROTO_TCP, TCP_INFO, &facts, &size) != 0) {
     return fail_errno("time a probe", errno);
   }
-  return Nanos{facts.tcpi_rtt} * 1000;
+  return Nanos{facts.tcpi_rtt} * kMicrosecond;
 }
 
 }  // namespace whystall

@@ -9,8 +9,11 @@
 namespace whystall {
 namespace {
 
+// For all peers together, which bounds the load that probes put on servers and firewalls.
 constexpr Nanos kInterval = 125 * kMillisecond;
+// Two ticks, so that probing ends by itself if the main loop stops.
 constexpr Nanos kAimLasts = 2 * kSecond;
+// A peer that is wanted again soon goes on from its totals.
 constexpr Nanos kKeepCounters = 30 * kSecond;
 
 }  // namespace
@@ -57,6 +60,7 @@ std::map<PeerId, ProbeCounters> Prober::read() {
 }
 
 void Prober::run(const std::stop_token& stop) {
+  // aim() joins this thread, so this is the longest that it holds up the main loop.
   constexpr Nanos kStopsWithin = 25 * kMillisecond;
   std::vector<Pending> pending;
   while (!stop.stop_requested()) {
@@ -85,6 +89,7 @@ void Prober::send_next(std::vector<Pending>& pending) {
 }
 
 void Prober::note_answer(PeerId peer, Nanos round_trip) {
+  // Jitter is measured from the fastest of these: three seconds' worth, if there is one peer.
   constexpr std::size_t kRemembered = 24;
   std::deque<Nanos>& last = last_answers_[peer];
   last.push_back(round_trip);

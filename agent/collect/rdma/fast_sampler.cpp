@@ -5,12 +5,18 @@ namespace {
 
 // The kernel caches hw_counters for 10 ms or a little more, so a faster pace would see stale ones.
 constexpr Nanos kSamplePeriod = 20 * kMillisecond;
+// Ports and counter files seldom appear, and listing them is not worth doing in every pass.
 constexpr Nanos kListPeriod = kSecond;
 constexpr Nanos kFindFilesPeriod = 10 * kSecond;
+// A port that has moved no bytes for this long has its events read only when ports are listed.
 constexpr Nanos kIdleAfter = kSecond;
+// Ten seconds' worth, which bounds the memory if nobody takes them.
 constexpr std::size_t kMostSamplesKept = 500;
 
+// Trouble is news if there was none of its kind for this long. Trouble that goes on is left to the
+// regular ticks.
 constexpr Nanos kCalmBeforeNews = 2 * kSecond;
+// The early tick comes this much later: enough samples to judge by, and a finding within a second.
 constexpr Nanos kNewsTakes = 400 * kMillisecond;
 
 bool is_overdue(const RdmaPort& port, Nanos now) {
@@ -32,7 +38,7 @@ class FastSampler::Loop {
       if (start >= port.next_due) sample(key, port, is_second);
     }
     if (ports_.empty()) return kListPeriod;
-    // All devices keep one beat, so the CPU is woken once for them all.
+    // Every device's thread wakes at the same multiples of the period, so the CPU wakes only once.
     const Nanos until_beat = kSamplePeriod - monotonic_now() % kSamplePeriod;
     return until_beat < kSamplePeriod / 2 ? until_beat + kSamplePeriod : until_beat;
   }

@@ -6,12 +6,18 @@
 namespace whystall {
 namespace {
 
+// A burst or a dip takes 1 Gbit/s and two samples of 20 ms, since one alone may be a late reading.
 constexpr RateWatch::Rules kRdmaByteRules{
     .floor = 125e6, .shortest = 30 * kMillisecond, .dip_floor = 125e6};
+// Signs of loss are a burst by their number alone.
 constexpr RateWatch::Rules kRdmaLossRules{
     .floor = 1, .shortest = std::numeric_limits<Nanos>::max(), .enough = 10};
 
+// A lump is this many times what the line could carry in a sample, which jitter does not explain.
+constexpr double kLumpFactor = 2;
+// Lumps come from the firmware, so one marks the port for long.
 constexpr Nanos kLumpsRemembered = 600 * kSecond;
+// A little over a second. Counters that stand still for longer are taken to mean an idle port.
 constexpr Nanos kLongestWaitForLump = 1200 * kMillisecond;
 
 }  // namespace
@@ -26,9 +32,9 @@ std::optional<RdmaSample> PortSeries::without_lumps(RdmaSample sample, std::uint
   const double possible = static_cast<double>(line_rate) * to_seconds(sample.end - sample.start);
   const bool was_lumpy = sample.end < lumpy_until_;
   if (std::exchange(stood_still_, most == 0) && line_rate > 0 &&
-      static_cast<double>(most) > 2 * possible) {
+      static_cast<double>(most) > kLumpFactor * possible) {
     lumpy_until_ = sample.end + kLumpsRemembered;
-    if (!was_lumpy) sample.bytes = {};  // the wait for it has passed as idle time
+    if (!was_lumpy) sample.bytes = {};  // the samples that it belongs to have gone out already
   }
   if (const auto earlier = std::exchange(held_, {})) {
     sample.start = earlier->start;

@@ -10,8 +10,11 @@
 namespace whystall {
 namespace {
 
+// How long the start waits for a device's first reading, and when a new one counts as hanging.
 constexpr Nanos kFirstReadingPatience = 500 * kMillisecond;
+// Counter files seldom appear later.
 constexpr Nanos kRelistCountersAfter = 30 * kSecond;
+// Bounds the rate of the early ticks that trouble asks for.
 constexpr Nanos kShortestTick = 300 * kMillisecond;
 
 class SlowReader {
@@ -118,7 +121,7 @@ RdmaCollector::RdmaCollector(const Settings& settings, const NetworkNamespaces& 
   ethtool_.await_first_pass(deadline);
 }
 
-// Their names are no question to any firmware.
+// This is safe on the main thread: listing devices asks nothing of their firmware.
 void RdmaCollector::follow_devices() {
   const std::vector<std::string> names = tree_.devices();
   std::erase_if(devices_,

@@ -6,7 +6,12 @@
 
 namespace whystall {
 
-// The counters of RDMA ports. Every read is made in the background, since each waits for firmware.
+// Reads the counters of RDMA ports. They are a port's, and cannot be split by job.
+//
+// Each read is a command to the card's firmware and can hang, so all are made in the background. A
+// device has one thread for its bytes and first signs of trouble (FastSampler), and one for the
+// rest of sysfs. collect() only merges their latest results, so a device that hangs is missing
+// alone.
 class RdmaCollector final : public Collector {
  public:
   RdmaCollector(const Settings& settings, const NetworkNamespaces& namespaces);
@@ -14,6 +19,7 @@ class RdmaCollector final : public Collector {
   Result<> collect(Frame& frame) override;
   Status status() const override;
 
+  // See FastSampler for both.
   Nanos news_due() const;
   std::vector<std::function<RdmaPorts()>> peepholes() const;
 

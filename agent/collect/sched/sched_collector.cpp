@@ -14,6 +14,12 @@
 #include "sched.skel.h"
 
 namespace whystall {
+namespace {
+
+// The second pass of the iterator catches a child that was forked while the first was running.
+constexpr int kAdoptionPasses = 2;
+
+}  // namespace
 
 struct SchedCollector::Programs {
   Skeleton<sched_bpf> bpf;
@@ -60,13 +66,12 @@ Result<> SchedCollector::watch(const std::set<Pid>& roots) {
   for (const Pid pid : roots) {
     if (!add_zeroed_entry(programs_->bpf->maps.roots, pid)) ++programs_->bpf->bss->lost_events;
   }
-  // A second pass catches a child that was forked behind the first one's back.
-  adoption_passes_ = 2;
+  adoption_passes_ = kAdoptionPasses;
   return hooks_.set_attached(true);
 }
 
 void SchedCollector::release(const std::set<Pid>& processes) {
-  // Those that find no room are still there in the next tick, and are named again.
+  // If the map is full, the rest stay watched and are released in the next tick.
   for (const Pid pid : processes) {
     remove_entry(programs_->bpf->maps.roots, pid);
     add_zeroed_entry(programs_->bpf->maps.released, pid);
@@ -86,7 +91,8 @@ Result<> SchedCollector::collect(Frame& frame) {
   has_just_adopted_ = adoption_passes_ > 0;
   if (!hooks_.attached()) return {};
 
-  // Snapshots come first: a slice that ends in between is then in the buffer, and not in neither.
+  // The snapshots are taken before the buffer is drained. In the other order, a slice that ended in
+  // between would be in neither.
   bpf.bss->adopting = has_just_adopted_;
   const auto snapshots = programs_->tasks.run();
   if (!snapshots) return Failure(snapshots.error());

@@ -9,6 +9,7 @@ namespace whystall {
 namespace {
 
 constexpr std::string_view kUpperBound = "so the stall is an upper bound on the GPU time lost";
+// NVML's samples lag, so the end of a window is often unmeasured. That alone is no blind spot.
 constexpr double kSeenThroughout = 0.8;
 
 std::optional<BlindSpot> gpu_blind_spot(const std::string& job, const RankPeriod& rank) {

@@ -8,7 +8,8 @@
 
 namespace whystall {
 
-// Makes frames of many jobs look as if only the selected ones had been watched.
+// Makes frames of many jobs look as if only the selected ones had been watched. A process is
+// admitted when it or its parent matches, or when its parent was admitted, and stays so for life.
 class JobFilter {
  public:
   explicit JobFilter(Selection selection) : selection_(std::move(selection)) {}
