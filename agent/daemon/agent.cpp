@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "base/background.h"
 #include "base/text.h"
 #include "collect/sampler.h"
 #include "config/config_file.h"
@@ -17,7 +16,6 @@ namespace {
 
 constexpr Nanos kLookForNewsEvery = 350 * kMillisecond;
 constexpr Nanos kShortestTick = 100 * kMillisecond;
-constexpr Nanos kLongestLookup = 2 * kSecond;
 
 // Until the next tick, or until a command or trouble on the fabric calls for one in between.
 bool rest(const Pacer& pacer, Sampler& sampler, ControlServer* control, Nanos next_tick) {
@@ -39,45 +37,6 @@ Result<> go_on_without(std::string_view what, const Error& error) {
   return {};
 }
 
-// A disk or a name service may hang, and sampling must not. `use` may outlive this call.
-template <typename Use>
-std::invoke_result_t<Use> use_briefly(const std::string& what, Use use) {
-  Detached attempt(std::move(use));
-  if (attempt.await(monotonic_now() + kLongestLookup)) return attempt.take();
-  return fail(ErrorKind::failed, what + " does not answer", "check the disk or server behind it");
-}
-
-Result<> check_peer_list(const MeshSettings& mesh) {
-  return load_peer_list(mesh).map([](const auto& /*list*/) {});
-}
-
-Result<> check_mesh(const MeshSettings& mesh) {
-  if (!mesh.peers_file.empty() && !mesh.hosts.empty())
-    return fail(ErrorKind::bad_input, "the mesh has both a file of peers and a list of hosts",
-                "give one");
-  if (mesh.responder && !mesh.is_on())
-    return fail(ErrorKind::bad_input,
-                "the responder answers only listed peers, and there is no list",
-                "give mesh.peers_file or mesh.hosts");
-  if (mesh.peers % 2 != 0)
-    return fail(ErrorKind::bad_input, "mesh.peers is odd",
-                "make it even, so that peers probe each other");
-  return mesh.hosts.empty() ? Result<>() : check_peer_list(mesh);
-}
-
-Result<> check_publishing(const Settings& settings) {
-  return Publisher::check("whystall", settings.web, settings.otlp);
-}
-
-// So that nothing has to look it up again.
-Result<> put_group_as_number(ControlSettings& control) {
-  const std::string name = control.group;
-  return use_briefly("the lookup of group '" + name + "'", [name] { return group_named(name); })
-      .map([&](std::optional<gid_t> number) {
-        if (number) control.group = std::to_string(*number);
-      });
-}
-
 void warn_of_missing_collectors(const Sampler& sampler) {
   for (const CollectorStatus& status : sampler.statuses()) {
     if (status.reason.empty() || status.state == CollectorState::off) continue;
@@ -96,21 +55,11 @@ Result<> prepare_recorder(const RecorderSettings& recorder) {
 }
 
 // All that can fail comes before anything is changed.
-Result<> reload(const Settings& at_start, Settings fresh, Publisher& publisher, Sampler& sampler,
-                Monitor& monitor) {
-  const MeshSettings& mesh = fresh.mesh;
-  return check_mesh(mesh)
-      .and_then([&] { return put_group_as_number(fresh.control); })
-      .and_then([&] {
-        return use_briefly("a file named under web or otlp",
-                           [fresh] { return check_publishing(fresh); });
-      })
-      .and_then([&] {
-        if (mesh.peers_file.empty()) return Result<>();
-        return use_briefly(mesh.peers_file, [mesh] { return check_peer_list(mesh); });
-      })
-      .and_then([&] { return prepare_recorder(fresh.recorder); })
-      .and_then([&] { return publisher.reconfigure(fresh.web, fresh.otlp); })
+Result<> take_over(const Settings& at_start, const AgentPlan& plan, Publisher& publisher,
+                   Sampler& sampler, Monitor& monitor) {
+  const Settings& fresh = plan.settings;
+  return prepare_recorder(fresh.recorder)
+      .and_then([&] { return publisher.reconfigure(plan.publishing); })
       .map([&] {
         sampler.reconfigure(fresh);
         monitor.reconfigure(fresh);
@@ -133,9 +82,11 @@ Result<> keep_watch(const Settings& settings, const ReadSettings& read_again, Pa
   Nanos next_tick = monotonic_now();
   do {
     publisher.reload_if_asked([&] {
-      return use_briefly("the file of settings", read_again).and_then([&](Settings fresh) {
-        return reload(settings, std::move(fresh), publisher, sampler, monitor);
-      });
+      return use_briefly("the file of settings", read_again)
+          .and_then([](Settings&& fresh) { return plan_agent(std::move(fresh), Occasion::reload); })
+          .and_then([&](const AgentPlan& plan) {
+            return take_over(settings, plan, publisher, sampler, monitor);
+          });
     });
     monitor.tick(sampler);
     if (next_tick <= monotonic_now()) next_tick += kTick;
@@ -148,21 +99,13 @@ Result<> keep_watch(const Settings& settings, const ReadSettings& read_again, Pa
 
 }  // namespace
 
-Result<> check_agent(const Settings& settings, bool needs_peers_file) {
-  const MeshSettings& mesh = settings.mesh;
-  const bool reads_file = needs_peers_file && !mesh.peers_file.empty();
-  return check_mesh(mesh)
-      .and_then([&] { return reads_file ? check_peer_list(mesh) : Result<>(); })
-      .and_then([&] { return group_named(settings.control.group); })
-      .and_then([&](const auto& /*group*/) { return check_publishing(settings); });
-}
-
-Result<> run_agent(const Settings& settings, const ReadSettings& read_again) {
+Result<> run_agent(const AgentPlan& plan, const ReadSettings& read_again) {
+  const Settings& settings = plan.settings;
   allow_many_descriptors();  // each flow to each target holds a socket
   auto pacer = Pacer::create();
   if (!pacer) return Failure(pacer.error());
 
-  const auto publisher = Publisher::start("whystall", settings.web, settings.otlp);
+  const auto publisher = Publisher::start(plan.publishing);
   if (!publisher) return Failure(publisher.error());
 
   // Uprobes change the job's code, so an agent that is left on must be asked for them.

@@ -99,7 +99,8 @@ Result<Config> config_from(const Flags& flags) {
     if (const auto credentials = read_credentials(one); !credentials)
       return Failure(credentials.error());
   }
-  return Publisher::check("whystall-gnmi", config->web, config->otlp).map([&] {
+  return plan_publishing("whystall-gnmi", config->web, config->otlp).map([&](PublisherPlan&& plan) {
+    config->publishing = std::move(plan);
     return std::move(*config);
   });
 }

@@ -8,6 +8,7 @@
 #include "config/http_target.h"
 #include "config/settings.h"
 #include "gnmi/profile.h"
+#include "metrics/publish/plan.h"
 
 namespace whystall::gnmi {
 
@@ -36,7 +37,8 @@ struct Config {
   SwitchConfig defaults;
   std::vector<SwitchConfig> switches;
   std::vector<ProfileSpec> profiles;
-  std::string text;  // of the file
+  std::string text;          // of the file
+  PublisherPlan publishing;  // from `web` and `otlp`, once the flags have been applied
 };
 
 Result<Config> parse_config(std::string_view text, const std::string& name);

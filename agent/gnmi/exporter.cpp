@@ -28,7 +28,7 @@ Result<> run_exporter(Config config, const ReadConfig& read_again, MakeTransport
   const auto stops = Signals::hear({SIGINT, SIGTERM});
   if (!stops) return Failure(stops.error());
   allow_many_descriptors();  // each switch holds a socket
-  const auto started = Publisher::start("whystall-gnmi", config.web, config.otlp);
+  const auto started = Publisher::start(config.publishing);
   if (!started) return Failure(started.error());
   Publisher& publisher = **started;
   const ListenAddress address = config.web.listen;
@@ -36,7 +36,7 @@ Result<> run_exporter(Config config, const ReadConfig& read_again, MakeTransport
 
   std::optional<Fleet> fleet;
   const auto take_over = [&](Config&& fresh) {
-    return publisher.reconfigure(fresh.web, fresh.otlp).map([&] {
+    return publisher.reconfigure(fresh.publishing).map([&] {
       if (fresh.web.listen != address) warn_of_restart("web.listen_address");
       if (fresh.text == config.text) return;
       fleet.reset();

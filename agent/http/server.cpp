@@ -29,9 +29,10 @@ Result<> check_servable(const WebConfig& config, const std::string& path) {
 
 }  // namespace
 
-Result<> check_web_config(const std::string& path) {
-  return load_web_config(path).and_then(
-      [&](const WebConfig& config) { return check_servable(config, path); });
+Result<WebConfig> load_servable_config(const std::string& path) {
+  return load_web_config(path).and_then([&](const WebConfig& config) {
+    return check_servable(config, path).map([&] { return config; });
+  });
 }
 
 HttpServer::HttpServer(Descriptor listener, HttpHandlers handlers)
@@ -45,13 +46,14 @@ HttpServer::~HttpServer() {
 }
 
 Result<std::unique_ptr<HttpServer>> HttpServer::start(const WebSettings& settings,
+                                                      const WebConfig& config,
                                                       HttpHandlers handlers) {
   auto listener = listen_on(settings.listen);
   if (!listener) return Failure(listener.error());
   std::unique_ptr<HttpServer> server(new HttpServer(std::move(*listener), std::move(handlers)));
   if (!server->alarm_) return fail_errno("start the HTTP server", errno);
   server->use_config_file(settings.config_file);
-  return server->follow_config().map([&] {
+  return server->serve_under(config, settings.config_file).map([&] {
     server->thread_ =
         std::jthread([self = server.get()](const std::stop_token& stop) { self->run(stop); });
     return std::move(server);
@@ -60,20 +62,10 @@ Result<std::unique_ptr<HttpServer>> HttpServer::start(const WebSettings& setting
 
 std::uint16_t HttpServer::port() const { return port_of(listener_); }
 
-Result<WebConfig> HttpServer::read_config(const std::string& path) const {
-  return load_web_config(path).and_then([&](const WebConfig& config) {
-    return source_
-        .with([&](const Source& source) {
-          return source.path == path ? check_guards_remain(source.config, config, path)
-                                     : Result<>();
-        })
-        .map([&] { return config; });
+Result<> HttpServer::check_change(const WebConfig& config, const std::string& path) const {
+  return source_.with([&](const Source& source) {
+    return source.path == path ? check_guards_remain(source.config, config, path) : Result<>();
   });
-}
-
-Result<> HttpServer::check_config_file(const std::string& path) const {
-  return read_config(path).and_then(
-      [&](const WebConfig& config) { return check_servable(config, path); });
 }
 
 void HttpServer::use_config_file(const std::string& path) {
@@ -82,14 +74,18 @@ void HttpServer::use_config_file(const std::string& path) {
 
 void HttpServer::wake() const { ::eventfd_write(alarm_.get(), 1); }
 
-// A change closes every connection, so that none outlives the credentials that it came with.
 Result<> HttpServer::follow_config() {
   const std::string path = source_.with([](const Source& source) { return source.wanted_path; });
-  const auto config = read_config(path);
-  if (!config) return Failure(config.error());
-  if (!site_ || site_->config() != *config) {
-    auto site = check_servable(*config, path).and_then([&] {
-      return Site::open(*config, handlers_, logins_for(*config));
+  return load_web_config(path).and_then([&](const WebConfig& config) {
+    return check_change(config, path).and_then([&] { return serve_under(config, path); });
+  });
+}
+
+// A change closes every connection, so that none outlives the credentials that it came with.
+Result<> HttpServer::serve_under(const WebConfig& config, const std::string& path) {
+  if (!site_ || site_->config() != config) {
+    auto site = check_servable(config, path).and_then([&] {
+      return Site::open(config, handlers_, logins_for(config));
     });
     if (!site) return Failure(site.error());
     if (site_) spdlog::info("who may scrape, or how, has changed");
@@ -97,7 +93,7 @@ Result<> HttpServer::follow_config() {
   }
   source_.with([&](Source& source) {
     source.path = path;
-    source.config = *config;
+    source.config = config;
   });
   return {};
 }

@@ -12,21 +12,23 @@ namespace whystall {
 class Logins;
 class Site;
 
-// Whether a server could start with this --web.config.file.
-Result<> check_web_config(const std::string& path);
+// Reads a --web.config.file, and checks that a server could start with it.
+Result<WebConfig> load_servable_config(const std::string& path);
 
 // Serves GET and HEAD from a thread of its own, until it is destroyed. It follows changes to its
 // config file and to the files named there, and a mistake in them leaves things as they were.
 class HttpServer {
  public:
+  // `config` is what `settings.config_file` holds now.
   static Result<std::unique_ptr<HttpServer>> start(const WebSettings& settings,
-                                                   HttpHandlers handlers);
+                                                   const WebConfig& config, HttpHandlers handlers);
   ~HttpServer();
   HttpServer(const HttpServer&) = delete;
 
   std::uint16_t port() const;  // the one that the kernel chose, if 0 was asked for
-  // Whether it could go over to that file, as it is now.
-  Result<> check_config_file(const std::string& path) const;
+  // Refuses a `config` that drops a guard, if `path` is the file that is in force.
+  Result<> check_change(const WebConfig& config, const std::string& path) const;
+  // The server's own thread follows that file from now on.
   void use_config_file(const std::string& path);
 
  private:
@@ -38,8 +40,8 @@ class HttpServer {
 
   HttpServer(Descriptor listener, HttpHandlers handlers);
 
-  Result<WebConfig> read_config(const std::string& path) const;
   Result<> follow_config();
+  Result<> serve_under(const WebConfig& config, const std::string& path);
   std::shared_ptr<Logins> logins_for(const WebConfig& config) const;
   void run(const std::stop_token& stop);
   void accept_callers(const std::stop_token& stop);

@@ -6,10 +6,10 @@
 
 namespace whystall {
 
-Result<> OtlpPush::configure(const OtlpSettings& settings) {
-  auto plan = plan_otlp(settings, service_);
-  // Operators put these variables into every container of a pod, and often for gRPC.
-  if (!plan && !settings.endpoint && !plan_) {
+Result<> OtlpPush::configure(Result<std::optional<OtlpExport>> plan) {
+  // Operators put OTEL_ variables into every container of a pod, and often for gRPC. So variables
+  // that we cannot follow are only a warning, unless they would end an export that is running.
+  if (!plan && !plan_) {
     spdlog::warn("not exporting by OTLP: {}; {}", printable(plan.error().what),
                  plan.error().remedy);
     plan = std::nullopt;

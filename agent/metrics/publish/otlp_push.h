@@ -14,10 +14,10 @@ class OtlpPush {
  public:
   using FastSource = std::function<SeriesStore()>;  // is called on another thread
 
-  OtlpPush(std::string service, Routes& routes) : service_(std::move(service)), routes_(routes) {}
+  explicit OtlpPush(Routes& routes) : routes_(routes) {}
 
   // Starts, changes or ends the export. A failure leaves it as it was.
-  Result<> configure(const OtlpSettings& settings);
+  Result<> configure(Result<std::optional<OtlpExport>> plan);
 
   bool wants_fast_source() const { return plan_ && plan_->fast_interval > 0; }
   void set_fast_source(FastSource source);
@@ -26,7 +26,6 @@ class OtlpPush {
   void run(const OtlpExport& plan, const std::stop_token& stop);
   void push(const OtlpExport& plan, bool everything);
 
-  std::string service_;
   std::optional<OtlpExport> plan_;
   std::unique_ptr<OtlpSender> sender_;
   Routes& routes_;

@@ -16,28 +16,21 @@ constexpr Nanos kTrimHeapEvery = 30 * kSecond;
 
 }  // namespace
 
-Result<> Publisher::check(const std::string& program, const WebSettings& web,
-                          const OtlpSettings& otlp) {
-  if (auto usable = check_web_config(web.config_file); !usable || !otlp.endpoint) return usable;
-  return plan_otlp(otlp, program).map([](const auto& /*plan*/) {});
-}
-
-Result<std::unique_ptr<Publisher>> Publisher::start(const std::string& program,
-                                                    const WebSettings& web,
-                                                    const OtlpSettings& otlp) {
+Result<std::unique_ptr<Publisher>> Publisher::start(const PublisherPlan& plan) {
   keep_heap_small();
   auto hangups = Signals::hear({SIGHUP});
   if (!hangups) return Failure(hangups.error());
-  std::unique_ptr<Publisher> publisher(new Publisher(program, std::move(*hangups)));
+  std::unique_ptr<Publisher> publisher(new Publisher(std::move(*hangups)));
   publisher->note_reload(true);
   Routes& routes = publisher->routes_;
   auto server = HttpServer::start(
-      web, {[&routes](std::string_view path) { return routes.respond(path, monotonic_now()); },
-            [&routes](Refusal refusal) { routes.count(refusal); }});
+      plan.web, plan.web_config,
+      {[&routes](std::string_view path) { return routes.respond(path, monotonic_now()); },
+       [&routes](Refusal refusal) { routes.count(refusal); }});
   if (!server) return Failure(server.error());
   publisher->server_ = std::move(*server);
   spdlog::info("serving /metrics on port {}", publisher->server_->port());
-  return publisher->otlp_.configure(otlp).map([&] { return std::move(publisher); });
+  return publisher->otlp_.configure(plan.otlp).map([&] { return std::move(publisher); });
 }
 
 void Publisher::update(Nanos now, const std::function<void(SeriesStore&)>& change) {
@@ -65,10 +58,10 @@ void Publisher::reload_if_asked(const std::function<Result<>()>& reload) {
   spdlog::error("{}; {}", printable(text), printable(outcome.error().remedy));
 }
 
-Result<> Publisher::reconfigure(const WebSettings& web, const OtlpSettings& otlp) {
-  return server_->check_config_file(web.config_file)
-      .and_then([&] { return otlp_.configure(otlp); })
-      .map([&] { server_->use_config_file(web.config_file); });
+Result<> Publisher::reconfigure(const PublisherPlan& plan) {
+  return server_->check_change(plan.web_config, plan.web.config_file)
+      .and_then([&] { return otlp_.configure(plan.otlp); })
+      .map([&] { server_->use_config_file(plan.web.config_file); });
 }
 
 void warn_of_restart(const std::string& key) {

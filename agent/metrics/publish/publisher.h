@@ -4,6 +4,7 @@
 #include "base/signals.h"
 #include "http/server.h"
 #include "metrics/publish/otlp_push.h"
+#include "metrics/publish/plan.h"
 #include "metrics/publish/routes.h"
 
 namespace whystall {
@@ -12,11 +13,7 @@ namespace whystall {
 // to systemd. It hears SIGHUP, so make it before any thread is started.
 class Publisher {
  public:
-  // Whether it could start, as far as the files and variables that the settings lead to go.
-  static Result<> check(const std::string& program, const WebSettings& web,
-                        const OtlpSettings& otlp);
-  static Result<std::unique_ptr<Publisher>> start(const std::string& program,
-                                                  const WebSettings& web, const OtlpSettings& otlp);
+  static Result<std::unique_ptr<Publisher>> start(const PublisherPlan& plan);
   Publisher(const Publisher&) = delete;
   ~Publisher() { supervisor_.note_stopping(); }
 
@@ -26,12 +23,11 @@ class Publisher {
 
   // If SIGHUP has come, runs `reload` and tells how that went.
   void reload_if_asked(const std::function<Result<>()>& reload);
-  // For settings that have been checked. A failure changes nothing. The address stays as it is.
-  Result<> reconfigure(const WebSettings& web, const OtlpSettings& otlp);
+  // A failure changes nothing. The listening address stays as it is.
+  Result<> reconfigure(const PublisherPlan& plan);
 
  private:
-  Publisher(const std::string& program, Signals hangups)
-      : hangups_(std::move(hangups)), otlp_(program, routes_) {}
+  explicit Publisher(Signals hangups) : hangups_(std::move(hangups)), otlp_(routes_) {}
 
   void note_reload(bool succeeded);
 
