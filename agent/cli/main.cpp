@@ -212,7 +212,7 @@ void define_agent(CLI::App& agent, Options& options, std::string& log_level) {
   agent.add_option("--probe.target", options.targets, "Trace the path to this host all the time")
       ->type_name("HOST")
       ->allow_extra_args(false);
-  add_text(agent, "--mesh.peers-file", "FILE", options.mesh_peers_file,
+  add_text(agent, "--mesh.peers-file", "FILE", options.mesh_members_file,
            "Probe a few of these agents: a Prometheus file-SD file, or Slurm host lists");
   add_text(agent, "--mesh.hosts", "LIST", options.mesh_hosts, "The same, given like gpu[001-128]");
   agent.add_flag("--mesh.responder", options.mesh_responder,

@@ -46,7 +46,7 @@ Result<> apply_tracing(const Options& options, Tracing& tracing) {
 }
 
 // The defaults are left to the collectors, which say what it means when they are missing.
-Result<> check_paths(const HostDirectories& directories) {
+Result<> check_directories(const HostDirectories& directories) {
   if (directories.proc != HostDirectories{}.proc &&
       read_or_empty(directories.proc + "/stat").empty()) {
     return fail(ErrorKind::bad_input, "there is no procfs at '" + directories.proc + "'",
@@ -82,15 +82,15 @@ Result<Settings> settings_from(const Options& options) {
     return fail(ErrorKind::bad_input, "--state-dir: the name is empty", "name a directory");
   std::ranges::copy(options.excluded_rdma, std::back_inserter(settings.rdma.excluded));
   if (options.no_probe) settings.probe = settings.mesh.probes = false;
-  if (options.mesh_peers_file || options.mesh_hosts) {
-    settings.mesh.peers_file = options.mesh_peers_file.value_or("");
+  if (options.mesh_members_file || options.mesh_hosts) {
+    settings.mesh.members_file = options.mesh_members_file.value_or("");
     settings.mesh.hosts = options.mesh_hosts.value_or("");
   }
   settings.mesh.responder |= options.mesh_responder;
   for (const auto& [name, on] : options.collectors) settings.collectors[name] = on;
   return apply_values(options, settings)
       .and_then([&] { return apply_tracing(options, settings.tracing); })
-      .and_then([&] { return check_paths(settings.directories); })
+      .and_then([&] { return check_directories(settings.directories); })
       .map([&] { return settings; });
 }
 

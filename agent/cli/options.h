@@ -54,7 +54,7 @@ struct Options {
   bool no_agent = false;
 
   std::optional<std::string> otlp_endpoint;
-  std::optional<std::string> mesh_peers_file;
+  std::optional<std::string> mesh_members_file;
   std::optional<std::string> mesh_hosts;
   bool mesh_responder = false;
 

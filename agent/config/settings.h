@@ -42,18 +42,18 @@ struct RecorderSettings {
 };
 
 struct MeshSettings {
-  std::string peers_file;
+  std::string members_file;
   std::string hosts;  // a Slurm host list, in its place
   std::string self;
   bool probes = true;
   bool responder = false;
   std::size_t port = 10472;  // the flows come from those above it
-  std::size_t peers = 4;
+  std::size_t neighbours = 4;
   std::size_t flows = 8;
-  std::size_t rate = 50;  // probes a second, over all peers
+  std::size_t rate = 50;  // probes a second, over all neighbours
   Nanos retrace = 60 * kSecond;
 
-  bool is_on() const { return !peers_file.empty() || !hosts.empty(); }
+  bool is_on() const { return !members_file.empty() || !hosts.empty(); }
 };
 
 struct Settings {

@@ -55,7 +55,7 @@ Monitor::Monitor(const Settings& settings, Publisher& publisher, ControlServer* 
   if (control_) control_->answer_with([this](const std::string& job) { return summarize(job); });
 }
 
-Monitor::~Monitor() { stop_paths(); }
+Monitor::~Monitor() { stop_path_watches(); }
 
 // The old ones hold their ports until they have ended.
 void Monitor::start_probing() {
@@ -64,13 +64,13 @@ void Monitor::start_probing() {
   });
   if (!retiring_.empty()) return;
   if (!mesh_ && settings_.mesh.is_on()) mesh_ = std::make_unique<MeshWatch>(settings_);
-  if (!paths_.empty()) return;
+  if (!path_watches_.empty()) return;
   for (const std::string& target : settings_.tracing.targets)
-    paths_.emplace_back(settings_.tracing, target);
+    path_watches_.emplace_back(settings_.tracing, target);
 }
 
-void Monitor::stop_paths() {
-  for (PathWatch& path : paths_) path.request_stop();
+void Monitor::stop_path_watches() {
+  for (PathWatch& path : path_watches_) path.request_stop();
 }
 
 void Monitor::reconfigure(const Settings& settings) {
@@ -84,8 +84,8 @@ void Monitor::reconfigure(const Settings& settings) {
   recorder_.reconfigure(settings);
   if (control_) control_->reconfigure(settings);
   if (has_changed("probes.")) {
-    stop_paths();
-    retiring_.push_back(retire(paths_));
+    stop_path_watches();
+    retiring_.push_back(retire(path_watches_));
   }
   if (has_changed("probes.") || has_changed("mesh.")) retiring_.push_back(retire(mesh_));
 }
@@ -112,7 +112,7 @@ void Monitor::tick(Sampler& sampler) {
   const std::vector<Period> settled = analyzer_.add(std::move(frame));
   for (const Period& period : settled) {
     if (waits_for_io(period)) trace_io_until_ = now + kKeepTracingIo;
-    record(period, sampler.clients());
+    pass_to_recorder(period, sampler.clients());
     totals_.add(period);
     period.jobs.empty() ? recent_.clear() : recent_.add(period);
   }
@@ -129,7 +129,7 @@ void Monitor::tick(Sampler& sampler) {
 }
 
 // What a command tries out must not use up the quota of incidents.
-void Monitor::record(const Period& settled, const ClientSelections& clients) {
+void Monitor::pass_to_recorder(const Period& settled, const ClientSelections& clients) {
   if (!clients.has_borrowed()) return recorder_.add(settled);
   recorder_.add(without_jobs_of(settled, [&](Pid pid) { return clients.is_borrowed(pid); }));
 }
@@ -156,7 +156,7 @@ void Monitor::publish(const std::vector<Period>& settled, Nanos now) {
     totals_.explain(recent_.report(recent_.total(), analyzer_, settings_.threshold));
   totals_.forget_ended(settings_.keep_finished);
   std::vector<PathUpdate> paths;
-  std::ranges::transform(paths_, std::back_inserter(paths), &PathWatch::take);
+  std::ranges::transform(path_watches_, std::back_inserter(paths), &PathWatch::take);
   std::optional<std::vector<OwnAddress>> addresses;
   if (now >= names_due_) {
     addresses = own_addresses();
@@ -176,7 +176,7 @@ void Monitor::publish(const std::vector<Period>& settled, Nanos now) {
 }
 
 void Monitor::finish(const Sampler& sampler) {
-  for (const Period& period : analyzer_.finish()) record(period, sampler.clients());
+  for (const Period& period : analyzer_.finish()) pass_to_recorder(period, sampler.clients());
   recorder_.finish();
 }
 

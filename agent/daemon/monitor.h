@@ -29,9 +29,9 @@ class Monitor {
 
  private:
   void start_probing();
-  void stop_paths();
+  void stop_path_watches();
   Result<JobSummary> summarize(const std::string& job) const;
-  void record(const Period& settled, const ClientSelections& clients);
+  void pass_to_recorder(const Period& settled, const ClientSelections& clients);
   void aim_hooks(const std::vector<Period>& settled, Nanos now, Sampler& sampler);
   void publish(const std::vector<Period>& settled, Nanos now);
 
@@ -45,9 +45,9 @@ class Monitor {
   History history_;
   FlightRecorder recorder_;
   Nanos trace_io_until_ = 0;
-  std::deque<PathWatch> paths_;
+  std::deque<PathWatch> path_watches_;
   std::unique_ptr<MeshWatch> mesh_;
-  // Old watches end on other threads, since one may hang on a name server or a list of peers.
+  // Old watches end on other threads, since one may hang on a name server or a list of members.
   std::vector<std::future<void>> retiring_;
   Nanos names_due_ = 0;
 };

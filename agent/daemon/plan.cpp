@@ -6,22 +6,22 @@
 namespace whystall {
 namespace {
 
-Result<> check_peer_list(const MeshSettings& mesh) {
-  return load_peer_list(mesh).map([](const auto& /*list*/) {});
+Result<> check_member_list(const MeshSettings& mesh) {
+  return load_member_list(mesh).map([](const auto& /*list*/) {});
 }
 
 Result<> check_mesh(const MeshSettings& mesh) {
-  if (!mesh.peers_file.empty() && !mesh.hosts.empty())
+  if (!mesh.members_file.empty() && !mesh.hosts.empty())
     return fail(ErrorKind::bad_input, "the mesh has both a file of peers and a list of hosts",
                 "give one");
   if (mesh.responder && !mesh.is_on())
     return fail(ErrorKind::bad_input,
                 "the responder answers only listed peers, and there is no list",
                 "give mesh.peers_file or mesh.hosts");
-  if (mesh.peers % 2 != 0)
+  if (mesh.neighbours % 2 != 0)
     return fail(ErrorKind::bad_input, "mesh.peers is odd",
                 "make it even, so that peers probe each other");
-  return mesh.hosts.empty() ? Result<>() : check_peer_list(mesh);
+  return mesh.hosts.empty() ? Result<>() : check_member_list(mesh);
 }
 
 // Before the agent has started there is no sampling to hold up, and a slow name service at boot is
@@ -36,8 +36,8 @@ std::invoke_result_t<Read> read_on(Occasion occasion, const std::string& what, R
 Result<AgentPlan> plan_agent(Settings settings, Occasion occasion) {
   const auto check_list_file = [&, mesh = settings.mesh] {
     // The file may well be written only after the agent has started.
-    if (mesh.peers_file.empty() || occasion == Occasion::start) return Result<>();
-    return read_on(occasion, mesh.peers_file, [mesh] { return check_peer_list(mesh); });
+    if (mesh.members_file.empty() || occasion == Occasion::start) return Result<>();
+    return read_on(occasion, mesh.members_file, [mesh] { return check_member_list(mesh); });
   };
   const auto look_up_group = [&, name = settings.control.group] {
     return read_on(occasion, "the lookup of group '" + name + "'",

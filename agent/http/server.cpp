@@ -107,14 +107,14 @@ std::shared_ptr<Logins> HttpServer::logins_for(const WebConfig& config) const {
 
 void HttpServer::accept_callers(const std::stop_token& stop) {
   for (int turn = 0; turn < kMostCallersInTurn; ++turn) {
-    sockaddr_storage peer{};
-    socklen_t size = sizeof(peer);
-    Descriptor caller(::accept4(listener_.get(), reinterpret_cast<sockaddr*>(&peer), &size,
+    sockaddr_storage from{};
+    socklen_t size = sizeof(from);
+    Descriptor caller(::accept4(listener_.get(), reinterpret_cast<sockaddr*>(&from), &size,
                                 SOCK_CLOEXEC | SOCK_NONBLOCK));
     if (!caller && (errno == EMFILE || errno == ENFILE))
       sleep_until(monotonic_now() + kRestWithoutDescriptors, stop);
     if (!caller) return;
-    site_->adopt(std::move(caller), peer, size);
+    site_->adopt(std::move(caller), from, size);
   }
 }
 

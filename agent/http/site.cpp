@@ -12,8 +12,8 @@
 namespace whystall {
 namespace {
 
-constexpr std::ptrdiff_t kMostClients = 128;
-constexpr unsigned kMostConnections = 2 * kMostClients;  // with those that are being closed
+constexpr std::ptrdiff_t kMostCallers = 128;
+constexpr unsigned kMostConnections = 2 * kMostCallers;  // with those that are being closed
 constexpr std::size_t kRoomForRequest = 16 << 10;
 constexpr Nanos kTimeToAsk = 10 * kSecond;
 constexpr Nanos kTimeToListen = 30 * kSecond;
@@ -27,10 +27,10 @@ gnutls_session_int* tls_session_of(MHD_Connection* connection) {
 }
 
 std::string address_of(MHD_Connection* connection) {
-  const sockaddr* peer =
+  const sockaddr* from =
       MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr;
   std::array<char, NI_MAXHOST> text{};
-  ::getnameinfo(peer, peer->sa_family == AF_INET ? sizeof(sockaddr_in) : sizeof(sockaddr_in6),
+  ::getnameinfo(from, from->sa_family == AF_INET ? sizeof(sockaddr_in) : sizeof(sockaddr_in6),
                 text.data(), text.size(), nullptr, 0, NI_NUMERICHOST);
   return text.data();
 }
@@ -55,12 +55,12 @@ struct SiteCallbacks {
   static void on_connection(void* site, MHD_Connection* connection, void** /*context*/,
                             MHD_ConnectionNotificationCode event) {
     if (event == MHD_CONNECTION_NOTIFY_STARTED) return of(site).greet(connection);
-    of(site).clients_.erase(connection);
+    of(site).callers_.erase(connection);
   }
 
   static void* on_first_line(void* site, const char* /*target*/, MHD_Connection* connection) {
-    Site::Client& client = of(site).clients_.at(connection);
-    if (std::exchange(client.is_idle, false)) client.deadline = monotonic_now() + kTimeToAsk;
+    Site::Caller& caller = of(site).callers_.at(connection);
+    if (std::exchange(caller.is_idle, false)) caller.deadline = monotonic_now() + kTimeToAsk;
     return nullptr;
   }
 
@@ -76,10 +76,10 @@ struct SiteCallbacks {
 
   static void on_answered(void* site, MHD_Connection* connection, void** /*request*/,
                           MHD_RequestTerminationCode /*how*/) {
-    Site::Client& client = of(site).clients_.at(connection);
-    client.since = monotonic_now();
-    client.deadline = client.since + kTimeToIdle;
-    client.is_idle = true;
+    Site::Caller& caller = of(site).callers_.at(connection);
+    caller.since = monotonic_now();
+    caller.deadline = caller.since + kTimeToIdle;
+    caller.is_idle = true;
   }
 };
 
@@ -115,39 +115,39 @@ Result<std::unique_ptr<Site>> Site::open(WebConfig config, HttpHandlers handlers
 
 Site::~Site() {
   if (!daemon_) return;
-  for (const auto& [connection, client] : clients_) {
-    if (client.is_suspended) MHD_resume_connection(connection);  // or the library aborts
+  for (const auto& [connection, caller] : callers_) {
+    if (caller.is_suspended) MHD_resume_connection(connection);  // or the library aborts
   }
   MHD_stop_daemon(daemon_);
 }
 
-void Site::adopt(Descriptor socket, const sockaddr_storage& peer, socklen_t size) {
-  std::vector<Client*> present;
+void Site::adopt(Descriptor socket, const sockaddr_storage& from, socklen_t size) {
+  std::vector<Caller*> present;
   std::map<std::string_view, int> held;
-  for (auto& [connection, client] : clients_) {
-    if (client.is_cut_off) continue;
-    present.push_back(&client);
-    ++held[client.address];
+  for (auto& [connection, caller] : callers_) {
+    if (caller.is_cut_off) continue;
+    present.push_back(&caller);
+    ++held[caller.address];
   }
-  const auto claim = [&](const Client* one) { return std::pair(-held[one->address], one->since); };
-  if (std::ssize(present) >= kMostClients)
+  const auto claim = [&](const Caller* one) { return std::pair(-held[one->address], one->since); };
+  if (std::ssize(present) >= kMostCallers)
     cut_off(*std::ranges::min(present, {}, claim), Refusal::crowded_out);
-  MHD_add_connection(daemon_, socket.release(), reinterpret_cast<const sockaddr*>(&peer), size);
+  MHD_add_connection(daemon_, socket.release(), reinterpret_cast<const sockaddr*>(&from), size);
 }
 
 void Site::greet(MHD_Connection* connection) {
   const Nanos now = monotonic_now();
   const int socket =
       MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-  clients_[connection] = {socket, address_of(connection), now, now + kTimeToAsk};
+  callers_[connection] = {socket, address_of(connection), now, now + kTimeToAsk};
   if (config_.tls.is_on()) set_client_policy(tls_session_of(connection), config_.tls);
 }
 
 // The library then finds the connection broken, and closes it.
-void Site::cut_off(Client& client, Refusal why) const {
-  if (std::exchange(client.is_cut_off, true)) return;
-  ::shutdown(client.socket, SHUT_RDWR);
-  if (!client.is_idle) handlers_.note_refusal(why);
+void Site::cut_off(Caller& caller, Refusal why) const {
+  if (std::exchange(caller.is_cut_off, true)) return;
+  ::shutdown(caller.socket, SHUT_RDWR);
+  if (!caller.is_idle) handlers_.note_refusal(why);
 }
 
 Logins::Outcome Site::check_login(MHD_Connection* connection) {
@@ -156,7 +156,7 @@ Logins::Outcome Site::check_login(MHD_Connection* connection) {
   const MhdText user(MHD_basic_auth_get_username_password(connection, &given));
   const MhdText password(given);
   if (!user || !password) return Logins::Outcome::wrong;
-  return logins_->check(user.get(), password.get(), clients_.at(connection).address);
+  return logins_->check(user.get(), password.get(), callers_.at(connection).address);
 }
 
 std::optional<Response> Site::answer(MHD_Connection* connection, std::string_view path) {
@@ -178,9 +178,9 @@ std::optional<Response> Site::answer(MHD_Connection* connection, std::string_vie
     case Logins::Outcome::pending:
       break;
   }
-  Client& client = clients_.at(connection);
-  if (client.is_cut_off) return Response(MHD_HTTP_SERVICE_UNAVAILABLE, "");
-  client.is_suspended = true;
+  Caller& caller = callers_.at(connection);
+  if (caller.is_cut_off) return Response(MHD_HTTP_SERVICE_UNAVAILABLE, "");
+  caller.is_suspended = true;
   MHD_suspend_connection(connection);
   return std::nullopt;
 }
@@ -201,7 +201,7 @@ bool Site::send(MHD_Connection* connection, const Response& response) {
     headers[MHD_HTTP_HEADER_WWW_AUTHENTICATE] = "Basic realm=\"whystall\"";
   for (const auto& [name, value] : headers)
     MHD_add_response_header(reply.get(), name.c_str(), value.c_str());
-  clients_.at(connection).deadline = monotonic_now() + kTimeToListen;
+  callers_.at(connection).deadline = monotonic_now() + kTimeToListen;
   return MHD_queue_response(connection, response.status, reply.get()) == MHD_YES;
 }
 
@@ -213,8 +213,8 @@ int Site::patience() const {
   // The library has no deadlines of its own, so any that it names means work left over.
   if (MHD_UNSIGNED_LONG_LONG soon = 0; MHD_get_timeout(daemon_, &soon) == MHD_YES) return 0;
   Nanos first = kAllTime.end;
-  for (const auto& [connection, client] : clients_) {
-    if (!client.is_cut_off) first = std::min(first, client.deadline);
+  for (const auto& [connection, caller] : callers_) {
+    if (!caller.is_cut_off) first = std::min(first, caller.deadline);
   }
   if (first == kAllTime.end) return -1;
   return static_cast<int>(std::max<Nanos>(first - monotonic_now(), 0) / kMillisecond + 1);
@@ -222,12 +222,12 @@ int Site::patience() const {
 
 void Site::work() {
   const Nanos now = monotonic_now();
-  for (auto& [connection, client] : clients_) {
-    if (now >= client.deadline) cut_off(client, Refusal::too_slow);
+  for (auto& [connection, caller] : callers_) {
+    if (now >= caller.deadline) cut_off(caller, Refusal::too_slow);
     // Resuming one that would only be suspended again wakes the library, and so on for ever.
-    if (client.is_suspended &&
-        (client.is_cut_off || check_login(connection) != Logins::Outcome::pending)) {
-      client.is_suspended = false;
+    if (caller.is_suspended &&
+        (caller.is_cut_off || check_login(connection) != Logins::Outcome::pending)) {
+      caller.is_suspended = false;
       MHD_resume_connection(connection);
     }
   }

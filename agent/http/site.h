@@ -30,7 +30,7 @@ class Site {
 
   const WebConfig& config() const { return config_; }
   const std::shared_ptr<Logins>& logins() const { return logins_; }
-  void adopt(Descriptor socket, const sockaddr_storage& peer, socklen_t size);
+  void adopt(Descriptor socket, const sockaddr_storage& from, socklen_t size);
 
   // work() is due when the descriptor is readable, or after so many milliseconds; -1 is never.
   int descriptor() const;
@@ -38,7 +38,7 @@ class Site {
   void work();
 
  private:
-  struct Client {
+  struct Caller {
     int socket = -1;
     std::string address;
     Nanos since = 0;  // it came, or was last answered
@@ -57,12 +57,12 @@ class Site {
   std::optional<Response> answer(MHD_Connection* connection, std::string_view path);
   Logins::Outcome check_login(MHD_Connection* connection);
   bool send(MHD_Connection* connection, const Response& response);
-  void cut_off(Client& client, Refusal why) const;
+  void cut_off(Caller& caller, Refusal why) const;
 
   WebConfig config_;
   HttpHandlers handlers_;
   std::shared_ptr<Logins> logins_;
-  std::map<MHD_Connection*, Client> clients_;
+  std::map<MHD_Connection*, Caller> callers_;
   MHD_Daemon* daemon_ = nullptr;
 };
 

@@ -233,7 +233,7 @@ TEST_F(SmallCluster, ASinglePathLeavesItsHopsInDoubt) {
   EXPECT_EQ(report.findings[0].port, PortKey());
 }
 
-TEST_F(SmallCluster, ReturnLossIsToldUnlessThePeersOwnProbesExplainIt) {
+TEST_F(SmallCluster, ReturnLossIsToldUnlessTheMembersOwnProbesExplainIt) {
   facts.paths[routes[{2, 1, 1}]].lost_returning = {30, 6};
   EXPECT_THAT(judged(), ElementsAre("warning return_loss n2"));
   lose(1, 2, 0);

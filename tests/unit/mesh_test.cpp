@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "config/peer_list.h"
+#include "config/member_list.h"
 #include "path/mesh/flow_routes.h"
 #include "path/mesh/probe_log.h"
 #include "support/fixtures.h"
@@ -13,14 +13,14 @@ namespace {
 using testing::HasSubstr;
 using testing::UnorderedElementsAre;
 
-TEST(PeerList, ReadsSlurmHostLists) {
-  EXPECT_THAT(parse_peer_list("gpu[08-10,99],r[1-2]n[0-1] # idle\nfd00:0::1 gpu08\n", "f").value(),
+TEST(MemberList, ReadsSlurmHostLists) {
+  EXPECT_THAT(parse_member_list("gpu[08-10,99],r[1-2]n[0-1] # idle\nfd00:0::1 gpu08\n", "f").value(),
               UnorderedElementsAre("gpu08", "gpu09", "gpu10", "gpu99", "r1n0", "r1n1", "r2n0",
                                    "r2n1", "fd00::1"));
 }
 
-TEST(PeerList, ReadsEveryFormAsPeopleSaveItInOneOrder) {
-  const auto plain = parse_peer_list("a,b,fd00::1", "f").value();
+TEST(MemberList, ReadsEveryFormAsPeopleSaveItInOneOrder) {
+  const auto plain = parse_member_list("a,b,fd00::1", "f").value();
   for (const char* text : {"\xef\xbb\xbf"
                            "b\r\n\r\nfd00::1\r\na\r\n",
                            "$ scontrol show hostnames\na\nb\nfd00::1\n", "[fd00::1]:9\na:9\nb:9",
@@ -29,13 +29,13 @@ TEST(PeerList, ReadsEveryFormAsPeopleSaveItInOneOrder) {
                            R"([{"targets":["[fd00::1]:1","a:1","b:1"]}])",
                            "# peers\r\n- targets:\r\n  - a:1\r\n  - b:1\r\n- targets: "
                            "['[fd00::1]:1']\r\n- targets: []"}) {
-    const auto read = parse_peer_list(text, "f");
+    const auto read = parse_member_list(text, "f");
     EXPECT_EQ(read.value_or(std::vector<std::string>()), plain) << text;
   }
 }
 
-TEST(PeerList, NamesTheLineOfAMistakeAndRefusesWhatIsTooLong) {
-  const auto error = [](const char* text) { return parse_peer_list(text, "f").error().what; };
+TEST(MemberList, NamesTheLineOfAMistakeAndRefusesWhatIsTooLong) {
+  const auto error = [](const char* text) { return parse_member_list(text, "f").error().what; };
   EXPECT_EQ(error("a\n\ngpu[3-1]"), "f:3: 'gpu[3-1]' is not a host or a list of hosts");
   EXPECT_THAT(error("gpu[1-2"), HasSubstr("f:1: 'gpu[1-2'"));
   EXPECT_THAT(error("- targets: [a]\n- target: [b]"), HasSubstr("f:2: expected a list of groups"));
@@ -43,26 +43,26 @@ TEST(PeerList, NamesTheLineOfAMistakeAndRefusesWhatIsTooLong) {
   EXPECT_EQ(error("# none"), "f lists no host");
 }
 
-TEST(PeerList, DamageGivesHostsOrAnError) {
+TEST(MemberList, DamageGivesHostsOrAnError) {
   RandomText random;
   for (int i = 0; i < 400; ++i) {
-    const auto list = parse_peer_list(
+    const auto list = parse_member_list(
         random.damaged(i % 2 ? "a[1-3,7],b[0-1]x,::1" : R"([{"targets":["a:1"]}])"), "f");
     EXPECT_TRUE(list ? !list->empty() : list.error().what.starts_with("f"));
   }
 }
 
-TEST(PeerList, NeighboursAreMutualBoundedAndFarApart) {
+TEST(MemberList, NeighboursAreMutualBoundedAndFarApart) {
   for (const int size : {1, 2, 3, 4, 5, 6, 256}) {
-    const auto ring = parse_peer_list(fmt::format("n[100-{}]", 99 + size), "f").value();
+    const auto ring = parse_member_list(fmt::format("n[100-{}]", 99 + size), "f").value();
     int in_one_rack = 0;
     for (std::size_t self = 0; self < ring.size(); ++self) {
       const auto near = ring_neighbours(ring, self, 4);
       EXPECT_EQ(std::ssize(std::set(near.begin(), near.end())), std::min(size - 1, 4));
-      for (const std::string& peer : near) {
-        const auto place = static_cast<std::size_t>(std::ranges::find(ring, peer) - ring.begin());
+      for (const std::string& neighbour : near) {
+        const auto place = static_cast<std::size_t>(std::ranges::find(ring, neighbour) - ring.begin());
         EXPECT_THAT(ring_neighbours(ring, place, 4), testing::Contains(ring[self]));
-        in_one_rack += peer.substr(0, 3) == ring[self].substr(0, 3) ? 1 : 0;
+        in_one_rack += neighbour.substr(0, 3) == ring[self].substr(0, 3) ? 1 : 0;
       }
     }
     EXPECT_LT(in_one_rack, 128);
@@ -116,7 +116,7 @@ TEST(ProbeLog, TellsTheDirectionOfEachLoss) {
   EXPECT_EQ(settled_losses("..o.b.obbo..ooooooo."), "obobboooooooo");
 }
 
-TEST(ProbeLog, APeerThatIsDownOrRestartsLosesNothing) {
+TEST(ProbeLog, ANeighbourThatIsDownOrRestartsLosesNothing) {
   EXPECT_EQ(settled_losses("..oooooooooooooooooooo..b."), "b");
   EXPECT_EQ(settled_losses("..ooR..o."), "o");
   EXPECT_EQ(settled_losses("ooo...oo"), "");

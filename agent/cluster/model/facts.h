@@ -84,7 +84,7 @@ struct PortFacts {
 
 struct ProbedPathKey {
   NodeId node;
-  std::string peer;  // an address
+  std::string member;  // an address
   std::string path;
 
   auto operator<=>(const ProbedPathKey&) const = default;
@@ -117,7 +117,7 @@ struct ClusterFacts {
   // Those from nodes that lose probes, and those through ports with errors.
   std::map<ProbedPathKey, ProbedPath> paths;
   double nodes_seeing_spray = 0;
-  std::set<std::string> unreachable_peers;  // for all who try
+  std::set<std::string> unreachable_members;  // for all who try
   std::set<std::pair<NodeId, std::string>> silent_pairs;
   std::vector<MissingData> failures;
 

@@ -174,7 +174,7 @@ void Questions::ask_of_mesh() {
   ask("peers", fmt::format("max by (instance, peer) ({}) == 0", answers),
       [this](const QueryRow& row) { facts_.silent_pairs.emplace(row["instance"], row["peer"]); });
   ask("peers", fmt::format("max by (peer) ({}) == 0", answers),
-      [this](const QueryRow& row) { facts_.unreachable_peers.insert(row["peer"]); });
+      [this](const QueryRow& row) { facts_.unreachable_members.insert(row["peer"]); });
   ask("spraying",
       fmt::format("count(count by (instance) ({}))",
                   mesh_counts(metric::kMeshProbes.name, "path=" + promql_string(kSprayedPath),

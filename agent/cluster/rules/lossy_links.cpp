@@ -42,7 +42,7 @@ class CandidateFinder {
   void add(const PathEntry& entry, std::map<Candidate, PathSet>& candidates) const {
     std::vector<std::string> hops{entry.first.node};
     for (const std::string_view hop : split(entry.first.path)) hops.emplace_back(hop);
-    hops.push_back(entry.first.peer);
+    hops.push_back(entry.first.member);
     std::set<Candidate> crossed;
     for (std::size_t i = 1; i < hops.size(); ++i) {
       const std::string& from = hops[i - 1];
@@ -169,7 +169,7 @@ NodeIds PathSet::sources() const {
 NodeIds PathSet::ends(const Topology& topology) const {
   NodeIds nodes = sources();
   for (const PathEntry* entry : paths) {
-    if (const NodeId* peer = topology.node_with(entry->first.peer)) nodes.insert(*peer);
+    if (const NodeId* member = topology.node_with(entry->first.member)) nodes.insert(*member);
   }
   return nodes;
 }

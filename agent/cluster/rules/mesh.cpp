@@ -9,12 +9,12 @@
 namespace whystall {
 namespace {
 
-using NodePair = std::pair<NodeId, std::string>;  // a node, and its peer's address
+using NodePair = std::pair<NodeId, std::string>;  // a node, and its member's address
 
 std::map<NodePair, PathSet> by_pair(const PathSet& set) {
   std::map<NodePair, PathSet> pairs;
   for (const auto* entry : set.paths)
-    pairs[{entry->first.node, entry->first.peer}].paths.push_back(entry);
+    pairs[{entry->first.node, entry->first.member}].paths.push_back(entry);
   return pairs;
 }
 
@@ -116,7 +116,7 @@ void judge_unplaced(const ClusterContext& context, const PathSet& set, ClusterFi
   findings.push_back(std::move(finding));
 }
 
-// Answers take a route that the prober cannot trace. Mostly the peer's own probes find its bad
+// Answers take a route that the prober cannot trace. Mostly the member's own probes find its bad
 // link.
 void judge_returns(const ClusterContext& context, const PathLosses& losses,
                    ClusterFindings& findings) {
@@ -125,7 +125,7 @@ void judge_returns(const ClusterContext& context, const PathLosses& losses,
   for (const LossyLink& link : losses.links) {
     senders.merge(link.through.sources());
     for (const auto* entry : link.through.paths)
-      receivers.insert(context.topology.describe_hop(entry->first.peer));
+      receivers.insert(context.topology.describe_hop(entry->first.member));
   }
   PathSet all;
   for (const auto& entry : context.facts.paths) all.paths.push_back(&entry);
@@ -133,9 +133,9 @@ void judge_returns(const ClusterContext& context, const PathLosses& losses,
   PathSet losing;
   for (const auto& [pair, paths] : by_pair(all)) {
     const ProbedPath total = paths.total();
-    const NodeId* peer = context.topology.node_with(pair.second);
+    const NodeId* member = context.topology.node_with(pair.second);
     const std::string& name = context.facts.name_of(pair.first);
-    if (!is_real_loss(total.lost_returning, total.sent) || (peer && senders.contains(*peer)) ||
+    if (!is_real_loss(total.lost_returning, total.sent) || (member && senders.contains(*member)) ||
         receivers.contains(name))
       continue;
     lines.push_back(fmt::format("probes from {} reach {}, but {} answers are lost on the way back",
@@ -156,15 +156,16 @@ void judge_returns(const ClusterContext& context, const PathLosses& losses,
   findings.push_back(std::move(finding));
 }
 
-// A peer that others reach.
+// A member that others reach.
 void judge_partitions(const ClusterContext& context, ClusterFindings& findings) {
   NodeIds nodes;
   std::vector<std::string> lines;
-  for (const auto& [node, peer] : context.facts.silent_pairs) {
-    if (context.facts.unreachable_peers.contains(peer)) continue;
+  for (const auto& [node, member] : context.facts.silent_pairs) {
+    if (context.facts.unreachable_members.contains(member)) continue;
     nodes.insert(node);
     lines.push_back(fmt::format("{} gets no answer on any flow to {}, which others reach",
-                                context.facts.name_of(node), context.topology.describe_hop(peer)));
+                                context.facts.name_of(node),
+                                context.topology.describe_hop(member)));
   }
   if (nodes.empty()) return;
   const std::set<std::string> names = context.names_of(nodes);
@@ -179,7 +180,7 @@ void judge_partitions(const ClusterContext& context, ClusterFindings& findings) 
 void judge_reachability(const ClusterContext& context, ClusterFindings& findings) {
   std::set<std::string> names;
   NodeIds nodes;
-  for (const std::string& address : context.facts.unreachable_peers) {
+  for (const std::string& address : context.facts.unreachable_members) {
     names.insert(context.topology.describe_hop(address));
     if (const NodeId* node = context.topology.node_with(address)) nodes.insert(*node);
   }

@@ -51,9 +51,9 @@ NodeIds exposed_nodes(const ClusterContext& context, const std::map<NodeId, JobP
   }
   if (exposed.size() == parts.size() && behind.size() > 1 && !reads_remotely) exposed.clear();
   for (const auto* entry : paths.paths) {
-    const NodeId* peer = context.topology.node_with(entry->first.peer);
-    if (peer && parts.contains(*peer) && parts.contains(entry->first.node))
-      exposed.insert({*peer, entry->first.node});
+    const NodeId* member = context.topology.node_with(entry->first.member);
+    if (member && parts.contains(*member) && parts.contains(entry->first.node))
+      exposed.insert({*member, entry->first.node});
   }
   return exposed;
 }

@@ -31,7 +31,7 @@ Result<T> of_request(Result<T> read) {
 }
 
 Result<> take_in(const Request& request, int connection, Sampler& sampler) {
-  if (!request.selection.pids.empty() && request.own_pid != peer_pid(connection)) {
+  if (!request.selection.pids.empty() && request.own_pid != client_pid(connection)) {
     return fail(ErrorKind::unsupported, "the agent numbers processes in another PID namespace",
                 "select by --job or --cgroup, or run this on the host");
   }

@@ -40,10 +40,10 @@ Result<sockaddr_un> unix_address(const std::string& path) {
 }
 
 ucred credentials_of(int connection) {
-  ucred peer{0, static_cast<uid_t>(-1), static_cast<gid_t>(-1)};
-  socklen_t size = sizeof(peer);
-  ::getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size);
-  return peer;
+  ucred credentials{0, static_cast<uid_t>(-1), static_cast<gid_t>(-1)};
+  socklen_t size = sizeof(credentials);
+  ::getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &credentials, &size);
+  return credentials;
 }
 
 std::vector<gid_t> groups_of(int connection) {
@@ -145,7 +145,7 @@ bool ControlSocket::admits(int connection) const {
          (group_ && std::ranges::count(groups_of(connection), *group_) > 0);
 }
 
-Pid peer_pid(int connection) { return static_cast<Pid>(credentials_of(connection).pid); }
+Pid client_pid(int connection) { return static_cast<Pid>(credentials_of(connection).pid); }
 
 Failure not_admitted() {
   return fail(ErrorKind::unsupported, "the agent serves only root and the members of its group",

@@ -38,7 +38,7 @@ class ControlSocket {
 Result<std::optional<gid_t>> group_named(const std::string& name);
 
 // As we number it; 0 if it is outside our PID namespace.
-Pid peer_pid(int connection);
+Pid client_pid(int connection);
 
 Failure not_admitted();
 

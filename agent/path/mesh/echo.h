@@ -15,7 +15,8 @@ struct Echo {
 
   bool is_answer = false;
   std::uint32_t session = 0;
-  std::uint32_t sequence = 0;  // over all flows to that peer, so one flow can speak for a dead one
+  std::uint32_t sequence =
+      0;  // over all flows to that neighbour, so one flow can speak for a dead one
 
   std::uint8_t routers = 0;  // that the probe passed
   std::uint8_t known = 0;    // how many of the bits below mean anything
@@ -25,7 +26,7 @@ struct Echo {
   void write(std::span<std::uint8_t> bytes) const;
 };
 
-// Which of one peer's latest probes have arrived.
+// Which of one neighbour's latest probes have arrived.
 class EchoMemory {
  public:
   void fill_in(Echo& echo);

@@ -7,8 +7,8 @@
 
 namespace whystall {
 
-// The route of each flow to one peer, kept from trace to trace: switches limit their answers, so
-// one trace may miss hops that an earlier one saw.
+// The route of each flow to one neighbour, kept from trace to trace: switches limit their answers,
+// so one trace may miss hops that an earlier one saw.
 class FlowRoutes {
  public:
   void add_trace(const std::vector<ProbeOutcome>& outcomes);

@@ -5,7 +5,7 @@
 #include <fmt/core.h>
 
 #include "base/files.h"
-#include "config/peer_list.h"
+#include "config/member_list.h"
 #include "host/own_names.h"
 #include "path/probe/sockets.h"
 
@@ -25,17 +25,17 @@ std::string version_of_file(const std::string& path) {
 
 }  // namespace
 
-Result<std::vector<std::string>> load_peer_list(const MeshSettings& mesh) {
-  if (mesh.peers_file.empty()) return parse_peer_list(mesh.hosts, "mesh.hosts");
-  const auto text = read_file(mesh.peers_file, kLargestPeerFile);
+Result<std::vector<std::string>> load_member_list(const MeshSettings& mesh) {
+  if (mesh.members_file.empty()) return parse_member_list(mesh.hosts, "mesh.hosts");
+  const auto text = read_file(mesh.members_file, kLargestMemberFile);
   if (!text) return fail(ErrorKind::bad_input, text.error().what, "check mesh.peers_file");
-  return parse_peer_list(*text, mesh.peers_file);
+  return parse_member_list(*text, mesh.members_file);
 }
 
 Result<> MemberFinder::read_list() {
-  const std::string version = version_of_file(mesh_.peers_file);
+  const std::string version = version_of_file(mesh_.members_file);
   if (version == file_version_) return {};
-  const auto ring = load_peer_list(mesh_);
+  const auto ring = load_member_list(mesh_);
   if (!ring) return Failure(ring.error());
   const std::string name = mesh_.self.empty() ? own_host_name() : mesh_.self;
   const std::vector<OwnAddress> own =
@@ -56,16 +56,17 @@ Result<> MemberFinder::read_list() {
   file_version_ = version;
   listed_ = ring->size();
   self_ = *self;
-  neighbours_ = ring_neighbours(*ring, static_cast<std::size_t>(self - ring->begin()), mesh_.peers);
+  neighbours_ =
+      ring_neighbours(*ring, static_cast<std::size_t>(self - ring->begin()), mesh_.neighbours);
   return {};
 }
 
-// Peers answer the address that is listed. Yet many nodes resolve their own name to loopback.
-Result<IpAddress> MemberFinder::own_address(const IpAddress& peer) const {
+// Neighbours answer the address that is listed. Yet many nodes resolve their own name to loopback.
+Result<IpAddress> MemberFinder::own_address(const IpAddress& neighbour) const {
   if (const auto literal = IpAddress::parse(self_)) return *literal;
-  auto named = resolve_target({.host = self_, .family = peer.family});
+  auto named = resolve_target({.host = self_, .family = neighbour.family});
   if (probes_.source.empty() && named && is_own(*named, own_addresses())) return named;
-  return find_source(probes_, peer);
+  return find_source(probes_, neighbour);
 }
 
 Result<MeshMembers> MemberFinder::find() {
@@ -77,17 +78,17 @@ Result<MeshMembers> MemberFinder::find() {
     const auto address = resolve_target({.host = host, .family = family, .source = probes_.source});
     if (!address) {
       members.unknown.push_back(host);
-    } else if (std::ranges::count(members.peers, *address) == 0) {
-      members.peers.push_back(*address);
+    } else if (std::ranges::count(members.neighbours, *address) == 0) {
+      members.neighbours.push_back(*address);
       family = address->family;
     }
   }
-  if (members.peers.empty()) {
+  if (members.neighbours.empty()) {
     return fail(ErrorKind::bad_input,
                 members.unknown.empty() ? "this node is alone in the list of peers"
                                         : "no peer's name resolves, such as " + members.unknown[0]);
   }
-  return own_address(members.peers[0]).map([&](const IpAddress& self) {
+  return own_address(members.neighbours[0]).map([&](const IpAddress& self) {
     members.self = self;
     return members;
   });

@@ -9,11 +9,11 @@ namespace whystall {
 struct MeshMembers {
   std::size_t listed = 0;
   IpAddress self;
-  std::vector<IpAddress> peers;
+  std::vector<IpAddress> neighbours;
   std::vector<std::string> unknown;  // neighbours whose names do not resolve
 };
 
-Result<std::vector<std::string>> load_peer_list(const MeshSettings& mesh);
+Result<std::vector<std::string>> load_member_list(const MeshSettings& mesh);
 
 // Follows the list as it changes. Only the neighbours' names are ever looked up.
 class MemberFinder {
@@ -26,7 +26,7 @@ class MemberFinder {
 
  private:
   Result<> read_list();
-  Result<IpAddress> own_address(const IpAddress& peer) const;
+  Result<IpAddress> own_address(const IpAddress& neighbour) const;
 
   MeshSettings mesh_;
   TraceSettings probes_;

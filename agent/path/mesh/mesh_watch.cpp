@@ -42,7 +42,8 @@ MeshWatch::MeshWatch(const Settings& settings)
 MeshUpdate MeshWatch::take() {
   const std::scoped_lock lock(mutex_);
   MeshUpdate taken = update_;
-  for (auto& [address, peer] : update_.peers) peer = {peer.up, peer.has_responder};
+  for (auto& [address, neighbour] : update_.neighbours)
+    neighbour = {neighbour.up, neighbour.has_responder};
   if (responder_) {
     taken.answered = responder_->take_answered();
     taken.ignored = responder_->take_ignored();
@@ -57,12 +58,12 @@ void MeshWatch::warn_once(const std::string& text) {
 
 void MeshWatch::run(const std::stop_token& stop) {
   while (!stop.stop_requested()) {
-    // A list that is being rewritten, or has a mistake, leaves the peers as they were.
+    // A list that is being rewritten, or has a mistake, leaves the neighbours as they were.
     Result<> outcome = follow_list();
     if (!outcome) warn_once(outcome.error().what + "; " + outcome.error().remedy);
-    if (mesh_.probes && !peers_.empty()) {
+    if (mesh_.probes && !neighbours_.empty()) {
       outcome = find_responders(stop).and_then([&] {
-        for (Peer& peer : peers_) trace(peer, stop);
+        for (Neighbour& neighbour : neighbours_) trace(neighbour, stop);
         return probe(stop);
       });
       if (outcome) continue;
@@ -71,7 +72,7 @@ void MeshWatch::run(const std::stop_token& stop) {
     {
       const std::scoped_lock lock(mutex_);
       update_.up = false;
-      update_.peers.clear();
+      update_.neighbours.clear();
     }
     sleep_until(monotonic_now() + kMeshRetry, stop);
   }
@@ -82,16 +83,16 @@ Result<> MeshWatch::follow_list() {
   if (!members) return Failure(members.error());
   for (const std::string& host : members->unknown)
     warn_once("the name " + host + " does not resolve");
-  const std::vector<Peer> before = std::exchange(peers_, {});
-  for (const IpAddress& address : members->peers) {
-    const auto kept = std::ranges::find(before, address, &Peer::address);
-    peers_.push_back(kept != before.end() ? *kept : Peer{address});
+  const std::vector<Neighbour> before = std::exchange(neighbours_, {});
+  for (const IpAddress& address : members->neighbours) {
+    const auto kept = std::ranges::find(before, address, &Neighbour::address);
+    neighbours_.push_back(kept != before.end() ? *kept : Neighbour{address});
   }
 
   const std::scoped_lock lock(mutex_);
   update_.listed = members->listed;
-  std::erase_if(update_.peers, [&](const auto& entry) {
-    return std::ranges::count(members->peers, IpAddress::parse(entry.first)) == 0;
+  std::erase_if(update_.neighbours, [&](const auto& entry) {
+    return std::ranges::count(members->neighbours, IpAddress::parse(entry.first)) == 0;
   });
   if (std::exchange(probes_.source, members->self.text()) != members->self.text())
     responder_.reset();
@@ -100,56 +101,59 @@ Result<> MeshWatch::follow_list() {
     if (!started) return Failure(started.error());
     responder_ = std::move(*started);
   }
-  if (responder_) responder_->allow_only(members->peers);
+  if (responder_) responder_->allow_only(members->neighbours);
   return {};
 }
 
 Result<> MeshWatch::find_responders(const std::stop_token& stop) {
   auto pinger = Pinger::open(probes_);
   if (!pinger) return Failure(pinger.error());
-  for (const Peer& peer : peers_) pinger->add_peer(peer.address, true);
-  for (std::size_t turn = 0; turn < kHellos * peers_.size(); ++turn) {
-    pinger->send(turn % peers_.size(), turn / peers_.size() % mesh_.flows);
+  for (const Neighbour& neighbour : neighbours_) pinger->add_neighbour(neighbour.address, true);
+  for (std::size_t turn = 0; turn < kHellos * neighbours_.size(); ++turn) {
+    pinger->send(turn % neighbours_.size(), turn / neighbours_.size() % mesh_.flows);
     listen_for(kSecond / static_cast<Nanos>(mesh_.rate), *pinger, stop);
   }
   listen_for(kHopPatience, *pinger, stop);
-  for (std::size_t i = 0; i < peers_.size(); ++i) {
+  for (std::size_t i = 0; i < neighbours_.size(); ++i) {
     // UDP and TCP hash to different routes.
-    if (peers_[i].routers.has_value() != pinger->routers_to(i).has_value()) peers_[i].routes = {};
-    peers_[i].routers = pinger->routers_to(i);
+    if (neighbours_[i].routers.has_value() != pinger->routers_to(i).has_value())
+      neighbours_[i].routes = {};
+    neighbours_[i].routers = pinger->routers_to(i);
   }
   return {};
 }
 
 // Each hop is asked twice: where packets are sprayed, two routers answer for one flow.
-void MeshWatch::trace(Peer& peer, const std::stop_token& stop) {
-  if (peer.routers == 0) return;
+void MeshWatch::trace(Neighbour& neighbour, const std::stop_token& stop) {
+  if (neighbour.routers == 0) return;
   TraceSettings settings = probes_;
-  settings.protocol = peer.routers ? Protocol::udp : Protocol::tcp;
-  settings.max_ttl = std::min(settings.max_ttl, peer.routers.value_or(kHighestTtl));
+  settings.protocol = neighbour.routers ? Protocol::udp : Protocol::tcp;
+  settings.max_ttl = std::min(settings.max_ttl, neighbour.routers.value_or(kHighestTtl));
   std::vector<ProbeOutcome> outcomes;
-  const auto traced = Channel::open(settings, peer.address).and_then([&](Channel&& channel) {
+  const auto traced = Channel::open(settings, neighbour.address).and_then([&](Channel&& channel) {
     return Tracer(settings, std::move(channel))
         .run(
             {.rate = static_cast<double>(mesh_.rate), .rounds = 2},
             [&](const ProbeOutcome& outcome) { outcomes.push_back(outcome); },
             [&] { return !stop.stop_requested(); });
   });
-  if (!traced) warn_once("no trace to " + peer.address.text() + ": " + traced.error().what);
-  peer.routes.add_trace(outcomes);
+  if (!traced) warn_once("no trace to " + neighbour.address.text() + ": " + traced.error().what);
+  neighbour.routes.add_trace(outcomes);
 }
 
 Result<> MeshWatch::probe(const std::stop_token& stop) {
   auto pinger = Pinger::open(probes_);
   if (!pinger) return Failure(pinger.error());
-  for (const Peer& peer : peers_) pinger->add_peer(peer.address, peer.routers.has_value());
+  for (const Neighbour& neighbour : neighbours_)
+    pinger->add_neighbour(neighbour.address, neighbour.routers.has_value());
   const Nanos start = monotonic_now();
   Nanos end = start + stretch_;
   stretch_ = std::min(2 * stretch_, mesh_.retrace);
-  // One probe to each peer at a time, so that the CPU is woken less often.
-  const Nanos beat = kSecond * std::ssize(peers_) / static_cast<Nanos>(mesh_.rate);
+  // One probe to each neighbour at a time, so that the CPU is woken less often.
+  const Nanos beat = kSecond * std::ssize(neighbours_) / static_cast<Nanos>(mesh_.rate);
   for (std::size_t turn = 0; !stop.stop_requested() && monotonic_now() < end; ++turn) {
-    for (std::size_t peer = 0; peer < peers_.size(); ++peer) pinger->send(peer, turn % mesh_.flows);
+    for (std::size_t neighbour = 0; neighbour < neighbours_.size(); ++neighbour)
+      pinger->send(neighbour, turn % mesh_.flows);
     listen_for(beat, *pinger, stop);
     if (publish(*pinger)) end = std::min(end, start + kRetraceInTrouble);
   }
@@ -163,18 +167,18 @@ bool MeshWatch::publish(Pinger& pinger) {
   bool has_trouble = false;
   const std::scoped_lock lock(mutex_);
   update_.up = true;
-  for (std::size_t i = 0; i < peers_.size(); ++i) {
-    const Peer& peer = peers_[i];
+  for (std::size_t i = 0; i < neighbours_.size(); ++i) {
+    const Neighbour& neighbour = neighbours_[i];
     ProbeLog& log = pinger.log_of(i);
     const std::vector<MeshOutcome> outcomes = log.settle(monotonic_now());
     if (!log.is_up().has_value()) continue;
-    MeshPeerUpdate& update = update_.peers[peer.address.text()];
+    MeshNeighbourUpdate& update = update_.neighbours[neighbour.address.text()];
     update.up = *log.is_up();
-    update.has_responder = peer.routers.has_value();
+    update.has_responder = neighbour.routers.has_value();
     has_trouble |= update.has_responder && !update.up;
     for (const MeshOutcome& outcome : outcomes) {
       const auto port = static_cast<FlowId>(probes_.first_flow + static_cast<int>(outcome.flow));
-      MeshCounts& counts = update.paths[peer.routes.path_of(port)];
+      MeshCounts& counts = update.paths[neighbour.routes.path_of(port)];
       ++counts.sent;
       if (outcome.loss) ++counts.lost[static_cast<std::size_t>(*outcome.loss)];
       has_trouble |= outcome.loss.has_value();

@@ -20,7 +20,7 @@ class MeshWatch {
   MeshUpdate take();
 
  private:
-  struct Peer {
+  struct Neighbour {
     IpAddress address;
     std::optional<int> routers;  // as its responder has counted them, if it has one
     FlowRoutes routes;
@@ -29,7 +29,7 @@ class MeshWatch {
   void run(const std::stop_token& stop);
   Result<> follow_list();
   Result<> find_responders(const std::stop_token& stop);
-  void trace(Peer& peer, const std::stop_token& stop);
+  void trace(Neighbour& neighbour, const std::stop_token& stop);
   Result<> probe(const std::stop_token& stop);
   bool publish(Pinger& pinger);
   void warn_once(const std::string& text);
@@ -37,8 +37,8 @@ class MeshWatch {
   MeshSettings mesh_;
   TraceSettings probes_;
   MemberFinder finder_;
-  std::vector<Peer> peers_;
-  Nanos stretch_ = 4 * kSecond;  // between traces: short at first, while the peers start too
+  std::vector<Neighbour> neighbours_;
+  Nanos stretch_ = 4 * kSecond;  // between traces: short at first, while the neighbours start too
   std::set<std::string> warnings_;
   std::mutex mutex_;  // for the next two
   MeshUpdate update_;

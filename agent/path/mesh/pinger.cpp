@@ -29,18 +29,18 @@ Result<Pinger> Pinger::open(const TraceSettings& settings) {
   return pinger;
 }
 
-std::size_t Pinger::add_peer(const IpAddress& address, bool has_responder) {
-  peers_.push_back({{address, settings_.port},
-                    has_responder,
-                    std::random_device()(),
-                    {echo_sockets_.size(), has_responder}});
-  return peers_.size() - 1;
+std::size_t Pinger::add_neighbour(const IpAddress& address, bool has_responder) {
+  neighbours_.push_back({{address, settings_.port},
+                         has_responder,
+                         std::random_device()(),
+                         {echo_sockets_.size(), has_responder}});
+  return neighbours_.size() - 1;
 }
 
 // A probe that this node drops is lost like any other.
-void Pinger::send(std::size_t peer, std::size_t flow) {
-  Peer& to = peers_[peer];
-  if (!to.has_responder) return knock({peer, flow});
+void Pinger::send(std::size_t neighbour, std::size_t flow) {
+  Neighbour& to = neighbours_[neighbour];
+  if (!to.has_responder) return knock({neighbour, flow});
   Echo{.session = to.session, .sequence = to.log.add(flow, monotonic_now())}.write(packet_);
   ::sendto(echo_sockets_[flow].get(), packet_.data(), packet_.size(), 0, to.address.get(),
            to.address.size());
@@ -52,7 +52,7 @@ void Pinger::knock(Flow flow) {
                                   settings_.first_flow + static_cast<int>(flow.second));
   if (!socket) return;
   set_option(*socket, SOL_SOCKET, SO_LINGER, linger{1, 0});  // if something listens there after all
-  Peer& to = peers_[flow.first];
+  Neighbour& to = neighbours_[flow.first];
   const Nanos now = monotonic_now();
   const std::uint32_t sequence = to.log.add(flow.second, now);
   if (::connect(socket->get(), to.address.get(), to.address.size()) == 0 || errno == ECONNREFUSED) {
@@ -66,7 +66,7 @@ void Pinger::finish_knock(Flow flow) {
   const Knock knock = std::move(knocks_.extract(flow).mapped());
   const int error = connect_error(knock.socket);
   if (error == 0 || error == ECONNREFUSED)
-    peers_[flow.first].log.answer({.sequence = knock.sequence}, monotonic_now());
+    neighbours_[flow.first].log.answer({.sequence = knock.sequence}, monotonic_now());
 }
 
 void Pinger::read_echoes(const Descriptor& socket) {
@@ -79,10 +79,11 @@ void Pinger::read_echoes(const Descriptor& socket) {
     if (size < 0) return;
     const auto echo = Echo::parse({data.data(), static_cast<std::size_t>(size)});
     if (!echo || !echo->is_answer) continue;
-    for (Peer& peer : peers_) {
-      if (peer.session != echo->session || peer.address.address() != sender.address()) continue;
-      peer.log.answer(*echo, monotonic_now());
-      peer.routers = std::max<int>(peer.routers.value_or(0), echo->routers);
+    for (Neighbour& neighbour : neighbours_) {
+      if (neighbour.session != echo->session || neighbour.address.address() != sender.address())
+        continue;
+      neighbour.log.answer(*echo, monotonic_now());
+      neighbour.routers = std::max<int>(neighbour.routers.value_or(0), echo->routers);
     }
   }
 }

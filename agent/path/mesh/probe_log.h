@@ -14,10 +14,10 @@ struct MeshOutcome {
   Nanos round_trip = 0;
 };
 
-// Decides what became of the probes to one peer.
+// Decides what became of the probes to one neighbour.
 //
-// A probe is lost a second after a later one was answered, so a peer that is merely slow loses
-// none. When a whole round goes unanswered, the peer is down or restarting, and no path is to
+// A probe is lost a second after a later one was answered, so a neighbour that is merely slow loses
+// none. When a whole round goes unanswered, the neighbour is down or restarting, and no path is to
 // blame: those probes have no outcome.
 class ProbeLog {
  public:

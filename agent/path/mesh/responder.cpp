@@ -10,7 +10,7 @@
 namespace whystall {
 namespace {
 
-constexpr int kMostAnswersASecond = 2000;  // to one peer: twice what it may send in all
+constexpr int kMostAnswersASecond = 2000;  // to one neighbour: twice what it may send in all
 
 }  // namespace
 
@@ -25,10 +25,11 @@ Result<std::unique_ptr<EchoResponder>> EchoResponder::start(const TraceSettings&
 EchoResponder::EchoResponder(Descriptor socket)
     : socket_(std::move(socket)), thread_([this](const std::stop_token& stop) { serve(stop); }) {}
 
-void EchoResponder::allow_only(const std::vector<IpAddress>& peers) {
+void EchoResponder::allow_only(const std::vector<IpAddress>& neighbours) {
   callers_.with([&](std::map<std::string, Caller>& callers) {
     const auto before = std::exchange(callers, {});
-    for (const IpAddress& peer : peers) callers[peer.text()] = value_in(before, peer.text());
+    for (const IpAddress& neighbour : neighbours)
+      callers[neighbour.text()] = value_in(before, neighbour.text());
   });
 }
 

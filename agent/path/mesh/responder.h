@@ -11,13 +11,14 @@
 
 namespace whystall {
 
-// Answers the probes of the peers that it is told of, and of nobody else, on a thread of its own.
+// Answers the probes of the neighbours that it is told of, and of nobody else, on a thread of its
+// own.
 class EchoResponder {
  public:
   // On the source address and the target port of the settings.
   static Result<std::unique_ptr<EchoResponder>> start(const TraceSettings& settings);
 
-  void allow_only(const std::vector<IpAddress>& peers);
+  void allow_only(const std::vector<IpAddress>& neighbours);
 
   // These two start again from zero.
   std::uint64_t take_answered() { return answered_.exchange(0); }

@@ -23,7 +23,7 @@ struct MeshCounts {
   std::array<std::uint64_t, kLossDirections.size()> lost{};
 };
 
-struct MeshPeerUpdate {
+struct MeshNeighbourUpdate {
   bool up = false;
   bool has_responder = false;
   std::map<std::string, MeshCounts> paths;
@@ -33,8 +33,8 @@ struct MeshPeerUpdate {
 struct MeshUpdate {
   bool up = false;
   std::size_t listed = 0;
-  std::map<std::string, MeshPeerUpdate> peers;  // by address
-  std::uint64_t answered = 0;                   // by our responder
+  std::map<std::string, MeshNeighbourUpdate> neighbours;  // by address
+  std::uint64_t answered = 0;                             // by our responder
   std::uint64_t ignored = 0;
 };
 

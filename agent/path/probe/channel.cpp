@@ -23,7 +23,7 @@ constexpr int kMostReadsAtOnce = 256;  // so that a flood cannot hold up the pro
 
 struct Message {
   Bytes data;  // until the next read on this thread
-  SocketAddress peer;
+  SocketAddress remote;
   Nanos stamp = 0;
   sock_extended_err error{};
   SocketAddress offender;
@@ -34,7 +34,7 @@ std::optional<Message> read_message(const Descriptor& socket, int flags) {
   alignas(cmsghdr) std::array<char, 256> control{};
   Message message;
   iovec piece{data.data(), data.size()};
-  msghdr header{message.peer.get(), sizeof(message.peer.storage), &piece, 1, control.data(),
+  msghdr header{message.remote.get(), sizeof(message.remote.storage), &piece, 1, control.data(),
                 control.size()};
   const ssize_t size = ::recvmsg(socket.get(), &header, flags);
   if (size < 0) return std::nullopt;
@@ -190,7 +190,7 @@ Nanos Channel::read_error_queue(const Descriptor& socket, FlowId flow) {
     const sock_extended_err& error = message->error;
     if (error.ee_origin == SO_EE_ORIGIN_TIMESTAMPING) departure = message->stamp;
     if ((error.ee_origin != SO_EE_ORIGIN_ICMP && error.ee_origin != SO_EE_ORIGIN_ICMP6) ||
-        message->peer.address() != shape_.target || message->peer.port() != shape_.port) {
+        message->remote.address() != shape_.target || message->remote.port() != shape_.port) {
       continue;
     }
     if (auto reply =
@@ -209,7 +209,7 @@ void Channel::read_raw(const Descriptor& socket) {
   for (int reads = 0; reads < kMostReadsAtOnce; ++reads) {
     const auto message = read_message(socket, 0);
     if (!message) break;
-    if (auto reply = parse(shape_, message->peer.address(), message->data)) {
+    if (auto reply = parse(shape_, message->remote.address(), message->data)) {
       reply->unix_time = message->stamp;
       replies_.push_back(std::move(*reply));
     }

@@ -9,7 +9,7 @@ void record_mesh(const MeshUpdate& update, Nanos now, SeriesStore& store) {
   store.at(metric::kMeshRequests, {"ignored"}).value += static_cast<double>(update.ignored);
   double& all_lost = store.at(metric::kMeshAllLost, {}).value;
   store.clear(metric::kMeshPeerUp);
-  for (const auto& [address, peer] : update.peers) {
+  for (const auto& [address, peer] : update.neighbours) {
     store.at(metric::kMeshPeerUp, {address, peer.has_responder ? "echo" : "tcp"}).value =
         peer.up ? 1 : 0;
     store.note_seen("mesh peer " + address, now);

@@ -1,4 +1,4 @@
-#include "config/peer_list.h"
+#include "config/member_list.h"
 
 #include <algorithm>
 #include <cctype>
@@ -18,7 +18,7 @@ using Hosts = std::vector<std::string>;
 constexpr std::size_t kLongestHostName = 253;
 
 Failure too_many_hosts() {
-  return fail(ErrorKind::bad_input, fmt::format("there are more than {} hosts", kMostListedPeers),
+  return fail(ErrorKind::bad_input, fmt::format("there are more than {} hosts", kMostMembers),
               "give each part of the cluster a list of its own");
 }
 
@@ -40,7 +40,7 @@ Result<> add_host(std::string_view text, Hosts& hosts) {
              !std::ranges::all_of(host, is_name_character)) {
     return not_a_host(text);
   }
-  if (hosts.size() == kMostListedPeers) return too_many_hosts();
+  if (hosts.size() == kMostMembers) return too_many_hosts();
   hosts.push_back(std::move(host));
   return {};
 }
@@ -50,7 +50,7 @@ Result<> expand_hosts(const std::string& pattern, Hosts& hosts) {
   const std::size_t open = pattern.find('[');
   const std::size_t close = pattern.find(']');
   if (open == std::string::npos || pattern.find(':') < close) return add_host(pattern, hosts);
-  if (close == std::string::npos || close < open || pattern.size() > kLargestPeerFile / 64 ||
+  if (close == std::string::npos || close < open || pattern.size() > kLargestMemberFile / 64 ||
       std::ranges::count(pattern, '[') > 8) {
     return not_a_host(pattern);
   }
@@ -149,7 +149,7 @@ std::uint64_t place_on_ring(const std::string& host) {
 
 }  // namespace
 
-Result<Hosts> parse_peer_list(std::string_view text, const std::string& name) {
+Result<Hosts> parse_member_list(std::string_view text, const std::string& name) {
   const std::string clean = clean_saved_text(text);
   Hosts hosts;
   const auto read =
