@@ -1,8 +1,12 @@
 #pragma once
 
+#include <poll.h>
 #include <unistd.h>
 
+#include <span>
 #include <utility>
+
+#include "base/time.h"
 
 namespace whystall {
 
@@ -29,6 +33,9 @@ class Descriptor {
 };
 
 bool is_readable(int descriptor);
+
+// Waits until one of them has an event, a signal comes, or the deadline has passed.
+void poll_until(std::span<pollfd> watched, Nanos deadline);
 
 // Raises the soft limit to the hard one.
 void allow_many_descriptors();

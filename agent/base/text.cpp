@@ -82,7 +82,6 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
 }
 
 std::string clean_saved_text(std::string_view text) {
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
   if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
   // Bytes of UTF-16 would be taken for line ends.
   if (text.find('\0') != std::string_view::npos) return std::string(text);

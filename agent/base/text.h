@@ -10,6 +10,8 @@
 
 namespace whystall {
 
+inline constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+
 // Valid UTF-8 with no control or direction-changing characters. Every other byte becomes \xNN, so
 // names that differ still differ.
 std::string printable(std::string_view text);

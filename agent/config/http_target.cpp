@@ -33,7 +33,6 @@ Result<> check_tls_files(const TlsFiles& files) {
 
 // A secret may look like a shell prompt, so this cannot be left to clean_saved_text().
 std::string secret_line(std::string_view saved) {
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
   if (saved.starts_with(kByteOrderMark)) saved.remove_prefix(kByteOrderMark.size());
   const auto lines = split(saved, "\r\n");
   return lines.size() == 1 && is_header_value(lines[0]) ? std::string(lines[0]) : "";

@@ -108,7 +108,7 @@ std::span<const TracingOption> probe_options() {
       {"-U,--max-unknown", "", "N", "Give up after this many silent hops in a row (default: 10)",
        whole(1, kHighestTtl, &Trace::max_unknown)},
       {"-s,--psize", "size", "BYTES", "Packet size, with the IP header (default: 64)",
-       whole(28, 9216, &Trace::size)},
+       whole(28, kLargestProbe, &Trace::size)},
       {"-Q,--tos", "", "NUMBER", "The whole type-of-service byte", whole(0, 255, &Trace::tos)},
       {"--dscp", "dscp", "NUMBER", "The traffic class, such as RoCE's 26",
        whole(0, 63, [](Tracing& t, std::int64_t n) { t.trace.tos = static_cast<int>(n) << 2; })},

@@ -22,9 +22,7 @@ Pacer::Wake Pacer::wait_until(Nanos deadline, int descriptor) const {
                                  {other_stop_, POLLIN, 0},
                                  {input_, POLLIN, 0},
                                  {descriptor, POLLIN, 0}}};
-  const Nanos left = std::max<Nanos>(deadline - monotonic_now(), 0);
-  const timespec timeout{left / kSecond, left % kSecond};
-  ::ppoll(watched.data(), watched.size(), &timeout, nullptr);
+  poll_until(watched, deadline);
   if (watched[0].revents != 0 || watched[1].revents != 0) return Wake::stop;
   return watched[2].revents != 0 ? Wake::input : Wake::due;
 }

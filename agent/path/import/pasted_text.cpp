@@ -24,12 +24,11 @@ std::string from_utf16(std::string_view text) {
 
 std::string tidy(std::string_view line) {
   constexpr std::string_view kNoBreakSpace = "\xc2\xa0";
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";  // where files were joined
   std::string result;
   while (!line.empty()) {
     if (line.starts_with("\033[")) {  // a colour, from a terminal's log
       line.remove_prefix(std::min(line.find_first_not_of("0123456789;?", 2), line.size() - 1) + 1);
-    } else if (line.starts_with(kByteOrderMark)) {
+    } else if (line.starts_with(kByteOrderMark)) {  // where files were joined
       line.remove_prefix(kByteOrderMark.size());
     } else {
       const bool is_wide_space = line.starts_with(kNoBreakSpace);

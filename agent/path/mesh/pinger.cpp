@@ -99,9 +99,7 @@ void Pinger::listen_until(Nanos time) {
       knocking.push_back(flow);
     }
     const Nanos before = monotonic_now();
-    const Nanos left = std::max<Nanos>(time - before, 0);
-    const timespec timeout{left / kSecond, left % kSecond};
-    ::ppoll(watched.data(), watched.size(), &timeout, nullptr);
+    poll_until(watched, time);
     for (std::size_t i = 0; i < watched.size(); ++i) {
       if (watched[i].revents == 0) continue;
       i < echo_sockets_.size() ? read_echoes(echo_sockets_[i])

@@ -49,7 +49,7 @@ bool EchoResponder::admit(const IpAddress& sender, Echo& echo) {
 void EchoResponder::serve(const std::stop_token& stop) {
   // It wakes the poll, even though the socket is not connected.
   const std::stop_callback wake(stop, [&] { ::shutdown(socket_.get(), SHUT_RD); });
-  std::vector<std::uint8_t> data(9216);
+  std::vector<std::uint8_t> data(kLargestProbe);
   while (!stop.stop_requested()) {
     pollfd watched{socket_.get(), POLLIN, 0};
     ::poll(&watched, 1, 1000);

@@ -42,6 +42,8 @@ using FlowId = std::uint16_t;
 
 inline constexpr int kHighestTtl = 255;
 inline constexpr int kMostFlows = 256;
+// In bytes: the largest jumbo frame that switches commonly take.
+inline constexpr int kLargestProbe = 9216;
 inline constexpr int kUnusedPort = 33434;  // traceroute's, which firewalls know
 
 struct TraceSettings {

@@ -30,7 +30,7 @@ struct Message {
 };
 
 std::optional<Message> read_message(const Descriptor& socket, int flags) {
-  thread_local std::array<std::uint8_t, 9216> data;
+  thread_local std::array<std::uint8_t, kLargestProbe> data;
   alignas(cmsghdr) std::array<char, 256> control{};
   Message message;
   iovec piece{data.data(), data.size()};
@@ -226,9 +226,7 @@ std::vector<Reply> Channel::receive(Nanos until) {
   std::vector<pollfd> watched;
   watched.reserve(sockets.size());
   for (const auto& [flow, socket] : sockets) watched.push_back({socket->get(), POLLIN, 0});
-  const Nanos left = replies_.empty() ? std::max<Nanos>(until - monotonic_now(), 0) : 0;
-  const timespec timeout{left / kSecond, left % kSecond};
-  ::ppoll(watched.data(), watched.size(), &timeout, nullptr);
+  poll_until(watched, replies_.empty() ? until : 0);
 
   for (std::size_t i = 0; i < watched.size(); ++i) {
     const auto& [flow, socket] = sockets[i];
