@@ -12,7 +12,10 @@
 namespace whystall {
 namespace {
 
+// Hides the wait for each answer, and leaves most of Prometheus's default of 20 concurrent queries
+// to others.
 constexpr std::size_t kQueriesAtOnce = 4;
+// Bounds our memory if the server answers without end.
 constexpr std::size_t kLargestQueryAnswer = 256 << 20;
 
 // `is_lost` is set if the server did not answer at all.

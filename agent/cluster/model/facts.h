@@ -49,12 +49,13 @@ struct JobPart {
   double watched = 0;
   double checkpointing = 0;
   std::optional<double> gpu_lost;
-  std::map<std::string, double> ranks;  // stalled, like the next three
+  // These four hold stalled seconds.
+  std::map<std::string, double> ranks;
   std::map<std::string, double> hops;
   std::map<std::string, double> reasons;
   std::map<std::string, double> sources;
   bool runs_now = false;
-  std::string recent_rank;  // the worst, lately
+  std::string recent_rank;  // the worst in the recent part
   double recent_stall_ratio = 0;
 };
 
@@ -114,10 +115,10 @@ struct ClusterFacts {
   std::set<std::string> switches_counting_errors;
   std::set<std::string> silent_switches;
   std::set<std::string> refused_subscriptions;
-  // Those from nodes that lose probes, and those through ports with errors.
+  // Only the paths from nodes that lose probes, and those through ports with errors.
   std::map<ProbedPathKey, ProbedPath> paths;
   double nodes_seeing_spray = 0;
-  std::set<std::string> unreachable_members;  // for all who try
+  std::set<std::string> unreachable_members;  // that no neighbour reaches
   std::set<std::pair<NodeId, std::string>> silent_pairs;
   std::vector<MissingData> failures;
 

@@ -22,6 +22,7 @@ class RowTaker {
   explicit RowTaker(std::vector<QueryRow>& rows) : rows_(rows) {}
 
   bool operator()(int depth, nlohmann::json::parse_event_t event, nlohmann::json& row) const {
+    // A row lies in data.result[]. An answer that nests far deeper is not from Prometheus.
     constexpr int kRowDepth = 3;
     if (depth > 4 * kRowDepth) throw std::length_error("nested too deeply");
     if (depth != kRowDepth || event != nlohmann::json::parse_event_t::object_end ||

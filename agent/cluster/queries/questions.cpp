@@ -9,14 +9,28 @@
 namespace whystall {
 namespace {
 
+// rate() needs two samples, and four still give that when a scrape is late or missed.
 constexpr double kScrapesInRecent = 4;
-constexpr int kStuckSeconds = 30;  // an agent whose sampling hangs goes on serving its last values
+// An agent whose sampling hangs goes on serving its last values. Past this age, at which its
+// /healthz fails too, it counts as silent.
+constexpr int kStuckSeconds = 30;
+// The second round asks only about the worst nodes and sources, which bounds its queries and
+// answers.
 constexpr std::size_t kMostNamesInQuery = 512;
+// Lower, since each address is searched for inside the label of every path.
 constexpr std::size_t kMostAddressesInQuery = 16;
 constexpr std::array kBothParts{&Rise::whole, &Rise::recent};
 constexpr std::string_view kNicCounters =
     "roce_adp_retrans|packet_seq_err|out_of_sequence|local_ack_timeout_err|rp_cnp_handled|"
     "np_cnp_sent|out_of_buffer|symbol_error|link_downed|rx_crc_errors_phy";
+// The recent part is the window's last fifth: short enough to show a recovery, and long enough to
+// count losses in.
+constexpr Nanos kRecentPartsInWindow = 5;
+// Agents sample once a second, so a shorter part would hold too few samples.
+constexpr Nanos kShortestRecent = 5 * kSecond;
+// If no scrape falls in the recent part, the interval is unknown, and is taken to be twice that
+// part.
+constexpr double kFewestScrapesAssumed = 0.5;
 
 std::string nic_name(const QueryRow& row) {
   return row["port"] == "1" ? row["device"] : row["device"] + ":" + row["port"];
@@ -51,21 +65,23 @@ void Questions::ask(std::string about, std::string query,
 }
 
 Question Questions::about_scrapes() {
-  facts_.recent = std::min(facts_.window, std::max(facts_.window / 5, 5 * kSecond));
+  facts_.recent =
+      std::min(facts_.window, std::max(facts_.window / kRecentPartsInWindow, kShortestRecent));
   const auto counts = [&](std::string_view metric) {
     return over("count_over_time", select(metric), &Rise::recent);
   };
+  // The lowest tenth of the counts stands for the targets that are scraped least often.
   return {"scrapes",
           fmt::format("quantile(0.1, {} or {}) or vector(0)", counts(metric::kBuildInfo.name),
                       counts("nvswitch_interface_oper_state")),
           [this](const QueryRow& row) {
             const double longer = to_seconds(facts_.recent) * kScrapesInRecent /
-                                  std::clamp(row.value, 0.5, kScrapesInRecent);
+                                  std::clamp(row.value, kFewestScrapesAssumed, kScrapesInRecent);
             facts_.recent = std::min(facts_.window, static_cast<Nanos>(longer) * kSecond);
           }};
 }
 
-// Every query takes the greatest of a series' copies, as from a pair of scrapers.
+// Queries use max, not sum, so that a series that two scrapers have stored counts once.
 std::vector<Question> Questions::first_round() {
   ask_of_jobs();
   ask_of_mesh();
@@ -237,8 +253,10 @@ void Questions::ask_of_paths(const std::string& matcher) {
   }
 }
 
-// Who else reads from what some wait for?
+// Asks which other nodes read from the sources that jobs wait for.
 void Questions::ask_of_sources() {
+  // Of a job's time. It is far below the usual threshold, so only sources that cannot matter are
+  // left out.
   constexpr double kWorthAsking = 0.001;
   std::map<std::string, double> waited;
   for (const auto& [id, parts] : facts_.jobs) {

@@ -77,7 +77,8 @@ void Questions::ask_of_switches() {
       [=](const QueryRow& row) { port(row).up = row.value > 0; });
   ask("port speeds", by_port("", select(metric::kSwitchLineRate.name)),
       [=](const QueryRow& row) { port(row).line_rate = row.value; });
-  // A port that has been taken down has lost these two.
+  // A port that is down loses its neighbour and its addresses, so these two take the last value in
+  // the window.
   ask("LLDP neighbours",
       by_port(", neighbor, neighbor_port, neighbor_chassis", last(metric::kSwitchNeighbor)),
       [=](const QueryRow& row) {

@@ -8,11 +8,13 @@
 namespace whystall {
 namespace {
 
+// Keeps a finding short on a large cluster. The JSON's lists of jobs and nodes are whole.
 constexpr std::size_t kMostNamed = 4;
 
 }  // namespace
 
-// A route that changes in the middle of one trace looks the same, so a few nodes prove nothing.
+// Half of the probing nodes must see spraying, since a route that changes in the middle of a trace
+// looks the same to a few.
 bool ClusterContext::is_sprayed() const {
   if (rules.adaptive_routing || facts.nodes_seeing_spray == 0) return rules.adaptive_routing;
   const auto probing =

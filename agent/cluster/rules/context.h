@@ -6,6 +6,9 @@
 
 namespace whystall {
 
+// A stall of this part of the threshold is too small to report by itself. It is still enough to
+// show that a known trouble goes on, or that a bad link hurts a job.
+inline constexpr double kLingeringShare = 0.5;
 struct ClusterContext {
   const ClusterFacts& facts;
   const ClusterRules& rules;
@@ -13,7 +16,8 @@ struct ClusterContext {
 
   bool is_sprayed() const;
 
-  // Whether the absence of a trouble on these nodes lately can be trusted.
+  // Whether all these nodes still report, with the part that `sight` names working. Only then does
+  // a lack of trouble mean recovery.
   bool sees_now(const NodeIds& nodes, bool NodeFacts::*sight) const;
   bool has_ended(const std::string& job) const;
 
@@ -28,7 +32,7 @@ std::string listed(const std::set<std::string>& names);
 void add_some(std::vector<std::string> lines, std::string_view noun,
               std::vector<std::string>& evidence);
 
-// What is over needs no action.
+// Also lowers the finding to `info` and drops its advice, since it needs no action.
 void mark_recovered(ClusterFinding& finding);
 
 }  // namespace whystall

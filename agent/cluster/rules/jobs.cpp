@@ -1,3 +1,6 @@
+// Adds up each job over its nodes. Ranks are taken to run in lockstep with one GPU each, so a job
+// loses its worst rank's share on all its GPUs. Where GPUs are measured, the waits that they hide
+// are left out; elsewhere the loss is an upper bound.
 #include "cluster/rules/jobs.h"
 
 #include "base/maps.h"
@@ -5,6 +8,8 @@
 namespace whystall {
 namespace {
 
+// A straggler waits this many times as long as the median. Ranks that share one slow source also
+// differ, and must not be singled out for that.
 constexpr double kStragglerFactor = 3;
 
 double seconds_of_rank(const JobPart& part) {
@@ -26,7 +31,8 @@ double lower_median(std::vector<double> values) {
   return values.empty() ? 0 : values[(values.size() - 1) / 2];
 }
 
-// A node that stalls now goes before one that did.
+// If any node is stalled now, nodes are compared by the recent part, and otherwise by the whole
+// window.
 void find_worst_rank(const ClusterContext& context, const std::map<NodeId, JobPart>& parts,
                      ClusterJob& job) {
   const double threshold = context.rules.threshold;
@@ -34,7 +40,8 @@ void find_worst_rank(const ClusterContext& context, const std::map<NodeId, JobPa
       parts, [&](const auto& entry) { return is_still_stalled(entry.second, threshold); });
   const auto ratio_of = stalls_now ? recent_stall_ratio : worst_stall_ratio;
   const auto& [node, worst] = *std::ranges::max_element(parts, {}, [&](const auto& entry) {
-    // In seconds, so that a node that has just joined cannot stand out by a moment.
+    // Over the whole window, seconds are compared and not shares, so that a node that has just
+    // joined cannot stand out by one short wait.
     return ratio_of(entry.second) * (stalls_now ? 1 : seconds_of_rank(entry.second));
   });
   job.hops = worst.hops;

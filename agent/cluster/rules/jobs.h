@@ -11,7 +11,7 @@ inline constexpr std::string_view kOnNode = " on ";
 double worst_stall_ratio(const JobPart& part);
 double recent_stall_ratio(const JobPart& part);
 
-// By either: a long window would hide a stall that has just begun.
+// Over the whole window or lately, since a long window would hide a stall that has just begun.
 bool is_stalled(const JobPart& part, double threshold);
 bool is_still_stalled(const JobPart& part, double threshold);
 

@@ -6,14 +6,15 @@
 namespace whystall {
 namespace {
 
-// Two nodes can give such an ID to unrelated jobs.
+// Whether the ID is unique only on its node, so that two nodes can give it to unrelated jobs.
 bool is_local_id(const std::string& id) {
   return std::ranges::any_of(
       std::array{"process/", "container/", "torch/127.", "torch/localhost:", "torch/::1:"},
       [&](const char* start) { return id.starts_with(start); });
 }
 
-// The series of a job that has ended stay for a while, and stand still.
+// Adds the node's name to local IDs. Also drops the jobs that ended before the window, whose series
+// stay for a while and stand still.
 void tidy_jobs(ClusterFacts& facts) {
   for (auto& [id, parts] : std::exchange(facts.jobs, {})) {
     for (auto& [node, part] : parts) {
@@ -24,7 +25,7 @@ void tidy_jobs(ClusterFacts& facts) {
   }
 }
 
-// The other jobs are judged first, since they tell a slow server from a slow node.
+// Applies --job. That comes last, since the other jobs help to tell a slow server from a slow node.
 void keep_only(const std::string& wanted, ClusterReport& report) {
   const auto is_wanted = [&](const std::string& id) {
     return id == wanted || id == "slurm/" + wanted || id.starts_with(wanted + std::string(kOnNode));

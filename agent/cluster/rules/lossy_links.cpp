@@ -1,6 +1,12 @@
-// Each link or router is a candidate, and scores by how much likelier the counts are if all paths
-// through it lose alike. Clean paths dilute that rate, which clears the hops that they share with
-// failing ones. The best takes its paths away, and the rest are scored again.
+// Finds the links that explain the mesh's lost probes.
+//
+// Each link, router and port with errors is a candidate. It scores by how much likelier the counts
+// are if all paths through it lose alike. Clean paths dilute that rate, which clears the hops that
+// they share with failing ones. The best candidate takes its paths away, and the rest are scored
+// again. Scores are natural logarithms of odds.
+//
+// Links that the same paths cross cannot be told apart, and are listed together. Sprayed and
+// untraced paths have no links, so their loss stays unplaced.
 #include "cluster/rules/lossy_links.h"
 
 #include <cmath>
@@ -14,12 +20,26 @@ namespace {
 
 using PathEntry = std::pair<const ProbedPathKey, ProbedPath>;
 
+// What a healthy path is taken to lose: a hundredth of the least loss that is reported. It cannot
+// be 0, or one lost probe would score without bound.
 constexpr double kUsualLoss = 1e-5;
-constexpr double kFewestLost = 5;
-constexpr double kAsLikely = 3;       // in natural logarithms of the odds
-constexpr double kWorthOfErrors = 6;  // likewise
+// More than a single trace asks for, since among a cluster's many paths some lose a few probes by
+// chance.
+constexpr double kFewestLostInMesh = 5;
+// A candidate within odds of about 20 to 1 of the best is named as also possible.
+constexpr double kAsLikely = 3;
+// The head start of a port that counts errors, about 400 to 1, so that it wins a near tie.
+constexpr double kWorthOfErrors = 6;
+// How heavily it counts against a candidate that its paths lose unequally. Above 1, two separate
+// faults beat one hop that their paths share.
 constexpr double kCostOfMisfit = 3;
+// Bounds the report, and the rounds of scoring.
 constexpr std::size_t kMostLinks = 16;
+// If the recent part should have lost fewer probes than this, losing none may be chance (the rule
+// of three).
+constexpr double kFewestExpected = 3;
+// A loss is over once it has fallen by this factor, so that one stray loss does not keep it active.
+constexpr double kFallOfRecovery = 10;
 
 struct Candidate {
   std::optional<PortKey> port;
@@ -102,8 +122,8 @@ double surprise_of(const ProbedPath& path) {
   return lost * std::log(rate / kUsualLoss) + passed * std::log((1 - rate) / (1 - kUsualLoss));
 }
 
-// Paths that differ by more than chance count against it. Or else a hop that two faults' paths
-// share would beat both faults, by explaining more.
+// A candidate is penalised if its paths' losses differ by more than chance. Otherwise a hop that
+// the paths of two faults share would beat both, by explaining more.
 double score_of(const Candidate& candidate, const PathSet& set) {
   const double together = surprise_of(set.total());
   double apart = 0;
@@ -116,8 +136,8 @@ double score_of(const Candidate& candidate, const PathSet& set) {
 bool still_loses(const ClusterContext& context, const PathSet& set) {
   const ProbedPath total = set.total();
   const double expected = total.sent.recent * share(total.lost.whole, total.sent.whole);
-  const bool is_gone =
-      total.sent.recent == 0 || (expected >= 3 && total.lost.recent < expected / 10);
+  const bool is_gone = total.sent.recent == 0 || (expected >= kFewestExpected &&
+                                                  total.lost.recent < expected / kFallOfRecovery);
   return !is_gone || !context.sees_now(set.sources(), &NodeFacts::probes);
 }
 
@@ -145,8 +165,8 @@ LossyLink describe_link(const ClusterContext& context,
 
 bool is_real_loss(const Rise& lost, const Rise& sent) {
   const double least = PathRules().loss_warning;
-  return (lost.whole >= kFewestLost && lost.whole >= least * sent.whole) ||
-         (lost.recent >= kFewestLost && lost.recent >= least * sent.recent);
+  return (lost.whole >= kFewestLostInMesh && lost.whole >= least * sent.whole) ||
+         (lost.recent >= kFewestLostInMesh && lost.recent >= least * sent.recent);
 }
 
 ProbedPath PathSet::total() const {

@@ -15,7 +15,8 @@ struct PathSet {
 
 struct LossyLink {
   std::optional<PortKey> port;  // a port with errors, if its cable explains the loss as well as any
-  std::string from;             // hops; this one is empty if the paths come from several
+  // The hops at its two ends. `from` is empty if the paths come from several.
+  std::string from;
   std::string to;
   std::set<std::string> also_possible;
   PathSet through;
@@ -31,7 +32,7 @@ struct PathLosses {
 
 PathLosses locate_losses(const ClusterContext& context);
 
-// Whether that many are more than chance.
+// Whether the loss is large enough to report, over the whole window or its recent part.
 bool is_real_loss(const Rise& lost, const Rise& sent);
 
 }  // namespace whystall

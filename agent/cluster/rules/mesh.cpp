@@ -1,4 +1,5 @@
-// What the probes show by themselves.
+// Findings from the mesh's probes alone: lossy links on which no port counts errors, loss that
+// cannot be placed, and members that cannot be reached.
 #include <fmt/format.h>
 
 #include "base/maps.h"
@@ -116,8 +117,8 @@ void judge_unplaced(const ClusterContext& context, const PathSet& set, ClusterFi
   findings.push_back(std::move(finding));
 }
 
-// Answers take a route that the prober cannot trace. Mostly the member's own probes find its bad
-// link.
+// Loss on the way back, whose route the prober cannot trace. The other member's own probes usually
+// find that link, so this reports only the pairs that no such finding covers.
 void judge_returns(const ClusterContext& context, const PathLosses& losses,
                    ClusterFindings& findings) {
   NodeIds senders = losses.unplaced.sources();
@@ -156,7 +157,7 @@ void judge_returns(const ClusterContext& context, const PathLosses& losses,
   findings.push_back(std::move(finding));
 }
 
-// A member that others reach.
+// Members that some nodes cannot reach, while others can.
 void judge_partitions(const ClusterContext& context, ClusterFindings& findings) {
   NodeIds nodes;
   std::vector<std::string> lines;

@@ -34,7 +34,7 @@ std::pair<std::string, std::string> words_for_nic_trouble(const std::string& kin
 }  // namespace
 
 void judge_nics(const ClusterContext& context, ClusterFindings& findings) {
-  std::map<std::string, bool> explained;  // by node: whether by something that goes on
+  std::map<std::string, bool> explained;  // by node: whether that cause is still active
   for (const ClusterFinding& finding : findings) {
     if (finding.kind != "bad_port" && finding.kind != "lossy_link") continue;
     // A port that has been down for all of the recent part explains nothing in it.

@@ -1,4 +1,8 @@
 // Switch ports with rising errors, and the jobs that they hurt.
+//
+// Errors alone give `port_errors`. A port becomes `bad_port` when probes over its cable are lost,
+// or a job behind it loses packets. Ports are judged from the strongest case down, so that a job's
+// trouble is not also blamed on every port with a few errors.
 #include <fmt/format.h>
 
 #include "base/maps.h"
@@ -9,8 +13,12 @@
 namespace whystall {
 namespace {
 
+// A healthy link also counts a stray error now and then.
 constexpr double kFewestErrors = 5;
+// A port with this many times another's errors accounts for a job by itself. The factor is large
+// because counts are only a rough guide to the packets lost.
 constexpr double kFarMoreErrors = 30;
+// Bounds the report. The ports with the most errors are kept.
 constexpr std::size_t kMostPorts = 64;
 
 struct PortCase {
@@ -162,7 +170,8 @@ ClusterFinding port_finding(const ClusterContext& context, const PortCase& trial
   return finding;
 }
 
-// One for each cable, at the end that the loss is pinned on or that counts the most.
+// One port for each cable, strongest case first: the end that the loss is pinned on, or else the
+// one that counts more errors.
 std::vector<PortKey> ports_to_judge(const ClusterContext& context, const PathLosses& losses) {
   std::map<PortKey, double> weights;
   for (const auto& [key, port] : context.facts.ports) {

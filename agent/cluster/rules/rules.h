@@ -1,4 +1,12 @@
-// The rules for a cluster. Each adds its findings.
+// The rules for a cluster. They are pure functions of the facts that the queries have gathered, and
+// each adds its findings.
+//
+// Order matters (see judge.cpp). Switch ports go first, then the mesh, then NICs, and each reports
+// only what the earlier ones leave unexplained. Absent data is never taken for health or for a
+// recovery: it is listed as missing.
+//
+// The facts are totals over the window and over its recent part, so the rules see that two things
+// happened in the same window, and not in which order.
 #pragma once
 
 #include "cluster/rules/lossy_links.h"

@@ -1,4 +1,8 @@
 // One finding for each cause of stalls, however many jobs and nodes it slows.
+//
+// Stalled jobs are grouped by the server or mount that they mostly wait for. The nodes that read
+// from it without stalling then tell a slow server from a slow node. A stalled job that no such
+// group explains gets a finding of its own.
 #include <fmt/format.h>
 
 #include "base/maps.h"
@@ -9,6 +13,10 @@
 
 namespace whystall {
 namespace {
+
+// Several stalled nodes are blamed, and not their server, only if they are a clear minority of its
+// readers: a quarter at most.
+constexpr std::size_t kUntroubledPerStalled = 3;
 
 // The stalled parts of jobs that mostly wait for one server, or for one mount on any node.
 struct SharedSource {
@@ -29,7 +37,7 @@ bool may_be_shared(const std::string& source) {
 }
 
 bool stall_goes_on(const ClusterContext& context, const NodeId& node, const JobPart& part) {
-  return is_still_stalled(part, context.rules.threshold / 2) ||
+  return is_still_stalled(part, context.rules.threshold * kLingeringShare) ||
          !context.sees_now({node}, &NodeFacts::sees_jobs);
 }
 
@@ -72,8 +80,9 @@ std::string diagnose_advice(const std::string& job, const std::string& node) {
                      shell_word(job.substr(0, job.find(kOnNode))));
 }
 
-// A node alone is at fault if others read from the same place without waiting. So are a few among
-// many, unless the time is spent in the server itself.
+// Decides between the source and the nodes that stall on it. One node is at fault if others read
+// from the same place without waiting. So are a few among many, unless the time is spent in the
+// server itself.
 std::optional<ClusterFinding> source_finding(const ClusterContext& context, const std::string& name,
                                              const SharedSource& source) {
   const std::size_t untroubled = count_untroubled_readers(context, source);
@@ -83,8 +92,9 @@ std::optional<ClusterFinding> source_finding(const ClusterContext& context, cons
       hop == "endpoint" && reason != "slow_filesystem" && reason != "unresponsive";
   const bool blames_nodes =
       hop == "ingest" ||
-      (source.nodes.size() == 1 ? untroubled > 0
-                                : !is_at_server && untroubled >= 3 * source.nodes.size());
+      (source.nodes.size() == 1
+           ? untroubled > 0
+           : !is_at_server && untroubled >= kUntroubledPerStalled * source.nodes.size());
   if (source.jobs.size() == 1 && (source.nodes.size() == 1 || hop == "ingest")) return std::nullopt;
 
   const std::set<std::string> nodes = context.names_of(source.nodes);

@@ -11,7 +11,8 @@ namespace {
 
 using EndKind = Topology::End::Kind;
 
-// Null where two share a key, as with docker0's address: it then names neither.
+// If two values share a key, as nodes share docker0's address, the key gets an empty value and
+// names neither.
 template <typename Value>
 void add_if_unique(std::map<std::string, Value>& map, const std::string& key, const Value& value) {
   if (key.empty()) return;
@@ -34,7 +35,8 @@ Topology::Topology(const ClusterFacts& facts) : facts_(facts) {
   for (const auto& [key, port] : facts.ports) {
     for (const std::string& address : port.addresses) {
       const auto parsed = IpAddress::parse(address);
-      // Ports with no address of their own borrow the switch's.
+      // Ports with no address of their own borrow the switch's, which then names the switch and no
+      // port.
       const PortKey* other = parsed ? find_in(ports_by_address_, parsed->text()) : nullptr;
       if (other && other->device == key.device) {
         ports_by_address_[parsed->text()].interface.clear();
@@ -83,8 +85,9 @@ void Topology::read_neighbours() {
   }
 }
 
-// Tiers count up from the switches that have nodes on them. Above those, a switch with a stranger
-// on it may well be a leaf for storage, so it is not taken for a higher tier.
+// Tiers count up from the leaves, which are the switches that have nodes on them. Beyond the second
+// tier, a switch with an unknown device on it may be a leaf for storage, so it is not taken for a
+// higher tier.
 void Topology::find_uplinks() {
   std::map<std::string, std::vector<std::pair<std::string, const End*>>> links;
   std::map<EndKind, std::set<std::string>> having;

@@ -1,10 +1,14 @@
+// What is cabled to what, from LLDP, and whose each address is.
+//
+// A switch is known by its LLDP name, and a node by its host name or a MAC address. No routing
+// table is read: uplinks are inferred by counting tiers up from the switches that have nodes on
+// them, which fits a leaf-spine network.
 #pragma once
 
 #include "cluster/model/facts.h"
 
 namespace whystall {
 
-// What is cabled to what, from LLDP, and whose each address is.
 class Topology {
  public:
   struct End {
@@ -27,7 +31,7 @@ class Topology {
 
   // The lower end of a port's cable, if that is an uplink.
   std::optional<PortKey> as_uplink(const PortKey& port) const;
-  // Those whose way to the rest of the cluster may lead through this port's cable.
+  // The nodes whose way to the rest of the cluster may lead through this port's cable.
   NodeIds nodes_behind(const PortKey& port) const;
 
  private:

@@ -1,5 +1,5 @@
-// Uneven traffic across parallel uplinks. Only the recent part counts: what is mended needs no
-// word.
+// Uneven traffic across parallel uplinks. Only the recent part counts, since an imbalance that is
+// over needs no action.
 #include <fmt/format.h>
 
 #include "base/maps.h"
@@ -9,10 +9,13 @@
 namespace whystall {
 namespace {
 
-// A few flows never hash evenly, and that does no harm on links that are nearly idle.
+// A few flows never hash evenly, so one uplink must carry this many times as much as the others.
 constexpr double kUnevenFactor = 3;
+// Of the line rate. An imbalance between links that are nearly idle does no harm.
 constexpr double kBusyShare = 0.1;
-constexpr double kBusyRate = 10e6;  // where the line rate is not known
+// The same in bytes a second, where the line rate is not known.
+constexpr double kBusyRate = 10e6;
+// Of the line rate. With a mean this high, bursts are likely to fill the link.
 constexpr double kFullShare = 0.8;
 
 void judge_switch(const ClusterContext& context, const std::string& device,

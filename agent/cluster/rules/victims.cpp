@@ -29,11 +29,11 @@ Harm harm_on(const ClusterContext& context, const NodeId& id, const std::string&
   }
   const double waiting =
       share(value_in(part.reasons, "loss") + value_in(part.reasons, "rdma"), part.watched);
-  if (waiting >= context.rules.threshold / 2) {
+  if (waiting >= context.rules.threshold * kLingeringShare) {
     harm.signs.push_back(
         fmt::format("{} waits {} of its time on {} for data that the network has lost", job,
                     format_percent(waiting), name));
-    harm.goes_on |= part.recent_stall_ratio >= context.rules.threshold / 2;
+    harm.goes_on |= part.recent_stall_ratio >= context.rules.threshold * kLingeringShare;
   }
   return harm;
 }
@@ -49,6 +49,8 @@ NodeIds exposed_nodes(const ClusterContext& context, const std::map<NodeId, JobP
     exposed.insert(node);
     reads_remotely |= value_in(part->hops, "network") > 0;
   }
+  // A job that lies wholly behind the link, and reads nothing over the network, has no need to
+  // cross it.
   if (exposed.size() == parts.size() && behind.size() > 1 && !reads_remotely) exposed.clear();
   for (const auto* entry : paths.paths) {
     const NodeId* member = context.topology.node_with(entry->first.member);

@@ -1,4 +1,6 @@
-// Which jobs a bad link hurts.
+// Which jobs a bad link hurts. A job crosses the link if it has nodes both behind it and elsewhere,
+// or at both ends of a probed path over it. It suffers if its NICs retransmit, or its trainers wait
+// for lost data.
 #pragma once
 
 #include "cluster/rules/lossy_links.h"

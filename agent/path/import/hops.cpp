@@ -11,7 +11,9 @@
 namespace whystall {
 namespace {
 
+// Longer than any DNS name, so only junk is cut.
 constexpr std::size_t kLongestName = 300;
+// The width at which mtr cuts a host without --report-wide.
 constexpr std::size_t kNarrowColumn = 25;
 
 std::string canonical(std::string_view host) {
@@ -37,7 +39,7 @@ std::string note_host(std::string_view host, PathReport& report) {
   // A narrow report cuts the address short, and then the name is all that there is.
   if (words.size() < 2 || !words[1].starts_with('(') || !words[1].ends_with(')') ||
       words[1].size() < 3) {
-    // systemd gives this name to the first hop of every host.
+    // systemd calls every host's first hop "_gateway", so the source is added to tell them apart.
     return words[0] == "_gateway" ? "_gateway@" + report.source : canonical(words[0]);
   }
   std::string address = canonical(words[1].substr(1, words[1].size() - 2));
@@ -61,7 +63,7 @@ Result<PathHop> mtr_hop(double ttl, std::string_view host,
   hop.sent = static_cast<std::uint64_t>(cells.contains("Snt") ? cells.at("Snt")
                                         : cells.contains("Drop") && cells.contains("Rcv") ? counted
                                                                                           : 0);
-  if (hop.is_silent() || hop.loss_ratio == 1) return hop;  // its zeros are no times
+  if (hop.is_silent() || hop.loss_ratio == 1) return hop;  // mtr prints zeros for missing times
   for (const auto& [title, field] :
        {std::pair("Last", &hop.last), std::pair("Avg", &hop.mean), std::pair("Best", &hop.best),
         std::pair("Wrst", &hop.worst), std::pair("StDev", &hop.stddev)}) {
@@ -93,7 +95,7 @@ void finish_mtr(std::string_view target, Path path, PathReport& report) {
       hop.address += fmt::format("~{}", hop.ttl);
     }
   }
-  // A target that limits its answers is listed again at the hops that it seems to be past.
+  // mtr lists a target that limits its answers again at later TTLs. Drop those rows.
   while (path.hops.size() >= 2 && !path.hops.back().is_silent() &&
          path.hops.back().address == path.hops[path.hops.size() - 2].address) {
     path.hops.pop_back();

@@ -26,7 +26,8 @@ Result<PathHop> mtr_hop(double ttl, std::string_view host,
 // Fails unless it follows the hop before.
 Result<> append_hop(PathHop hop, Path& path);
 
-// mtr does not say whether its last hop is the target, but ends in "???" when it is not.
+// Completes an mtr report. mtr does not say whether its last hop is the target, but ends in "???"
+// when it is not.
 void finish_mtr(std::string_view target, Path path, PathReport& report);
 
 }  // namespace whystall

@@ -13,7 +13,12 @@ namespace {
 
 using Json = nlohmann::json;
 
+// More than any real trace sends, and small enough for sums not to overflow.
 constexpr double kMostProbes = 1e9;
+// In the year 2286. Later times may be beyond what can be printed as a date.
+constexpr double kLatestUnixSeconds = 1e10;
+// There is one for each lossy address, so this leaves 16 for each of the most flows.
+constexpr std::size_t kMostRateChecks = 4096;
 
 // Reads an object's fields, and keeps the first complaint.
 class Fields {
@@ -141,11 +146,11 @@ PathReport our_report(const Fields& fields) {
   report.port = fields.whole<int>("port");
   report.tos = fields.whole<int>("tos");
   report.size = fields.whole<int>("packet_bytes");
-  report.unix_start_seconds = fields.number("start_unix_seconds", 1e10).value_or(0);
+  report.unix_start_seconds = fields.number("start_unix_seconds", kLatestUnixSeconds).value_or(0);
   report.seconds = fields.number("window_seconds").value_or(0);
   for (const Fields& path : fields.list("paths")) report.paths.push_back(our_path(path, report));
   if (report.paths.empty()) fields.complain("has no paths");
-  for (const Fields& check : fields.list("rate_checks", 4096)) {
+  for (const Fields& check : fields.list("rate_checks", kMostRateChecks)) {
     const Fields usual = check.inner("usual");
     const Fields fast = check.inner("fast");
     report.rate_checks.push_back({check.text("address"), losses_in(usual),
@@ -222,7 +227,8 @@ std::string document_at(const PastedText& text, std::size_t& line) {
 }  // namespace
 
 Result<> read_json(const PastedText& text, std::size_t& line, std::vector<PathReport>& reports) {
-  // Tickets have markup such as {code}.
+  // A brace starts JSON only if a quote or the line's end follows, since tickets have markup such
+  // as {code}.
   const std::size_t second = text[line].find_first_not_of(" \t", 1);
   if (!text[line].starts_with('{') || (second != std::string::npos && text[line][second] != '"'))
     return {};

@@ -31,7 +31,7 @@ Result<Row> row_of(std::vector<std::string> cells, const std::vector<std::string
   while (!cells.empty() && cells.back().empty()) cells.pop_back();
   // Some versions leave a blank title without a cell, and others give it one.
   std::vector<std::string> used = titles;
-  while (used.back().empty()) used.pop_back();  // one of them is the version's
+  while (used.back().empty()) used.pop_back();  // never all: one is Mtr_Version
   if (cells.size() != used.size()) std::erase(used, "");
   if (cells.size() != used.size()) {
     return fail(ErrorKind::bad_input,

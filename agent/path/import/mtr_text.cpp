@@ -81,7 +81,7 @@ Result<> read_mtr_text(const PastedText& text, std::size_t& line,
   if (header.empty()) return {};
   const std::size_t first_row = text.skip_blank(line + 1);
   const bool is_titled = header[0] == "HOST:" || header[0] == "Host";
-  // People leave the titles out. The usual columns are then the only guess.
+  // A report may be pasted without its titles. mtr's default columns are then assumed.
   const bool is_bare = header[0].ends_with("|--") && row_number(header[0]);
   const std::vector<std::string> titles =
       is_bare ? std::vector<std::string>{"Loss%", "Snt", "Last", "Avg", "Best", "Wrst", "StDev"}
@@ -107,7 +107,8 @@ Result<> read_mtr_text(const PastedText& text, std::size_t& line,
     }
     const std::string host = host_in(words);
     const std::size_t next = text.skip_blank(line + 1);
-    // A word under the last row may as well be a greeting, or the next report's label.
+    // A lone word between two rows is a further responder. Under the last row it may be a greeting
+    // or the next report's label, so there it must look like an address.
     const Words below = next < text.size() ? split(text[next]) : Words();
     const bool is_inside =
         !below.empty() && (row_number(below[0]) > 1 ||

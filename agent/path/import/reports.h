@@ -1,4 +1,8 @@
 // Reads path reports: ours, mtr's (text, JSON and CSV) and traceroute's.
+//
+// Reports arrive pasted into mail and tickets, so a file may hold several with other text around
+// them. Each line is offered to the reader of each format, and skipped if none takes it. Once a
+// report has begun, damage in it is an error that names the line.
 #pragma once
 
 #include "base/result.h"
@@ -6,6 +10,7 @@
 
 namespace whystall {
 
+// These bound the time and memory of `explain`, whose rules compare reports pair by pair.
 inline constexpr std::size_t kLargestReportFile = 4 << 20;
 inline constexpr std::size_t kMostReports = 256;
 inline constexpr std::size_t kMostReportRows = 20'000;

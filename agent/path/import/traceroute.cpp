@@ -100,7 +100,8 @@ bool holds_probes(const Words& words) {
          (!words.empty() && std::ranges::count(words, "*") == std::ssize(words));
 }
 
-// From the given word on: a star, an AS number, an address, or a name with its address.
+// Whether the words from `at` on begin with a star, an AS number, an address, or a name with its
+// address.
 bool starts_like_probes(const Words& words, std::size_t at) {
   return words[at] == "*" || words[at].starts_with('[') || IpAddress::parse(words[at]) ||
          (at + 1 < words.size() && words[at + 1].starts_with('('));
@@ -110,7 +111,8 @@ bool is_continuation(const Words& words) {
   return holds_probes(words) && starts_like_probes(words, 0);
 }
 
-// Such as "4 nodes are affected". A hop that is cut short has few words, and is an error.
+// Whether a line that starts with a number is a sentence, such as "4 nodes are affected". A hop
+// that was cut short has fewer words, and stays an error.
 bool is_prose(const Words& words) {
   return words.size() > 2 && !starts_like_probes(words, 1) &&
          !(words.size() > 3 && words[3] == "ms");

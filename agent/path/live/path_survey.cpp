@@ -11,15 +11,34 @@
 namespace whystall {
 namespace {
 
+// Twice what nature_of_loss() needs, so that a check still counts if it falls short of its rate.
 constexpr double kCheckSpeedUp = 4;
-constexpr double kSlowestCheck = 50;     // probes a second for each TTL
-constexpr double kFastestToHost = 1000;  // by another protocol
+// Probes a second for each TTL. A slow trace still needs enough answers to compare.
+constexpr double kSlowestCheck = 50;
+// Probes a second by another protocol: enough to see a loss of a few in a thousand within one
+// check.
+constexpr double kFastestToHost = 1000;
+// Twice a trace's usual flows, so that the answers spread over the ECMP paths back.
 constexpr int kCheckFlows = 32;
+// A protocol check that loses more than this is repeated slowly, in case the host limits its resets
+// too.
 constexpr double kHeavyLoss = 0.1;
+// Half the length of a check. ICMP limits are commonly counted by the second.
 constexpr Nanos kCheckHalf = kSecond;
+// How long a check's result is reused, so that a lasting rate limit is not flooded all the time.
 constexpr Nanos kCheckHolds = 30 * kSecond;
+// Time to learn the paths, before the probes are shared evenly between them.
 constexpr Nanos kFirstLook = kSecond;
+// How much longer to probe each time that the rules want more probes.
 constexpr Nanos kExtension = 2 * kSecond;
+// Slow enough to stay under a limit that the first check met. Heavy loss still shows in so few
+// probes.
+constexpr int kRepeatSlowdown = 8;
+// Linux's usual TTL: a protocol check probes the target alone.
+constexpr int kTtlToTarget = 64;
+// A protocol check starts with a short trial, so that a target that never answers gets only a few
+// probes.
+constexpr Nanos kTrialLength = kCheckHalf / 4;
 
 // A path that few flows hash to needs as many probes as any other.
 std::vector<FlowId> even_turns(const std::vector<Path>& paths) {
@@ -78,7 +97,8 @@ Result<> PathSurvey::probe(const Pace& pace, const KeepGoing& keep_going) {
 void PathSurvey::forget_old() {
   const Nanos oldest = monotonic_now() - window_;
   std::erase_if(outcomes_, [&](const ProbeOutcome& outcome) { return outcome.sent_at < oldest; });
-  // A check speaks for the probes that follow it, for as long as it holds.
+  // A check also applies to the probes of the next kCheckHolds, so it is kept until those have left
+  // the window too.
   std::erase_if(rate_checks_,
                 [&](const auto& entry) { return entry.second.time + kCheckHolds < oldest; });
   if (protocol_checks_.time + kCheckHolds < oldest) protocol_checks_ = {};
@@ -117,7 +137,7 @@ Result<> PathSurvey::check_rates(const Pace& pace, const KeepGoing& keep_going) 
                        std::max(kCheckSpeedUp * ratio(sent, seconds),
                                 kSlowestCheck * static_cast<double>(fast.ttls.size())));
 
-  // The first half only uses up what a limiter has saved.
+  // The first half of the check is not counted: it uses up the burst that a limiter has saved.
   FastAnswers answers;
   const auto count = [&](const ProbeOutcome& outcome) {
     answers.add(outcome, outcome.sent_at >= start + kCheckHalf);
@@ -139,12 +159,13 @@ Result<> PathSurvey::check_rates(const Pace& pace, const KeepGoing& keep_going) 
 void PathSurvey::check_protocol(Protocol protocol, const Pace& pace, const KeepGoing& keep_going) {
   TraceSettings other = settings_;
   other.protocol = protocol;
-  other.port = kUnusedPort;  // the kernel answers, and no server is troubled
+  other.port = kUnusedPort;  // so that the kernel answers, and no server
   other.flows = protocol == Protocol::tcp ? kCheckFlows : 1;
-  other.first_ttl = other.max_ttl = 64;
-  other.timeout = std::min(settings_.timeout, kSecond + 3 * tracer_.worst_round_trip());
+  other.first_ttl = other.max_ttl = kTtlToTarget;
+  other.timeout =
+      std::min(settings_.timeout, kSecond + kRoundTripsOfPatience * tracer_.worst_round_trip());
   auto channel = open_channel(other, tracer_.shape().target, netns_);
-  if (!channel) return;  // it takes root, and the rules do without
+  if (!channel) return;  // it needs root; the rules manage without it
 
   ProtocolCheck check{protocol, {}, static_cast<std::size_t>(other.flow_count())};
   const auto count = [&](const ProbeOutcome& outcome) {
@@ -152,16 +173,14 @@ void PathSurvey::check_protocol(Protocol protocol, const Pace& pace, const KeepG
   };
   Tracer tracer(other, std::move(*channel));
   Pace brief{kCheckFlows * kMillisecond, std::min(kFastestToHost, kCheckSpeedUp * pace.rate)};
-  // A target that does not answer at all gets only a few.
-  for (const Nanos duration : {kCheckHalf / 4, 2 * kCheckHalf}) {
+  for (const Nanos duration : {kTrialLength, 2 * kCheckHalf}) {
     brief.duration = duration;
     if (!tracer.run(brief, count, keep_going)) return;
     if (check.losses.received() == 0) break;
   }
-  // Some hosts limit their resets too. Loss this heavy also shows in a few slow probes.
   if (check.losses.received() > 0 && check.losses.fraction() > kHeavyLoss) {
     check.losses = {};
-    brief.interval *= 8;
+    brief.interval *= kRepeatSlowdown;
     if (!tracer.run(brief, count, keep_going)) return;
   }
   if (keep_going()) protocol_checks_.check.push_back(check);

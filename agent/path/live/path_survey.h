@@ -1,4 +1,9 @@
 // Traces one target, and runs the checks that the rules ask for.
+//
+// Ordinary probes fill the report. Where a hop loses some, two short checks follow, whose probes
+// are kept out of the report's table. The rate check probes that hop faster, to tell a rate limit
+// from real loss. The protocol check sends TCP SYNs or pings to the target, whose answers are
+// seldom limited; it needs root, and is skipped without.
 #pragma once
 
 #include <deque>
@@ -16,7 +21,8 @@ class PathSurvey {
 
   Result<> probe(const Pace& pace, const KeepGoing& keep_going);
 
-  // Finds out what the losses since the last call are. It sends up to four times as fast as `pace`.
+  // Checks whether the losses since the last call are real. It sends up to four times as fast as
+  // `pace`.
   Result<> check(const Pace& pace, const KeepGoing& keep_going);
 
   // Probes and checks. Given a `longest`, it also shares the probes evenly between the paths, and
@@ -27,7 +33,7 @@ class PathSurvey {
   void limit_to(Nanos window) { window_ = window; }
   const std::deque<ProbeOutcome>& outcomes_in_window() const { return outcomes_; }
 
-  // Not yet judged.
+  // The report's `judgement` is left empty.
   PathReport report() const;
 
  private:

@@ -12,9 +12,13 @@
 namespace whystall {
 namespace {
 
-constexpr Nanos kStretch = 3 * kSecond;  // between judgements
+// Time between judgements, each of which adds up the whole window again.
+constexpr Nanos kStretch = 3 * kSecond;
+// The same as the default of `whystall path`; probes.rate usually makes rounds longer.
 constexpr Nanos kShortestRound = 50 * kMillisecond;
+// After a failure, such as an unknown name or no route, which seldom mends at once.
 constexpr Nanos kRetryAfter = 10 * kSecond;
+// Follows a target whose address changes, at little cost to DNS.
 constexpr Nanos kLookUpAgainAfter = 60 * kSecond;
 constexpr Nanos kOneChange = 10 * kSecond;  // flows that move within this time moved together
 

@@ -15,10 +15,10 @@ class PathWatch {
  public:
   PathWatch(Tracing tracing, const std::string& target);
 
-  // The counts start again from zero.
+  // Returns what has been counted since the last call.
   PathUpdate take();
 
-  // So that several can wind down at once.
+  // Does not wait, so that several watches can wind down at once.
   void request_stop() { thread_.request_stop(); }
 
  private:

@@ -11,10 +11,12 @@ namespace whystall {
 struct Echo {
   static constexpr std::size_t kSize = 24;  // padding may follow
   static constexpr int kFirstTtl = 64;
-  static constexpr std::uint32_t kRemembered = 64;
+  static constexpr std::uint32_t kRemembered = 64;  // the bits of `seen`
 
   bool is_answer = false;
   std::uint32_t session = 0;
+  // Counts over all flows to one neighbour, so that an answer on one flow can tell what became of
+  // the probes on a dead one.
   std::uint32_t sequence =
       0;  // over all flows to that neighbour, so one flow can speak for a dead one
 
@@ -29,6 +31,7 @@ struct Echo {
 // Which of one neighbour's latest probes have arrived.
 class EchoMemory {
  public:
+  // Notes that this probe has arrived, and turns it into its answer.
   void fill_in(Echo& echo);
 
  private:

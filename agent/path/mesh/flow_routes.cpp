@@ -8,6 +8,13 @@
 #include "path/model/mesh.h"
 
 namespace whystall {
+namespace {
+
+// Packets count as sprayed if two routers answer for one hop in a third of the flows. With two
+// probes for each hop, spraying over two routers shows in half of the flows.
+constexpr std::size_t kSprayedIfOneFlowIn = 3;
+
+}  // namespace
 
 void FlowRoutes::add_trace(const std::vector<ProbeOutcome>& outcomes) {
   std::map<FlowId, std::map<std::size_t, std::string>> heard;
@@ -20,7 +27,7 @@ void FlowRoutes::add_trace(const std::vector<ProbeOutcome>& outcomes) {
     if (!address.empty() && address != outcome.address) wandering.insert(outcome.flow);
     address = outcome.address;
   }
-  is_sprayed_ = !wandering.empty() && 3 * wandering.size() >= heard.size();
+  is_sprayed_ = !wandering.empty() && kSprayedIfOneFlowIn * wandering.size() >= heard.size();
 
   for (const auto& [flow, hops] : heard) {
     std::vector<std::string>& route = routes_[flow];

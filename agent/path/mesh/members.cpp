@@ -61,7 +61,8 @@ Result<> MemberFinder::read_list() {
   return {};
 }
 
-// Neighbours answer the address that is listed. Yet many nodes resolve their own name to loopback.
+// The address to probe from. Responders answer only the listed one, so our listed name is tried
+// first. Many nodes resolve their own name to loopback, and then the route decides.
 Result<IpAddress> MemberFinder::own_address(const IpAddress& neighbour) const {
   if (const auto literal = IpAddress::parse(self_)) return *literal;
   auto named = resolve_target({.host = self_, .family = neighbour.family});

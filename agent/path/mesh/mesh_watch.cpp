@@ -8,12 +8,22 @@
 namespace whystall {
 namespace {
 
+// The pause after a failure, and between looks at the list on a node that sends no probes.
 constexpr Nanos kMeshRetry = 10 * kSecond;
-constexpr Nanos kRetraceInTrouble = 15 * kSecond;  // a loss must be put on the path that it is on
+// While probes are lost, routes are traced more often, so that a loss is not charged to a route
+// that the flow has left.
+constexpr Nanos kRetraceInTrouble = 15 * kSecond;
+// Far above a round trip inside a cluster, and short because probing pauses meanwhile.
 constexpr Nanos kHopPatience = 300 * kMillisecond;
+// Bounds how long a reload or the agent's end waits for this thread.
 constexpr Nanos kLookAtStopEvery = 100 * kMillisecond;
+// Echoes sent to each neighbour to find its responder, spread over the flows so that one bad path
+// cannot hide it.
 constexpr std::size_t kHellos = 8;
+// Bounds the memory of warnings that have been logged already.
 constexpr std::size_t kMostWarnings = 100;
+// Paths inside a cluster are short, so a trace gives up sooner than `whystall path` does.
+constexpr int kMostSilentHops = 3;
 
 TraceSettings mesh_probes(const Settings& settings) {
   TraceSettings probes = settings.tracing.trace;
@@ -21,7 +31,7 @@ TraceSettings mesh_probes(const Settings& settings) {
   probes.first_flow = probes.port + 1;
   probes.flows = static_cast<int>(settings.mesh.flows);
   probes.timeout = kHopPatience;
-  probes.max_unknown = 3;
+  probes.max_unknown = kMostSilentHops;
   return probes;
 }
 
@@ -115,7 +125,8 @@ Result<> MeshWatch::find_responders(const std::stop_token& stop) {
   }
   listen_for(kHopPatience, *pinger, stop);
   for (std::size_t i = 0; i < neighbours_.size(); ++i) {
-    // UDP and TCP hash to different routes.
+    // A responder that comes or goes switches the probes between UDP and TCP, which hash to
+    // different routes.
     if (neighbours_[i].routers.has_value() != pinger->routers_to(i).has_value())
       neighbours_[i].routes = {};
     neighbours_[i].routers = pinger->routers_to(i);

@@ -1,3 +1,13 @@
+// This node's part in the probe mesh, on a thread of its own.
+//
+// Every node has the same list of members, and probes only its few neighbours on a ring
+// (config/member_list.h), so its cost does not grow with the cluster. Each cycle reads the list,
+// finds out which neighbours have a responder, traces the route of each flow, and then probes end
+// to end until the next trace is due. Losses are counted by route, and `whystall cluster` finds the
+// link that the lossy routes share.
+//
+// Only the way out can be traced, and probes pause during a trace. A node probes from one address,
+// so of several rails only one is covered.
 #pragma once
 
 #include <set>
@@ -10,13 +20,11 @@
 
 namespace whystall {
 
-// This node's part in the mesh, on a thread of its own. It traces the flows to its neighbours,
-// probes them until the next trace is due, and begins again.
 class MeshWatch {
  public:
   explicit MeshWatch(const Settings& settings);
 
-  // The counts start again from zero.
+  // Returns what has been counted since the last call.
   MeshUpdate take();
 
  private:
@@ -38,7 +46,9 @@ class MeshWatch {
   TraceSettings probes_;
   MemberFinder finder_;
   std::vector<Neighbour> neighbours_;
-  Nanos stretch_ = 4 * kSecond;  // between traces: short at first, while the neighbours start too
+  // The time between traces. It starts short, while the neighbours may be starting too, and doubles
+  // up to mesh.retrace.
+  Nanos stretch_ = 4 * kSecond;
   std::set<std::string> warnings_;
   std::mutex mutex_;  // for the next two
   MeshUpdate update_;

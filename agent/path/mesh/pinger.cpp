@@ -8,6 +8,7 @@
 namespace whystall {
 namespace {
 
+// Keeps a flood on one socket from holding up the probes.
 constexpr int kMostEchoesAtOnce = 256;
 
 }  // namespace
@@ -16,7 +17,7 @@ Result<Pinger> Pinger::open(const TraceSettings& settings) {
   Pinger pinger;
   pinger.settings_ = settings;
   const bool ipv6 = IpAddress::parse(settings.source).value().is_ipv6();
-  const int headers = ipv6 ? 48 : 28;
+  const int headers = ipv6 ? 48 : 28;  // IP and UDP
   pinger.packet_.resize(
       std::max(Echo::kSize, static_cast<std::size_t>(std::max(settings.size - headers, 0))));
   for (int flow = 0; flow < settings.flows; ++flow) {
@@ -46,12 +47,15 @@ void Pinger::send(std::size_t neighbour, std::size_t flow) {
            to.address.size());
 }
 
+// A knock is a TCP SYN to a port where nothing listens. The refusal is its answer.
 void Pinger::knock(Flow flow) {
   if (knocks_.contains(flow)) return;
   auto socket = open_bound_socket(settings_, SOCK_STREAM,
                                   settings_.first_flow + static_cast<int>(flow.second));
   if (!socket) return;
-  set_option(*socket, SOL_SOCKET, SO_LINGER, linger{1, 0});  // if something listens there after all
+  // If something listens on that port after all, closing resets the connection and frees our port
+  // at once.
+  set_option(*socket, SOL_SOCKET, SO_LINGER, linger{1, 0});
   Neighbour& to = neighbours_[flow.first];
   const Nanos now = monotonic_now();
   const std::uint32_t sequence = to.log.add(flow.second, now);

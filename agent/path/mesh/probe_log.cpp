@@ -3,9 +3,17 @@
 #include <algorithm>
 
 namespace whystall {
+namespace {
+
+// So many unanswered probes in a row, or one on each flow if that is more, mean that the neighbour
+// is down. A lossy path would hardly lose them all.
+constexpr std::size_t kShortestOutage = 8;
+
+}  // namespace
 
 ProbeLog::ProbeLog(std::size_t flows, bool has_responder)
-    : outage_length_(std::max<std::size_t>(flows, 8)), has_responder_(has_responder) {}
+    : outage_length_(std::max<std::size_t>(flows, kShortestOutage)),
+      has_responder_(has_responder) {}
 
 std::uint32_t ProbeLog::add(std::size_t flow, Nanos now) {
   probes_.push_back({flow, now});
@@ -38,7 +46,8 @@ std::vector<MeshOutcome> ProbeLog::settle(Nanos now) {
     for (auto lost = probes_.begin(); is_up_ == true && silent < outage_length_ && lost != answered;
          ++lost) {
       using enum LossDirection;
-      // A responder that has just started knows nothing of them.
+      // A responder that has just started cannot say whether earlier probes arrived, so they get no
+      // outcome.
       if (has_responder_ && !lost->arrived) continue;
       outcomes.push_back({lost->flow, !has_responder_  ? unknown
                                       : *lost->arrived ? back

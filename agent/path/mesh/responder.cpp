@@ -10,7 +10,8 @@
 namespace whystall {
 namespace {
 
-constexpr int kMostAnswersASecond = 2000;  // to one neighbour: twice what it may send in all
+// To one neighbour. It is twice the highest mesh.rate, so only a forged or broken sender meets it.
+constexpr int kMostAnswersASecond = 2000;
 
 }  // namespace
 
@@ -47,7 +48,7 @@ bool EchoResponder::admit(const IpAddress& sender, Echo& echo) {
 }
 
 void EchoResponder::serve(const std::stop_token& stop) {
-  // It wakes the poll, even though the socket is not connected.
+  // shutdown() wakes the poll below, even though the socket is not connected.
   const std::stop_callback wake(stop, [&] { ::shutdown(socket_.get(), SHUT_RD); });
   std::vector<std::uint8_t> data(kLargestProbe);
   while (!stop.stop_requested()) {

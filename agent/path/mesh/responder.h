@@ -20,7 +20,7 @@ class EchoResponder {
 
   void allow_only(const std::vector<IpAddress>& neighbours);
 
-  // These two start again from zero.
+  // These two return the counts since their last call.
   std::uint64_t take_answered() { return answered_.exchange(0); }
   std::uint64_t take_ignored() { return ignored_.exchange(0); }
 

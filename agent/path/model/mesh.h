@@ -10,7 +10,7 @@
 
 namespace whystall {
 
-// Only a responder can tell the first two apart.
+// Only a neighbour with a responder can tell loss on the way out from loss on the way back.
 enum class LossDirection : std::uint8_t { outbound, back, unknown };
 inline constexpr std::array<std::string_view, 3> kLossDirections{"outbound", "return", "unknown"};
 

@@ -5,6 +5,16 @@
 #include "base/maps.h"
 
 namespace whystall {
+namespace {
+
+// mtr's default number of probes for each hop.
+constexpr double kMtrProbes = 10;
+// Keeps a tiny ratio in a file from giving an absurd count.
+constexpr double kMostGuessedProbes = 1e6;
+// An address can show twice where routes of unequal length are mixed. Three times is a loop.
+constexpr int kVisitsOfALoop = 3;
+
+}  // namespace
 
 void RoundTrips::add(double seconds, Nanos when) {
   RoundTrips one;
@@ -39,8 +49,10 @@ Responder RoundTrips::of(std::string address) const {
 
 Losses PathHop::losses() const {
   if (!loss_ratio) return {};
-  // Where a file does not say: mtr's default of ten, or the fewest that could show such a ratio.
-  const double fewest = *loss_ratio > 0 ? std::clamp(1 / *loss_ratio, 10.0, 1e6) : 10;
+  // If a file does not say how many probes were sent, assume mtr's default, or the fewest that
+  // could show this ratio.
+  const double fewest =
+      *loss_ratio > 0 ? std::clamp(1 / *loss_ratio, kMtrProbes, kMostGuessedProbes) : kMtrProbes;
   const std::uint64_t probes = sent > 0 ? sent : static_cast<std::uint64_t>(std::ceil(fewest));
   return {probes,
           static_cast<std::uint64_t>(std::llround(static_cast<double>(probes) * *loss_ratio))};
@@ -64,7 +76,7 @@ bool Path::loops() const {
     const bool is_new = i == 0 || hops[i - 1].address != hops[i].address;
     visits += is_new && hops[i].address == hops[length - 1].address ? 1 : 0;
   }
-  return visits >= 3;
+  return visits >= kVisitsOfALoop;
 }
 
 std::size_t PathReport::flow_count() const {

@@ -43,7 +43,7 @@ class RoundTrips {
   Nanos last_at_ = 0;
 };
 
-// The times are those of the one responder; the counts cover the others too.
+// One TTL of one path. The times are those of its main responder; the counts cover `others` too.
 struct PathHop : Responder {
   int ttl = 0;
   std::uint64_t sent = 0;  // 0 if a file does not say
@@ -167,7 +167,7 @@ struct PathFinding {
   std::optional<double> loss_ratio;
   std::optional<double> added_seconds;
 
-  // What a live run can do about it.
+  // What a live run can do to make this finding surer.
   bool wants_more_probes = false;
   bool wants_protocol_check = false;
 };
@@ -187,7 +187,7 @@ FIELDS(PathJudgement, 2, Stored<&T::findings>, Stored<&T::notes>)
 struct PathReport {
   std::string tool;
   std::string file;    // empty for a live run
-  std::string source;  // these two are like a responder's address
+  std::string source;  // like `target`: an address, or a name if a file has no more
   std::string target;
   std::optional<Protocol> protocol;
   int port = 0;
@@ -221,13 +221,16 @@ struct Explanation {
   PathJudgement judgement;
 };
 
+// The limits that flags and the config file can change. The defaults suit a data centre, where a
+// healthy path loses nothing and a round trip takes well under a millisecond.
 struct PathRules {
   double loss_warning = 0.001;
   double loss_critical = 0.01;
   Nanos latency_step = 2 * kMillisecond;
   Nanos first_hop = kMillisecond;
   double baseline_factor = 2;
-  // Round trips of tens of microseconds double when a CPU has been idle.
+  // Latency must exceed the baseline's by this too, since round trips of tens of microseconds
+  // double when a CPU has been idle.
   Nanos baseline_margin = kMillisecond / 5;
 };
 

@@ -7,7 +7,7 @@
 
 namespace whystall {
 
-// The hop before tells ECMP paths apart where they meet again.
+// `previous` tells ECMP paths apart at a hop where they meet again.
 struct HopKey {
   int ttl = 0;
   std::string address;

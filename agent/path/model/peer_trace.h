@@ -12,7 +12,7 @@ namespace whystall {
 struct PeerTrace {
   Endpoint peer;
   PathReport path;       // judged
-  std::string obstacle;  // why there is none
+  std::string obstacle;  // why the trace failed, if it did
 };
 FIELDS(PeerTrace, 3, Stored<&T::peer>, Stored<&T::path>, Stored<&T::obstacle>)
 

@@ -41,6 +41,7 @@ inline std::optional<Protocol> protocol_named(std::string_view name) {
 using FlowId = std::uint16_t;
 
 inline constexpr int kHighestTtl = 255;
+// Each flow holds a socket and a port.
 inline constexpr int kMostFlows = 256;
 // In bytes: the largest jumbo frame that switches commonly take.
 inline constexpr int kLargestProbe = 9216;
@@ -51,7 +52,7 @@ struct TraceSettings {
   int family = 0;  // AF_INET or AF_INET6; 0 for either
   Protocol protocol = Protocol::udp;
   int port = 0;   // 0 for the protocol's usual one
-  int flows = 0;  // likewise
+  int flows = 0;  // 0 for the usual number: see flow_count()
   // The same in every run, so that a flow can be compared with its baseline.
   int first_flow = 40001;
   int first_ttl = 1;
@@ -62,9 +63,12 @@ struct TraceSettings {
   std::uint32_t mark = 0;
   std::string source;  // an address
   std::string interface;
-  Nanos timeout = 4 * kSecond;  // a router gives up on ARP, and says so, after three
+  // A router reports an unreachable host only after three seconds of ARP, and that answer must
+  // still count.
+  Nanos timeout = 4 * kSecond;
 
-  // Switches do not hash on an ICMP identifier, so more than one would show nothing new.
+  // Sixteen flows are likely to meet each of a handful of ECMP paths. ICMP gets one, since switches
+  // do not hash on its identifier.
   int flow_count() const { return flows > 0 ? flows : protocol == Protocol::icmp ? 1 : 16; }
   int target_port() const { return port > 0 ? port : protocol == Protocol::tcp ? 80 : kUnusedPort; }
 };
@@ -93,7 +97,7 @@ struct ProbeOutcome {
   Answer answer = Answer::none;
   std::string address;
   Nanos round_trip = 0;
-  std::string refusal;  // a target that refuses has been reached all the same
+  std::string refusal;  // may also be set with Answer::reached
 
   Losses as_losses() const { return {1, answer == Answer::none ? 1U : 0U}; }
 };

@@ -18,8 +18,11 @@ namespace {
 
 constexpr int kStamps = SOF_TIMESTAMPING_TX_SCHED | SOF_TIMESTAMPING_RX_SOFTWARE |
                         SOF_TIMESTAMPING_SOFTWARE | SOF_TIMESTAMPING_OPT_TSONLY;
+// A raw socket hears all of the node's ICMP. An answer that did not fit would be counted as loss.
 constexpr int kRawBuffer = 4 << 20;
 constexpr int kMostReadsAtOnce = 256;  // so that a flood cannot hold up the probes
+// On a socket that receives errors, each answer to an earlier probe fails one send.
+constexpr int kMostResends = 8;
 
 struct Message {
   Bytes data;  // until the next read on this thread
@@ -74,10 +77,11 @@ bool hear_only_handshakes(const Descriptor& socket, bool ipv6) {
   };
   std::array program{
       step(ipv6 ? BPF_LDX | BPF_IMM : BPF_LDX | BPF_B | BPF_MSH, 0),  // the IP header's length
-      step(BPF_LD | BPF_B | BPF_IND, 13),
+      step(BPF_LD | BPF_B | BPF_IND, 13),                             // TCP's flags
+
       step(BPF_JMP | BPF_JSET, TH_SYN | TH_RST, 3),
       step(BPF_MISC | BPF_TXA, 0),
-      step(BPF_ALU, 20),  // adds
+      step(BPF_ALU, 20),  // plus a TCP header: the bytes to keep
       step(BPF_RET | BPF_A, 0),
       step(BPF_RET, 0)};
   return set_option(socket, SOL_SOCKET, SO_ATTACH_FILTER,
@@ -164,8 +168,7 @@ Result<Nanos> Channel::send(FlowId flow, int ttl, const Probe& probe) {
   const SocketAddress target(shape_.target, is_udp ? shape_.port : 0);
   const Nanos before = unix_now();
   int error = send_with_ttl(socket, target, ttl, probe.bytes);
-  // The answer to an earlier probe fails one send on a socket that receives errors.
-  for (int tries = 0; error != 0 && error != ENOBUFS && !icmp_ && tries < 8; ++tries) {
+  for (int tries = 0; error != 0 && error != ENOBUFS && !icmp_ && tries < kMostResends; ++tries) {
     error = send_with_ttl(socket, target, ttl, probe.bytes);
   }
   if (error == EMSGSIZE) {
@@ -173,7 +176,8 @@ Result<Nanos> Channel::send(FlowId flow, int ttl, const Probe& probe) {
                 fmt::format("a probe of {} bytes is larger than the interface's MTU", shape_.size),
                 "choose a smaller size");
   }
-  // Later on, a probe that this node drops is lost like any other.
+  // Only the first probe's failure is an error. After that, a probe that this node drops counts as
+  // lost.
   if (error != 0 && error != ENOBUFS && !has_sent_) {
     return fail_errno("send a probe to " + shape_.target.text(), error,
                       "check this node's routes and firewall");
@@ -235,7 +239,7 @@ std::vector<Reply> Channel::receive(Nanos until) {
     if (flow == 0) {
       read_raw(*socket);
     } else {
-      ::recv(socket->get(), nullptr, 0, 0);  // whatever a server on that port says, unread
+      ::recv(socket->get(), nullptr, 0, 0);  // discards what a server on that port sent
     }
   }
   return std::exchange(replies_, {});

@@ -7,6 +7,7 @@
 namespace whystall {
 namespace {
 
+// A lookup that hangs holds one thread, so a few slow names must not hold up the rest.
 constexpr int kMostThreads = 8;
 
 std::string name_of_address(const std::string& text) {

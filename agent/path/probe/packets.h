@@ -25,7 +25,7 @@ struct ProbeShape {
 
 struct Probe {
   std::vector<std::uint8_t> bytes;  // a UDP payload, or all that follows the IP header
-  // What still tells it apart when a router quotes no more than eight bytes.
+  // Identifies the probe when a router quotes only the first eight bytes after the IP header.
   std::uint16_t digest = 0;
 };
 

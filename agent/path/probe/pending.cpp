@@ -15,7 +15,8 @@ std::optional<ProbeOutcome> PendingProbes::answer(const Reply& reply, Nanos now)
   const Entry probe = found->second;
   entries_.erase(found);
 
-  // The kernel's stamps leave out our own wait for a CPU, but their clock can step.
+  // The kernel's stamps leave out our own wait for a CPU, so they are preferred. They are on the
+  // wall clock, which can step, so an impossible value falls back to our own timing.
   const Nanos at_most = now - probe.sent_at;
   const Nanos stamped = reply.unix_time - probe.unix_time;
   return ProbeOutcome{probe.sent_at,     probe.flow,

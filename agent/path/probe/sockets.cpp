@@ -108,7 +108,7 @@ Result<Descriptor> open_socket(const TraceSettings& settings, int family, int ty
   if (settings.mark != 0 && !set_option(socket, SOL_SOCKET, SO_MARK, settings.mark)) {
     return fail_errno("mark probes", errno, "--mark needs root or CAP_NET_ADMIN");
   }
-  // A switch drops or queues a whole packet differently from its fragments.
+  // Probes are never fragmented, since a switch treats fragments differently from a whole packet.
   const bool ready =
       family == AF_INET6
           ? set_option(socket, IPPROTO_IPV6, IPV6_TCLASS, settings.tos) &&

@@ -3,9 +3,15 @@
 namespace whystall {
 namespace {
 
-constexpr Nanos kLookUpEvery = 100 * kMillisecond;
+// How often time-outs and KeepGoing are checked: soon enough for a key press to feel immediate.
+constexpr Nanos kCheckTimeoutsEvery = 100 * kMillisecond;
+// The least wait for the last answers. Routers make ICMP on a slow CPU, however short the path.
 constexpr Nanos kShortestGrace = 300 * kMillisecond;
-constexpr Nanos kLongestCatchUp = kMillisecond;  // a longer burst would trip rate limits
+// After a delay, no more than this is made up for, since a longer burst would trip rate limits.
+constexpr Nanos kLongestCatchUp = kMillisecond;
+// Once one flow has reached the target, the others are probed only this far past their last known
+// hop: equal-cost paths are about equally long.
+constexpr int kHopsBeyondKnown = 2;
 
 }  // namespace
 
@@ -33,7 +39,8 @@ Result<Nanos> Tracer::run(const Pace& pace,
                           const KeepGoing& keep_going) {
   const Nanos start = monotonic_now();
   Run run{pace, on_outcome, keep_going, start + pace.duration, start};
-  // The last answers may show hops that have not had their probes yet.
+  // Ends only when a round sends nothing after all answers are in, since a late answer may show
+  // hops that have not been probed yet.
   for (bool settled = false; !run.stopped;) {
     const auto sent_any = send_round(run);
     if (!sent_any) return Failure(sent_any.error());
@@ -87,7 +94,7 @@ void Tracer::listen_until(Run& run, Nanos time, bool or_until_all_answered) {
       std::ranges::for_each(pending_.give_up_on_those_before(now - settings_.timeout),
                             run.on_outcome);
       run.stopped = run.stopped || !run.keep_going();
-      run.next_look = now + kLookUpEvery;
+      run.next_look = now + kCheckTimeoutsEvery;
     }
   } while (!run.stopped && monotonic_now() < time);
 }
@@ -100,7 +107,8 @@ void Tracer::settle(Run& run, Nanos patience) {
 
 void Tracer::take(Run& run, const Reply& reply) {
   if (!reply.serial && !reply.digest && !one_at_a_time_) {
-    // Nothing in flight can be matched any more. Let it land, and send it again.
+    // This answer does not say which probe it is for. So forget the probes in flight, wait until
+    // their answers have passed, and send them again one at a time.
     one_at_a_time_ = true;
     for (const ProbeOutcome& probe : pending_.give_up_on_those_before(monotonic_now())) {
       --run.sent[{probe.flow, probe.ttl}];
@@ -122,9 +130,9 @@ int Tracer::last_ttl(FlowId flow) const {
   const FlowExtent& extent = extents_.at(flow);
   if (extent.end > 0) return extent.end;
   const int known = std::max(extent.furthest, settings_.first_ttl - 1);
-  // Equal-cost paths are about equally long.
-  return std::min(settings_.max_ttl, target_ttl_ > 0 ? std::max(target_ttl_, known + 2)
-                                                     : known + settings_.max_unknown);
+  return std::min(settings_.max_ttl, target_ttl_ > 0
+                                         ? std::max(target_ttl_, known + kHopsBeyondKnown)
+                                         : known + settings_.max_unknown);
 }
 
 Nanos Tracer::spacing(const Pace& pace) const {
@@ -141,7 +149,8 @@ Nanos Tracer::spacing(const Pace& pace) const {
 }
 
 Nanos Tracer::grace() const {
-  return std::min(settings_.timeout, std::max(kShortestGrace, 3 * worst_round_trip_));
+  return std::min(settings_.timeout,
+                  std::max(kShortestGrace, kRoundTripsOfPatience * worst_round_trip_));
 }
 
 }  // namespace whystall

@@ -1,4 +1,8 @@
-// Sends probes along each flow at an even pace, no further than the path goes.
+// Sends probes along each flow at an even pace, and matches the answers to them.
+//
+// It learns how long each flow's path is as it goes, and probes no further. A probe has exactly one
+// outcome: an answer within the time-out, or a loss. Without root, some routers' answers cannot be
+// matched to a probe; the tracer then falls back to one probe at a time, which is much slower.
 #pragma once
 
 #include <functional>
@@ -11,18 +15,22 @@
 
 namespace whystall {
 
+// An answer is awaited for this many times the worst round trip so far, which leaves room for
+// jitter.
+inline constexpr int kRoundTripsOfPatience = 3;
 struct Pace {
   Nanos interval = 0;  // between rounds; a round has a probe for each hop of each flow
   double rate = 0;     // probes a second, at most: it stretches the rounds
-  // It ends at the first of these.
+  // The run ends when either of these two is reached.
   std::uint64_t rounds = std::numeric_limits<std::uint64_t>::max();
   Nanos duration = std::numeric_limits<Nanos>::max() / 2;
   std::set<int> ttls;  // empty for all
-  // The turns of a round, which share its probes; empty for one turn each.
+  // The flows of one round. A flow that is listed more often gets more probes. If empty, each flow
+  // has one turn.
   std::vector<FlowId> turns;
 };
 
-// Is asked at least ten times a second.
+// Returns false to end a run. It is called at least ten times a second.
 using KeepGoing = std::function<bool()>;
 
 class Tracer {

@@ -1,3 +1,7 @@
+// Compares a report with its baseline, in route and in latency, and reports flows that moved during
+// a trace. Routes are compared TTL by TTL, as sets of addresses. Two traces may hash their flows
+// onto different ECMP paths, so a difference counts only if the same flows moved, or if hashing is
+// unlikely to explain it.
 #include <set>
 
 #include <fmt/core.h>
@@ -36,7 +40,8 @@ std::map<int, Tier> tiers_of(const PathReport& report) {
       tier.heard += path.flow_count();
       tier.flows[hop.address] += path.flow_count();
       for (const FlowId flow : path.flows) tier.by_flow[flow] = hop.address;
-      // Those of our own reports answered before a change, or are sprayed to.
+      // A hop's further responders have no flows of their own: in our reports they answered before
+      // a route change, or get sprayed packets. Each counts as one flow.
       for (const Responder& other : hop.others) tier.flows.try_emplace(other.address, 1);
     }
   }
@@ -69,7 +74,7 @@ std::vector<std::string> only_in(const Side& one, const Side& other) {
   return addresses;
 }
 
-// The chance that the other side's flows all happened to hash past these.
+// The chance that hashing alone kept all of the other side's flows off these addresses.
 double chance_of_missing(const std::vector<std::string>& addresses, const Side& one,
                          const Side& other) {
   std::size_t flows = 0;
@@ -118,7 +123,7 @@ void compare_routes(const PathReport& report, const PathReport& baseline,
     judgement.findings.push_back({PathProblem::route_change, Severity::warning, tier.before,
                                   added.empty() ? gone[0] : added[0], text,
                                   std::string(kIfUnplanned)});
-    return;  // the later hops only follow
+    return;  // changes at later hops follow from this one
   }
   if (!compared) return;
   judgement.notes.emplace_back(
@@ -174,7 +179,7 @@ void compare_latency(const PathReport& report, const PathReport& baseline, const
 
 void judge_against_baseline(const PathReport& report, const PathReport& baseline,
                             const PathRules& rules, PathJudgement& judgement) {
-  // A name and an address may well be one host.
+  // Sources can be compared only if both are addresses or both are names.
   const bool comparable =
       !report.source.empty() && !baseline.source.empty() &&
       IpAddress::parse(report.source).has_value() == IpAddress::parse(baseline.source).has_value();

@@ -5,25 +5,40 @@
 namespace whystall {
 namespace {
 
-constexpr double kTrickle = 0.9;  // of the probes unanswered
+// A responder that leaves more than this share unanswered gives only a trickle of answers, as under
+// Linux's default limit of one ICMP error a second.
+constexpr double kTrickle = 0.9;
+// A check aims at four times the usual rate. If it did not reach half of that, it shows nothing.
+constexpr double kLeastSpeedUp = 2;
+// At twice the rate, a limit halves the share that is answered, while real loss leaves it as it
+// was. This bound lies between the two.
+constexpr double kSmallerShare = 0.7;
+// At twice the rate, real loss doubles the answers a second, while a limit leaves them as they
+// were. This bound lies between the two.
+constexpr double kNoMoreAnswers = 1.6;
 
 }  // namespace
 
 LossNature nature_of_loss(const PathReport& report, const std::string& address) {
+  // Room for chance where the counts are small, and for the burst that a limiter allows.
   constexpr double kSpareAnswers = 10;
   const auto check = std::ranges::find(report.rate_checks, address, &RateCheck::address);
   if (check == report.rate_checks.end()) return LossNature::unchecked;
   const Losses& usual = check->usual;
   const Losses& fast = check->fast;
-  if (ratio(fast.sent, check->fast_seconds) < 2 * ratio(usual.sent, check->usual_seconds)) {
+  if (ratio(fast.sent, check->fast_seconds) <
+      kLeastSpeedUp * ratio(usual.sent, check->usual_seconds)) {
     return LossNature::unchecked;
   }
-  const bool answers_a_smaller_share = 1 - fast.fraction() <= 0.7 * (1 - usual.fraction());
-  // A limit far above the usual rate did not cause the usual loss.
+  const bool answers_a_smaller_share =
+      1 - fast.fraction() <= kSmallerShare * (1 - usual.fraction());
+  // If the answers grew with the rate, then any limit lies far above the usual rate, and did not
+  // cause the usual loss.
   const bool answers_no_more =
       static_cast<double>(fast.received()) <=
-      1.6 * ratio(usual.received(), check->usual_seconds) * check->fast_seconds + kSpareAnswers;
-  // With an answer a second, the counts are too small to show more than that it is few.
+      kNoMoreAnswers * ratio(usual.received(), check->usual_seconds) * check->fast_seconds +
+          kSpareAnswers;
+  // A trickle has too few answers to compare shares, so it passes for a limit by itself.
   const bool answers_a_trickle = fast.fraction() > kTrickle;
   return check->answered && answers_no_more && (answers_a_smaller_share || answers_a_trickle)
              ? LossNature::rate_limit
@@ -68,7 +83,8 @@ std::vector<RateCheck> rate_checks_from(const std::vector<Path>& usual, double u
       }
     }
   }
-  // The ports of one switch share its limit, so its few answers may all come from the others.
+  // The ports of one switch share its limit, so one port may get no answer while another at the
+  // same TTL gets a trickle. That port still counts as answering.
   std::set<int> trickling;
   for (const auto& [address, ttl] : fast.heard) {
     const Losses losses = fast_losses[address];

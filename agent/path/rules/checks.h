@@ -21,13 +21,15 @@ struct ResponderLosses {
 
 // For each address, over all the paths that it is on.
 std::map<std::string, ResponderLosses> losses_by_responder(const std::vector<Path>& paths);
+// How many probes were sent with any of these TTLs.
 std::uint64_t probes_with(const std::set<int>& ttls, const std::vector<Path>& paths);
 
-// What came back while the rate was high.
+// The answers to a rate check's fast probes.
 struct FastAnswers {
   std::map<std::pair<FlowId, int>, Losses> counted;  // by flow and TTL
-  std::map<std::string, int> heard;                  // each address's TTL
+  std::map<std::string, int> heard;                  // the TTL of each address that answered
 
+  // `counts` is false while the check only uses up a limiter's saved burst.
   void add(const ProbeOutcome& outcome, bool counts);
 };
 

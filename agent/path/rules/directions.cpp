@@ -1,3 +1,8 @@
+// Compares reports of opposite directions: it pairs them up, uses one to place a fault that the
+// other could see only on its way back, and checks whether the routes mirror each other.
+//
+// The two directions show different addresses for the same link, and no report gives a netmask. So
+// subnets are guessed from common practice: /31 or /30 between switches, /24 or /64 for hosts.
 #include "path/rules/directions.h"
 
 #include <set>
@@ -12,6 +17,14 @@
 namespace whystall {
 namespace {
 
+// A fault explains a symptom of up to this many times its size: both sizes are rough estimates from
+// separate runs.
+constexpr double kLargestSizeGap = 3;
+// Routes are called asymmetric only if hashing is less likely than this to explain the difference.
+// It is looser than kAlmostImpossible, since a report has few flows to count.
+constexpr double kHashingMayExplain = 10 * kAlmostImpossible;
+
+// The host bits of the usual subnet for hosts: a /64 or a /24.
 int lan_bits(const IpAddress& address) { return address.is_ipv6() ? 64 : 8; }
 
 // "node7" for "node7.cluster.example"; empty for an address.
@@ -46,7 +59,8 @@ Match starts_at_target_of(const PathReport& report, const PathReport& other) {
 Match opposition(const PathReport& one, const PathReport& other) {
   if (one.target == other.target) return Match::no;
   const Match match = std::min(starts_at_target_of(one, other), starts_at_target_of(other, one));
-  // Two neighbours of one host are also on each other's subnet.
+  // Two hosts on one subnet pass the subnet test whichever way their reports run, so it proves
+  // nothing for them.
   const auto ours = IpAddress::parse(one.target);
   const auto theirs = IpAddress::parse(other.target);
   const bool are_neighbours = ours && theirs && ours->distance_to(*theirs) <= lan_bits(*ours);
@@ -75,7 +89,7 @@ class Mirror {
     }
   }
 
-  // Nothing if too little is known.
+  // Whether `back` crosses the links of `there` in reverse; nothing if too few hops answer to tell.
   std::optional<bool> matches(const Path& there, const Path& back) const {
     const std::size_t length = there.hops.size();
     if (there.hops.back().ttl != back.hops.back().ttl) return false;
@@ -110,9 +124,11 @@ class Mirror {
     return fmt::format("{}+{}", address.text(), host_bits);
   }
 
-  // A /31, one of the two hosts of a /30, or a LAN that holds no third address that we know.
+  // Notes an address, and the subnets that it may share with the other end of its link: its /31;
+  // its /30, if it is one of the two hosts there; and its LAN, if we know no third address in that.
   static void note(const std::string& text, const std::map<std::string, int>& on_lan,
                    Ports& ports) {
+    // An imported hop may list hundreds of responders, and every pair of paths is compared.
     constexpr std::size_t kMostCompared = 16;
     if (text.empty() || ports.addresses.size() == kMostCompared) return;
     ports.addresses.insert(text);
@@ -138,10 +154,11 @@ bool may_be_on_the_way_back(const Fault& fault) { return fault.place >= Place::l
 bool explains(const Fault& placed, const Symptom& there, const Fault& fault, const Symptom& back) {
   // A fault far smaller than the symptom does not explain it.
   if (may_be_on_the_way_back(placed) || placed.place == Place::likely_link ||
-      3 * there.size < back.size)
+      kLargestSizeGap * there.size < back.size)
     return false;
   if (may_be_on_the_way_back(fault)) {
-    // A host that only seems to be the other's target may have a bad link of its own.
+    // A fault on the first link is that host's own, so a guess by subnet is not enough to say that
+    // the host is the other report's target.
     const Match needed = there.last == 0 ? Match::sure : Match::by_subnet;
     return opposition(*there.report, *back.report) >= needed;
   }
@@ -192,7 +209,7 @@ bool are_opposite(const PathReport& one, const PathReport& other) {
 }
 
 void place_by_opposite_reports(std::vector<Fault>& faults) {
-  // Each report speaks through its worst fault that has a place.
+  // Only a report's worst fault with a place on the way out is used to explain other reports.
   std::map<const PathReport*, std::pair<Fault*, Symptom>> worst;
   for (Fault& fault : faults) {
     for (const Symptom& symptom : fault.symptoms) {
@@ -228,9 +245,10 @@ void judge_symmetry(const PathReport& there, const PathReport& back, PathJudgeme
   for (const auto& [one, other] : {std::pair(&there, &back), std::pair(&back, &there)}) {
     const Unmatched odd = unmatched(mirror, *one, *other);
     compared |= odd.compared > 0;
-    // The other direction's flows may all have hashed past a little-used path.
+    // A little-used path may lack a mirror only because no flow of the other direction hashed onto
+    // it.
     if (odd.flows == 0 || chance_of_missing_route(odd.flows, odd.compared, other->flow_count()) >
-                              10 * kAlmostImpossible) {
+                              kHashingMayExplain) {
       continue;
     }
     PathFinding finding{PathProblem::asymmetric, Severity::warning, back.target, there.target};

@@ -7,7 +7,8 @@ namespace whystall {
 
 bool are_opposite(const PathReport& one, const PathReport& other);
 
-// Drops a fault that a report of the opposite direction has placed, or shows from the other end.
+// Drops each symptom that a report of the opposite direction explains better, and notes on the
+// explaining fault which report it accounts for.
 void place_by_opposite_reports(std::vector<Fault>& faults);
 
 void judge_symmetry(const PathReport& there, const PathReport& back, PathJudgement& judgement);

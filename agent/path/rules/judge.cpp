@@ -9,7 +9,7 @@
 namespace whystall {
 namespace {
 
-// By the rules that need no other report.
+// Applies the rules that need no other report.
 PathJudgement judge_alone(const PathReport& report, const PathRules& rules,
                           const std::vector<PathReport>& baselines) {
   PathJudgement judgement;

@@ -1,3 +1,6 @@
+// Finds steps in latency. A router may be slow to answer and still forward at once, so a hop counts
+// with the least latency of itself and all later hops. Only a rise in that lasting latency delays
+// real traffic.
 #include <cmath>
 
 #include <fmt/core.h>
@@ -10,21 +13,30 @@
 namespace whystall {
 namespace {
 
+// Jitter grows with latency, so a difference must be large in proportion too, and not only in
+// milliseconds.
+constexpr double kClearlySlower = 1.5;
+// The part of a step by which the best round trip must beat the mean, for the step to look like a
+// queue that sometimes drains.
+constexpr double kQueueJitter = 0.25;
+// Taken off a mean, this gives about the lower end of its 95% confidence interval.
+constexpr double kStandardErrors = 2;
+
 struct Level {
   std::size_t hop = 0;
   double own = 0;
   double lasting = 0;  // the least of this hop and all later ones
 
-  // Such a switch hides whether a delay comes before it or after.
+  // A hop that is much slower than later ones hides whether a delay comes before it or after.
   bool is_slow_to_answer(const PathRules& rules) const {
-    return own > 1.5 * lasting + to_seconds(rules.latency_step);
+    return own > kClearlySlower * lasting + to_seconds(rules.latency_step);
   }
 };
 
 std::vector<Level> levels_of(const Path& path) {
   std::vector<Level> levels;
   for (std::size_t i = 0; i < path.hops.size(); ++i) {
-    // A router says that a host is unreachable only when it has given up on ARP.
+    // A refusal's round trip includes the router's wait for ARP, so it is no latency.
     if (!path.hops[i].refusal.empty()) continue;
     if (const auto latency = settled_latency(path.hops[i]))
       levels.push_back({i, *latency, *latency});
@@ -35,8 +47,8 @@ std::vector<Level> levels_of(const Path& path) {
   return levels;
 }
 
-// The last router to answer may just be slow to. The target's delay is real, unless it is
-// that of one probe.
+// Whether the latency at level `n` is confirmed. A router needs a later hop for that, since it may
+// only be slow to answer. The target needs only more than one probe.
 bool is_borne_out(const Path& path, const std::vector<Level>& levels, std::size_t n) {
   return n + 1 < levels.size() ||
          (path.reached && levels[n].hop + 1 == path.hops.size() && path.hops.back().sent != 1);
@@ -49,10 +61,11 @@ void add_steps(const PathReport& report, const Path& path, const PathRules& rule
   for (std::size_t n = 0; n < levels.size(); ++n) {
     const double before = n > 0 ? levels[n - 1].lasting : 0;
     const double step = levels[n].lasting - before;
-    if (step < std::max(least, before / 2) || !is_borne_out(path, levels, n)) continue;
+    if (step < std::max(least, (kClearlySlower - 1) * before) || !is_borne_out(path, levels, n))
+      continue;
     std::size_t last = n;
     while (levels[last].is_slow_to_answer(rules)) ++last;
-    if (path.hops[levels[last].hop].ttl == 1) continue;  // that has a rule of its own
+    if (path.hops[levels[last].hop].ttl == 1) continue;  // see judge_first_hop()
     const std::size_t first = n > 0 ? levels[n - 1].hop + 1 : 0;
     symptoms.push_back({&report, &path, first, first, levels[last].hop, {}, step});
   }
@@ -69,7 +82,7 @@ bool is_cleared_of_delay(const Symptom&, std::span<const Crossing> others) {
 bool looks_like_a_queue(const Fault& fault) {
   const Symptom& symptom = fault.symptoms[0];
   const PathHop& hop = symptom.path->hops[symptom.last];
-  const bool varies = hop.best && hop.mean && *hop.mean - *hop.best > fault.size() / 4;
+  const bool varies = hop.best && hop.mean && *hop.mean - *hop.best > kQueueJitter * fault.size();
   return varies || fault.symptoms.size() < fault.report().paths.size();
 }
 
@@ -80,7 +93,7 @@ std::optional<double> settled_latency(const PathHop& hop) {
   if (!hop.mean) return hop.best ? hop.best : hop.last;
   const auto answers = static_cast<double>(std::max<std::uint64_t>(hop.losses().received(), 1));
   return std::max(hop.best.value_or(0),
-                  *hop.mean - 2 * hop.stddev.value_or(0) / std::sqrt(answers));
+                  *hop.mean - kStandardErrors * hop.stddev.value_or(0) / std::sqrt(answers));
 }
 
 void judge_latency(Reports reports, const PathRules& rules, PathJudgement& judgement) {
@@ -88,7 +101,9 @@ void judge_latency(Reports reports, const PathRules& rules, PathJudgement& judge
   for (const PathReport& report : reports) {
     for (const Path& path : report.paths) add_steps(report, path, rules, symptoms);
   }
-  const auto is_worse = [](const Symptom& a, const Symptom& b) { return a.size > 1.5 * b.size; };
+  const auto is_worse = [](const Symptom& a, const Symptom& b) {
+    return a.size > kClearlySlower * b.size;
+  };
   std::vector<Fault> faults = locate(symptoms, reports, {is_cleared_of_delay, is_worse});
   place_by_opposite_reports(faults);
   for (const Fault& fault : faults) {
@@ -105,7 +120,7 @@ void judge_latency(Reports reports, const PathRules& rules, PathJudgement& judge
 }
 
 void judge_first_hop(const PathReport& report, const PathRules& rules, PathJudgement& judgement) {
-  // It must hold on every path through that hop.
+  // For each first hop, the least delay over all paths through it: one fast path clears it.
   std::map<std::string, double> delays;
   for (const Path& path : report.paths) {
     const std::vector<Level> levels = levels_of(path);

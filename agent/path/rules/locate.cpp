@@ -33,7 +33,7 @@ struct Suspects {
   bool all_cleared = false;
 
   const std::string& into(std::size_t link) const { return symptom->path->hops[link].address; }
-  // A hop that did not answer may be any.
+  // A hop that did not answer may have any address.
   bool may_lead_into(const std::string& address) const {
     return std::ranges::any_of(
         links, [&](std::size_t link) { return into(link) == address || into(link).empty(); });
@@ -84,8 +84,8 @@ class Locator {
     return suspects;
   }
 
-  // By the far end: a switch answers from the port that a probe came in at, so that address names
-  // the link, while the near end has another address for each way into it.
+  // Links are told apart by their far end. A switch answers from the port that a probe came in at,
+  // so that address names the link, while the near end shows another address for each way into it.
   std::vector<std::vector<const Suspects*>> group_by_shared_link() const {
     std::map<std::string, std::pair<int, int>> votes;
     std::map<std::string, std::vector<const Suspects*>> voters;
@@ -193,6 +193,7 @@ class Locator {
            (fault.symptoms.size() > 1 && !trouble_.clears(fault.symptoms[0], untroubled));
   }
 
+  // Several bad links out of one device, and no untroubled path through it, point to the device.
   void merge_devices(std::vector<Fault>& faults) const {
     std::map<std::string, Fault*> first_from;
     for (Fault& fault : faults) {

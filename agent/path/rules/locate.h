@@ -1,5 +1,11 @@
 // Finds the link that the troubled paths share and the untroubled ones avoid. It works alike for
-// the flows of one report and for reports from several sources.
+// loss and delay, and for the flows of one report and reports from several sources.
+//
+// 1. Each symptom suspects a range of links. Untroubled paths over a link may clear it. 2. Symptoms
+// are grouped by the link that most of them suspect, and each group is one fault. 3. Faults are
+// merged where one way back, or one device, explains several.
+//
+// Where silent hops or too few probes leave the link open, `Place` says how sure the answer is.
 #pragma once
 
 #include <functional>
@@ -24,18 +30,21 @@ struct Symptom {
   bool is_at_target_only() const { return path->reached && last + 1 == path->hops.size(); }
 };
 
+// An untroubled path that crosses a link.
 struct Crossing {
   const PathReport* report = nullptr;
   const Path* path = nullptr;
   std::size_t link = 0;
 };
 
+// The two comparisons that differ between loss and delay.
 struct Trouble {
   // Whether these other paths over a link show that the symptom does not come from it.
   std::function<bool(const Symptom&, std::span<const Crossing>)> clears;
   std::function<bool(const Symptom&, const Symptom&)> is_clearly_worse;
 };
 
+// How well a fault's place is known, from best to worst. Rules compare these by their order.
 enum class Place : std::uint8_t {
   link,
   device,       // on several links out of `from`

@@ -1,3 +1,8 @@
+// Tells real loss from ICMP rate limits, and reports both.
+//
+// Loss is real if it carries on to the last hop (loss_symptoms.h), or if the target's answers to
+// another protocol are lost too. What a hop loses beyond that is its own answers, which harms no
+// traffic. Loss at the target alone stays in doubt until a live check settles it (checks.h).
 #include <set>
 
 #include <fmt/core.h>
@@ -14,7 +19,15 @@
 namespace whystall {
 namespace {
 
+// One or two lost probes may be chance. Three is also the rule of three: no loss in N probes rules
+// out a rate above 3 in N, with 95% confidence.
 constexpr std::uint64_t kFewestLost = 3;
+// mtr's default number of probes for each hop. traceroute's three cannot tell a burst that met a
+// rate limit from a bad link, so such a glance needs twice the losses and is never critical.
+constexpr std::uint64_t kFewestForMoreThanAGlance = 10;
+// A lossy link on the way back carries only some of a check's flows, so only one probe in this many
+// is taken to have tested it.
+constexpr std::uint64_t kAssumedWaysBack = 4;
 
 bool is_cleared_of_loss(const Symptom& symptom, std::span<const Crossing> others) {
   Losses beyond;
@@ -57,16 +70,15 @@ class LossJudge {
   }
 
  private:
-  // TCP flows spread over the paths in both directions, so if they lose nothing the network is
-  // fine.
+  // Whether the target only limits its ICMP. A check's TCP flows spread over the paths in both
+  // directions, so if they lose nothing the network is fine.
   static bool is_only_the_targets_icmp(const Fault& fault) {
     const ProtocolCheck* check = answered_check(fault.report());
     if (fault.place != Place::last_link_or_back || !check || check->flows < 2 ||
         check->losses.lost > 0) {
       return false;
     }
-    // It may be on the way back for only a few of them.
-    const Losses through{check->losses.sent / 4, 0};
+    const Losses through{check->losses.sent / kAssumedWaysBack, 0};
     return chance_of_gap(fault.losses(), through) < kAlmostImpossible;
   }
 
@@ -103,8 +115,9 @@ class LossJudge {
     return std::ranges::count(reach.findings, Severity::critical, &PathFinding::severity) > 0;
   }
 
-  // A lossy link back that the target's ICMP avoids looks like harmless limiting. The answers to
-  // another protocol give it away, and so do two switches in a row that lose alike.
+  // If the target's ICMP answers avoid a lossy link on the way back, that link looks like harmless
+  // rate limits on some routers. Two signs show it up: answers to another protocol are lost too, or
+  // two routers on one path lose a steady share.
   void add_loss_on_the_way_back(const PathReport& report, std::vector<Fault>& faults) {
     if (with_loss_.contains(&report) || report.paths.empty()) return;
     const Path* path = &*std::ranges::max_element(
@@ -136,7 +149,8 @@ class LossJudge {
     const PathReport& report = fault.report();
     const Losses losses = fault.losses();
     const ProtocolCheck* check = answered_check(report);
-    // Loss on the last link would take as much of any protocol.
+    // The last link would lose as much of any protocol. If the check lost less, the loss is on the
+    // way back.
     if (fault.place == Place::last_link_or_back && check && check->flows > 1 &&
         fault.symptoms.size() == report.paths.size() && loses_clearly_more(losses, check->losses)) {
       fault.place = Place::way_back;
@@ -167,12 +181,11 @@ class LossJudge {
       finding.advice = fmt::format("run whystall path {}, which settles it", fault.to);
       finding.severity = std::min(finding.severity, Severity::warning);
     }
-    // Three probes a hop, as traceroute sends, cannot tell a burst that met a limit from a bad
-    // link.
     const bool is_a_glance =
         std::ranges::all_of(fault.symptoms,
                             [](const Symptom& symptom) {
-                              return symptom.path->hops[symptom.last].losses().sent < 10;
+                              return symptom.path->hops[symptom.last].losses().sent <
+                                     kFewestForMoreThanAGlance;
                             }) &&
         !fault.is_from_check;
     if (is_a_glance) finding.severity = std::min(finding.severity, Severity::warning);
@@ -189,7 +202,8 @@ class LossJudge {
     judgement_.findings.push_back(std::move(finding));
   }
 
-  // A limit would hit all the flows of a report alike.
+  // Whether the target's rate limit could explain the loss: no check has ruled it out, and all
+  // flows lose alike, as they would under a limit.
   static bool may_be_the_targets_limit(const Fault& fault) {
     return std::ranges::all_of(fault.symptoms, [&](const Symptom& symptom) {
       Losses others;
@@ -248,7 +262,7 @@ class LossJudge {
                    : "and the loss does not carry on to the later hops";
   }
 
-  // Seeing no loss in N probes rules out no less than 3 in N.
+  // Says how small a loss a clean report could have missed.
   void note_sensitivity(const PathReport& report) {
     std::uint64_t fewest = 0;
     for (const Path& path : report.paths) {

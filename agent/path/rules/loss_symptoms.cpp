@@ -1,3 +1,6 @@
+// Real loss at a hop is seen again at every later hop. So this drops the hops that lose only their
+// own answers, takes the run of lossy hops at the end of the path, and makes a symptom of each
+// clear rise in that run.
 #include "path/rules/loss_symptoms.h"
 
 #include "path/rules/checks.h"
@@ -5,6 +8,10 @@
 
 namespace whystall {
 namespace {
+
+// A gap this wide needs less proof than loses_clearly_more() asks for, which a report with few
+// probes could not give.
+constexpr double kFarMoreLoss = 3;
 
 class PathLoss {
  public:
@@ -42,10 +49,10 @@ class PathLoss {
   void drop_own_losses() {
     Losses later;
     for (std::size_t n = hops_.size(); n-- > 0;) {
-      const bool is_its_own =
-          later.lost > 0 && !is_steady(n) &&
-          (loses_clearly_more(at(n), later) ||
-           (at(n).fraction() > 3 * later.fraction() && chance_of_gap(at(n), later) < kUnlikely));
+      const bool is_its_own = later.lost > 0 && !is_steady(n) &&
+                              (loses_clearly_more(at(n), later) ||
+                               (at(n).fraction() > kFarMoreLoss * later.fraction() &&
+                                chance_of_gap(at(n), later) < kUnlikely));
       if (is_its_own) {
         hops_.erase(hops_.begin() + static_cast<std::ptrdiff_t>(n));
       } else if (at(n).lost == 0) {
@@ -58,7 +65,8 @@ class PathLoss {
     }
   }
 
-  // The last router to answer has no later hop to speak for it, unless a check does.
+  // Whether loss from `start` on is confirmed: by a later hop, by being at the target, or by a rate
+  // check that a protocol check does not contradict.
   bool is_borne_out(std::size_t start) const {
     if (start + 1 < hops_.size() || (path_.reached && hops_.back() + 1 == path_.hops.size())) {
       return true;

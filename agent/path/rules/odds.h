@@ -5,13 +5,19 @@
 
 namespace whystall {
 
+// A hop that leaves most probes unanswered is probably rate-limited, so its silence proves little.
+inline constexpr double kSeldomAnswers = 0.5;
+// Enough to choose between two places for a fault that is known to exist. A wrong choice then costs
+// little, and a stricter bound would take many more probes.
 inline constexpr double kUnlikely = 0.02;
+// For claims that raise or dismiss a fault. A report makes such a comparison for each hop of each
+// path, so chance must be far smaller than one in their number.
 inline constexpr double kAlmostImpossible = 1e-4;
 
 // The chance that `worse` would lose so much more than `better`, if both lost alike.
 double chance_of_gap(Losses worse, Losses better);
 
-// Lost more by half, at least, and beyond any doubt.
+// Whether `worse` lost a clearly larger share than `better`, by a gap that cannot be chance.
 bool loses_clearly_more(Losses worse, Losses better);
 
 // The chance that hashing alone puts `some` of one report's flows on a route, and none of

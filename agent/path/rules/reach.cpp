@@ -1,3 +1,7 @@
+// Judges the paths that do not reach the target: a router refuses them, they loop, they vanish
+// where other flows pass (a black hole), or nothing reaches the target at all. Silence alone is
+// weak evidence, since firewalls and rate limits cause it too, so only the first three are critical
+// without a further check.
 #include <set>
 
 #include <fmt/format.h>
@@ -59,7 +63,8 @@ class ReachJudge {
                                     : "the probes";
   }
 
-  // Others get answers further on so reliably that this silence is no chance and no rate limit.
+  // Whether other flows get answers beyond this path's end so reliably that its silence is neither
+  // chance nor a rate limit.
   bool stops_where_others_pass(const Path& path) const {
     const std::size_t length = path.answering_length();
     if (length == path.hops.size()) return false;
@@ -69,7 +74,7 @@ class ReachJudge {
       if (other.loops()) return false;
       for (std::size_t i = length; i < other.answering_length(); ++i) {
         const PathHop& hop = other.hops[i];
-        if (!hop.is_silent() && hop.losses().fraction() < 0.5 &&
+        if (!hop.is_silent() && hop.losses().fraction() < kSeldomAnswers &&
             nature_of_loss(report_, hop.address) != LossNature::rate_limit &&
             chance_of_gap({tries, tries}, hop.losses()) < kUnlikely) {
           return true;
@@ -79,7 +84,8 @@ class ReachJudge {
     });
   }
 
-  // The far end never answers, so only the baseline, or paths that all meet there, can name it.
+  // The far end of a black hole never answers. It can be named only from the baseline, or if all
+  // other paths meet there.
   std::string next_hop_after(const Path& path) const {
     const std::size_t length = path.answering_length();
     std::set<std::string> candidates;
@@ -136,7 +142,9 @@ class ReachJudge {
                                    "check the routes on that device and its neighbour"});
   }
 
-  // We and mtr show one silent hop for many, but traceroute shows all that it tried.
+  // Whether the trace ended at its highest TTL, and not in silence. We and mtr add one silent row
+  // only when later hops were tried. traceroute lists every hop that it tried, so one silent row
+  // there is still too few.
   bool was_cut_short(const Path& path) const {
     return path.hops.size() - path.answering_length() <= (report_.tool == "traceroute" ? 1U : 0U);
   }

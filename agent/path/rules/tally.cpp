@@ -6,8 +6,16 @@
 namespace whystall {
 namespace {
 
+// This many answers in a row from one address make it the flow's route, so that one stray answer is
+// no move.
 constexpr std::uint64_t kSteadyStreak = 3;
-constexpr std::size_t kMostResponders = 16;  // of one hop of one flow
+// Of one hop of one flow. It bounds the memory of a trace that runs without end.
+constexpr std::size_t kMostResponders = 16;
+// One short streak can come from a route change, so spraying takes more.
+constexpr std::uint64_t kFewestShortStreaks = 2;
+// Spraying also gives long streaks by chance, so up to this many for each short one still count as
+// spraying.
+constexpr std::uint64_t kLongStreaksByChance = 3;
 
 }  // namespace
 
@@ -32,7 +40,13 @@ void Tally::Cell::add_answer(const ProbeOutcome& outcome) {
   steady = address;
 }
 
-// Sprayed flows all take the same set of routes, so they must all be known by the same one.
+bool Tally::Cell::is_sprayed() const {
+  return short_streaks >= kFewestShortStreaks &&
+         kLongStreaksByChance * short_streaks >= long_streaks;
+}
+
+// Sprayed flows all take the same set of routers. Naming the first of them puts those flows on one
+// path.
 std::string Tally::Cell::responder() const {
   return is_sprayed() && answer == Answer::expired ? answers.begin()->first : address;
 }
@@ -55,9 +69,10 @@ Tally::Route Tally::route_of(const Flow& flow) const {
   for (const auto& [ttl, cell] : flow.cells) {
     if (!cell.answers.empty() && ttl <= std::max(furthest, end)) route[ttl] = cell.responder();
   }
-  // A target that seldom answers may happen to do so only to probes that had hops to spare.
+  // A target that seldom answers may have answered only probes with a TTL to spare, which would
+  // make this flow's route look longer than the others.
   if (end > target_ttl_ && furthest < target_ttl_ && route[end] == target_ &&
-      flow.cells.at(end).losses.fraction() > 0.5) {
+      flow.cells.at(end).losses.fraction() > kSeldomAnswers) {
     route.erase(end);
     route[target_ttl_] = target_;
   }
@@ -72,17 +87,19 @@ Losses Tally::losses_at(const std::vector<FlowId>& flows, int ttl) const {
   return losses;
 }
 
-// Whether the flow may well take the fuller route, and have had no answer from parts of it.
+// Whether `flow`, of which only `partial` is known, may take the route `full` and have missed the
+// other hops' answers by chance.
 bool Tally::explains_silence(const Route& full, const std::vector<FlowId>& full_flows,
                              const Route& partial, FlowId flow) const {
   if (!std::ranges::includes(full, partial)) return false;
   double chance = 1;
   for (const auto& [ttl, address] : full) {
     if (partial.contains(ttl)) continue;
-    // Counting this flow in as well errs on the side of one route.
+    // At a hop that seldom answers, this flow's own silence counts towards the hop's rate of loss.
+    // That errs on the side of one route.
     Losses all = losses_at(full_flows, ttl);
     const Losses own = losses_at({flow}, ttl);
-    const bool seldom_answers = all.fraction() > 0.5;
+    const bool seldom_answers = all.fraction() > kSeldomAnswers;
     if (seldom_answers) all += own;
     chance *= chance_of_none(1 - all.fraction(), own.sent);
   }
@@ -94,12 +111,14 @@ std::map<Tally::Route, std::vector<FlowId>> Tally::group_flows() const {
   routes.reserve(flows_.size());
   for (const auto& [id, flow] : flows_) routes.emplace_back(route_of(flow), id);
 
-  // Where only one address ever answers, its rate limit need not part the flows that it skipped.
+  // If only one address ever answers at a TTL, it is filled in for the flows that got no answer
+  // there.
   std::map<int, std::map<std::string, std::vector<FlowId>>> answered;
   for (const auto& [route, id] : routes) {
     for (const auto& [ttl, address] : route) answered[ttl][address].push_back(id);
   }
-  // Not so for a flow that falls silent for good at a hop that answers the others well.
+  // The exception is a flow that has fallen silent for good at an earlier hop, which answers the
+  // other flows well.
   const auto stops_before = [&](const Route& route, FlowId id, int ttl) {
     const auto first_silent = answered.upper_bound(route.empty() ? 0 : route.rbegin()->first);
     return std::any_of(first_silent, answered.end(), [&](const auto& tier) {
@@ -177,7 +196,7 @@ std::vector<FlowMove> Tally::moves() const {
     for (const auto& [ttl, cell] : flow.cells) {
       if (!cell.move || cell.is_sprayed()) continue;
       moves.push_back(*cell.move);
-      break;  // the later hops only follow
+      break;  // moves at later hops follow from this one
     }
   }
   return moves;

@@ -1,3 +1,8 @@
+// Adds up the outcomes of probes, and groups the flows by the route that they take.
+//
+// The hard part is silence. A rate-limited router answers some flows and not others, which would
+// make one route look like many. So a flow with gaps joins a fuller route if its silence there may
+// be chance, and if only one route fits.
 #pragma once
 
 #include <map>
@@ -7,7 +12,6 @@
 
 namespace whystall {
 
-// Adds up the outcomes of probes, and groups the flows by the route that they take.
 class Tally {
  public:
   void add(const ProbeOutcome& outcome);
@@ -32,7 +36,7 @@ class Tally {
     std::optional<FlowMove> move;
 
     void add_answer(const ProbeOutcome& outcome);
-    bool is_sprayed() const { return short_streaks >= 2 && 3 * short_streaks >= long_streaks; }
+    bool is_sprayed() const;
     std::string responder() const;
   };
   struct Flow {

@@ -51,7 +51,8 @@ std::string spread_over_flows(const Fault& fault, PathProblem kind) {
   }
   if (through + elsewhere < 2 || affected == 0 || fault.is_from_check) return {};
   if (elsewhere == 0) return fmt::format(" ({} of {} flows)", affected, through);
-  // The target's own rate limit would show as loss on every other flow.
+  // If most other flows lose too, that is probably the target's rate limit, and counting them would
+  // mislead.
   if (2 * affected_elsewhere > elsewhere) {
     return fmt::format(" ({} of {} through it)", affected, format_count(through, "flow"));
   }
@@ -112,6 +113,7 @@ std::string doubt_about(const Fault& fault) {
 }  // namespace
 
 std::string list_of(const PathReport& report, const std::vector<std::string>& addresses) {
+  // Keeps a finding to a few lines.
   constexpr std::size_t kMostListed = 9;
   std::vector<std::string> labels = addresses;
   for (std::string& label : labels) label = report.label(label);

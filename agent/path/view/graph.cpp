@@ -10,12 +10,13 @@
 namespace whystall {
 namespace {
 
+// Sizes are in pixels, and labels in letters.
 constexpr double kHopHeight = 38;
 constexpr double kRowPitch = 72;
 constexpr double kHopGap = 24;
 constexpr double kLetterWidth = 7.4;
 constexpr std::size_t kShortestLabel = 20;
-constexpr std::size_t kLongestLabel = 45;
+constexpr std::size_t kLongestLabel = 45;  // any IPv6 address fits
 
 // The TTL, and who answered.
 using Stop = std::pair<int, std::string>;

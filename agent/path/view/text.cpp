@@ -12,8 +12,9 @@ namespace {
 using Tone = Style::Tone;
 
 constexpr std::size_t kFigureColumns = 57;  // all but the host's
-constexpr std::size_t kNarrowestHost = 15;
+constexpr std::size_t kNarrowestHost = 15;  // any IPv4 address fits
 constexpr std::size_t kMostPortsShown = 6;
+// More harmless rate limits than this share one line, so that they do not bury a real fault.
 constexpr std::ptrdiff_t kMostLimitsTold = 3;
 
 std::string milliseconds(const std::optional<double>& seconds) {
