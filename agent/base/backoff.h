@@ -15,7 +15,8 @@ class Backoff {
 
   void start_afresh() { ceiling_ = 0; }
 
-  // `lasted` is how long the failed attempt had worked. One that fails at once earns no new start.
+  // `lasted` is how long the attempt worked before it failed. Only one that was steady starts the
+  // waits afresh, so that a server that accepts and then drops us is not hammered.
   Nanos next_wait(Nanos lasted = 0) {
     if (lasted >= kSteady) start_afresh();
     ceiling_ = std::clamp(2 * ceiling_, kSecond, longest_);

@@ -18,7 +18,7 @@ Result<std::string> read_all(int descriptor, const std::string& name, std::size_
   while (true) {
     const ssize_t size = ::read(descriptor, buffer.data(), buffer.size());
     if (size == 0) return content;
-    // A BPF iterator gives EAGAIN after a long stretch with nothing to say.
+    // A BPF iterator returns EAGAIN when it has visited many objects without any output.
     if (size < 0 && (errno == EINTR || errno == EAGAIN)) continue;
     if (size < 0) return fail_errno("read " + name, errno);
     content.append(buffer.data(), static_cast<std::size_t>(size));

@@ -54,7 +54,7 @@ Result<OutputFile> OutputFile::create(const std::string& path, Readers readers) 
   }
   if (readers == Readers::owner && ::fstat(output.file_.get(), &facts) == 0 &&
       S_ISREG(facts.st_mode)) {
-    ::fchmod(output.file_.get(), mode);  // one that was there has a mode of its own
+    ::fchmod(output.file_.get(), mode);  // an existing file would keep its old mode
   }
   if (output.draft_.empty() || readers == Readers::process) return output;
   return give_to_sudo_user(output.file_.get(), path).map([&] { return std::move(output); });

@@ -14,7 +14,8 @@ class OutputFile {
  public:
   static constexpr std::string_view kUnfinished = ".unfinished";
 
-  // Under sudo, a file belongs to the user who ran that, unless it is for the process alone.
+  // Who may read the file. Under sudo, an `owner` or `anyone` file is given to the user who ran
+  // sudo, while a `process` file stays root's.
   enum class Readers { process, owner, anyone };
   enum class Earlier { replace, keep };  // as NAME.old
 
@@ -25,7 +26,7 @@ class OutputFile {
 
   Result<> write(std::string_view bytes);
   Result<> sync();
-  // Writing may go on afterwards.
+  // Gives the file its name. Writing may go on afterwards.
   Result<> publish(Earlier earlier = Earlier::replace);
 
  private:

@@ -7,7 +7,8 @@
 
 namespace whystall {
 
-// In this thread, and in those that it starts. What would raise it then fails like any other call.
+// Blocks it in this thread, and in those that it starts. A call that would raise it, such as a
+// write to a closed pipe, then fails with an error instead.
 void block_signal(int number);
 
 // Signals that are read from a descriptor. Make it before any thread is started, so that every

@@ -22,7 +22,7 @@ std::string shell_word(std::string_view text);
 // The non-empty pieces between any of the separators.
 std::vector<std::string_view> split(std::string_view text, std::string_view separators = " \t\n");
 
-// With the empty ones, and without their ends.
+// All lines, empty ones too, without their line ends.
 std::vector<std::string_view> lines_of(std::string_view text);
 
 // A file as people save it, without its byte order mark and with plain line ends. A shell prompt

@@ -12,11 +12,15 @@
 namespace whystall {
 namespace {
 
-constexpr Nanos kLongest = 10 * kSecond;
+// The user is waiting for a diagnosis, so a trace is shorter than that of `whystall path`. It goes
+// on past its usual length only if more probes would place a loss.
+constexpr Nanos kUsualBlamedTrace = 3 * kSecond;
+constexpr Nanos kLongestBlamedTrace = 10 * kSecond;
 
 Result<PathReport> trace(const Settings& settings, const Endpoint& peer,
                          const KeepGoing& keep_going) {
-  const Pace pace{.interval = 50 * kMillisecond, .rate = 1500, .duration = 3 * kSecond};
+  const Pace pace{
+      .interval = kUsualProbeInterval, .rate = kUsualProbeRate, .duration = kUsualBlamedTrace};
   const PathRules& rules = settings.tracing.rules;
   return NetworkNamespaces(settings.directories)
       .open(peer.netns)
@@ -25,7 +29,7 @@ Result<PathReport> trace(const Settings& settings, const Endpoint& peer,
                                 std::move(netns));
       })
       .and_then([&](PathSurvey&& survey) {
-        return survey.investigate(pace, kLongest, keep_going).map([&] {
+        return survey.investigate(pace, kLongestBlamedTrace, keep_going).map([&] {
           PathReport report = survey.report();
           report.judgement = judge_path(report, rules);
           return report;

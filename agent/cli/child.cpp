@@ -11,9 +11,10 @@
 namespace whystall {
 namespace {
 
-constexpr int kCannotRun = 127;
+constexpr int kCannotRun = 127;  // as in a shell
 
-// A byte on the link means go. An errno comes back on it if exec fails; success closes it.
+// Runs in the child. It waits for one byte on `link` before the exec. If that fails, it sends errno
+// back; success closes the link.
 [[noreturn]] void run_when_released(int link, std::vector<std::string> command) {
   std::vector<char*> arguments;
   arguments.reserve(command.size() + 1);

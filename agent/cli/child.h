@@ -18,7 +18,7 @@ class Child {
   Pid pid() const { return pid_; }
   int exit_descriptor() const { return process_.get(); }  // readable once it has exited
 
-  // Without this, the child exits when we do and the command never runs.
+  // Lets the command run. If this is never called, the child exits when we do.
   Result<> release();
 
   // Returns its exit status, as a shell gives it.

@@ -40,7 +40,7 @@ Result<Descriptor> open_chosen_namespace(const Settings& settings,
   if (auto exists = selector.check_all(invocations); !exists) return Failure(exists.error());
   const std::set<Pid> pids = selector.find(monotonic_now(), invocations);
   if (pids.empty()) return fail(ErrorKind::bad_input, "no process is selected", "give a --pid");
-  // The oldest may be a launcher that stayed outside the job's container.
+  // Take the highest PID: the lowest may be a launcher that stayed outside the job's container.
   return open_at(settings.directories.of_process(*pids.rbegin(), "ns/net"));
 }
 

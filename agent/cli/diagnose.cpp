@@ -26,7 +26,8 @@ Result<Report> earlier_report(const Options& options) {
   if (is_piped && options.from == "-")
     return fail(ErrorKind::bad_input, "--from and --baseline cannot both read standard input",
                 "name a file");
-  // The job may have had another number or cgroup then, and has had another PID.
+  // The baseline was recorded when the job had other PIDs, and perhaps another number or cgroup. So
+  // try --job and --cgroup on it, and else take all its jobs.
   Options earlier{.jobs = options.jobs,
                   .cgroups = options.cgroups,
                   .threshold = options.threshold,

@@ -55,7 +55,8 @@ class DiagnoseRunner {
     return RecordingWriter::create(*wanted_.recording, header)
         .and_then([&](RecordingWriter&& writer) {
           recording_.emplace(std::move(writer));
-          // The past may still turn out to hold nothing, and then no file should be replaced.
+          // A live recording gets its name at once. One of the past gets it at the end, since it
+          // may turn out empty and must then replace no file.
           return source_.is_live() ? publish_recording() : Result<>();
         });
   }

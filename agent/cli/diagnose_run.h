@@ -10,13 +10,15 @@ struct Byproducts {
   std::optional<std::string> recording;
   std::optional<std::string> perfetto;
   bool charts = false;
-  bool stops_with_recording = false;  // if that fails, nothing is left to do
+  bool stops_with_recording = false;  // end the run if the recording fails
 };
 
 struct DiagnoseRun {
   Overview overview;
   std::string host;
-  Result<> ending;  // a report is worth having even if a file or the agent failed
+  // A failure of a file or of the agent. It is kept apart, since the report is still worth
+  // printing.
+  Result<> ending;
 };
 
 // Takes all the frames of a source, and judges them.

@@ -22,7 +22,8 @@ namespace {
 constexpr std::string_view kEnter = "\033[?1049h\033[?25l\033[?7l";
 constexpr std::string_view kLeave = "\033[?7h\033[?25h\033[?1049l";
 
-// SIGINT and SIGTERM end the command in the usual way.
+// The terminal is restored on these. SIGINT and SIGTERM are not here, since they end the command in
+// the usual way.
 constexpr std::array kFatalSignals{SIGHUP,  SIGQUIT, SIGILL,  SIGABRT, SIGBUS,  SIGFPE,
                                    SIGSEGV, SIGPIPE, SIGALRM, SIGUSR1, SIGUSR2, SIGXCPU};
 
@@ -66,7 +67,7 @@ LiveScreen::LiveScreen() {
     saved_modes = modes;
     modes.c_lflag &= ~static_cast<tcflag_t>(ICANON | ECHO);
     modes.c_cc[VMIN] = modes.c_cc[VTIME] = 0;
-    modes.c_cc[VSUSP] = _POSIX_VDISABLE;  // it would leave the terminal as it is now
+    modes.c_cc[VSUSP] = _POSIX_VDISABLE;  // Ctrl-Z would leave the terminal raw
     ::tcsetattr(STDIN_FILENO, TCSANOW, &modes);
   }
   is_gone_ = !print_result(kEnter);
@@ -93,7 +94,7 @@ std::vector<Keystroke> LiveScreen::take_keys() {
 
 void LiveScreen::draw(const std::vector<std::string>& lines) {
   const std::string screen = fmt::format("\033[H\033[K{}", fmt::join(lines, "\n\033[K"));
-  // A terminal that has been resized may have moved what it showed.
+  // The width is part of the comparison, so that a resized terminal is redrawn.
   const std::string drawn = screen + std::to_string(terminal_size().ws_col);
   if (std::exchange(shown_, drawn) != drawn) is_gone_ |= !print_result(screen);
 }

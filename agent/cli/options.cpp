@@ -45,7 +45,8 @@ Result<> apply_tracing(const Options& options, Tracing& tracing) {
   return check_tracing(tracing);
 }
 
-// The defaults are left to the collectors, which say what it means when they are missing.
+// Checks only directories that the user gave. If a default one is missing, each collector says what
+// that means for it.
 Result<> check_directories(const HostDirectories& directories) {
   if (directories.proc != HostDirectories{}.proc &&
       read_or_empty(directories.proc + "/stat").empty()) {

@@ -11,7 +11,7 @@ namespace whystall {
 // Refuses an output that would overwrite an input or another output, or get mixed into the report.
 Result<> check_outputs(const Options& options);
 
-// The file of --html. It is opened before the work, so that a wrong name costs none.
+// The file of --html. It is opened first, so that a wrong name fails before any work is done.
 class PageFile {
  public:
   static Result<PageFile> open(const Options& options);

@@ -17,14 +17,15 @@
 namespace whystall {
 namespace {
 
-constexpr Nanos kUsualInterval = 50 * kMillisecond;
 constexpr Nanos kUsualDuration = 10 * kSecond;
+// How long a run may go on to place a loss. With its checks, it then still ends within 30 s.
 constexpr Nanos kLongestToBeSure = 22 * kSecond;
+// The time between two judgements on the live screen.
 constexpr Nanos kLiveStretch = 3 * kSecond;
 constexpr Nanos kRedrawEvery = 500 * kMillisecond;
 
-// Probes a second. A screen may be left open for hours.
-constexpr double kUsualRate = 1500;
+// Probes a second, at most. A live screen gets fewer than a report, since it may be left open for
+// hours. The highest rate is only for a user who gives --interval.
 constexpr double kLiveRate = 500;
 constexpr double kHighestRate = 5000;
 
@@ -55,8 +56,8 @@ class PathCommand {
   bool has_own_length() const { return tracing_.count || tracing_.duration; }
 
   Pace pace() const {
-    Pace pace{tracing_.interval.value_or(kUsualInterval),
-              tracing_.interval ? kHighestRate : kUsualRate};
+    Pace pace{tracing_.interval.value_or(kUsualProbeInterval),
+              tracing_.interval ? kHighestRate : kUsualProbeRate};
     if (tracing_.count) pace.rounds = *tracing_.count;
     if (tracing_.duration || !tracing_.count)
       pace.duration = tracing_.duration.value_or(kUsualDuration);
@@ -157,7 +158,7 @@ Result<Outcome> path_command(const Options& options) {
   if (!survey) return Failure(survey.error());
   const auto baselines = load_baselines(options, {survey->report()});
   if (!baselines) return Failure(baselines.error());
-  // Only now, so that Ctrl-C can still end a wait for DNS.
+  // The pacer blocks SIGINT, so it is made only now: until here, Ctrl-C can end a wait for DNS.
   const auto pacer = Pacer::create();
   if (!pacer) return Failure(pacer.error());
 

@@ -14,7 +14,7 @@ constexpr Nanos kUsualRecording = 60 * kSecond;
 
 }  // namespace
 
-// It judges as it goes, since the verdict decides what is probed and traced.
+// Recording runs the analysis too, since the verdict decides what is probed and traced.
 Result<Outcome> record_command(const Options& options) {
   if (options.record == "-" && ::isatty(STDOUT_FILENO) != 0)
     return fail(ErrorKind::bad_input, "a recording is not text, and this is a terminal",

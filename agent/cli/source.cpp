@@ -18,7 +18,7 @@ namespace {
 constexpr Nanos kShortestDuration = 100 * kMillisecond;
 constexpr Nanos kLongestDuration = 7 * 86400 * kSecond;
 
-// The agent collects as it was told to, so these call for collectors of our own.
+// The agent's collectors are fixed by its own settings, so with these flags a command works alone.
 bool chooses_collectors(const Options& options) {
   return !options.collectors.empty() || options.procfs || options.sysfs ||
          !options.excluded_rdma.empty();
@@ -145,7 +145,7 @@ Result<> Source::check_ending() const {
 }
 
 std::vector<PeerTrace> Source::traces_for(const Report& report) const {
-  if (last_ > 0 && !recording_) return {};  // the path of now says nothing about then
+  if (last_ > 0 && !recording_) return {};  // a trace now says nothing about the past
   if (!recording_)
     return trace_blamed_paths(
         settings_, [&] { return !pacer_.is_stopped(); }, report);

@@ -19,10 +19,10 @@ class Source {
   Pacer& pacer() { return pacer_; }
   Recording* recording() { return recording_ ? &*recording_ : nullptr; }
   bool is_live() const { return !recording_ && last_ == 0; }
-  // A recording brings its own, which flags override.
+  // The recording's own threshold, unless a flag or a config file is given.
   double threshold_for(const RecordingHeader& header) const;
   std::string name(const RecordingHeader& header) const;
-  // Of a watch whose length is known.
+  // Nothing for the past, or for a watch that lasts as long as its command.
   std::optional<Nanos> duration() const;
   // What --start, --duration or --last chose of a recording.
   std::optional<Span> part() const { return part_; }
@@ -31,12 +31,13 @@ class Source {
 
   // The paths that the report blames, traced now or when it was recorded.
   std::vector<PeerTrace> traces_for(const Report& report) const;
-  // Says so if less was seen than was asked for.
+  // A message, if less was seen than was asked for.
   std::optional<std::string> shortfall(Span seen) const;
   // Whether the frames broke off, and the error if that happened just now.
   bool is_cut() const { return lost_agent_ || (recording_ && recording_->note_on_cut()); }
   Result<> check_ending() const;
-  // We never end a job: if it outlasts the watch, it runs on unwatched.
+  // Waits for the command after --. It is never killed: if it outlasts the watch, it runs on
+  // unwatched.
   void await_command() const;
 
  private:

@@ -1,4 +1,4 @@
-// The agent's YAML file. docs/agent.md lists the keys.
+// The agent's YAML file. deploy/whystall.yml lists every key with its default.
 #pragma once
 
 #include <string>

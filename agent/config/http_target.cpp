@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "config/keys.h"
 
 namespace whystall {
 
@@ -39,7 +40,7 @@ std::string secret_line(std::string_view saved) {
 }
 
 Result<std::string> read_secret(const std::string& path) {
-  const auto text = read_file(path, 1 << 20);
+  const auto text = read_file(path, kLargestConfigFile);
   if (!text) return fail(ErrorKind::bad_input, text.error().what);
   std::string secret = secret_line(*text);
   if (secret.empty())

@@ -11,8 +11,6 @@
 namespace whystall {
 namespace {
 
-constexpr std::size_t kMaxFileSize = 1 << 20;
-
 class Reader {
  public:
   Reader(Keys keys, std::string name) : keys_(std::move(keys)), name_(std::move(name)) {}
@@ -37,7 +35,7 @@ class Reader {
       } else if (!names_under(key + ".").empty()) {
         outcome = read_section(entry.second, key + ".");
       } else {
-        // What follows a colon may be a secret.
+        // With no space after its colon, "key:value" is all one key, and the value may be a secret.
         outcome = error_at(mark, fmt::format("unknown key '{}'", key.substr(0, key.find(':'))),
                            choices(prefix));
       }
@@ -171,7 +169,7 @@ std::set<std::string> changed_keys(const Written& before, const Written& after) 
 }
 
 Result<std::string> read_config_file(const std::string& path, std::string_view flag) {
-  auto text = read_file(path, kMaxFileSize);
+  auto text = read_file(path, kLargestConfigFile);
   if (!text) return fail(ErrorKind::bad_input, text.error().what, fmt::format("check {}", flag));
   return text;
 }

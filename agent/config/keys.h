@@ -12,6 +12,8 @@
 
 namespace whystall {
 
+// Far more than any settings take, so that a wrong name, such as /dev/zero, fails at once.
+inline constexpr std::size_t kLargestConfigFile = 1 << 20;
 struct Key;
 using Keys = std::map<std::string, Key>;  // by dotted name, such as "web.listen_address"
 
@@ -41,6 +43,7 @@ Result<bool> parse_switch(const std::string& text);
 
 // The values as they were written, by key. It shows what a reload has changed.
 using Written = std::map<std::string, std::vector<std::string>>;
+// Wraps each key, so that the values that it is given are also noted in `written`.
 Keys noting_into(Written& written, Keys keys);
 std::set<std::string> changed_keys(const Written& before, const Written& after);
 

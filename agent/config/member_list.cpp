@@ -15,7 +15,11 @@ namespace {
 
 using Hosts = std::vector<std::string>;
 
-constexpr std::size_t kLongestHostName = 253;
+constexpr std::size_t kLongestHostName = 253;  // as in DNS
+// A pattern is copied for each host that it expands to, so its length bounds that work.
+constexpr std::size_t kLongestPattern = kLargestMemberFile / 64;
+// Each pair of brackets is one level of recursion.
+constexpr std::ptrdiff_t kMostBrackets = 8;
 
 Failure too_many_hosts() {
   return fail(ErrorKind::bad_input, fmt::format("there are more than {} hosts", kMostMembers),
@@ -50,8 +54,8 @@ Result<> expand_hosts(const std::string& pattern, Hosts& hosts) {
   const std::size_t open = pattern.find('[');
   const std::size_t close = pattern.find(']');
   if (open == std::string::npos || pattern.find(':') < close) return add_host(pattern, hosts);
-  if (close == std::string::npos || close < open || pattern.size() > kLargestMemberFile / 64 ||
-      std::ranges::count(pattern, '[') > 8) {
+  if (close == std::string::npos || close < open || pattern.size() > kLongestPattern ||
+      std::ranges::count(pattern, '[') > kMostBrackets) {
     return not_a_host(pattern);
   }
   const auto ranges = split(std::string_view(pattern).substr(open + 1, close - open - 1), ", ");
@@ -139,8 +143,8 @@ bool is_file_sd(std::string_view text) {
   return false;
 }
 
-// FNV-1a, stirred: in the order of their names, neighbours would share a rack and cross no spine.
-// Agents of all releases must agree on it.
+// FNV-1a with a final mix. In the order of their names, neighbours would share a rack, and their
+// probes would cross no spine. Agents of all releases must agree on this hash.
 std::uint64_t place_on_ring(const std::string& host) {
   std::uint64_t hash = 0xcbf29ce484222325;
   for (const char c : host) hash = (hash ^ static_cast<std::uint8_t>(c)) * 0x100000001b3;

@@ -15,6 +15,8 @@ namespace {
 
 constexpr Nanos kShortestExportInterval = 100 * kMillisecond;
 constexpr Nanos kLongestExportInterval = 3600 * kSecond;
+// A common scrape interval, so that pushed series are as fine as scraped ones.
+constexpr Nanos kUsualExportInterval = 15 * kSecond;
 
 struct Variable {
   std::string name;
@@ -25,7 +27,7 @@ struct Variable {
   }
 };
 
-// The one for metrics wins over the one for all signals.
+// OpenTelemetry's variable for metrics, or else its variable for all signals.
 Variable exporter_variable(const Environment& environment, const std::string& ending) {
   std::string name = "OTEL_EXPORTER_OTLP_METRICS_" + ending;
   if (environment(name).empty()) name = "OTEL_EXPORTER_OTLP_" + ending;
@@ -64,7 +66,7 @@ Result<> add_headers(const OtlpSettings& settings, const Environment& environmen
                      NamedValues& headers) {
   std::vector sources{exporter_variable(environment, "HEADERS")};
   if (!settings.headers_file.empty()) {
-    const auto text = read_file(settings.headers_file, 1 << 20);
+    const auto text = read_file(settings.headers_file, kLargestConfigFile);
     if (!text) return fail(ErrorKind::bad_input, text.error().what, "check otlp.headers_file");
     sources.push_back({settings.headers_file, clean_saved_text(*text)});
   }
@@ -162,7 +164,7 @@ Result<std::optional<OtlpExport>> plan_otlp(const OtlpSettings& settings,
                                      file(settings.tls.certificate, "CLIENT_CERTIFICATE"),
                                      file(settings.tls.key, "CLIENT_KEY")}},
                   .gzip = lower_case(variable("COMPRESSION").value) != "none",
-                  .interval = 15 * kSecond,
+                  .interval = kUsualExportInterval,
                   .fast_interval = settings.fast_interval,
                   .queue = settings.queue};
   const std::string interval = "OTEL_METRIC_EXPORT_INTERVAL";

@@ -42,13 +42,13 @@ struct RecorderSettings {
 };
 
 struct MeshSettings {
-  std::string members_file;
-  std::string hosts;  // a Slurm host list, in its place
+  std::string members_file;  // the key mesh.peers_file
+  std::string hosts;         // a Slurm host list, instead of the file
   std::string self;
   bool probes = true;
   bool responder = false;
-  std::size_t port = 10472;  // the flows come from those above it
-  std::size_t neighbours = 4;
+  std::size_t port = 10472;    // the flows' source ports follow it
+  std::size_t neighbours = 4;  // the key mesh.peers
   std::size_t flows = 8;
   std::size_t rate = 50;  // probes a second, over all neighbours
   Nanos retrace = 60 * kSecond;
@@ -76,7 +76,7 @@ struct Settings {
   Nanos verdict_window = 10 * kSecond;
   Nanos keep_finished = 300 * kSecond;
 
-  Written written;  // in the file
+  Written written;  // the config file's values, as text
 };
 
 Result<Pid> parse_pid(std::string_view text);

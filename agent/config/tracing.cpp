@@ -163,6 +163,7 @@ Result<> add_target(Tracing& tracing, const std::string& host) {
 }
 
 Result<> check_tracing(const Tracing& tracing) {
+  // Half of the usual limit of 1,024 descriptors.
   constexpr int kMostSockets = 512;
   if (tracing.trace.first_ttl > tracing.trace.max_ttl) {
     return fail(ErrorKind::bad_input, "the first TTL is above the last", "raise --max-ttl");

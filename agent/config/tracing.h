@@ -10,6 +10,7 @@
 
 namespace whystall {
 
+// Each target has a thread, and all share one rate of probes.
 inline constexpr std::size_t kMostTargets = 16;
 
 struct Tracing {
@@ -40,7 +41,7 @@ std::span<const TracingOption> rule_options();
 
 Result<> add_target(Tracing& tracing, const std::string& host);
 
-// What no single value shows.
+// Checks the rules that span several values.
 Result<> check_tracing(const Tracing& tracing);
 
 }  // namespace whystall

@@ -10,8 +10,10 @@
 namespace whystall {
 namespace {
 
+// The least cost that bcrypt allows.
 constexpr int kCheapestBcrypt = 4;
-constexpr int kDearestBcrypt = 16;  // takes seconds already
+// One check at this cost takes seconds already.
+constexpr int kDearestBcrypt = 16;
 
 Result<> check_bcrypt_hash(const std::string& user, std::string_view hash) {
   constexpr std::size_t kLength = 60;
@@ -29,7 +31,7 @@ Result<> check_bcrypt_hash(const std::string& user, std::string_view hash) {
 }
 
 Result<> add_user(WebConfig& config, const std::string& user, const std::string& hash) {
-  // Its line from htpasswd may have been pasted whole, so it is not quoted.
+  // The error does not quote the name, which may be a whole line from htpasswd, hash included.
   if (user.empty() || user.find(':') != std::string::npos)
     return fail(ErrorKind::bad_input, "a user's name is empty, or has a colon",
                 "write 'NAME: HASH'");
@@ -86,7 +88,7 @@ void add_pem_keys(Keys& keys, const std::string& name, std::string& field,
 
 Keys web_config_keys(WebConfig& config, const std::string& path) {
   ServerTls& tls = config.tls;
-  // Only HTTP/1.1 is served, and GnuTLS orders the ciphers.
+  // Accepted, but with no effect: only HTTP/1.1 is served, and GnuTLS orders the ciphers.
   const Key ignored_switch{
       [](const std::string& text) { return parse_switch(text).map([](bool) {}); }};
   Keys keys{
@@ -106,7 +108,7 @@ Keys web_config_keys(WebConfig& config, const std::string& path) {
   return keys;
 }
 
-// A file that only half asks for protection must not pass for one that gives it.
+// Refuses TLS settings that look as if they protect the server, but would not.
 Result<> check_server_tls(const ServerTls& tls, const std::string& path) {
   const auto mistake = [&](std::string_view what, std::string remedy) {
     return fail(ErrorKind::bad_input, fmt::format("{}: tls_server_config {}", path, what),

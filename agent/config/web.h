@@ -52,7 +52,7 @@ struct WebConfig {
 
 // Also reads the files that it names, relative to `path`. No error quotes a key or a hash.
 Result<WebConfig> parse_web_config(std::string_view text, const std::string& path);
-// A file that is only half written must not open the door meanwhile.
+// Refuses a change that drops a protection, since the file may only be half written.
 Result<> check_guards_remain(const WebConfig& before, const WebConfig& after,
                              const std::string& path);
 // An empty path gives plain HTTP for anyone.

@@ -1,3 +1,6 @@
+// The agent's main loop: sample once a tick, and between ticks serve clients and take over new
+// settings. All of that is on one thread, so anything that may hang runs elsewhere
+// (base/background.h).
 #include "daemon/agent.h"
 
 #include <spdlog/spdlog.h>
@@ -14,10 +17,14 @@
 namespace whystall {
 namespace {
 
+// Trouble on an RDMA port calls for an early tick, but wakes nobody. Looking this often reports it
+// within about half a second.
 constexpr Nanos kLookForNewsEvery = 350 * kMillisecond;
+// A client can ask for an early tick, but not so often that sampling takes a whole core.
 constexpr Nanos kShortestTick = 100 * kMillisecond;
 
-// Until the next tick, or until a command or trouble on the fabric calls for one in between.
+// Waits until the next tick, or until a client or trouble on an RDMA port calls for an earlier one.
+// Returns false if the agent is to stop.
 bool rest(const Pacer& pacer, Sampler& sampler, ControlServer* control, Nanos next_tick) {
   const Nanos earliest = monotonic_now() + kShortestTick;
   while (true) {
@@ -30,7 +37,8 @@ bool rest(const Pacer& pacer, Sampler& sampler, ControlServer* control, Nanos ne
   }
 }
 
-// Metrics matter more than these two, so only a mistake in the settings stops the agent.
+// For the control socket and the incident directory. Metrics are still worth serving without them,
+// so only a mistake in the settings stops the agent.
 Result<> go_on_without(std::string_view what, const Error& error) {
   if (error.kind == ErrorKind::bad_input) return Failure(error);
   spdlog::warn("{}: {}; {}", what, printable(error.what), error.remedy);
@@ -108,7 +116,8 @@ Result<> run_agent(const AgentPlan& plan, const ReadSettings& read_again) {
   const auto publisher = Publisher::start(plan.publishing);
   if (!publisher) return Failure(publisher.error());
 
-  // Uprobes change the job's code, so an agent that is left on must be asked for them.
+  // Uprobes change the job's code, so the agent attaches them only for a client, or if its settings
+  // ask for them.
   Sampler sampler(settings, Scope::selected_and_discovered, CudaUse::for_clients);
   if (auto ready = sampler.check_required(); !ready) return ready;
   if (auto selected = sampler.check_selection(); !selected) return selected;

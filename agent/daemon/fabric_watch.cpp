@@ -11,7 +11,7 @@ namespace {
 
 constexpr Nanos kKeepPeaks = 60 * kSecond;  // so that any usual scrape interval sees them
 
-// The counters that stood still only slow the adding up.
+// Drops the counters that did not rise, since the window is added up again in every tick.
 RdmaPorts what_moved_on(RdmaPorts ports) {
   for (auto& [key, port] : ports)
     std::erase_if(port.events.named, [](const auto& entry) { return entry.second.rise == 0; });

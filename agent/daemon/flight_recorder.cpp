@@ -9,8 +9,11 @@
 namespace whystall {
 namespace {
 
+// A stall that goes on is saved after this long, without waiting for its end.
 constexpr Nanos kLongestIncident = 20 * kSecond;
+// A disk that hangs must not hold up the agent's end for long.
 constexpr Nanos kPatienceAtExit = 3 * kSecond;
+// Bounds the queue while the disk hangs.
 constexpr std::size_t kMostPending = 64;
 
 }  // namespace
@@ -62,7 +65,7 @@ void FlightRecorder::save(std::vector<Pending> batch) {
   saver_ = Detached([batch = std::move(batch), frames = std::move(frames), settings = settings_,
                      header = header_, saves = saves_]() mutable {
     for (std::size_t i = 0; i < batch.size(); ++i) {
-      // The history may have moved on since the draft, which is then the better one.
+      // If the history has dropped the incident's start since the draft was saved, keep the draft.
       if (*batch[i].is_on_disk && frames[i].front()->time > batch[i].focus.start) continue;
       header.spell = batch[i].spell;
       header.focus = batch[i].focus;

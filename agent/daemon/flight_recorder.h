@@ -12,7 +12,10 @@
 
 namespace whystall {
 
-// Saves the history around each stall and each finding. It never waits for the disk.
+// Saves the history around each stall and each finding as an incident.
+//
+// The files are written on another thread, one batch at a time, so sampling never waits for the
+// disk. An incident holds only what the history in memory still has when its batch starts.
 class FlightRecorder {
  public:
   FlightRecorder(const Settings& settings, const History& history);
@@ -28,13 +31,16 @@ class FlightRecorder {
   void record(SeriesStore& store) const;
 
  private:
-  // It is saved at once, so that it can be looked at, and again when its aftermath is in.
+  // An incident is saved twice: as a draft at once, so that it can be looked at, and whole when the
+  // time after it has passed.
   struct Pending {
     Spell spell;
     Span focus;
     bool is_drafted = false;
     bool is_complete = false;
-    std::shared_ptr<bool> is_on_disk = std::make_shared<bool>();  // for one saver after another
+    // Passed from the thread that saves the draft to the one that saves the whole. They never
+    // overlap.
+    std::shared_ptr<bool> is_on_disk = std::make_shared<bool>();
   };
   struct Saves {
     std::uint64_t saved = 0;

@@ -33,7 +33,7 @@ class IncidentQuota {
     return true;
   }
 
-  // For one that could not be saved. The try still counts towards the hour.
+  // For an incident that could not be saved. The attempt still counts towards the hour's quota.
   void allow_repeat(const Spell& spell) {
     for (auto& [time, trouble] : admitted_) {
       if (trouble == trouble_in(spell)) trouble.clear();

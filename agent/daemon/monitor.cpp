@@ -15,7 +15,10 @@
 namespace whystall {
 namespace {
 
+// The I/O hooks cost the job time, so they are attached only when it waits for I/O. They stay this
+// long, so that a stall that comes and goes is seen whole.
 constexpr Nanos kKeepTracingIo = 60 * kSecond;
+// The node's name and addresses seldom change.
 constexpr Nanos kReadNamesEvery = 60 * kSecond;
 
 template <typename Match>
@@ -26,6 +29,7 @@ Period without_jobs_of(Period tick, Match match) {
   return tick;
 }
 
+// Destroys the watches on another thread.
 template <typename Watches>
 std::future<void> retire(Watches& watches) {
   return std::async(
@@ -57,7 +61,8 @@ Monitor::Monitor(const Settings& settings, Publisher& publisher, ControlServer* 
 
 Monitor::~Monitor() { stop_path_watches(); }
 
-// The old ones hold their ports until they have ended.
+// Starts the watches that are missing, but only once the retired ones have ended and freed their
+// ports.
 void Monitor::start_probing() {
   std::erase_if(retiring_, [](const std::future<void>& ended) {
     return ended.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
@@ -128,7 +133,8 @@ void Monitor::tick(Sampler& sampler) {
     otlp.set_fast_source(fast_series_of(sampler));
 }
 
-// What a command tries out must not use up the quota of incidents.
+// Leaves out the jobs that are watched only for a client, so that they cannot use up the quota of
+// incidents.
 void Monitor::pass_to_recorder(const Period& settled, const ClientSelections& clients) {
   if (!clients.has_borrowed()) return recorder_.add(settled);
   recorder_.add(without_jobs_of(settled, [&](Pid pid) { return clients.is_borrowed(pid); }));
@@ -138,7 +144,8 @@ void Monitor::aim_hooks(const std::vector<Period>& settled, Nanos now, Sampler& 
   const ClientSelections& clients = sampler.clients();
   const bool has_clients = clients.any(&ClientTerms::is_live);
   sampler.trace_io(now < trace_io_until_ || has_clients);
-  if (has_clients) {  // whose windows are too short to wait for hindsight
+  // A client's window is too short to wait until a tick has settled, so the preview decides.
+  if (has_clients) {
     const auto is_off_limits = [&](Pid pid) {
       return clients.any_for(pid, &ClientTerms::forbids_probes);
     };

@@ -18,7 +18,7 @@ namespace whystall {
 // What the agent does in each tick.
 class Monitor {
  public:
-  // There may be no control server.
+  // `control` is null if the socket could not be opened.
   Monitor(const Settings& settings, Publisher& publisher, ControlServer* control);
   Monitor(const Monitor&) = delete;
   ~Monitor();

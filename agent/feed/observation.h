@@ -10,6 +10,7 @@
 
 namespace whystall {
 
+// Often enough for a progress bar or a screen to look alive.
 inline constexpr Nanos kProgressInterval = 250 * kMillisecond;
 
 // Frames reach a command through these, whether they come from the kernel, the agent or a file.

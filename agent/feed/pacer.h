@@ -7,6 +7,8 @@ namespace whystall {
 
 class Sampler;
 
+// The time between frames. Reading the kernel's maps costs the same for each, so this trades the
+// agent's CPU against how soon a stall shows.
 inline constexpr Nanos kTick = kSecond;
 
 // Waits between ticks, and hears SIGINT and SIGTERM. Make it before any thread is started.
@@ -21,15 +23,16 @@ class Pacer {
   // End a wait early when this becomes readable.
   void also_wake_on(int descriptor) { input_ = descriptor; }
 
-  // Meanwhile it keeps the sampler's buffer from overflowing.
+  // Waits, and meanwhile drains the sampler's buffer so that it does not overflow.
   Wake wait_until(Nanos deadline, Sampler& sampler) const;
-  // Or until this one is readable too.
+  // Also returns early when `descriptor` is readable.
   Wake wait_until(Nanos deadline, int descriptor = -1) const;
 
   // Whether a signal has come. Any thread may ask.
   bool is_stopped() const;
 
-  // Returns false if a signal came first, or had come already.
+  // Waits for the descriptor of also_stop_on(). Returns false if a signal came first, or had come
+  // already.
   bool wait_for_other_stop() const;
 
  private:

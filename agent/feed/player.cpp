@@ -14,7 +14,7 @@ Result<bool> Player::go_to(Nanos time) {
   }
   position_ = time;
 
-  // A tick is settled by the frame after it.
+  // Read one frame past `time`, since a tick is settled by the frame after it.
   const Nanos before = reading_->fed_until;
   while (reading_->fed_until <= time + kSecond / 2) {
     auto frame = recording_.next();

@@ -37,6 +37,9 @@ struct Curl {
 
 namespace {
 
+// A wrong Retry-After must not stop an export for good.
+constexpr Nanos kLongestRetryAfterSeconds = 3600;
+
 const Curl* load_curl() {
   static const std::optional<Curl> loaded = []() -> std::optional<Curl> {
     for (const char* name : {"libcurl.so.4", "libcurl-gnutls.so.4"}) {
@@ -85,7 +88,8 @@ struct HttpClient::Session {
     return size;
   }
 
-  // Only this shows basic credentials in the form that the server gets them in.
+  // Notes the Authorization header as it was sent, so that quote() can withhold it. Only libcurl's
+  // debug hook shows basic credentials in their encoded form.
   static int note_sent(CURL* /*handle*/, curl_infotype type, char* data, std::size_t size,
                        void* self) {
     if (type != CURLINFO_HEADER_OUT) return 0;
@@ -158,11 +162,12 @@ HttpAnswer HttpClient::post(std::string_view body) {
   session.curl.get(session.handle, CURLINFO_RESPONSE_CODE, &status);
   session.curl.get(session.handle, CURLINFO_RETRY_AFTER, &seconds);
   answer.status = static_cast<unsigned>(status);
-  answer.retry_after = std::clamp<Nanos>(seconds, 0, 3600) * kSecond;
+  answer.retry_after = std::clamp<Nanos>(seconds, 0, kLongestRetryAfterSeconds) * kSecond;
   return answer;
 }
 
 std::string HttpClient::quote(std::string_view text) const {
+  // Enough for an error's message, and not for a whole error page.
   constexpr std::size_t kLongest = 300;
   for (const std::string& secret : session_->secrets) {
     if (text.find(secret) != std::string_view::npos)

@@ -12,7 +12,7 @@ struct HttpAnswer {
   std::string body;
   Nanos retry_after = 0;
   std::string failure;    // why there was none
-  bool may_pass = false;  // whether that is the network's doing, and not the settings'
+  bool may_pass = false;  // whether that failure may go away by itself
 };
 
 // Posts to one server, and keeps the connection. It follows no redirect, which would hand the

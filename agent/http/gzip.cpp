@@ -7,8 +7,9 @@ namespace whystall {
 
 std::string gzipped(std::string_view bytes) {
   constexpr int kWithGzipHeader = 16;
+  constexpr int kMemoryLevel = 8;  // zlib's default
   z_stream stream{};
-  if (::deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, MAX_WBITS + kWithGzipHeader, 8,
+  if (::deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, MAX_WBITS + kWithGzipHeader, kMemoryLevel,
                      Z_DEFAULT_STRATEGY) != Z_OK)
     throw std::bad_alloc();
   std::string packed(::deflateBound(&stream, bytes.size()), '\0');

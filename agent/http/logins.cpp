@@ -13,11 +13,15 @@
 namespace whystall {
 namespace {
 
+// Passwords that wait to be checked. Each takes a run of bcrypt, so a longer queue would outlast a
+// scrape.
 constexpr std::size_t kMostAttempts = 16;
+// So that guesses from one address cannot fill the queue.
 constexpr std::ptrdiff_t kMostAttemptsOfOneSource = 4;
+// Bounds the memory of right and of wrong passwords.
 constexpr std::size_t kMostRemembered = 256;
-constexpr std::size_t kDigestSize = 32;
-constexpr Nanos kRestFactor = 9;  // so wrong passwords get a tenth of a core at most
+constexpr std::size_t kDigestSize = 32;  // of SHA-256
+constexpr Nanos kRestFactor = 9;         // so wrong passwords get a tenth of a core at most
 
 using Crypt = decltype(&::crypt_rn);
 
@@ -67,7 +71,8 @@ Logins::Outcome Logins::check(const std::string& user, const std::string& passwo
   return Outcome::pending;
 }
 
-// An unknown user takes as long as a known one.
+// An unknown user is checked against another's hash, so that the time taken does not show which
+// users exist.
 bool Logins::is_right(const Attempt& attempt) const {
   const std::string* known = find_in(users_, attempt.user);
   const std::string& hash = known ? *known : users_.begin()->second;

@@ -17,8 +17,13 @@
 namespace whystall {
 namespace {
 
+// The config is read again as requests come, so that a renewed certificate needs no reload. This
+// keeps a flood from reading the disk each time.
 constexpr Nanos kRereadConfigAfter = kSecond;
-constexpr int kMostCallersInTurn = 16;  // so that a flood cannot crowd one out before it is read
+// Connections are accepted a few at a time, so that a flood cannot crowd one out before its request
+// is read.
+constexpr int kMostCallersInTurn = 16;
+// The listener stays readable while accept() fails, so without a rest the loop would spin.
 constexpr Nanos kRestWithoutDescriptors = 100 * kMillisecond;
 
 Result<> check_servable(const WebConfig& config, const std::string& path) {
@@ -98,7 +103,8 @@ Result<> HttpServer::serve_under(const WebConfig& config, const std::string& pat
   return {};
 }
 
-// A renewed certificate must not send passwords that were found right to the back of the queue.
+// Keeps the checked logins while the users stay the same, so that a renewed certificate does not
+// make every scraper wait for bcrypt again.
 std::shared_ptr<Logins> HttpServer::logins_for(const WebConfig& config) const {
   if (site_ && site_->config().users == config.users) return site_->logins();
   if (config.users.empty()) return nullptr;

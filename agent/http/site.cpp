@@ -12,10 +12,14 @@
 namespace whystall {
 namespace {
 
+// Far more than a node has scrapers. With kRoomForRequest, it bounds what a flood can cost.
 constexpr std::ptrdiff_t kMostCallers = 128;
 constexpr unsigned kMostConnections = 2 * kMostCallers;  // with those that are being closed
+// A scrape's request is a few headers, and has no body.
 constexpr std::size_t kRoomForRequest = 16 << 10;
+// Prometheus's default time-out for a whole scrape.
 constexpr Nanos kTimeToAsk = 10 * kSecond;
+// To take the answer, which is large and may go over a slow link.
 constexpr Nanos kTimeToListen = 30 * kSecond;
 constexpr Nanos kTimeToIdle = 120 * kSecond;  // longer than a scrape interval
 
@@ -67,7 +71,8 @@ struct SiteCallbacks {
   static MHD_Result on_request(void* site, MHD_Connection* connection, const char* path,
                                const char* method, const char* /*version*/, const char* /*upload*/,
                                std::size_t* /*upload_size*/, void** request) {
-    // An answer at the first call, when only the head has been read, closes the connection.
+    // libmicrohttpd calls this twice. An answer at the first call, when only the headers have been
+    // read, closes the connection, so only malformed requests are answered then.
     const bool is_first = std::exchange(*request, site) == nullptr;
     const auto response =
         is_first ? refusal_of_form(connection, method) : of(site).answer(connection, path);
@@ -143,7 +148,7 @@ void Site::greet(MHD_Connection* connection) {
   if (config_.tls.is_on()) set_client_policy(tls_session_of(connection), config_.tls);
 }
 
-// The library then finds the connection broken, and closes it.
+// Only shuts the socket down. libmicrohttpd then finds the connection broken, and closes it.
 void Site::cut_off(Caller& caller, Refusal why) const {
   if (std::exchange(caller.is_cut_off, true)) return;
   ::shutdown(caller.socket, SHUT_RDWR);
@@ -210,7 +215,7 @@ int Site::descriptor() const {
 }
 
 int Site::patience() const {
-  // The library has no deadlines of its own, so any that it names means work left over.
+  // libmicrohttpd is given no time-outs, so if it names one, it has work left over.
   if (MHD_UNSIGNED_LONG_LONG soon = 0; MHD_get_timeout(daemon_, &soon) == MHD_YES) return 0;
   Nanos first = kAllTime.end;
   for (const auto& [connection, caller] : callers_) {
@@ -224,7 +229,8 @@ void Site::work() {
   const Nanos now = monotonic_now();
   for (auto& [connection, caller] : callers_) {
     if (now >= caller.deadline) cut_off(caller, Refusal::too_slow);
-    // Resuming one that would only be suspended again wakes the library, and so on for ever.
+    // Resume only when the login has an outcome. Otherwise the connection is suspended again at
+    // once, and the loop spins.
     if (caller.is_suspended &&
         (caller.is_cut_off || check_login(connection) != Logins::Outcome::pending)) {
       caller.is_suspended = false;

@@ -34,10 +34,14 @@ void run_and_exit(std::string_view program, const std::function<Result<int>()>& 
 }
 
 void keep_heap_small() {
+  // All threads share two heaps.
   ::mallopt(M_ARENA_MAX, 2);
+  // A large block, such as a scrape's page, goes back to the kernel when it is freed.
   ::mallopt(M_MMAP_THRESHOLD, 256 << 10);
-  ::mallopt(M_TRIM_THRESHOLD, 2 << 20);  // or each tick returns its memory, and faults it in again
-  ::mallopt(M_MXFAST, 0);                // or each large block first has all the small ones merged
+  // Keep some free memory, or each tick would return its memory and fault it in again.
+  ::mallopt(M_TRIM_THRESHOLD, 2 << 20);
+  // No fast bins, which glibc would have to merge before each large allocation.
+  ::mallopt(M_MXFAST, 0);
 }
 
 }  // namespace whystall

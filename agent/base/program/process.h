@@ -10,8 +10,9 @@ namespace whystall {
 
 void start_logging(const std::string& program, const std::string& level);
 
-// Left alone, glibc gives each thread a heap of its own, and after the first large page keeps such
-// blocks there too. Each of those heaps then stays at its peak, so a long-lived process creeps up.
+// Tunes malloc for a long-lived process. By default glibc gives each thread a heap of its own, and
+// once a large block has been freed, it keeps such blocks in those heaps too. Each heap then stays
+// at its peak, and memory creeps up.
 void keep_heap_small();
 
 // Prints the error, if there is one, and ends the process with the status that was returned.

@@ -10,6 +10,13 @@
 #include "base/text.h"
 
 namespace whystall {
+namespace {
+
+// systemd advises two. Beats are sent only when the program makes progress, so four leave room for
+// a late tick.
+constexpr int kBeatsPerWatchdog = 4;
+
+}  // namespace
 
 Supervisor::Supervisor() {
   const char* path = std::getenv("NOTIFY_SOCKET");
@@ -19,7 +26,8 @@ Supervisor::Supervisor() {
   if (path_[0] == '@') path_[0] = '\0';
   socket_ = Descriptor(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   if (const char* microseconds = std::getenv("WATCHDOG_USEC"))
-    beat_ = Nanos{parse_number<std::uint32_t>(microseconds).value_or(~0U)} * 1000 / 4;
+    beat_ =
+        Nanos{parse_number<std::uint32_t>(microseconds).value_or(~0U)} * 1000 / kBeatsPerWatchdog;
 }
 
 void Supervisor::note_progress(Nanos now) {

@@ -30,8 +30,7 @@ constexpr double kFewestLostInMesh = 5;
 constexpr double kAsLikely = 3;
 // The head start of a port that counts errors, about 400 to 1, so that it wins a near tie.
 constexpr double kWorthOfErrors = 6;
-// How heavily it counts against a candidate that its paths lose unequally. Above 1, two separate
-// faults beat one hop that their paths share.
+// The weight of the penalty for paths that lose unequally; see score_of().
 constexpr double kCostOfMisfit = 3;
 // Bounds the report, and the rounds of scoring.
 constexpr std::size_t kMostLinks = 16;

@@ -11,6 +11,7 @@
 namespace whystall {
 namespace {
 
+// The agent sends a frame each second, so ten missed ones mean that it hangs.
 constexpr Nanos kLongestSilence = 10 * kSecond;
 
 Failure from_agent(const Error& error) {
@@ -23,7 +24,7 @@ Failure agent_is_silent() {
               "look at its log, or pass --no-agent");
 }
 
-// An agent that refuses us hangs up first, and its answer says why.
+// A failed send is ignored: an agent that refuses us hangs up first, and its answer says why.
 void ask(int link, const Block& request) {
   const std::string bytes = signature() + request.bytes;
   ::send(link, bytes.data(), bytes.size(), MSG_NOSIGNAL);
@@ -94,6 +95,7 @@ class AgentFeed {
   }
 
   Result<> take_loss_of_agent() {
+    // Counters are cumulative, so a report takes two frames.
     if (frames_in_focus_ < 2) return agent_is_silent();
     has_ended_ = was_lost_ = true;
     return {};

@@ -8,8 +8,9 @@ namespace whystall {
 
 Result<JobSummary> ask_for_summary(const Descriptor& link, const std::string& job);
 
-// What observe() does, through the agent. With `last`, it is that much of the past and no more.
-// Returns false if the agent went away before the end, when what was seen is still worth a report.
+// Like observe(), but with the agent's frames. If `last` is not 0, it covers that much of the
+// agent's history and nothing live. Returns false if the agent went away early; what was seen until
+// then is still worth a report.
 Result<bool> observe_through_agent(const Descriptor& link, const Settings& settings, Nanos duration,
                                    Nanos last, const Pacer& pacer, const ObservationHooks& hooks);
 

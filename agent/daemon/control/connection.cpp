@@ -8,8 +8,12 @@
 namespace whystall {
 namespace {
 
+// A request holds little more than a selection.
 constexpr std::size_t kLargestRequest = 64 << 10;
-constexpr Nanos kTimeToAsk = 5 * kSecond;
+// A client asks as soon as it has connected, so a silent one only holds a place.
+constexpr Nanos kTimeToSendRequest = 5 * kSecond;
+// A client that falls this far behind, as when it is suspended, is dropped, so that its frames do
+// not pile up.
 constexpr Nanos kTimeToRead = 60 * kSecond;
 
 Result<std::optional<Block>> request_in(std::string_view bytes) {
@@ -35,7 +39,8 @@ Result<std::optional<Block>> Connection::receive() {
   while (!is_leaving_ && !has_said_all_) {
     const ssize_t size = ::recv(socket_.get(), piece.data(), piece.size(), MSG_DONTWAIT);
     if (size < 0 && errno == EAGAIN) break;
-    // A command says nothing after its request.
+    // A client sends nothing after its request. The end of its stream means that it is leaving, and
+    // anything else is an error.
     is_leaving_ = size <= 0 || has_request_;
     if (is_leaving_) {
       is_broken_ |= size != 0 || !has_request_;
@@ -75,7 +80,7 @@ void Connection::flush() {
 }
 
 bool Connection::is_over(Nanos now) const {
-  if (is_broken_ || (!has_request_ && now - opened_ > kTimeToAsk)) return true;
+  if (is_broken_ || (!has_request_ && now - opened_ > kTimeToSendRequest)) return true;
   return outbox_.empty() ? has_said_all_ : now - outbox_.front().first > kTimeToRead;
 }
 

@@ -16,7 +16,9 @@
 namespace whystall {
 namespace {
 
+// Each client may hold frames that it has not read yet, so their number bounds that memory.
 constexpr std::size_t kMostClients = 16;
+// Keeps a flood of connections from holding up the next tick.
 constexpr int kMostCallersAtOnce = 64;
 
 bool listen_for(int events, int descriptor, std::uint32_t kinds) {
@@ -35,7 +37,7 @@ Result<> take_in(const Request& request, int connection, Sampler& sampler) {
     return fail(ErrorKind::unsupported, "the agent numbers processes in another PID namespace",
                 "select by --job or --cgroup, or run this on the host");
   }
-  // A job of the past need not be there any more.
+  // Only a live watch needs its selection to exist: with --last, the job may have ended.
   return sampler.add_client(connection, request.selection,
                             {request.last == 0, request.may_trace_cuda, !request.may_probe});
 }

@@ -1,3 +1,8 @@
+// The agent's side of the control socket. It runs between the agent's ticks, and never waits.
+//
+// A client sends one request. It gets back what a recording holds: a header, the frames of the
+// history that it needs, and then a frame for each tick, until it shuts its side. The client does
+// its own analysis, so it reaches the same verdict as a replay.
 #pragma once
 
 #include <map>
@@ -9,7 +14,6 @@
 
 namespace whystall {
 
-// Serves the commands that use the agent. It runs between the agent's ticks, and never waits.
 class ControlServer {
  public:
   using Summarize = std::function<Result<JobSummary>(const std::string& job)>;
@@ -22,7 +26,8 @@ class ControlServer {
   int descriptor() const { return events_.get(); }
   void serve(Sampler& sampler);
 
-  // A command's window begins and ends with a tick of its own.
+  // Whether a client has just come or is leaving. Its window should begin and end now, and not at
+  // the next regular tick.
   bool wants_tick() const;
   void after_tick(const Result<SharedBlock>& frame, const History& history, Sampler& sampler);
 

@@ -21,8 +21,10 @@
 namespace whystall {
 namespace {
 
+// Twice the clients that are served, so that those beyond the limit are told why.
 constexpr int kWaitingCallers = 32;
 constexpr const char* kAccessList = "system.posix_acl_access";
+// Ten ticks. An agent that takes longer to send or receive hangs.
 constexpr timeval kPatienceWithAgent{10, 0};
 constexpr std::size_t kUsualGroupEntry = 4 << 10;
 constexpr std::size_t kLargestGroupEntry = 16 << 20;  // it lists every member
@@ -56,7 +58,8 @@ std::vector<gid_t> groups_of(int connection) {
   return groups;
 }
 
-// Giving the file away takes CAP_CHOWN, while its owner may always list a group.
+// Lets a group use the socket. Changing its group may take CAP_CHOWN, so the fallback is an ACL,
+// which a file's owner may always set.
 bool share_with(const std::string& path, gid_t group) {
   if (::lchown(path.c_str(), static_cast<uid_t>(-1), group) == 0) return true;
   constexpr std::uint16_t kUse = ACL_READ | ACL_WRITE;
@@ -71,10 +74,11 @@ bool share_with(const std::string& path, gid_t group) {
   return ::lsetxattr(path.c_str(), kAccessList, &list, sizeof(list), 0) == 0;
 }
 
-// The lock, and not the socket's file, says whether an agent is there: a killed one leaves that.
+// Claims the socket's path. A killed agent leaves its socket behind, so a lock says whether one is
+// running.
 Result<Descriptor> take_over(const std::string& path) {
   const std::string remedy = "give this agent another --control.socket";
-  std::error_code ignored;  // opening the lock says it better
+  std::error_code ignored;  // opening the lock then fails, with a better message
   std::filesystem::create_directories(std::filesystem::path(path).parent_path(), ignored);
   Descriptor lock(::open((path + ".lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW,
                          S_IRUSR | S_IWUSR));

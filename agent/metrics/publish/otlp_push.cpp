@@ -48,7 +48,8 @@ void OtlpPush::run(const OtlpExport& plan, const std::stop_token& stop) {
   }
 }
 
-// The last tick's values of the fast series are older than those already sent, so they stay out.
+// Series that the fast source has are left out of the full export, whose values from the last tick
+// are older than those already sent.
 void OtlpPush::push(const OtlpExport& plan, bool everything) {
   const SeriesStore fast =
       fast_source_.with([](FastSource& source) { return source ? source() : SeriesStore(); });

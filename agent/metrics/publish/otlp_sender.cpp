@@ -15,12 +15,19 @@
 namespace whystall {
 namespace {
 
+// An answer holds only a status, so this just bounds our memory.
 constexpr std::size_t kLargestOtlpAnswer = 4 << 20;
+// Two usual export intervals, so that a receiver that is back is soon used again.
 constexpr Nanos kLongestBackoff = 30 * kSecond;
+// Counters are cumulative, so later requests make up for one that is dropped at this age.
 constexpr Nanos kGiveUpAfter = 300 * kSecond;
+// Keeps a receiver that is down from filling the log.
 constexpr Nanos kComplainEvery = 60 * kSecond;
+// Lets the last export out, while a receiver that is down delays the end or a reload only briefly.
+constexpr std::chrono::seconds kLastChanceToSend{1};
 
 bool may_be_retried(const HttpAnswer& answer) {
+  // The statuses that the OTLP specification calls retryable.
   constexpr std::array kStatuses{429U, 502U, 503U, 504U};
   return answer.may_pass || std::ranges::count(kStatuses, answer.status) > 0;
 }
@@ -129,7 +136,7 @@ OtlpSender::OtlpSender(std::shared_ptr<Line> line)
 
 OtlpSender::~OtlpSender() {
   std::unique_lock lock(line_->mutex);
-  line_->changed.wait_for(lock, std::chrono::seconds(1),
+  line_->changed.wait_for(lock, kLastChanceToSend,
                           [&] { return line_->queue.empty() && !line_->is_sending; });
   line_->stopping = true;
   line_->changed.notify_all();

@@ -12,6 +12,8 @@
 namespace whystall {
 namespace {
 
+// Returns the memory of a past peak to the kernel. That walks the heap, so it is not done in every
+// tick.
 constexpr Nanos kTrimHeapEvery = 30 * kSecond;
 
 }  // namespace

@@ -7,6 +7,8 @@
 namespace whystall {
 namespace {
 
+// Thirty missed ticks. A failed health check gets the agent restarted, so a short hold-up must not
+// cause one.
 constexpr Nanos kStale = 30 * kSecond;
 constexpr Nanos kPageLasts = 250 * kMillisecond;  // so that many scrapers cost no more than a few
 constexpr unsigned kOk = 200;

@@ -15,7 +15,7 @@ class Routes {
   Routes();
 
   void update(Nanos now, const std::function<void(SeriesStore&)>& change);
-  // For exporters: it does not count as a sign that sampling goes on.
+  // Like update(), but it does not count as a sign that sampling goes on.
   void use(Nanos now, const std::function<void(SeriesStore&)>& user);
   Response respond(std::string_view path, Nanos now);
   void count(Refusal refusal);

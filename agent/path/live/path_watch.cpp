@@ -14,8 +14,6 @@ namespace {
 
 // Time between judgements, each of which adds up the whole window again.
 constexpr Nanos kStretch = 3 * kSecond;
-// The same as the default of `whystall path`; probes.rate usually makes rounds longer.
-constexpr Nanos kShortestRound = 50 * kMillisecond;
 // After a failure, such as an unknown name or no route, which seldom mends at once.
 constexpr Nanos kRetryAfter = 10 * kSecond;
 // Follows a target whose address changes, at little cost to DNS.
@@ -75,7 +73,7 @@ Result<> PathWatch::watch(const std::stop_token& stop) {
   if (!survey) return Failure(survey.error());
   survey->limit_to(tracing_.window);
   const KeepGoing keep_going = [&] { return !stop.stop_requested(); };
-  const Pace pace{.interval = kShortestRound,
+  const Pace pace{.interval = kUsualProbeInterval,
                   .rate = ratio(tracing_.rate, tracing_.targets.size()),
                   .duration = kStretch};
   for (Nanos looked_up = monotonic_now(); keep_going();) {

@@ -18,6 +18,11 @@ namespace whystall {
 // An answer is awaited for this many times the worst round trip so far, which leaves room for
 // jitter.
 inline constexpr int kRoundTripsOfPatience = 3;
+// Twenty rounds a second, so that ten seconds give 200 probes for each hop of each flow.
+inline constexpr Nanos kUsualProbeInterval = 50 * kMillisecond;
+// Probes a second, at most: enough for that interval with 16 flows over four hops.
+inline constexpr double kUsualProbeRate = 1500;
+
 struct Pace {
   Nanos interval = 0;  // between rounds; a round has a probe for each hop of each flow
   double rate = 0;     // probes a second, at most: it stretches the rounds

@@ -7,11 +7,11 @@ namespace whystall {
 
 // A hop that leaves most probes unanswered is probably rate-limited, so its silence proves little.
 inline constexpr double kSeldomAnswers = 0.5;
-// Enough to choose between two places for a fault that is known to exist. A wrong choice then costs
-// little, and a stricter bound would take many more probes.
+// The usual bound on chance, as for clearing a link of a fault. A stricter one would take more
+// probes or flows than a short trace has.
 inline constexpr double kUnlikely = 0.02;
-// For claims that raise or dismiss a fault. A report makes such a comparison for each hop of each
-// path, so chance must be far smaller than one in their number.
+// For comparisons that are made for every hop of every path, where the usual bound would be met by
+// chance somewhere.
 inline constexpr double kAlmostImpossible = 1e-4;
 
 // The chance that `worse` would lose so much more than `better`, if both lost alike.
