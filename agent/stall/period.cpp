@@ -58,7 +58,7 @@ double RankPeriod::checkpointing() const { return total_of(ledger.checkpoint); }
 std::map<Hop, double> stall_by_hop(const std::map<Blame, double>& charges) {
   std::map<Hop, double> hops;
   for (const auto& [blame, seconds] : charges) {
-    if (blame.reason != Reason::slow_write) hops[blame.hop] += seconds;
+    if (!is_checkpoint(blame.reason)) hops[blame.hop] += seconds;
   }
   return hops;
 }

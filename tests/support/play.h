@@ -56,7 +56,7 @@ class Play {
   }
 
   // A slice of 100 ms in which running and short waits alternate.
-  void by_state(Tid tid, int from, int run_ms, Wait short_wait) {
+  void alternate(Tid tid, int from, int run_ms, Wait short_wait) {
     short_wait.count = static_cast<std::uint32_t>(100 - run_ms);
     wait(tid, from, from + 100 - run_ms, short_wait);
     slices_.back().end = at(from + 100);

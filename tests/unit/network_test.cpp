@@ -209,7 +209,7 @@ TEST(Network, AHelpersSleepThatNothingExplainsIsUnknown) {
   play.thread(kWorker + 1, kWorker, "helper");
   Play::each_step(4, [&](int t) {
     play.wait(kWorker, t, t + 100, ended_by(kWorker + 1));
-    play.by_state(kWorker + 1, t, 2, asleep(WaitKind::unanswered, kEventsSite));
+    play.alternate(kWorker + 1, t, 2, asleep(WaitKind::unanswered, kEventsSite));
   });
   EXPECT_EQ(job_of(play).verdict.cause(), "unknown");
   play.node = Traffic{.ack = kLan, .owner = kWorker + 1};
@@ -219,7 +219,7 @@ TEST(Network, AHelpersSleepThatNothingExplainsIsUnknown) {
 TEST(Network, ARankThatWaitsAtItsRendezvousIsNotStalled) {
   Play play;
   play.process(kTrainer, 1, "python").environment["MASTER_PORT"] = "29500";
-  Play::each_step(4, [&](int t) { play.by_state(kTrainer, t, 40, asleep(WaitKind::socket)); });
+  Play::each_step(4, [&](int t) { play.alternate(kTrainer, t, 40, asleep(WaitKind::socket)); });
   play.node = Traffic{.owner = kTrainer};
   EXPECT_NEAR(job_of(play).worst().stall_ratio, 0.6, 1e-6);
   play.node = Traffic{.owner = kTrainer, .port = 29500};

@@ -199,9 +199,9 @@ TEST(Roles, ACompilerThatTalksToItsOwnThreadIsNoWorker) {
   play.thread(101, kTrainer, "python");
   play.process(300, kTrainer, "python");
   Play::each_step(4, [&](int t) {
-    play.by_state(kTrainer, t, 10, ended_by(101));
-    play.by_state(101, t, 1, ended_by(300));
-    play.by_state(300, t, 90, ended_by(kTrainer));
+    play.alternate(kTrainer, t, 10, ended_by(101));
+    play.alternate(101, t, 1, ended_by(300));
+    play.alternate(300, t, 90, ended_by(kTrainer));
   });
   EXPECT_EQ(play.report().jobs.at(0).worst().stall_ratio, 0);
 }

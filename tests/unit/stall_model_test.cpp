@@ -71,8 +71,8 @@ TEST(StallModel, ShortStallsAreNotAllChargedToABusyRelay) {
   Play play = trainer_with_worker();
   play.thread(101, kTrainer, "pt_data_pin");
   Play::each_step(4, [&](int t) {
-    play.by_state(kTrainer, t, 70, ended_by(101));
-    play.by_state(101, t, 40, ended_by(kWorker));
+    play.alternate(kTrainer, t, 70, ended_by(101));
+    play.alternate(101, t, 40, ended_by(kWorker));
     play.wait(kWorker, t, t + 100, on_file(WaitKind::read, kLocal));
   });
   EXPECT_NEAR(only_job(play).hops.at(Hop::endpoint), 4 * 0.3 * 0.6, kClose);

@@ -10,6 +10,7 @@
 #include "base/units.h"
 #include "cluster/rules/jobs.h"
 #include "cluster/rules/rules.h"
+#include "stall/model/reason.h"
 
 namespace whystall {
 namespace {
@@ -88,8 +89,9 @@ std::optional<ClusterFinding> source_finding(const ClusterContext& context, cons
   const std::size_t untroubled = count_untroubled_readers(context, source);
   const std::string reason = greatest_of(source.reasons);
   const std::string hop = greatest_of(source.hops);
+  const ReasonInfo* known = reason_named(reason);
   const bool is_at_server =
-      hop == "endpoint" && reason != "slow_filesystem" && reason != "unresponsive";
+      hop == "endpoint" && !(known && known->hop_basis == HopBasis::whole_wait);
   const bool blames_nodes =
       hop == "ingest" ||
       (source.nodes.size() == 1

@@ -33,7 +33,10 @@ struct Activity {
   bool stuck = false;  // in one wait of kStuck or more
   PeerId peer = 0;     // of a socket
 
-  bool is_on_file() const { return state <= State::write; }
+  bool is_reading() const { return state == State::read || state == State::fault; }
+  bool is_on_file() const {
+    return is_reading() || state == State::metadata || state == State::write;
+  }
   auto operator<=>(const Activity&) const = default;
 };
 

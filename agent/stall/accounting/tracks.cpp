@@ -13,10 +13,31 @@ using Role = ThreadTrack::Role;
 using Pieces = std::vector<TrackPiece>;
 
 std::string_view words_for(State state) {
-  constexpr std::array<std::string_view, 11> kWords{
-      "read",     "page fault", "metadata", "write",       "running", "waiting for a CPU",
-      "starting", "memory",     "socket",   "copy to GPU", "other"};
-  return kWords.at(static_cast<std::size_t>(state));
+  switch (state) {
+    case State::read:
+      return "read";
+    case State::fault:
+      return "page fault";
+    case State::metadata:
+      return "metadata";
+    case State::write:
+      return "write";
+    case State::cpu:
+      return "running";
+    case State::cpu_wait:
+      return "waiting for a CPU";
+    case State::startup:
+      return "starting";
+    case State::memory:
+      return "memory";
+    case State::socket:
+      return "socket";
+    case State::copy:
+      return "copy to GPU";
+    case State::other:
+      break;
+  }
+  return "other";
 }
 
 std::map<State, double> by_state(const TimeByState& by_state) {

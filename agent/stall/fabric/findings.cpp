@@ -125,11 +125,12 @@ std::pair<std::string_view, std::string_view> reading_of(RdmaTrouble kind, const
       return {"this node takes packets in too slowly",
               "check the card's PCIe link and NUMA placement, and that the receiving process gets "
               "a CPU; the fabric is not at fault"};
-    default:
-      return {stands_alone ? "packets may be lost or reordered" : "packets are being lost",
-              "look for discards and errors on the switch ports along the way, and check that "
-              "this traffic's priority has PFC and ECN end to end"};
+    case RdmaTrouble::loss:
+      break;
   }
+  return {stands_alone ? "packets may be lost or reordered" : "packets are being lost",
+          "look for discards and errors on the switch ports along the way, and check that "
+          "this traffic's priority has PFC and ECN end to end"};
 }
 
 std::optional<PortTrouble> judge_signs(RdmaTrouble kind, const Signs& signs,

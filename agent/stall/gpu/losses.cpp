@@ -107,8 +107,7 @@ void add_up_gpus(const GpuContext& context, JobPeriod& job) {
     if (in_lockstep.contains(gpu)) keep_worse(rank, *slowest);
     job.gpus.idle_otherwise += std::max(idle - rank->gpu.lost, 0.0);
     for (const auto& [blame, seconds] : rank->losses) {
-      (blame.reason == Reason::slow_write ? job.gpus.lost_saving : job.gpus.lost[blame.hop]) +=
-          seconds;
+      (is_checkpoint(blame.reason) ? job.gpus.lost_saving : job.gpus.lost[blame.hop]) += seconds;
     }
   }
 }

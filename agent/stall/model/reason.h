@@ -1,87 +1,158 @@
-// The vocabulary of verdicts.
+// The vocabulary of verdicts. Each reason for lost time is one row of WHYSTALL_REASONS, from which
+// its enumerator, its name in every output and its place in a verdict follow. Besides its row, a
+// reason has a rule that charges time to it (verdict/attribution.cpp) and an explainer that puts it
+// into words (verdict/explain_*.cpp).
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string_view>
+
+#include "frame/collector.h"
 
 namespace whystall {
 
 // The share of its time that a job may lose and be healthy.
 inline constexpr double kDefaultThreshold = 0.1;
 
+// A stretch of the data's way to the GPU. Hops are stored by number, so a new one goes at the end.
 enum class Hop : std::uint8_t { endpoint, network, ingest, gpu_transfer, unattributed };
 
 inline constexpr std::array kHops{Hop::endpoint, Hop::network, Hop::ingest, Hop::gpu_transfer};
 
+// Empty for a number that is no hop, as a file from a newer version may hold.
 constexpr std::string_view name_of(Hop hop) {
-  constexpr std::array<std::string_view, 5> kNames{"endpoint", "network", "ingest", "gpu_transfer",
-                                                   "unattributed"};
-  return kNames[static_cast<std::size_t>(hop)];
+  switch (hop) {
+    case Hop::endpoint:
+      return "endpoint";
+    case Hop::network:
+      return "network";
+    case Hop::ingest:
+      return "ingest";
+    case Hop::gpu_transfer:
+      return "gpu_transfer";
+    case Hop::unattributed:
+      return "unattributed";
+  }
+  return {};
 }
 
-enum class Reason : std::uint8_t {
-  slow_device,
-  noisy_neighbour,
-  slow_filesystem,
-  unresponsive,
-  slow_metadata,
-  cpu_quota,
-  cpu_contention,
-  cpu_bound,
+constexpr bool is_known(Hop hop) { return !name_of(hop).empty(); }
+
+// The broad causes that reasons fall under.
+namespace cause_name {
+inline constexpr std::string_view endpoint_saturation = "endpoint_saturation";
+inline constexpr std::string_view metadata_overload = "metadata_overload";
+inline constexpr std::string_view client_throttling = "client_throttling";
+inline constexpr std::string_view network_congestion = "network_congestion";
+inline constexpr std::string_view checkpoint = "checkpoint";
+inline constexpr std::string_view gpu_transfer = "gpu_transfer";
+inline constexpr std::string_view unknown = "unknown";
+}  // namespace cause_name
+
+// What a verdict can rule out ("NOT storage, CPU"). A group is clear when its reasons together have
+// next to none of the loss. "Storage" also takes `remote`, `metadata` and `memory` to be clear,
+// since the job waits for its data under those too.
+enum class ReasonGroup : std::uint8_t {
+  none,
+  storage,
+  remote,
+  metadata,
   io_limit,
-  memory_pressure,
-  worker_startup,
-  slow_write,
-  slow_server,
-  loss,
-  queueing,
-  distance,
-  host_network,
-  rdma,
-  slow_copy,
-  unknown,
+  cpu,
+  memory,
+  copies
+};
+
+// How a reason's time was put at its hop.
+enum class HopBasis : std::uint8_t {
+  direct,      // by evidence of its own
+  round_trip,  // by the round trip to a server, so it is only as sure as that is
+  whole_wait,  // by default: the time may include the network and the client as well
+};
+
+// The class in verdict/explain_*.cpp that has a method with the reason's name.
+enum class Explainer : std::uint8_t { storage, remote, node, gpu };
+
+// The columns are number, name, cause_name, Hop, ReasonGroup, HopBasis, Explainer, and the
+// collector without which the reason is absent from the metrics instead of zero ({} for none).
+//
+// Reasons are stored by number. A new row goes at the end, and no row is moved or removed.
+// clang-format off
+#define WHYSTALL_REASONS(ROW) \
+  ROW(0,  slow_device,     endpoint_saturation, endpoint,     storage,  direct,     storage, {}) \
+  ROW(1,  noisy_neighbour, endpoint_saturation, endpoint,     storage,  direct,     storage, {}) \
+  ROW(2,  slow_filesystem, endpoint_saturation, endpoint,     storage,  whole_wait, storage, {}) \
+  ROW(3,  unresponsive,    endpoint_saturation, endpoint,     storage,  whole_wait, storage, {}) \
+  ROW(4,  slow_metadata,   metadata_overload,   endpoint,     metadata, direct,     storage, {}) \
+  ROW(5,  cpu_quota,       client_throttling,   ingest,       cpu,      direct,     node,    {}) \
+  ROW(6,  cpu_contention,  client_throttling,   ingest,       cpu,      direct,     node,    {}) \
+  ROW(7,  cpu_bound,       client_throttling,   ingest,       cpu,      direct,     node,    {}) \
+  ROW(8,  io_limit,        client_throttling,   ingest,       io_limit, direct,     storage, {}) \
+  ROW(9,  memory_pressure, client_throttling,   ingest,       memory,   direct,     node,    {}) \
+  ROW(10, worker_startup,  client_throttling,   ingest,       none,     direct,     node,    {}) \
+  ROW(11, slow_write,      checkpoint,          endpoint,     storage,  direct,     storage, {}) \
+  ROW(12, slow_server,     endpoint_saturation, endpoint,     remote,   round_trip, remote,  {}) \
+  ROW(13, loss,            network_congestion,  network,      remote,   direct,     remote,  kNetCollector) \
+  ROW(14, queueing,        network_congestion,  network,      remote,   round_trip, remote,  kNetCollector) \
+  ROW(15, distance,        network_congestion,  network,      remote,   round_trip, remote,  kNetCollector) \
+  ROW(16, host_network,    client_throttling,   ingest,       remote,   direct,     remote,  {}) \
+  ROW(17, rdma,            network_congestion,  network,      remote,   direct,     storage, kRdmaCollector) \
+  ROW(18, slow_copy,       gpu_transfer,        gpu_transfer, copies,   direct,     gpu,     {}) \
+  ROW(19, unknown,         unknown,             unattributed, none,     direct,     node,    {})
+// clang-format on
+
+enum class Reason : std::uint8_t {
+#define ROW(number, name, ...) name = (number),
+  WHYSTALL_REASONS(ROW)
+#undef ROW
 };
 
 struct ReasonInfo {
   Reason reason;
   std::string_view name;
   std::string_view cause;
-  Hop hop;  // usually: on a remote mount, metadata and writes also spend time on the way
+  Hop hop;  // the usual one: on a remote mount, metadata and writes also spend time in the network
+  ReasonGroup group;
+  HopBasis hop_basis;
+  Explainer explainer;
+  std::optional<CollectorInfo> needs;
 };
 
-// In the order of Reason.
+// clang-format off
 inline constexpr std::array kReasons{
-    ReasonInfo{Reason::slow_device, "slow_device", "endpoint_saturation", Hop::endpoint},
-    ReasonInfo{Reason::noisy_neighbour, "noisy_neighbour", "endpoint_saturation", Hop::endpoint},
-    ReasonInfo{Reason::slow_filesystem, "slow_filesystem", "endpoint_saturation", Hop::endpoint},
-    ReasonInfo{Reason::unresponsive, "unresponsive", "endpoint_saturation", Hop::endpoint},
-    ReasonInfo{Reason::slow_metadata, "slow_metadata", "metadata_overload", Hop::endpoint},
-    ReasonInfo{Reason::cpu_quota, "cpu_quota", "client_throttling", Hop::ingest},
-    ReasonInfo{Reason::cpu_contention, "cpu_contention", "client_throttling", Hop::ingest},
-    ReasonInfo{Reason::cpu_bound, "cpu_bound", "client_throttling", Hop::ingest},
-    ReasonInfo{Reason::io_limit, "io_limit", "client_throttling", Hop::ingest},
-    ReasonInfo{Reason::memory_pressure, "memory_pressure", "client_throttling", Hop::ingest},
-    ReasonInfo{Reason::worker_startup, "worker_startup", "client_throttling", Hop::ingest},
-    ReasonInfo{Reason::slow_write, "slow_write", "checkpoint", Hop::endpoint},
-    ReasonInfo{Reason::slow_server, "slow_server", "endpoint_saturation", Hop::endpoint},
-    ReasonInfo{Reason::loss, "loss", "network_congestion", Hop::network},
-    ReasonInfo{Reason::queueing, "queueing", "network_congestion", Hop::network},
-    ReasonInfo{Reason::distance, "distance", "network_congestion", Hop::network},
-    ReasonInfo{Reason::host_network, "host_network", "client_throttling", Hop::ingest},
-    ReasonInfo{Reason::rdma, "rdma", "network_congestion", Hop::network},
-    ReasonInfo{Reason::slow_copy, "slow_copy", "gpu_transfer", Hop::gpu_transfer},
-    ReasonInfo{Reason::unknown, "unknown", "unknown", Hop::unattributed},
+#define ROW(number, name, cause, hop, group, hop_basis, explainer, needs)          \
+  ReasonInfo{Reason::name, #name, cause_name::cause, Hop::hop, ReasonGroup::group, \
+             HopBasis::hop_basis, Explainer::explainer, needs},
+  WHYSTALL_REASONS(ROW)
+#undef ROW
 };
+// clang-format on
+
+constexpr bool is_known(Reason reason) {
+  return static_cast<std::size_t>(reason) < kReasons.size();
+}
 
 constexpr const ReasonInfo& info(Reason reason) {
   return kReasons[static_cast<std::size_t>(reason)];
 }
 
-constexpr bool is_known(Hop hop) { return hop <= Hop::unattributed; }
-constexpr bool is_known(Reason reason) {
-  return static_cast<std::size_t>(reason) < kReasons.size();
+static_assert(std::ranges::all_of(kReasons,
+                                  [](const ReasonInfo& row) {
+                                    return is_known(row.reason) && &info(row.reason) == &row;
+                                  }),
+              "the rows of WHYSTALL_REASONS must be numbered 0, 1, 2 and so on, in order");
+
+// Null for a name that this version does not know.
+constexpr const ReasonInfo* reason_named(std::string_view name) {
+  const auto* row = std::ranges::find(kReasons, name, &ReasonInfo::name);
+  return row == kReasons.end() ? nullptr : row;
 }
+
+// Checkpoint time is lost too, but it is no stall on input, so it is reported apart.
+constexpr bool is_checkpoint(Reason reason) { return info(reason).cause == cause_name::checkpoint; }
 
 enum class Confidence : std::uint8_t { low, medium, high };
 

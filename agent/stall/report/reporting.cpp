@@ -19,7 +19,7 @@ void add_hops(const Period& window, const RankPeriod& rank, JobReport& report) {
   // The network's part is 0 only if no mount hides its network from us.
   bool sees_network = window.measured_by(kNetCollector);
   for (const auto& [blame, seconds] : rank.charges) {
-    auto& hops = blame.reason == Reason::slow_write ? report.checkpoint_hops : report.hops;
+    auto& hops = is_checkpoint(blame.reason) ? report.checkpoint_hops : report.hops;
     (blame.hop == Hop::unattributed ? report.unattributed_seconds : hops[blame.hop]) += seconds;
     sees_network &= blame.hop != Hop::endpoint || blame.disk != 0 || blame.peer != 0;
   }

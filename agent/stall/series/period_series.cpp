@@ -34,9 +34,8 @@ void record_disk(const DiskCounters& disk, Nanos now, SeriesStore& store) {
 }
 
 bool can_be_seen(const ReasonInfo& reason, const RankPeriod& rank, const Period& period) {
-  if (reason.reason == Reason::slow_copy) return rank.gpu.has_copy_times();
-  if (reason.reason == Reason::rdma) return period.measured_by(kRdmaCollector);
-  return reason.hop != Hop::network || period.measured_by(kNetCollector);
+  if (reason.hop == Hop::gpu_transfer && !rank.gpu.has_copy_times()) return false;
+  return !reason.needs || period.measured_by(*reason.needs);
 }
 
 void record_rank(const std::string& job, const std::string& owner, const RankPeriod& rank,
@@ -49,7 +48,7 @@ void record_rank(const std::string& job, const std::string& owner, const RankPer
   // Every reason gets a series from the start, or rate() would miss its first increase.
   const auto add = [&](Reason reason, Hop hop, double seconds) {
     const std::string hop_name(name_of(hop));
-    Series& series = reason == Reason::slow_write
+    Series& series = is_checkpoint(reason)
                          ? store.at(metric::kCheckpointHopSeconds, {job, hop_name}, owner)
                          : store.at(metric::kStallSeconds,
                                     {job, hop_name, std::string(info(reason).name)}, owner);
@@ -60,7 +59,7 @@ void record_rank(const std::string& job, const std::string& owner, const RankPer
   }
   for (const auto& [blame, seconds] : rank.charges) {
     add(blame.reason, blame.hop, seconds);
-    if (blame.reason == Reason::slow_write || blame.source.empty()) continue;
+    if (is_checkpoint(blame.reason) || blame.source.empty()) continue;
     store.at(metric::kSourceStallSeconds, {job, blame.source}, owner).value += seconds;
   }
 }

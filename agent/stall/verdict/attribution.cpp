@@ -50,7 +50,7 @@ class Attributor {
     std::map<Hop, double> on_files{{Hop::endpoint, 0}};
     std::map<PeerId, std::map<Hop, double>> on_sockets;
     for (const auto& [blame, seconds] : result_.charges) {
-      if (blame.reason == Reason::slow_write) continue;
+      if (is_checkpoint(blame.reason)) continue;
       if (blame.filesystem != 0 || blame.disk != 0) {
         on_files[blame.reason == Reason::memory_pressure ? Hop::endpoint : blame.hop] += seconds;
       } else if (blame.peer != 0) {
@@ -106,8 +106,13 @@ class Attributor {
   }
 
   void divide(const Activity& activity, double seconds) {
-    if (activity.is_on_file()) return divide_file_wait(activity, seconds);
     switch (activity.state) {
+      case State::read:
+      case State::fault:
+      case State::metadata:
+      case State::write:
+        divide_file_wait(activity, seconds);
+        break;
       case State::cpu_wait: {
         const double quota =
             charge(Reason::cpu_quota, cpu_.quota_cgroup, activity, seconds * cpu_.quota_share);
@@ -128,10 +133,13 @@ class Attributor {
       case State::socket:
         charge(Reason::unknown, {}, activity, seconds - divide_among_servers(activity, seconds));
         break;
-      default:
-        const bool reclaims = activity.state == State::memory && memory_.group;
-        charge(reclaims ? Reason::memory_pressure : Reason::unknown, reclaims ? memory_.cgroup : "",
-               activity, seconds);
+      case State::memory:
+        charge(memory_.group ? Reason::memory_pressure : Reason::unknown, memory_.cgroup, activity,
+               seconds);
+        break;
+      case State::other:
+        charge(Reason::unknown, {}, activity, seconds);
+        break;
     }
   }
 
@@ -161,7 +169,7 @@ class Attributor {
       charge(Reason::unresponsive, source, activity, seconds);
       return;
     }
-    if (activity.state <= State::fault) {
+    if (activity.is_reading()) {
       seconds -=
           charge(Reason::memory_pressure, memory_.cgroup, activity, seconds * memory_.reread_share);
     }

@@ -213,7 +213,7 @@ MemoryEvidence weigh_memory(const RankContext& context) {
   for (const auto& [pid, rank] : context.job.ranks) {
     bytes_read += kBytesPerWait * total_where(rank.ledger.file_wait_counts, [&](const Activity& a) {
                     const bool counted = a.disk != 0 && !context.period.node.io_submitters.empty();
-                    return a.state <= State::fault && !counted;
+                    return a.is_reading() && !counted;
                   });
   }
   // An ancestor's counters include other jobs'. The kernel remembers evictions for only a few

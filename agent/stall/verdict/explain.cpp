@@ -48,4 +48,21 @@ std::string describe_source(const RankContext& context, DeviceId disk, DeviceId 
   return context.disk_name(disk) + (mount.point.empty() ? "" : " (" + mount.point + ")");
 }
 
+void explain_cause(const RankContext& context, const Blame& blame, Cause& cause) {
+  cause.subject = blame.subject;
+  if (const PeerCounters* peer = find_in(context.nearby.remote.peers, blame.peer)) {
+    cause.peer = peer->endpoint;
+  }
+  switch (info(blame.reason).explainer) {
+    case Explainer::storage:
+      return explain_storage(context, blame, cause);
+    case Explainer::remote:
+      return explain_remote(context, blame, cause);
+    case Explainer::node:
+      return explain_node(context, blame, cause);
+    case Explainer::gpu:
+      return explain_gpu(context, blame, cause);
+  }
+}
+
 }  // namespace whystall

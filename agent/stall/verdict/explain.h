@@ -1,5 +1,10 @@
 // Puts the evidence and the advice for one cause into words.
+//
+// A reason's row in model/reason.h names its explainer. Each explainer is a class in one of the
+// explain_*.cpp files, with a method named after each of its reasons.
 #pragma once
+
+#include <fmt/core.h>
 
 #include "stall/verdict/evidence.h"
 #include "stall/verdict/peer_evidence.h"
@@ -23,11 +28,49 @@ std::string describe_source(const RankContext& context, DeviceId disk, DeviceId 
 
 PeerEvidence evidence_behind(const RankContext& context, const Blame& blame);
 
-// Each fills in evidence and advice for the reasons that are its own, and leaves others alone.
+// Fills in the subject, the evidence and the advice of the cause that `blame` is the largest part
+// of.
+void explain_cause(const RankContext& context, const Blame& blame, Cause& cause);
+
+// What every explainer has. Its methods must each leave some evidence and some advice in `cause_`.
+class ExplainerBase {
+ public:
+  ExplainerBase(const RankContext& context, const Blame& blame, Cause& cause)
+      : context_(context), blame_(blame), cause_(cause) {}
+
+ protected:
+  // Adds a line of evidence.
+  template <typename... Values>
+  void say(fmt::format_string<Values...> text, Values&&... values) {
+    cause_.evidence.push_back(fmt::format(text, std::forward<Values>(values)...));
+  }
+
+  const RankContext& context_;
+  const Blame& blame_;
+  Cause& cause_;
+};
+
+// Calls the method that has the reason's name. It does not compile unless the class has one for
+// every row that names `Which`.
+template <Explainer Which, typename Methods>
+void call_method_for(Reason reason, Methods explainer) {
+#define ROW(number, name, ...)                           \
+  if constexpr (info(Reason::name).explainer == Which) { \
+    if (reason == Reason::name) explainer.name();        \
+  }
+  WHYSTALL_REASONS(ROW)
+#undef ROW
+}
+
+// One for each Explainer.
 void explain_storage(const RankContext& context, const Blame& blame, Cause& cause);
 void explain_remote(const RankContext& context, const Blame& blame, Cause& cause);
 void explain_node(const RankContext& context, const Blame& blame, Cause& cause);
-void explain_copies(const RankContext& context, Cause& cause);
+void explain_gpu(const RankContext& context, const Blame& blame, Cause& cause);
+
+// For reasons of storage that can have a server behind them. Both need `blame.peer`.
+void explain_silent_server(const RankContext& context, const Blame& blame, Cause& cause);
+void explain_split_by_hop(const RankContext& context, const Blame& blame, Cause& cause);
 
 // On idle time that is no loss, waiting that is none, and throttling.
 std::vector<std::string> notes_on_gpus(const RankContext& context);

@@ -36,42 +36,51 @@ void explain_link(const GpuCounters& gpu, Cause& cause) {
       cause.subject));
 }
 
+class GpuExplainer : public ExplainerBase {
+ public:
+  using ExplainerBase::ExplainerBase;
+
+  void slow_copy() {
+    const RankGpu& use = context_.rank.gpu;
+    const Calls& copies = use.calls.to_device();
+    if (!use.gpus.empty()) cause_.subject = gpu_name(*use.gpus.begin());
+    const double observed = context_.rank.ledger.observed;
+    cause_.evidence.push_back(fmt::format(
+        "{} waits {} of the time for copies from the host: {}/s, in {:.0f} copies a second",
+        cause_.subject.empty() ? "the trainer" : cause_.subject,
+        format_percent(share(cause_.seconds, observed)),
+        format_bytes(ratio(copies.bytes, observed)), ratio(copies.count, observed)));
+    if (const auto* gpu = use.gpus.empty()
+                              ? nullptr
+                              : find_in(context_.period.node.gpu.devices, *use.gpus.begin()))
+      explain_link(*gpu, cause_);
+
+    const auto is_most = [&](std::uint64_t bytes) {
+      return share(bytes, copies.bytes) >= kMostBytes;
+    };
+    const bool is_pageable = is_most(use.calls.staged_bytes);
+    if (is_pageable) {
+      cause_.evidence.emplace_back("the asynchronous calls block, so the memory is pageable");
+      cause_.advice.emplace_back(
+          "copy from pinned memory: pin_memory=True in the DataLoader, and non_blocking=True in "
+          ".to()");
+    } else if (is_most(use.calls.awaited_bytes)) {
+      cause_.evidence.emplace_back("the thread waits for each copy as soon as it has asked for it");
+      cause_.advice.emplace_back(
+          "pass non_blocking=True to .to(), with pin_memory=True in the DataLoader");
+    }
+    cause_.advice.push_back(fmt::format(
+        "{}send fewer bytes, as by converting from uint8 on the GPU",
+        is_most(use.calls.serial_bytes)
+            ? "copy the next batch on a stream of its own, beside this one's kernels, or "
+            : ""));
+  }
+};
+
 }  // namespace
 
-void explain_copies(const RankContext& context, Cause& cause) {
-  if (cause.reason != Reason::slow_copy) return;
-  const RankGpu& use = context.rank.gpu;
-  const Calls& copies = use.calls.to_device();
-  if (!use.gpus.empty()) cause.subject = gpu_name(*use.gpus.begin());
-  const double observed = context.rank.ledger.observed;
-  cause.evidence.push_back(fmt::format(
-      "{} waits {} of the time for copies from the host: {}/s, in {:.0f} copies a second",
-      cause.subject.empty() ? "the trainer" : cause.subject,
-      format_percent(share(cause.seconds, observed)), format_bytes(ratio(copies.bytes, observed)),
-      ratio(copies.count, observed)));
-  if (const auto* gpu =
-          use.gpus.empty() ? nullptr : find_in(context.period.node.gpu.devices, *use.gpus.begin()))
-    explain_link(*gpu, cause);
-
-  const auto is_most = [&](std::uint64_t bytes) {
-    return share(bytes, copies.bytes) >= kMostBytes;
-  };
-  const bool is_pageable = is_most(use.calls.staged_bytes);
-  if (is_pageable) {
-    cause.evidence.emplace_back("the asynchronous calls block, so the memory is pageable");
-    cause.advice.emplace_back(
-        "copy from pinned memory: pin_memory=True in the DataLoader, and non_blocking=True in "
-        ".to()");
-  } else if (is_most(use.calls.awaited_bytes)) {
-    cause.evidence.emplace_back("the thread waits for each copy as soon as it has asked for it");
-    cause.advice.emplace_back(
-        "pass non_blocking=True to .to(), with pin_memory=True in the DataLoader");
-  }
-  cause.advice.push_back(
-      fmt::format("{}send fewer bytes, as by converting from uint8 on the GPU",
-                  is_most(use.calls.serial_bytes)
-                      ? "copy the next batch on a stream of its own, beside this one's kernels, or "
-                      : ""));
+void explain_gpu(const RankContext& context, const Blame& blame, Cause& cause) {
+  call_method_for<Explainer::gpu>(blame.reason, GpuExplainer(context, blame, cause));
 }
 
 std::vector<std::string> notes_on_gpus(const RankContext& context) {

@@ -8,12 +8,10 @@
 namespace whystall {
 namespace {
 
-class RemoteExplainer {
+class RemoteExplainer : public ExplainerBase {
  public:
   RemoteExplainer(const RankContext& context, const Blame& blame, Cause& cause)
-      : context_(context),
-        blame_(blame),
-        cause_(cause),
+      : ExplainerBase(context, blame, cause),
         peer_evidence_(evidence_behind(context, blame)),
         peer_(peer_evidence_.peer ? *peer_evidence_.peer : PeerCounters{}),
         name_(context.peer_name(blame.peer)),
@@ -36,7 +34,7 @@ class RemoteExplainer {
         name_, more_workers(context_.rank))};
   }
 
-  void unresponsive() {
+  void silent_server() {
     say("{} is not answering: one request has waited at least {}", source_,
         format_seconds(std::max(to_seconds(peer_.silence.value), to_seconds(kStuck))));
     if (peer_evidence_.probes && peer_evidence_.probes->answers.count() > 0) {
@@ -118,8 +116,7 @@ class RemoteExplainer {
                     interface.empty() ? "" : " dev " + interface)};
   }
 
-  // For a reason that is told elsewhere, such as metadata or a checkpoint.
-  void say_split() {
+  void split_by_hop() {
     std::map<Hop, double> hops;
     for (const auto& [blame, seconds] : context_.rank.charges) {
       if (blame.reason == blame_.reason) hops[blame.hop] += seconds;
@@ -133,11 +130,6 @@ class RemoteExplainer {
   }
 
  private:
-  template <typename... Values>
-  void say(fmt::format_string<Values...> text, Values&&... values) {
-    cause_.evidence.push_back(fmt::format(text, std::forward<Values>(values)...));
-  }
-
   std::string rate() const {
     return format_bytes(ratio(peer_.bytes_received + peer_.bytes_sent, context_.period.seconds));
   }
@@ -188,9 +180,6 @@ class RemoteExplainer {
     return waited.empty() ? "" : largest_first(waited)[0].first;
   }
 
-  const RankContext& context_;
-  const Blame& blame_;
-  Cause& cause_;
   PeerEvidence peer_evidence_;
   PeerCounters peer_;
   std::string name_;
@@ -200,34 +189,22 @@ class RemoteExplainer {
 }  // namespace
 
 PeerEvidence evidence_behind(const RankContext& context, const Blame& blame) {
-  const State state = blame.reason == Reason::slow_write      ? State::write
+  const State state = is_checkpoint(blame.reason)             ? State::write
                       : blame.reason == Reason::slow_metadata ? State::metadata
                                                               : State::read;
   return evidence_on(blame.peer, {state, blame.filesystem}, context.nearby.remote);
 }
 
 void explain_remote(const RankContext& context, const Blame& blame, Cause& cause) {
-  if (blame.peer == 0) return;
-  if (const PeerCounters* peer = find_in(context.nearby.remote.peers, blame.peer)) {
-    cause.peer = peer->endpoint;
-  }
-  RemoteExplainer explainer(context, blame, cause);
-  switch (blame.reason) {
-    case Reason::slow_server:
-      return explainer.slow_server();
-    case Reason::unresponsive:
-      return explainer.unresponsive();
-    case Reason::loss:
-      return explainer.loss();
-    case Reason::queueing:
-      return explainer.queueing();
-    case Reason::distance:
-      return explainer.distance();
-    case Reason::host_network:
-      return explainer.host_network();
-    default:
-      return explainer.say_split();
-  }
+  call_method_for<Explainer::remote>(blame.reason, RemoteExplainer(context, blame, cause));
+}
+
+void explain_silent_server(const RankContext& context, const Blame& blame, Cause& cause) {
+  RemoteExplainer(context, blame, cause).silent_server();
+}
+
+void explain_split_by_hop(const RankContext& context, const Blame& blame, Cause& cause) {
+  RemoteExplainer(context, blame, cause).split_by_hop();
 }
 
 }  // namespace whystall

@@ -13,15 +13,13 @@ constexpr double kLongTail = 8;  // p99 over p50
 constexpr double kSaturated = 0.8;
 constexpr double kNoticeableSeconds = 1e-6;
 
-class StorageExplainer {
+class StorageExplainer : public ExplainerBase {
  public:
   StorageExplainer(const RankContext& context, const Blame& blame, Cause& cause)
-      : context_(context),
-        blame_(blame),
-        cause_(cause),
+      : ExplainerBase(context, blame, cause),
         ledger_(context.rank.ledger),
         source_(describe_source(context, blame.disk, blame.filesystem)),
-        writes_(blame.reason == Reason::slow_write || mostly_writes()),
+        writes_(is_checkpoint(blame.reason) || mostly_writes()),
         disk_(weigh_disk(context, blame.disk, writes_)) {}
 
   void slow_device() {
@@ -84,12 +82,14 @@ class StorageExplainer {
         format_seconds(mean_wait(is_metadata)));
     say("the job waits for {:.0f} such calls a second",
         ratio(total_here(ledger_.file_wait_counts, is_metadata), ledger_.observed));
+    say_split_by_hop();
     cause_.advice = {
         "pack small files into large shards (tar, LMDB, Parquet), keep files open between "
         "samples, or lengthen the mount's attribute and entry caching"};
   }
 
   void unresponsive() {
+    if (blame_.peer != 0) return explain_silent_server(context_, blame_, cause_);
     say("{} is not answering: one request has waited at least {}", source_,
         format_seconds(ledger_.longest_file_wait));
     if (disk_.counters) {
@@ -132,14 +132,10 @@ class StorageExplainer {
       for (std::string& line : raise_limit(*disk_.limit, 4))
         cause_.advice.push_back(std::move(line));
     }
+    say_split_by_hop();
   }
 
  private:
-  template <typename... Values>
-  void say(fmt::format_string<Values...> text, Values&&... values) {
-    cause_.evidence.push_back(fmt::format(text, std::forward<Values>(values)...));
-  }
-
   template <typename Match>
   double total_here(const TimeByState& by_state, Match match) const {
     return total_where(by_state, [&](const Activity& activity) {
@@ -171,6 +167,10 @@ class StorageExplainer {
         op.queue.mean() >= kNoticeableSeconds
             ? " and " + format_seconds(op.queue.mean()) + " in its queue"
             : "");
+  }
+
+  void say_split_by_hop() {
+    if (blame_.peer != 0) explain_split_by_hop(context_, blame_, cause_);
   }
 
   FabricEvidence say_fabric() {
@@ -219,9 +219,6 @@ class StorageExplainer {
                         shell_word(limit.file))};
   }
 
-  const RankContext& context_;
-  const Blame& blame_;
-  Cause& cause_;
   const Ledger& ledger_;
   std::string source_;
   bool writes_;
@@ -231,27 +228,7 @@ class StorageExplainer {
 }  // namespace
 
 void explain_storage(const RankContext& context, const Blame& blame, Cause& cause) {
-  StorageExplainer explainer(context, blame, cause);
-  switch (blame.reason) {
-    case Reason::slow_device:
-      return explainer.slow_device();
-    case Reason::noisy_neighbour:
-      return explainer.noisy_neighbour();
-    case Reason::slow_filesystem:
-      return explainer.slow_filesystem();
-    case Reason::rdma:
-      return explainer.rdma();
-    case Reason::slow_metadata:
-      return explainer.slow_metadata();
-    case Reason::unresponsive:
-      return blame.peer == 0 ? explainer.unresponsive() : void();
-    case Reason::io_limit:
-      return explainer.io_limit();
-    case Reason::slow_write:
-      return explainer.slow_write();
-    default:
-      return;
-  }
+  call_method_for<Explainer::storage>(blame.reason, StorageExplainer(context, blame, cause));
 }
 
 }  // namespace whystall

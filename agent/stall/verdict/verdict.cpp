@@ -52,15 +52,6 @@ std::vector<Cause> rank_causes(const RankPeriod& rank) {
   return causes;
 }
 
-void put_into_words(const RankContext& context, Cause& cause) {
-  const Blame blame = main_blame(context.rank, cause.reason);
-  cause.subject = blame.subject;
-  explain_storage(context, blame, cause);
-  explain_remote(context, blame, cause);
-  explain_node(context, blame, cause);
-  explain_copies(context, cause);
-}
-
 // Whether the traffic left open if it is the server or the network, and no probe has settled it.
 bool is_a_guess(const RankContext& context, const Blame& blame) {
   if (blame.peer == 0) return false;
@@ -96,10 +87,13 @@ std::optional<Activity> main_disk(const Ledger& ledger) {
 // Only what was measured can be ruled out.
 std::vector<std::string> rule_out(const RankContext& context, const std::vector<Cause>& causes) {
   const auto seconds = context.rank.lost_by_reason();
-  const auto is_clear = [&](std::initializer_list<Reason> reasons) {
+  const double negligible = kNegligible * context.rank.lost();
+  const auto is_clear = [&](Reason reason) { return value_in(seconds, reason) < negligible; };
+  const auto are_clear = [&](auto... groups) {
     double total = 0;
-    for (const Reason reason : reasons) total += value_in(seconds, reason);
-    return total < kNegligible * context.rank.lost();
+    for (const auto& [reason, lost] : seconds)
+      total += ((info(reason).group == groups) || ...) ? lost : 0;
+    return total < negligible;
   };
   const bool limits_known = context.period.measured_by(kCgroupCollector);
   const auto disk = main_disk(context.rank.ledger);
@@ -109,30 +103,27 @@ std::vector<std::string> rule_out(const RankContext& context, const std::vector<
 
   std::vector<std::string> cleared;
   rule_out_remote_hops(context, cleared);
-  using enum Reason;
-  if (is_clear({slow_device, noisy_neighbour, slow_filesystem, unresponsive, slow_write})) {
-    // Under memory pressure the disk is busy, but only as a victim.
-    if (disks_known && causes[0].reason == io_limit) {
+  if (are_clear(ReasonGroup::storage)) {
+    if (disks_known && info(causes[0].reason).group == ReasonGroup::io_limit) {
       cleared.push_back(fmt::format("the disk ({} busy)", format_percent(measured.busy)));
-    } else if (is_clear({memory_pressure, slow_metadata, slow_server, loss, queueing, distance,
-                         host_network, rdma})) {
+    } else if (are_clear(ReasonGroup::remote, ReasonGroup::metadata, ReasonGroup::memory)) {
       cleared.emplace_back("storage");
     }
-  } else if (disks_known && is_clear({noisy_neighbour})) {
+  } else if (disks_known && is_clear(Reason::noisy_neighbour)) {
     cleared.push_back("other users of " + context.disk_name(disk->disk));
   }
-  if (limits_known && disks_known && is_clear({io_limit})) {
+  if (limits_known && disks_known && are_clear(ReasonGroup::io_limit)) {
     cleared.emplace_back("an I/O limit");
   }
-  if (is_clear({cpu_quota, cpu_contention, cpu_bound})) {
+  if (are_clear(ReasonGroup::cpu)) {
     cleared.emplace_back("CPU");
   } else {
-    if (limits_known && is_clear({cpu_quota})) cleared.emplace_back("a CPU quota");
-    if (is_clear({cpu_contention})) cleared.emplace_back("other users of the CPUs");
+    if (limits_known && is_clear(Reason::cpu_quota)) cleared.emplace_back("a CPU quota");
+    if (is_clear(Reason::cpu_contention)) cleared.emplace_back("other users of the CPUs");
   }
-  if (limits_known && is_clear({memory_pressure})) cleared.emplace_back("memory");
-  if (is_clear({slow_metadata})) cleared.emplace_back("metadata");
-  if (context.rank.gpu.has_copy_times() && is_clear({slow_copy}))
+  if (limits_known && are_clear(ReasonGroup::memory)) cleared.emplace_back("memory");
+  if (are_clear(ReasonGroup::metadata)) cleared.emplace_back("metadata");
+  if (context.rank.gpu.has_copy_times() && are_clear(ReasonGroup::copies))
     cleared.emplace_back("copies to the GPU");
   return cleared;
 }
@@ -184,7 +175,9 @@ Verdict hung_verdict() {
 
 // Checkpoints are few and long, so their share against a stall turns on how many the window caught.
 bool has_stall_and_checkpoints(const RankPeriod& rank, double threshold) {
-  const double saving = value_in(rank.lost_by_reason(), Reason::slow_write);
+  double saving = 0;
+  for (const auto& [blame, seconds] : rank.losses)
+    saving += is_checkpoint(blame.reason) ? seconds : 0;
   return std::min(saving, rank.lost() - saving) >= threshold * rank.ledger.observed;
 }
 
@@ -201,10 +194,7 @@ Confidence confidence_in(const RankContext& context, const Verdict& verdict, dou
   const Cause& first = verdict.causes[0];
   if (first.reason == Reason::unknown || first.share < kLikelyWinner) return Confidence::low;
   if (is_a_guess(context, main_blame(context.rank, first.reason))) {
-    // The other reasons hold wherever the round trip's time went.
-    using enum Reason;
-    if (first.reason == slow_server || first.reason == queueing || first.reason == distance)
-      return Confidence::low;
+    if (info(first.reason).hop_basis == HopBasis::round_trip) return Confidence::low;
     doubtful = true;
   }
   if (first.reason == Reason::slow_copy)
@@ -241,7 +231,8 @@ Verdict judge(const RankContext& context, double threshold) {
   Verdict verdict = judge_without_words(context.rank, threshold);
   if (!verdict.healthy) {
     if (!context.rank.is_stalled(threshold)) return verdict;  // idle or hung
-    for (Cause& cause : verdict.causes) put_into_words(context, cause);
+    for (Cause& cause : verdict.causes)
+      explain_cause(context, main_blame(context.rank, cause.reason), cause);
     verdict.ruled_out = rule_out(context, verdict.causes);
   }
   verdict.notes = notes_on(context, verdict.healthy);
