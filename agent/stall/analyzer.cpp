@@ -11,6 +11,8 @@
 namespace whystall {
 namespace {
 
+// Servers are judged over so much on either side of a tick, since one has too few probes and
+// losses.
 constexpr Nanos kNearby = 2500 * kMillisecond;
 
 bool lives_at(const Thread& thread, Nanos time) {
@@ -32,7 +34,7 @@ Placement placement_of(const Rank& rank, const TaskTable& tasks) {
   return placement;
 }
 
-// By the set of CPUs that it could have been spent on.
+// A job's CPU seconds, by the set of CPUs on which they could have been spent.
 using CpuUse = std::map<std::vector<std::uint32_t>, double>;
 
 CpuUse cpu_use_of(const Job& job, const TaskTable& tasks, Span span) {
@@ -83,7 +85,9 @@ JobPeriod account_job(const Tracker& tracker, const Job& job, Span span,
   return result;
 }
 
-// A mount's waits are set against its daemon's or its calls', so both must be of the same ticks.
+// The counters to keep for judging servers over several ticks. A mount's waits are among them
+// because they are compared with its daemon's waits or its NFS calls, which must be of the same
+// ticks.
 NodeCounters remote_part_of(const NodeCounters& tick, const std::map<DeviceId, Mount>& mounts) {
   NodeCounters part{.remote = tick.remote};
   if (std::ranges::any_of(mounts, [](const auto& entry) { return entry.second.over_rdma; }))
@@ -118,7 +122,7 @@ void Analyzer::settle(Period& period) const {
   if (tracker_.jobs().empty()) return;
   const Span span = period.span;
   period.mounts = tracker_.mounts();   // more may have been named since
-  std::optional<NodeCounters> nearby;  // dear with many peers, so added up only when needed
+  std::optional<NodeCounters> nearby;  // costly with many peers, so added up only when needed
   const NodeCounters none;
   for (const Job& job : tracker_.jobs()) {
     JobPeriod accounted = account_job(tracker_, job, span, period.node);

@@ -1,3 +1,12 @@
+// Turns frames into periods. It never touches the machine, so live runs, replays and tests share
+// it.
+//
+// Each frame updates the threads' timelines and roles (track/), and ends one tick. The tick is
+// settled later, in three steps for each rank: what the loader was doing during its stalls
+// (accounting/), the reasons for that (verdict/attribution.h), and how much of it the GPU lost
+// (gpu/losses.h).
+//
+// Limit: a settled tick is never revised, so what is learnt after the hindsight does not reach it.
 #pragma once
 
 #include <deque>
@@ -11,8 +20,6 @@
 
 namespace whystall {
 
-// Turns frames into periods. It never touches the machine, so live runs, replays and tests share
-// it.
 class Analyzer {
  public:
   // A tick is settled `hindsight` after it ends. By then most of its waits have ended, and more is

@@ -7,6 +7,7 @@
 namespace whystall {
 namespace {
 
+// Only the worst are kept, so that a long recording takes no more memory than a short one.
 constexpr std::size_t kMostSpells = 64;
 
 }  // namespace

@@ -10,15 +10,15 @@
 
 namespace whystall {
 
-// Nobody needs the answer before the end, so hindsight is limited only by memory. So much on either
-// side of a stretch is enough to judge it.
+// A diagnosis's hindsight, and how much is read on either side of the stretch that it judges. It
+// can be long because the answer is not needed before the end, so only memory limits it.
 inline constexpr Nanos kContext = 15 * kSecond;
 
 struct DiagnosisPlan {
   double threshold = kDefaultThreshold;
   Span focus = kAllTime;
   bool with_tracks = false;
-  // Hears every tick once it is settled, and whether the report covers it.
+  // Is called with every tick once it is settled, and with whether the report covers it.
   std::function<void(const Period&, bool is_covered)> on_tick = [](const Period&, bool) {};
 };
 

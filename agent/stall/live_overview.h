@@ -10,6 +10,7 @@ namespace whystall {
 // The last few seconds as a report, and the last few minutes as moments.
 class LiveOverview {
  public:
+  // How far back the charts of a live view reach.
   static constexpr Nanos kRemembered = 120 * kSecond;
 
   LiveOverview(Nanos window, double threshold) : threshold_(threshold), recent_(window) {}

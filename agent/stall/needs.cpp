@@ -7,8 +7,16 @@
 namespace whystall {
 namespace {
 
+// The share of its time that a trainer must wait on files before the costlier I/O hooks are
+// attached. It is well under the default threshold, so that they are there by the time a verdict
+// needs them.
 constexpr double kIoWorthTracing = 0.02;
-constexpr double kWorthProbing = 0.2;  // of the time lost
+
+// Probes are extra traffic, so they go only where they could change a verdict: to a rank with this
+// share of its loss undecided, and to its peers that have this share of the worst peer's time.
+constexpr double kWorthProbing = 0.2;
+
+// The probes' fixed rate is shared among the peers, and each needs several answers.
 constexpr std::size_t kMostPeersProbed = 4;
 
 }  // namespace

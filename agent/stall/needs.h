@@ -1,4 +1,4 @@
-// What analysis would like to know next. The service attaches the hooks and sends the probes.
+// What analysis would like to know next. The caller attaches the hooks and sends the probes.
 #pragma once
 
 #include "stall/analyzer.h"

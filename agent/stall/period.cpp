@@ -64,7 +64,8 @@ std::map<Hop, double> stall_by_hop(const std::map<Blame, double>& charges) {
 }
 
 std::vector<Pid> JobPeriod::ranks_to_judge() const {
-  // A rank seen for less than this share of the longest-seen rank's time is not judged.
+  // A rank seen for less than this share of the longest-seen rank's time is not judged. One short
+  // stall could make it the worst.
   constexpr double kSeenEnough = 0.25;
   double longest = 0;
   for (const auto& [pid, rank] : ranks) longest = std::max(longest, rank.ledger.observed);

@@ -39,16 +39,17 @@ struct Placement {
 // A rank's GPUs. Times are seconds, the mean over them.
 struct RankGpu {
   std::set<GpuIndex> gpus;
-  bool is_shared = false;  // with another job, whose work would pass for ours
-  double measured = 0;     // of the time watched, the part in which their activity is known
+  bool is_shared = false;  // with another job, whose work would pass for this one's
+  double measured = 0;     // the time in which their activity is known
   double idle = 0;
   double lost = 0;
-  double copies_judged = 0;  // of that part, the one in which CUDA calls were timed too
-  double copying = 0;        // by the trainer, which is a part of its stall
-  double certain_copying = 0;
-  CudaCounters calls;  // of all its threads
+  double copies_judged = 0;    // the part of `measured` in which CUDA calls were timed too
+  double copying = 0;          // the trainer's copies, which are a part of its stall
+  double certain_copying = 0;  // the part of that which needs no estimate
+  CudaCounters calls;          // of all its threads
 
-  // Probes that saw nothing, or no direction, do not show that no time went on copies.
+  // Whether `copying` was measured. It was not if the probes saw no call, or only copies of unknown
+  // direction.
   bool has_copy_times() const;
 };
 

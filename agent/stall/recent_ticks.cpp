@@ -9,8 +9,12 @@
 namespace whystall {
 namespace {
 
-// Two ticks, unless a command or trouble on the fabric has cut them short.
+// A new stall needs two ticks. It is given in seconds because a command, or trouble on the fabric,
+// can cut ticks short.
 constexpr double kShortestNewStallSeconds = 1.5;
+
+// Ticks are not exactly a second long, so the window may run over by half of one.
+constexpr Nanos kWindowSlack = kSecond / 2;
 
 bool is_stalled(const JobPeriod* job, double threshold) {
   return job && !job->ranks.empty() && job->worst().is_stalled(threshold);
@@ -38,7 +42,7 @@ JobPeriod job_over(auto first_tick, auto end, const std::string& id) {
 void RecentTicks::add(const Period& tick) {
   ticks_.push_back(tick);
   // The newest always stays, however long it was.
-  while (ticks_.size() > 1 && tick.span.end - ticks_.front().span.start > length_ + kSecond / 2)
+  while (ticks_.size() > 1 && tick.span.end - ticks_.front().span.start > length_ + kWindowSlack)
     ticks_.pop_front();
 }
 

@@ -6,11 +6,12 @@
 
 namespace whystall {
 
-// For a verdict that is kept current: one tick, with room for jitter.
+// The hindsight of a verdict that is kept current. It is just under a tick, so that the next frame
+// settles a tick even if it comes a little early.
 inline constexpr Nanos kLiveHindsight = 900 * kMillisecond;
 
-// A window that slides. It would water down a new stall for many seconds, so a job that was
-// healthy, and has stalled since up to the analyzer's latest tick, is judged on that stall alone.
+// The sliding window behind a live verdict. Its average would hide a new stall for many seconds. So
+// a job that was healthy, and has stalled in every tick since, is judged on those ticks alone.
 class RecentTicks {
  public:
   explicit RecentTicks(Nanos length) : length_(length) {}
@@ -22,11 +23,11 @@ class RecentTicks {
   Period total() const;
   // `window` is total().
   Report report(const Period& window, const Analyzer& analyzer, double threshold) const;
-  // Of the jobs that still run. With no words, they cost far less than a report.
+  // For the jobs that still run. They have no evidence or advice, so cost far less than a report.
   std::map<std::string, Verdict> verdicts(const Analyzer& analyzer, double threshold) const;
 
  private:
-  // By job, the ticks since each began.
+  // For each job with a new stall, the ticks since that began.
   std::map<std::string, Period> new_stalls(const Analyzer& analyzer, double threshold) const;
 
   Nanos length_;

@@ -6,11 +6,20 @@
 namespace whystall {
 namespace {
 
-// Workers with a full queue go idle. One that stays busy all through a long wait is behind.
+// A wait at an unknown call site is a stall if it lasts this long and a worker is busy for this
+// share of it. Workers that are ahead fill their queue and go idle, so one that stays busy is
+// behind.
 constexpr Nanos kLongWait = kSecond;
 constexpr double kBusyThroughout = 0.8;
 
+// A worker's exit that takes longer than this was held up by its work, and is charged to that.
+constexpr Nanos kLongestExit = kSecond;
+
+// A peer that is sent this many bytes more than it returns is taking an upload, not requests.
 constexpr std::uint64_t kLargerThanAnyRequest = 256 << 10;
+
+// The wait for a CPU after a sleep cannot be divided. It is a stall if this share of the sleep was.
+constexpr double kMostlyFetching = 0.5;
 
 class Accountant {
  public:
@@ -47,7 +56,7 @@ class Accountant {
   }
 
  private:
-  // Whether the other party was a worker on its way in or out.
+  // Whether the wait was ended by a thread's exit, or by a worker that was still starting.
   bool is_turnover(const Wait& wait, const Slice& slice) const {
     const std::size_t* index =
         wait.kind == WaitKind::thread ? find_in(rank_.worker_of, wait.who) : nullptr;
@@ -63,14 +72,15 @@ class Accountant {
       (is_file_output(wait.kind) ? ledger_.checkpoint : ledger_.stall)[activity] += seconds;
       return !is_file_output(wait.kind);
     }
-    // A trainer with workers uses its sockets for rendezvous and logging.
+    // Only a trainer with no loader fetches over its sockets. Others use them for rendezvous and
+    // logs.
     if (const double fetching = rank_.has_loader ? 0 : add_own_fetching(wait, seconds);
         fetching > 0) {
       ledger_.other_waits += seconds - fetching;
-      return 2 * fetching >= seconds;
+      return fetching >= kMostlyFetching * seconds;
     }
     if (is_channel_wait(wait.kind) && rank_.is_loader(wait.who)) {
-      if (wait.kind == WaitKind::thread_exit && wait.longest < kLongWait) {
+      if (wait.kind == WaitKind::thread_exit && wait.longest < kLongestExit) {
         ledger_.stall[{State::startup}] += seconds;  // the end of an epoch
       } else {
         charge_waker(wait.who, span, seconds);
@@ -98,7 +108,7 @@ class Accountant {
     return total_of(fetching);
   }
 
-  // For a wait with no waker: it is still going on, or it timed out.
+  // Guesses whether a wait with no waker is for the loader. It is still going on, or it timed out.
   bool awaits_loader(const Wait& wait, Span span) const {
     if (const CallSite* site = find_in(threads_.at(rank_.trainer).sites, wait.site())) {
       return site->by_loader > site->by_others;
@@ -110,7 +120,8 @@ class Accountant {
            });
   }
 
-  // PyTorch's wait for a batch times out every five seconds, and starts again.
+  // Whether a long wait at the same site has just timed out. PyTorch's wait for a batch does so
+  // every five seconds and starts again, so a young wait may be the rest of an old one.
   bool renews_long_wait(const Wait& wait, Span span) const {
     bool renews = false;
     const Span just_before{span.start - kLongWait, span.start};
@@ -125,10 +136,12 @@ class Accountant {
 
   void charge_waker(Tid waker, Span span, double seconds) {
     const std::size_t* index = find_in(rank_.worker_of, waker);
-    // A feeder or a relay that was itself busy explains that much of the wait.
+    // The waker is a relay, or a worker's helper such as its queue's feeder thread. Its own work
+    // explains a part of the wait, and the rest is passed on to the worker behind it.
     if (!index || waker != rank_.workers[*index].loop) {
       const TimeByState own = work_.of_thread(waker, span);
-      // A worker's helpers run only to hand over. A relay also works while nobody waits for it.
+      // A helper runs only to hand a batch over, so all of its work counts. A relay also works
+      // while nobody waits for it, so it counts by the share of the span in which it was busy.
       const double explained = index ? std::min(seconds, total_of(own))
                                      : seconds * share(total_of(own), to_seconds(span.length()));
       add_scaled(ledger_.stall, own, explained);
@@ -149,6 +162,7 @@ class Accountant {
     ledger_.stall_by_worker[worker.loop] += seconds;
   }
 
+  // Shares the time among the workers, by how long the relay waited for each.
   void charge_through_relay(Tid relay, Span span, double seconds) {
     std::map<std::size_t, double> awaited;
     threads_.at(relay).timeline.visit(span, [&](const Slice& slice, double fraction) {
@@ -165,6 +179,7 @@ class Accountant {
     }
   }
 
+  // The last resort, when no one worker is known to have been awaited.
   void charge_busy_workers(Span span, double seconds) {
     TimeByState by_state;
     for (const Worker& worker : rank_.workers)

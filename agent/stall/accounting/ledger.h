@@ -10,6 +10,7 @@
 
 namespace whystall {
 
+// What a thread was doing.
 enum class State : std::uint8_t {
   read,
   fault,
@@ -24,8 +25,10 @@ enum class State : std::uint8_t {
   other,
 };
 
+// One wait of this length suggests a hang, since even slow storage answers a request sooner.
 inline constexpr Nanos kStuck = 2 * kSecond;
 
+// A state, with what was waited on.
 struct Activity {
   State state = State::other;
   DeviceId filesystem = 0;
@@ -49,16 +52,16 @@ struct Ledger {
   TimeByState stall;  // by what the loader was doing meanwhile
   TimeByState checkpoint;
   double ran = 0;
-  double cpu_denied = 0;   // outside the hand-off
+  double cpu_denied = 0;   // waits for a CPU, but for those that end a stall
   double other_waits = 0;  // for a GPU, other ranks or threads that are not the loader's
   std::map<Tid, double> stall_by_worker;
 
   // The loader, and the trainer's own file waits, during stalls or not.
   TimeByState work;
   std::map<Tid, WorkerTimes> worker_times;
-  TimeByState file_wait_counts;
-  Histogram file_waits;   // of input
-  Histogram node_bursts;  // on a CPU or waiting for one, between two sleeps
+  TimeByState file_wait_counts;  // numbers of waits, not seconds
+  Histogram file_waits;          // of input
+  Histogram node_bursts;         // on a CPU or waiting for one, between two sleeps
   double longest_file_wait = 0;
   double longest_cpu_wait = 0;  // the total of the thread that waited most
   double worker_starts = 0;

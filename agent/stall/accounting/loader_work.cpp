@@ -8,10 +8,12 @@
 namespace whystall {
 namespace {
 
+// A wait on one of these is for memory, and not for storage.
 constexpr std::array<std::string_view, 6> kMemoryFilesystems{"tmpfs", "ramfs",    "hugetlbfs",
                                                              "proc",  "devtmpfs", "sysfs"};
 
-// A bio before a wait on one of these was readahead for some local file.
+// Such a mount has no local disk. If a thread sent a block request (a bio) before waiting on it,
+// that was readahead for some other file.
 bool sends_no_bios(const Mount& mount) {
   constexpr std::array<std::string_view, 10> kRemote{
       "nfs", "nfs4", "lustre", "ceph", "cifs", "smb3", "9p", "virtiofs", "beegfs", "wekafs"};
@@ -38,14 +40,16 @@ WorkerTimes times_of(const TimeByState& work, Nanos lived, double stall_caused) 
           total_in_state(work, State::cpu_wait), total_where(work, is_input), stall_caused};
 }
 
-// A slice goes into the distributions of the span in which it ends, or of every span that it fills.
+// A histogram cannot take a fraction of a slice. The slice counts whole in the span in which it
+// ends, and in any span that it covers entirely.
 bool is_sampled_in(const Slice& slice, Span span) {
   return slice.end <= span.end || slice.start <= span.start;
 }
 
 }  // namespace
 
-// A thread spins while it waits for a copy, and that is no preprocessing.
+// A thread spins while it waits for a copy to the GPU. That share of its CPU time is worked out
+// here, so that it does not pass for preprocessing.
 LoaderWork::LoaderWork(const Tracker& tracker, const Rank& rank, const SocketWaits& sockets,
                        const GpuSide& gpu, Span tick)
     : tracker_(tracker), rank_(rank), sockets_(sockets) {
@@ -81,7 +85,8 @@ TimeByState LoaderWork::of_thread(Tid tid, Span span) const {
     const Span part = span_of(slice).within(span);
     const double starting =
         fraction * ratio(part.within({0, starting_until}).length(), part.length());
-    // New workers queue for a CPU behind each other. Waiting longer than they run is contention.
+    // New workers queue for a CPU behind each other, which is a part of starting. Only waiting for
+    // longer than they run is left as a wait for a CPU.
     const Nanos own_crowding = std::min(cpu_waits(slice), slice.ran);
     add(by_state, {State::startup}, slice.ran + own_crowding, starting);
     add(by_state, {State::cpu}, slice.ran, (fraction - starting) * (1 - copying));
@@ -104,7 +109,8 @@ TimeByState LoaderWork::socket_waits_of_helpers(const Worker& worker, Span span)
         add_all(by_state, sockets_.of_sleep(tid, wait, to_seconds(wait.slept) * fraction));
     });
   }
-  std::erase_if(by_state, [](const auto& entry) { return entry.first.peer == 0; });  // a listener
+  // A socket with no peer is most likely a listener, which waits for no input.
+  std::erase_if(by_state, [](const auto& entry) { return entry.first.peer == 0; });
   return by_state;
 }
 
@@ -117,7 +123,7 @@ TimeByState LoaderWork::of_worker(const Worker& worker, Span span, bool delivere
     if (tid != worker.loop) helpers_busy += total_of(work);
   }
 
-  // Helper threads listen and doze all day, so their sleeps count only while the loop waits too.
+  // Helper threads may wait on sockets all the time, so that counts only while the loop waits too.
   const TimeByState fetching = socket_waits_of_helpers(worker, span);
   double fetching_left = total_of(fetching);
   const Timeline& loop = tracker_.tasks().threads.at(worker.loop).timeline;
@@ -137,7 +143,7 @@ TimeByState LoaderWork::of_worker(const Worker& worker, Span span, bool delivere
         fetching_left -= through_helpers;
         seconds -= through_helpers;
       }
-      if (by_helper) {  // its work is counted already
+      if (by_helper) {  // the helper's work was added above
         const double explained = std::min(seconds, helpers_busy);
         helpers_busy -= explained;
         seconds -= explained;

@@ -1,4 +1,10 @@
-// What a rank's loader was doing during a span.
+// What a rank's loader was doing during a span, as time by state.
+//
+// A worker's threads are pooled, since its loop may leave the reading to helpers. When the loop
+// sleeps on a helper, the helper's work and its waits for sockets stand for that sleep.
+//
+// Limits: the order within a slice is not known, so a span takes a proportional part of each. A
+// wait for a watched thread outside the worker is not followed, and counts as nothing.
 #pragma once
 
 #include "stall/accounting/socket_waits.h"
@@ -15,8 +21,8 @@ class LoaderWork {
   // Time on a CPU, waiting for one, or waiting for I/O.
   TimeByState of_thread(Tid tid, Span span) const;
 
-  // The same over all of a worker's threads. A worker that `delivered` was not idle, so any other
-  // sleep of its loop is work too, of a kind that we cannot name.
+  // The same over all of a worker's threads, with its waits for sockets. If it `delivered` a batch
+  // at the end of the span it was not idle, so sleeps that could be idleness count as State::other.
   TimeByState of_worker(const Worker& worker, Span span, bool delivered) const;
 
   // Fills in the ledger's figures about the loader as a whole.

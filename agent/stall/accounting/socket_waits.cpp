@@ -7,7 +7,8 @@
 namespace whystall {
 namespace {
 
-// An event loop that wakes sooner than this, with no word from its peers, has timers to run.
+// While its peers are silent, an event loop waits for them only if it sleeps this long. One that
+// wakes sooner is running timers.
 constexpr Nanos kLongSleep = 500 * kMillisecond;
 
 bool was_heard(PeerId id, const RemoteCounters& tick) {
@@ -38,7 +39,8 @@ const SocketWaits::Awaited& SocketWaits::awaited_by(Tid tid) const {
   const Thread& thread = tasks_.threads.at(tid);
   auto waited = counters_.seconds_waited_by(tid);
   if (total_of(waited) <= 0) {
-    // A connection that hangs is still under the name of the last thread to read it.
+    // A connection belongs to the last thread that read from it. If it hangs, that may still be
+    // another thread of the process than the one that now waits.
     for (const Tid sibling : tasks_.processes.at(thread.latest.pid).threads) {
       for (const auto& [id, seconds] : counters_.seconds_waited_by(sibling)) {
         if (seconds > 0 && !was_heard(id, counters_)) waited[id] += seconds;

@@ -1,5 +1,10 @@
-// Names the peers behind a thread's sleeps. A sleep in an event loop does not say what it is for,
-// so it is matched with the time for which the thread's connections awaited something.
+// Names the TCP peers behind a thread's sleeps.
+//
+// A sleep does not say which connection it was for, so it is shared out by how long the thread's
+// connections waited for each peer in the same tick. A sleep in an event loop may not be for a
+// socket at all, so it counts only as far as those waits cover it.
+//
+// Limits: UDP sockets, and connections that the job accepted, have no peer.
 #pragma once
 
 #include "frame/remote.h"
@@ -8,8 +13,8 @@
 
 namespace whystall {
 
-// Each peer's share of an owner's waits. Those that sent something leave none for the silent: a
-// connection that is never answered may be a log's, or a long poll.
+// Each peer's share of the time `waited`. If any peer sent something in the tick, the silent ones
+// get no share, since a connection that is never answered may be a log's or a long poll.
 std::map<PeerId, double> shares_of_peers(const std::map<PeerId, double>& waited,
                                          const RemoteCounters& tick);
 
@@ -24,8 +29,8 @@ class SocketWaits {
  private:
   struct Awaited {
     std::map<PeerId, double> shares;
-    double share_of_events = 0;
-    bool heard = false;
+    double share_of_events = 0;  // of its sleeps in event loops, the part that was for peers
+    bool heard = false;          // from any of those peers
   };
   const Awaited& awaited_by(Tid tid) const;
 

@@ -40,7 +40,7 @@ std::string_view words_for(State state) {
   return "other";
 }
 
-std::map<State, double> by_state(const TimeByState& by_state) {
+std::map<State, double> seconds_in_each_state(const TimeByState& by_state) {
   std::map<State, double> seconds;
   for (const auto& [activity, amount] : by_state) seconds[activity.state] += amount;
   return seconds;
@@ -65,8 +65,8 @@ Pieces trainer_pieces(const Tracker& tracker, const Rank& rank, const Period& ti
   Pieces pieces;
   Ledger before;
   account(tracker, rank, tick.span, tick.node, [&](Span room, const Ledger& now) {
-    const auto earlier = by_state(before.stall);
-    for (const auto& [state, seconds] : by_state(now.stall))
+    const auto earlier = seconds_in_each_state(before.stall);
+    for (const auto& [state, seconds] : seconds_in_each_state(now.stall))
       lay(pieces, room, seconds - value_in(earlier, state), kStallPiece, words_for(state));
     lay(pieces, room, total_of(now.checkpoint) - total_of(before.checkpoint), "checkpoint");
     lay(pieces, room, now.cpu_denied - before.cpu_denied, words_for(State::cpu_wait));
@@ -85,7 +85,7 @@ Pieces loader_pieces(const Timeline& timeline, Span tick, WorkIn work_in) {
     const TimeByState work = work_in(room);
     // A worker's threads may be busy at once.
     const double scale = share(to_seconds(room.length()), total_of(work));
-    for (const auto& [state, seconds] : by_state(work))
+    for (const auto& [state, seconds] : seconds_in_each_state(work))
       lay(pieces, room, seconds * scale, words_for(state));
   });
   return pieces;
@@ -104,7 +104,7 @@ void add_tracks(const Tracker& tracker, const Job& job, Period& tick) {
     };
     add(rank.trainer, Role::trainer, trainer_pieces(tracker, rank, tick));
 
-    // Copies are known by the tick, and not by the moment.
+    // Only a tick's total of copies is known, so they get a track of their own.
     Pieces copies;
     Span room = tick.span;
     lay(copies, room, period->gpu.copying, kStallPiece, words_for(State::copy));

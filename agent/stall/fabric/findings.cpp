@@ -10,26 +10,43 @@
 namespace whystall {
 namespace {
 
+// Traffic varies by itself. A drop in bandwidth counts only if it is this deep, lasts for several
+// samples, and is from a rate that is more than a trickle.
 constexpr double kClearDrop = 0.2;
 constexpr Nanos kShortestDrop = 100 * kMillisecond;
 constexpr double kLeastRateToDrop = 1e6;  // bytes a second
+
+// It must also be this share of both directions together, since the ACKs going the other way may
+// fall when nothing else does. That is a clear drop in one of two equal directions.
+constexpr double kDropOfBothWays = kClearDrop / 2;
+
+// A healthy port has stray events. Fewer are needed if a drop in bandwidth goes with them.
 constexpr std::uint64_t kFewestWithDrop = 5;
 constexpr std::uint64_t kFewestAlone = 10;
-constexpr double kLongPaused = 0.05;  // of the time
-constexpr double kMostlyPaused = 0.25;
+
+// Shares of the time. Short pauses are flow control at work, and long ones cost as much bandwidth.
+constexpr double kLongPaused = 0.05;    // makes a finding
+constexpr double kMostlyPaused = 0.25;  // makes it critical with no second counter
+
+constexpr Nanos kPauseUnit = 1000;  // pause counters are in microseconds
+
+// Keeps a finding to one readable sentence.
 constexpr std::size_t kMostQuoted = 4;
 
-// Events for each packet, in the order of RdmaTrouble. Congestion control marks a few all the time.
+// Events for each packet, in the order of RdmaTrouble, that make a finding and that can explain a
+// wait. Congestion needs far more, since its control marks some packets all the time. A link's
+// errors are noticeable at any rate.
 constexpr std::array<double, kTroubleKinds> kNoticeableShare{1e-6, 0.01, 0, 1e-6};
 constexpr std::array<double, kTroubleKinds> kHarmfulShare{1e-4, 0.05, 1e-4, 1e-4};
 
-// A cause must have at least one event for so many that it is said to explain.
+// A bad link or a slow receiver explains the port's losses if it has one event for so many of them.
+// One dropped packet can put many that follow it out of sequence.
 constexpr std::uint64_t kLossesForEachCause = 100;
 
 // What moved on a port, of one kind of trouble.
 struct Signs {
-  std::map<std::string, std::uint64_t> leading;
-  std::map<std::string, std::uint64_t> supporting;
+  std::map<std::string, std::uint64_t> leading;     // rises of the counters that can make a finding
+  std::map<std::string, std::uint64_t> supporting;  // and of those that are only quoted
   std::uint64_t events = 0;  // of the counter that moved most, since they overlap
   double paused = 0;
   bool is_severe = false;
@@ -48,9 +65,8 @@ void add_drop(const Slowdown& slowdown, Signs& signs) {
   const std::size_t way = missing(0) >= missing(1) ? 0 : 1;
   signs.rate_before = slowdown.expected[way] / to_seconds(slowdown.length);
   signs.rate_during = slowdown.moved[way] / to_seconds(slowdown.length);
-  // The trickle of ACKs going the other way may fall when nothing else does.
   const bool matters =
-      missing(way) >= kClearDrop / 2 * (slowdown.expected[0] + slowdown.expected[1]);
+      missing(way) >= kDropOfBothWays * (slowdown.expected[0] + slowdown.expected[1]);
   const double drop = share(missing(way), slowdown.expected[way]);
   if (matters && drop >= kClearDrop && signs.rate_before >= kLeastRateToDrop) signs.drop = drop;
 }
@@ -66,7 +82,7 @@ Signs moved_signs(RdmaTrouble kind, const RdmaPort& port) {
     signs.blames_peer &= sign->blames_peer;
     signs.is_severe |= sign->weight == severe;
     if (sign->weight == paused) {
-      signs.paused = std::max(signs.paused, share(count.rise, port.clock / 1000));
+      signs.paused = std::max(signs.paused, share(count.rise, port.clock / kPauseUnit));
     } else {
       signs.events = std::max(signs.events, count.rise);
     }

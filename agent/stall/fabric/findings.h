@@ -1,4 +1,12 @@
 // What the counters of RDMA ports say over a period.
+//
+// Each counter is a sign of one kind of trouble (frame/rdma.h). A healthy port counts a few of
+// most, so signs make a finding only if they are many for the traffic, if bandwidth fell while they
+// came (slowdowns.h), if the link was long paused, or if even one is severe. A finding is critical
+// with a fall or a severe sign, or when it is harmful and a second counter agrees.
+//
+// Limits: the counters are for a port, and not for a job. Only the names of InfiniBand, mlx5 and
+// Soft-RoCE are known, and the thresholds have met no real card.
 #pragma once
 
 #include <vector>
@@ -19,7 +27,8 @@ struct PortTrouble {
   Finding finding(const RdmaPortKey& port) const;
 };
 
-// The root first: a bad cable or a full receiver explains the loss that it causes.
+// Root causes come first. Loss that a bad cable or a full receiver explains is told as part of
+// that.
 std::vector<PortTrouble> troubles_of(const RdmaPortKey& key, const RdmaPort& port);
 
 // Of every port, and between them.

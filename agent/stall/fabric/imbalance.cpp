@@ -11,11 +11,27 @@
 namespace whystall {
 namespace {
 
+// One whole tick, with room for jitter. Rates over less are too uneven to compare.
 constexpr Nanos kShortestComparison = 900 * kMillisecond;
-constexpr double kBusyPort = 0.02;  // of its line rate
-constexpr double kLagging = 0.5;    // of the others' median
-constexpr double kUnused = 0.01;
-constexpr double kSameMix = 0.25;
+
+// A port under this share of its line rate is too quiet to be a standard for others.
+constexpr double kBusyPort = 0.02;
+
+// Shares of the traffic of the ports like it.
+constexpr double kLagging = 0.5;  // collectives load their ports evenly, so this is far off
+constexpr double kUnused = 0.01;  // what is left is not the job's traffic
+
+// Ports are alike if the shares of their traffic that they send differ by no more than this. That
+// is midway between collectives, which send half, and storage, which sends next to nothing.
+constexpr double kSameSentShare = 0.25;
+
+// An unused port did the same work once if the busy one has carried at most this many times as
+// much.
+constexpr std::uint64_t kSimilarHistory = 2;
+
+// An unused port, or one of another speed, may have another purpose. It is reported only if it is
+// the odd one out against this many.
+constexpr std::size_t kFewestToOutvote = 3;
 
 double rate_of(const RdmaPort& port) { return ratio(port.traffic(), to_seconds(port.clock)); }
 
@@ -34,14 +50,14 @@ bool is_comparable(const RdmaPort& port) {
          port.bytes.named.size() == kDirections.size();
 }
 
-// Collectives send as much as they receive, and storage mostly receives.
 bool does_the_same(const RdmaPort& port, const RdmaPort& busy) {
   if (port.link_layer != busy.link_layer) return false;
-  // A port that is not used shows no mix. It is a twin only if it has carried as much before.
+  // An unused port has no balance of sending and receiving to compare, so its past decides.
   if (rate_of(port) < kUnused * rate_of(busy)) {
-    return port.line_rate == busy.line_rate && ever_carried(port) >= ever_carried(busy) / 2;
+    return port.line_rate == busy.line_rate &&
+           ever_carried(port) >= ever_carried(busy) / kSimilarHistory;
   }
-  return std::abs(sent_share(port) - sent_share(busy)) <= kSameMix;
+  return std::abs(sent_share(port) - sent_share(busy)) <= kSameSentShare;
 }
 
 }  // namespace
@@ -62,13 +78,13 @@ std::vector<Finding> imbalance_findings(const RdmaPorts& ports) {
       others.push_back(rate_of(other));
       as_fast += other.line_rate == port.line_rate ? 1 : 0;
     }
-    // Cards of another speed have another purpose, unless this is the one that is slow.
-    if (as_fast == 0 && others.size() < 3) continue;
+    if (as_fast == 0 && others.size() < kFewestToOutvote) continue;
     std::ranges::sort(others);
     const double usual = others[others.size() / 2];
     if (rate_of(port) >= kLagging * usual) continue;
     // A job that has only some of the node's GPUs leaves several cards unused.
-    if (rate_of(port) < kUnused * usual && (unused > 0 || others.size() < 3)) continue;
+    if (rate_of(port) < kUnused * usual && (unused > 0 || others.size() < kFewestToOutvote))
+      continue;
     findings.push_back(
         {"rdma_imbalance", Severity::warning, key.name(),
          fmt::format("{} carries {}/s, where {} like it {} {}/s; check its link's rate and its "

@@ -9,12 +9,27 @@
 namespace whystall {
 namespace {
 
+// Events come in clusters, and a sender recovers slowly. A shorter gap belongs to the trouble.
 constexpr Nanos kLullWithinTrouble = 300 * kMillisecond;
+
+// The usual rate follows the last few seconds of traffic. It fades more slowly while the port is
+// idle, so that it outlasts the gaps between collectives.
 constexpr Nanos kCalmFadesIn = 2 * kSecond;
-constexpr Nanos kLeastCalm = 200 * kMillisecond;
-constexpr Nanos kCalmGoodFor = 60 * kSecond;  // by then the job may be doing something else
 constexpr Nanos kIdleFadesIn = 10 * kSecond;
-constexpr double kIdleShare = 0.05;  // of the usual rate
+
+// One or two samples are no usual rate. Telling idle from busy needs only a rough one.
+constexpr Nanos kLeastCalm = 200 * kMillisecond;
+constexpr Nanos kLeastCalmToTellIdle = kLeastCalm / 2;
+
+// After this long the job may be doing something else, so the usual rate is no longer used.
+constexpr Nanos kCalmGoodFor = 60 * kSecond;
+
+// A sample with no more than this share of the usual rate is a gap between bursts, not slow
+// traffic.
+constexpr double kIdleShare = 0.05;
+
+// An idle sample counts as a slowdown only if the calm traffic was steady, which is busy this many
+// times as long as idle. Otherwise it may be an ordinary gap.
 constexpr Nanos kSteadyForEachIdle = 10;
 
 Slowdown stretch_of(const RdmaSample& sample) {
@@ -38,15 +53,15 @@ std::array<bool, kTroubleKinds> slow_signs_in(const RdmaPort& port) {
 
 }  // namespace
 
-bool SlowdownTracker::Spells::is_idle(const RdmaSample& sample) const {
-  const double usual = calm_.length >= kLeastCalm / 2 ? pace_of(calm_) : 0;
+bool SlowdownTracker::Comparison::is_idle(const RdmaSample& sample) const {
+  const double usual = calm_.length >= kLeastCalmToTellIdle ? pace_of(calm_) : 0;
   return pace_of(stretch_of(sample)) <= kIdleShare * usual;
 }
 
-void SlowdownTracker::Spells::learn_calm(const RdmaSample& sample) {
+void SlowdownTracker::Comparison::learn_calm(const RdmaSample& sample) {
   const Slowdown stretch = stretch_of(sample);
   const bool idle = is_idle(sample);
-  // The time before a job began says nothing of what the port can carry.
+  // Far more traffic than usual means that a job has begun, so what was learnt before is dropped.
   if (!idle && pace_of(calm_) < kIdleShare * pace_of(stretch)) {
     calm_ = {};
     calm_idle_ = 0;
@@ -63,9 +78,8 @@ void SlowdownTracker::Spells::learn_calm(const RdmaSample& sample) {
   }
 }
 
-void SlowdownTracker::Spells::compare(const RdmaSample& sample, Slowdown& into) const {
+void SlowdownTracker::Comparison::compare(const RdmaSample& sample, Slowdown& into) const {
   if (calm_.length < kLeastCalm || sample.end - calm_until_ > kCalmGoodFor) return;
-  // A pause is a stall only in traffic that had none.
   if (is_idle(sample) && calm_idle_ * kSteadyForEachIdle > calm_.length) return;
   Slowdown stretch = stretch_of(sample);
   for (std::size_t way = 0; way < kDirections.size(); ++way)
@@ -73,7 +87,7 @@ void SlowdownTracker::Spells::compare(const RdmaSample& sample, Slowdown& into) 
   into += stretch;
 }
 
-void SlowdownTracker::Spells::add(const RdmaSample& sample, bool is_troubled, Slowdown& into) {
+void SlowdownTracker::Comparison::add(const RdmaSample& sample, bool is_troubled, Slowdown& into) {
   since_trouble_.push_back(sample);
   const Nanos lull = sample.end - since_trouble_[0].start;
   if (!is_troubled && is_open_ && lull < kLullWithinTrouble) return;

@@ -10,11 +10,14 @@ namespace {
 // In bytes a second. Pageable memory is staged by one thread, and seldom goes faster than this.
 constexpr double kFastestStaging = 12e9;
 
-// A wait that would make a copy slower than these is for something else. The second is for waits
-// that no kernel explains, which may still be an artefact of NVML's coarse samples.
-constexpr double kSlowestStaging = 2e9;
+// Copies are assumed to be no slower than these, so any longer wait is for something else.
+constexpr double kSlowestStaging = 2e9;     // bytes a second, from pageable memory
+constexpr double kSlowestLinkShare = 0.25;  // of the link's speed, from pinned memory
+constexpr double kSlowestCall = 50e-6;      // seconds for each call, however few its bytes
+
+// Waiting that no kernel explains is believed down to this many bytes a second. It needs some
+// limit, since it may be an artefact of NVML's coarse samples.
 constexpr double kSlowestCopy = 20e6;
-constexpr double kSlowestCall = 50e-6;  // seconds
 
 double time_in_calls(const CudaCounters& calls) {
   return static_cast<double>(calls.to_device().count) * kSlowestCall;
@@ -23,7 +26,8 @@ double time_in_calls(const CudaCounters& calls) {
 }  // namespace
 
 double longest_likely_copy(const CudaCounters& calls, PcieLink link) {
-  const double direct = link.bytes_per_second() > 0 ? link.bytes_per_second() / 4 : kSlowestStaging;
+  const double direct =
+      link.bytes_per_second() > 0 ? link.bytes_per_second() * kSlowestLinkShare : kSlowestStaging;
   const std::uint64_t staged = std::min(calls.staged_bytes, calls.to_device().bytes);
   return ratio(staged, std::min(direct, kSlowestStaging)) +
          ratio(calls.to_device().bytes - staged, direct) + time_in_calls(calls);
@@ -52,7 +56,8 @@ CopyTime estimate_copy_time(const CopyContext& context) {
   const double most = std::min(waited, context.idle + on_link);
   const double staging = ratio(calls.staged_bytes, kFastestStaging);
 
-  // A drained GPU was idle all through the stall before the copy, and then had nothing else to do.
+  // A copy that begins just after a sync has no kernels to wait for, so all of its time counts. The
+  // GPU was also idle during the stall before it, which leaves only the rest of the idle time.
   const double on_drained =
       std::min({to_seconds(calls.copying_drained), longest_likely_copy(calls, context.link),
                 std::max(context.idle - context.stalled, 0.0) + on_link});

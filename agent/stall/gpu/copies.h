@@ -1,7 +1,12 @@
 // How much of a trainer's time in CUDA calls went on copies to its GPU.
 //
-// A copy waits for the kernels before it, and an asynchronous one only queues, so the length of a
-// call alone says nothing. Launches are too frequent to probe. What is known besides bounds it.
+// The length of a call does not tell: a copy waits for the kernels before it, and an asynchronous
+// one only queues. Kernel launches are too frequent to probe. So the time is the largest of four
+// lower bounds, and at most what the trainer waited and the GPU was idle. Two bounds are certain:
+// the bytes at the link's speed, and the waiting that the GPU's busy time cannot cover. Two are
+// estimates: the staging of pageable memory, and copies that began on a GPU with nothing queued.
+//
+// Limit: the speeds are assumptions, and the model has met only stand-ins for a GPU.
 #pragma once
 
 #include "frame/gpu.h"
@@ -24,7 +29,7 @@ struct CopyTime {
 
 CopyTime estimate_copy_time(const CopyContext& context);
 
-// In seconds. Any longer in these calls is more likely a wait for kernels.
+// The most seconds that these copies are likely to take. Any more is probably a wait for kernels.
 double longest_likely_copy(const CudaCounters& calls, PcieLink link = {});
 
 }  // namespace whystall

@@ -61,7 +61,8 @@ void weigh_rank(const GpuContext& context, const Rank& rank, JobPeriod& job) {
   use.measured = period.ledger.observed;
   use.idle = use.measured * (1 - *busy);
 
-  // Copies come first: one that had to wait for kernels shows that the stall before it was hidden.
+  // Copies get the idle time first, and stalls the rest. If a copy had to wait for kernels, the GPU
+  // was still working through the stall before it.
   const CopyTime copies = trainers_copy_time(context, rank, period);
   const double exposed = share(use.idle - copies.seconds, period.lost());
   for (auto& [blame, seconds] : period.losses) seconds *= exposed;
@@ -87,7 +88,7 @@ bool joins_collectives(const GpuContext& context, Pid pid, const RankPeriod& ran
 
 // A GPU that waits for a late rank inside a collective looks busy, and has lost as much.
 void add_up_gpus(const GpuContext& context, JobPeriod& job) {
-  std::map<GpuIndex, const RankPeriod*> speakers;
+  std::map<GpuIndex, const RankPeriod*> worst_users;
   std::set<GpuIndex> in_lockstep;
   const RankPeriod* slowest = nullptr;
   const auto keep_worse = [](const RankPeriod*& kept, const RankPeriod& rank) {
@@ -95,12 +96,12 @@ void add_up_gpus(const GpuContext& context, JobPeriod& job) {
   };
   for (const auto& [pid, rank] : job.ranks) {
     if (rank.gpu.measured <= 0) continue;
-    for (const GpuIndex gpu : rank.gpu.gpus) keep_worse(speakers[gpu], rank);
+    for (const GpuIndex gpu : rank.gpu.gpus) keep_worse(worst_users[gpu], rank);
     if (!joins_collectives(context, pid, rank)) continue;
     in_lockstep.insert(rank.gpu.gpus.begin(), rank.gpu.gpus.end());
     keep_worse(slowest, rank);
   }
-  for (auto [gpu, rank] : speakers) {
+  for (auto [gpu, rank] : worst_users) {
     job.gpus.indices.insert(gpu);
     job.gpus.measured += rank->gpu.measured;
     const double idle = rank->gpu.idle;

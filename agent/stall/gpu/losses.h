@@ -1,5 +1,12 @@
 // From a trainer's waits to what its GPU lost. A GPU works through its queue while its trainer
 // waits, so only the waiting that goes with idle time is a loss.
+//
+// In each tick, the loss is the trainer's wait or its GPU's idle time, whichever is less, and every
+// reason's charge shrinks in proportion. Ranks that join collectives each lose what the worst
+// loses.
+//
+// Limits: where activity is not known, or another job shares the GPU, the whole wait counts as
+// lost. Within a tick, idle time for other reasons can pass for a stall's.
 #pragma once
 
 #include "stall/gpu/timeline.h"

@@ -6,7 +6,14 @@
 namespace whystall {
 namespace {
 
+// A span with too few samples borrows those of this long before it, which is a tick and a margin.
 constexpr Nanos kSampleReach = 1500 * kMillisecond;
+
+// Samples must cover this share of a span to stand for it, since a job's GPU use comes in bursts.
+constexpr double kLeastCovered = 0.5;
+
+// A process stays a GPU's user for a few ticks after NVML last listed it, so that its last ticks
+// are still judged by that GPU.
 constexpr Nanos kRememberUsers = 3 * kSecond;
 
 }  // namespace
@@ -34,7 +41,6 @@ void GpuTimeline::drop_before(Nanos time) {
 std::optional<double> GpuTimeline::busy_share(GpuIndex gpu, Span span) const {
   const auto* samples = find_in(activity_, gpu);
   if (!samples) return std::nullopt;
-  // One sample of a job that works in fits says little, so a bare span takes the last second's.
   for (const Span wider : {span, Span{span.start - kSampleReach, span.end}}) {
     double busy = 0;
     Nanos covered = 0;
@@ -43,7 +49,9 @@ std::optional<double> GpuTimeline::busy_share(GpuIndex gpu, Span span) const {
       covered += overlap;
       busy += sample.busy * static_cast<double>(overlap);
     }
-    if (covered > 0 && 2 * covered >= span.length()) return ratio(busy, covered);
+    if (covered > 0 &&
+        static_cast<double>(covered) >= kLeastCovered * static_cast<double>(span.length()))
+      return ratio(busy, covered);
   }
   return std::nullopt;
 }

@@ -1,3 +1,7 @@
+// When each GPU was busy, on the clock of the threads' timelines, and who uses it.
+//
+// Limits: NVML's samples cover a sixth of a second at best, and do not say whose kernels ran. Users
+// are therefore known only by the memory that they hold.
 #pragma once
 
 #include <deque>
@@ -7,16 +11,15 @@
 
 namespace whystall {
 
-// When each GPU was busy, on the clock of the threads' timelines, and who uses it.
 class GpuTimeline {
  public:
   void add(const Frame& frame);
   void drop_before(Nanos time);
 
-  // Where a part of the span is not covered yet, the rest speaks for it.
+  // The mean of the samples in the span, or none if they cover too little of it.
   std::optional<double> busy_share(GpuIndex gpu, Span span) const;
 
-  // With the memory that it holds on each. A stray context on another rank's GPU is left out.
+  // With the memory that it holds on each. A stray context on another rank's GPU is not a use.
   std::map<GpuIndex, std::uint64_t> gpus_of(Pid pid) const;
 
  private:
@@ -31,7 +34,9 @@ class GpuTimeline {
 
 // Whether so much memory, beside a larger holding, stands for real work on that GPU.
 constexpr bool is_real_holding(std::uint64_t memory, std::uint64_t larger) {
-  return memory >= larger / 4;
+  // A rank often opens a context on another rank's GPU, which holds far less than a model does.
+  constexpr std::uint64_t kStrayIsSmallerBy = 4;
+  return memory >= larger / kStrayIsSmallerBy;
 }
 
 }  // namespace whystall

@@ -20,7 +20,7 @@ const JobReport* earlier_self(const JobReport& job, const Report& report, const 
     return [&one](const JobReport& other) { return other.identity.id == one.identity.id; };
   };
   if (const JobReport* same = only_job(earlier, has_id(job))) return same;
-  // One that is in both reports is spoken for.
+  // A job whose ID is in both reports is paired already.
   const auto is_unpaired = [&](const JobReport& one) {
     return !only_job(report, has_id(one)) || !only_job(earlier, has_id(one));
   };
@@ -36,7 +36,8 @@ const JobReport* earlier_self(const JobReport& job, const Report& report, const 
 Baseline baseline_from(const JobReport& before, const JobReport& after) {
   Baseline baseline{before.identity.id, before.command, before.observed_seconds,
                     before.worst(),     before.hops,    before.verdict};
-  // Ranks without a measured GPU have lost all of their stall, so like is set against like.
+  // Without a measured GPU the whole stall counts as lost. If only one run has its GPU measured,
+  // both are therefore compared by their stalls.
   const bool is_alike =
       before.worst().gpu_idle_ratio.has_value() == after.worst().gpu_idle_ratio.has_value();
   const auto loss_of = [&](const RankReport& rank) {

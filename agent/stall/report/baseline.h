@@ -6,8 +6,9 @@
 
 namespace whystall {
 
-// Sets each job beside itself in an earlier report. A job that was restarted for a fix has a new
-// ID, so failing that it is matched by its command, and failing that a lone job by the lone job.
+// Compares each job with itself in an earlier report. Jobs are matched by ID. One that was
+// restarted has a new ID, so the command is tried next, and last the only jobs of both reports are
+// paired.
 void compare_with_baseline(const Report& earlier, const std::string& name, Report& report);
 
 }  // namespace whystall

@@ -3,6 +3,7 @@
 namespace whystall {
 namespace {
 
+// Each trace sends probes, and the report waits for it.
 constexpr std::size_t kMostPeersTraced = 2;
 
 bool is_same_host(const Endpoint& a, const Endpoint& b) {

@@ -7,11 +7,18 @@
 namespace whystall {
 namespace {
 
+// These bound memory. Further ranks are left out, and the jobs that ended first are forgotten.
 constexpr std::size_t kMostRanksTotalled = 1024;
 constexpr std::size_t kMostJobsTotalled = 256;
+
+// Slurm's epilog asks for the summary when the job's script ends, which may be long after training.
 constexpr Nanos kKeepSlurmJobs = 24 * 3600 * kSecond;
+
+// Over a long job most reasons get some time. Those with a smaller share of the loss are left out.
 constexpr double kLeastShareTold = 0.05;
-constexpr double kWorthNewWords = 1.1;  // times the loss that the old ones tell of
+
+// A reason is explained anew when it costs this many times as much, so that noise makes no reports.
+constexpr double kWorthNewWords = 1.1;
 
 }  // namespace
 
@@ -96,7 +103,7 @@ std::optional<JobSummary> JobTotals::summary_of(const std::string& job, double t
     cause.reason = reason;
     cause.seconds = seconds;
     cause.share = share(seconds, worst.totals.lost);
-    // A healthy job's rare stalls are worth telling; the crumbs of its every step are not.
+    // For a healthy job, tell only the reasons that once made a stall, and so have evidence.
     const bool is_worth_telling = !summary.is_healthy || !cause.evidence.empty();
     if (is_worth_telling && cause.share >= kLeastShareTold)
       summary.causes.push_back(std::move(cause));

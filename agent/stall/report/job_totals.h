@@ -9,11 +9,12 @@ namespace whystall {
 class JobTotals {
  public:
   void add(const Period& settled);
-  // Takes the words for the reasons from a report on the latest window.
+  // Keeps each reason's evidence and advice from the window in which it cost most.
   void explain(const Report& report);
-  // Whether a reason is new, or costs clearly more than ever. A report is too dear for every tick.
+  // Whether explain() is worth a report, which is too costly to make every tick: a reason is new,
+  // or costs clearly more than ever before.
   bool wants_words(const std::map<std::string, Verdict>& verdicts) const;
-  // Slurm's are kept for longer: a job's script goes on after training, and may train again.
+  // Slurm jobs are kept for longer: their script goes on after training, and may train again.
   void forget_ended(Nanos keep);
 
   // By its ID or its Slurm number.
@@ -26,7 +27,7 @@ class JobTotals {
     std::map<Reason, double> lost;
   };
   struct Job {
-    JobSummary summary;  // but for what comes from the worst rank
+    JobSummary summary;  // without the worst rank's figures, which summary_of() adds
     Nanos last_seen = 0;
     std::map<std::uint32_t, Rank> ranks;
     std::map<Reason, Cause> words;

@@ -11,12 +11,13 @@
 namespace whystall {
 namespace {
 
+// With fewer waits than this, a hop's p50 and p99 would say nothing of its spread.
 constexpr std::uint64_t kFewestSamples = 10;
 
 void add_hops(const Period& window, const RankPeriod& rank, JobReport& report) {
   report.hops = report.checkpoint_hops = {{Hop::endpoint, 0}, {Hop::ingest, 0}};
   if (rank.gpu.has_copy_times()) report.hops[Hop::gpu_transfer] = 0;
-  // The network's part is 0 only if no mount hides its network from us.
+  // The network's part is absent, not 0, if time went to a mount whose network cannot be seen.
   bool sees_network = window.measured_by(kNetCollector);
   for (const auto& [blame, seconds] : rank.charges) {
     auto& hops = is_checkpoint(blame.reason) ? report.checkpoint_hops : report.hops;
@@ -27,7 +28,8 @@ void add_hops(const Period& window, const RankPeriod& rank, JobReport& report) {
     report.hops.emplace(Hop::network, 0);
     report.checkpoint_hops.emplace(Hop::network, 0);
   }
-  // The widest in time, not in proportion: 10 us against 1 us holds up nobody.
+  // The most variable hop is chosen by difference, not by ratio: 10 us against 1 us holds up
+  // nobody.
   double widest = 0;
   for (const auto& [hop, latencies] : rank.latencies) {
     const auto spread = spread_of(latencies, kFewestSamples);

@@ -5,11 +5,22 @@
 namespace whystall {
 namespace {
 
+// One good tick does not end a spell, but two do.
 constexpr Nanos kLongestLull = 1500 * kMillisecond;
+
+// Smaller losses, as at the turn of an epoch, are too common to tell one by one.
 constexpr double kLeastLossSeconds = 1;
+
+// A tick is a surge if one reason takes this much more of its time than in the run so far. The run
+// needs a few ticks before its average means anything.
+constexpr double kSurge = 0.25;
 constexpr double kSecondsToKnowTheUsual = 5;
-constexpr double kSurge = 0.25;  // of the time, for one reason
+
+// A surge that lasts this long becomes the usual, so that a further one can be seen.
 constexpr Nanos kNewNormalAfter = 20 * kSecond;
+
+// Ranks can take turns to stall for days, with none over the threshold overall. Such ticks are
+// dropped after this long, or they would fill memory and water down a real stall.
 constexpr Nanos kLongestUntold = 60 * kSecond;
 
 }  // namespace
@@ -30,7 +41,7 @@ void SpellFinder::tell(Run& run, std::vector<Spell>& told) const {
   const double lost = job.worst().lost();
   if (lost < kLeastLossSeconds) return;
   const Verdict verdict = report_job(period, job, threshold_).verdict;
-  if (verdict.healthy || verdict.idle) return;  // its ranks took turns
+  if (verdict.healthy || verdict.idle) return;  // no one rank lost enough
   const Cause& cause = verdict.causes.at(0);
   told.push_back({.span = period.span,
                   .unix_start = period.unix_end - period.span.length(),
@@ -51,7 +62,6 @@ void SpellFinder::extend(std::optional<Run>& run, const Period& tick, const JobP
   run->observed += job.worst().ledger.observed;
   add_all(run->lost, job.worst().lost_by_reason());
   if (run->is_told) return;
-  // Ranks can take turns for days, which would fill memory and water down a real stall.
   if (run->stalled.span.length() > std::max(patience_, kLongestUntold)) run->stalled = {};
   run->stalled.append_node(tick);
   run->stalled.jobs[job.identity.id].append(job);

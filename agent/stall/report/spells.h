@@ -1,3 +1,10 @@
+// Finds spells: the stretches in which a job stalls, which an average over minutes would hide.
+//
+// Ticks over the threshold are joined into a run, which is told as a spell once, when it ends or
+// has gone on for long enough. A job that always stalls a little can still have an outage, so ticks
+// far worse than the run's average form a second run, the surge, which is told by itself.
+//
+// Limits: a spell begins and ends with a tick, and one that is told early says nothing of its rest.
 #pragma once
 
 #include <map>
@@ -10,10 +17,9 @@
 
 namespace whystall {
 
-// Finds the stretches in which a job stalls, which an average over minutes would hide.
 class SpellFinder {
  public:
-  // One that goes on for `patience` is told then, and not again.
+  // A spell that lasts for `patience` is told at that point, and not again when it ends.
   SpellFinder(double threshold, Nanos patience) : threshold_(threshold), patience_(patience) {}
 
   void set_threshold(double threshold) { threshold_ = threshold; }
@@ -30,7 +36,6 @@ class SpellFinder {
 
     bool is_outdone_by(const RankPeriod& tick) const;
   };
-  // A job that always stalls a little can still have an outage.
   struct Runs {
     std::optional<Run> usual;
     std::optional<Run> surge;

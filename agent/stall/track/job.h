@@ -15,13 +15,13 @@ namespace whystall {
 struct Worker {
   Tid loop = 0;  // the thread that makes the batches; the others help it
   std::vector<Tid> threads;
-  Nanos starting_until = 0;  // its first delivery, if we saw it born
+  Nanos starting_until = 0;  // its first delivery; 0 if it started before it was watched
 };
 
 struct Rank {
   Pid pid = 0;
   Tid trainer = 0;
-  std::optional<std::uint32_t> number;  // the job's own, unless other ranks have it too
+  std::optional<std::uint32_t> number;  // as the job gives it; none if others have the same
   std::uint32_t label = 0;              // the number, or else a stable one that no other rank has
   bool has_loader = false;              // workers, now or earlier
   std::vector<Worker> workers;

@@ -11,19 +11,28 @@ namespace {
 
 constexpr std::string_view kWorkerName = "pt_data_worker";
 
-// A spawned worker takes its name, and delivers, only after its imports.
+// How long a new process may count as a worker that is starting. A spawned worker takes its name,
+// and delivers its first batch, only after its imports.
 constexpr Nanos kLongestStart = 30 * kSecond;
 
-// Of the busiest process in its tree, and of the time watched.
+// With no loader in sight, a process needs this share of the busiest one's activity to be a rank.
+// Ranks do similar work, while the shells and monitors beside them do far less.
 constexpr double kComparablyBusy = 0.1;
+
+// A process that runs or waits for input for less than this share of the time is idle. A launcher
+// that only polls its children should stay below it.
 constexpr double kNotIdle = 0.005;
 
-// A rank that reads for itself also trains in between. Yet on a slow CPU, page faults alone take a
-// worker several percent of its time.
+// A child that waits for input this many times as long as it runs is taken for a hung worker. A
+// rank that reads for itself would also train in between. The factor cannot be much higher: on a
+// slow CPU, page faults alone take several percent of a worker's time.
 constexpr Nanos kWaitsPerWork = 20;
 
+// Any child may wake its parent once, as by saying that it has started.
+constexpr std::uint64_t kFewestWakeUps = 2;
+
 bool keeps_waking(const Process& waker, const Process& sleeper) {
-  return value_in(waker.woke, sleeper.pid).count >= 2;
+  return value_in(waker.woke, sleeper.pid).count >= kFewestWakeUps;
 }
 
 class RoleFinder {
@@ -51,20 +60,21 @@ class RoleFinder {
  private:
   Process& process(Pid pid) const { return tasks_.processes.at(pid); }
 
-  // A fork inherits the device file, but cannot use the GPU.
+  // A fork of a GPU's user inherits the open device file, but cannot use the GPU.
   bool uses_gpu(const Process& candidate) const {
     const Pid owner = tree_.owner(candidate.pid);
     return candidate.facts.holds_gpu &&
            !(candidate.leader.forked && owner != 0 && process(owner).facts.holds_gpu);
   }
 
-  // Compilers and loggers talk to a thread of their own in the trainer's process.
+  // This tells a loader from compilers and loggers, which wake a side thread of the trainer.
   bool wakes_main_thread(const Process& child, const Process& owner) const {
     const Thread* main = find_in(tasks_.threads, owner.pid);
     return main && std::ranges::any_of(child.threads,
                                        [&](Tid tid) { return main->woken_by.contains(tid); });
   }
 
+  // False if the child shows signs of being a trainer, or of starting others.
   bool may_serve(const Process& child, const Process& owner) const {
     if (holds_trainer_.contains(child.pid) || is_fork_server(child)) {
       return false;
@@ -79,25 +89,27 @@ class RoleFinder {
     if (child.leader.name == kWorkerName) return true;
     if (!may_serve(child, owner)) return false;
     if (owner.had_named_workers) {
+      // This loader names its workers, so a child without the name can only be a new one.
       return runs_owners_code(child) && now_ - child.leader.started < kLongestStart;
     }
     // A worker that is ahead is woken by its trainer, and one that is behind wakes it.
     if (runs_owners_code(child))
       return owner.had_workers || keeps_waking(child, owner) || keeps_waking(owner, child);
-    // A launcher that reads its child's log is woken by it too, but never wakes it in turn.
+    // The child is another program. Waking the owner is not enough, since a launcher that reads its
+    // child's log is woken too. The owner must also wake the child, or be the one with the GPU.
     return keeps_waking(child, owner) && wakes_main_thread(child, owner) &&
            (keeps_waking(owner, child) || (uses_gpu(owner) && !uses_gpu(child)));
   }
 
-  // A job that hung before we came, or crawls, shows no batch being handed over. If a copy of a
-  // waiting process does next to nothing but wait for input, it is most likely its worker.
+  // A job that hung before it was watched, or that crawls, shows no batch being handed over. A copy
+  // of an idle process that does little but wait for input is then most likely its worker.
   bool hangs_as_worker(const Process& child, const Process& owner) const {
     const Thread* thread = find_in(tasks_.threads, child.pid);
     return thread && thread->usage().input_waits > kWaitsPerWork * thread->usage().ran &&
            runs_owners_code(child) && may_serve(child, owner) && is_idle(owner);
   }
 
-  // Children must have been classified already.
+  // Finds the owner's workers, and whether it is a launcher. Its children must be classified first.
   void classify(Process& owner) {
     bool proven = false;
     bool presumed = false;
@@ -106,7 +118,7 @@ class RoleFinder {
       proven |= is_worker(process(pid), owner);
       presumed |= hangs_as_worker(process(pid), owner);
     }
-    // Once one child is a worker, so are its like, idle or not.
+    // Once one child is a worker, so are all that run the owner's code, even the idle ones.
     owner.had_workers |= proven;
     bool launches = false;
     bool has_workers = false;
@@ -120,6 +132,7 @@ class RoleFinder {
         launches |= holds_trainer_.contains(pid) || uses_gpu(child);
       }
     }
+    // A child that was taken for a worker may have turned out to be a rank.
     owner.had_workers &= has_workers || !launches;
     if (owner.had_workers || has_workers || launches) holds_trainer_.insert(owner.pid);
     // Some frameworks start the other ranks from rank 0.
@@ -143,7 +156,8 @@ class RoleFinder {
     worker.loop = process(pid).threads.contains(pid) ? pid : worker.threads.front();
     if (tasks_.threads.at(worker.loop).born_watched()) {
       const Contact* delivery = find_in(process(pid).woke, trainer);
-      // A worker that stays ahead may not wake its trainer for hours.
+      // The start ends with the first delivery. It needs a limit too, since a worker that stays
+      // ahead may not wake its trainer for hours.
       worker.starting_until =
           std::min(delivery ? delivery->first : now_, process(pid).leader.started + kLongestStart);
     }
@@ -165,8 +179,8 @@ class RoleFinder {
     return rank;
   }
 
-  // Those with a loader or a GPU. Whatever else is in their tree will never be a trainer, even
-  // once it outlives them.
+  // The processes that have a loader or a GPU. If there are any, the rest of the tree is marked as
+  // bystanders, so that none is taken for a trainer after the real ones have exited.
   std::vector<Rank> evident_ranks(const std::vector<Pid>& family) {
     std::vector<Rank> ranks;
     std::vector<Pid> others;
@@ -227,7 +241,7 @@ class RoleFinder {
   Nanos now_;
   std::set<Pid> workers_;
   std::set<Pid> launchers_;
-  std::set<Pid> holds_trainer_;  // is one, or has one below it
+  std::set<Pid> holds_trainer_;  // trainers, and the processes above them
 };
 
 }  // namespace

@@ -78,7 +78,7 @@ void TaskTable::add(const Frame& frame) {
 
   for (auto& [tid, thread] : threads) {
     thread.timeline.drop_unfinished();
-    // Its exit record was lost.
+    // A thread that has vanished with no exit time had its exit record lost.
     if (!present.contains(tid) && !thread.latest.exited) thread.latest.exited = frame.time;
   }
   for (const auto& [pid, facts] : frame.processes) {

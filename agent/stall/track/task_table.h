@@ -13,7 +13,7 @@ namespace whystall {
 struct ThreadTime {
   Nanos ran = 0;
   Nanos input_waits = 0;  // on files and sockets
-  Nanos event_waits = 0;  // which may have been for sockets
+  Nanos event_waits = 0;  // in event loops, so perhaps for sockets
 
   void add(const Slice& slice);
 };
@@ -30,11 +30,11 @@ struct Thread {
   std::uint64_t read_chars_before = 0;
   Timeline timeline;
   ThreadTime finished;
-  Nanos peer_waits = 0;           // of its connections to the peer that they waited for most
+  Nanos peer_waits = 0;           // its connections' total for the peer that they waited for most
   std::map<Tid, Nanos> woken_by;  // time asleep, by who ended it
 
   // Learnt along with the roles, and kept after the threads that showed it are gone.
-  bool relays = false;
+  bool relays = false;  // it passes batches on
   std::map<std::uint32_t, CallSite> sites;
 
   ThreadTime usage() const;
@@ -44,7 +44,7 @@ struct Thread {
 // The times that one process has woken another.
 struct Contact {
   std::uint64_t count = 0;
-  Nanos first = 0;
+  Nanos first = 0;  // when
 };
 
 struct Process {

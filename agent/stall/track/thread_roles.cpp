@@ -9,14 +9,23 @@ namespace {
 constexpr std::string_view kPinningThread = "pt_data_pin";
 constexpr std::string_view kDaliPrefix = "[DALI]";
 
-// More than a thread does in passing.
+// A thread reads input if it waits for it this share of the time, or reads this much. The second
+// catches cached reads, which never wait. Both are meant to be more than a thread does in passing.
 constexpr double kInputWaitShare = 0.02;
 constexpr double kInputBytesPerSecond = 128 << 10;
+
+// A main thread that runs or waits for the loader for less of its time may only be supervising.
 constexpr double kActiveShare = 0.05;
+
+// An unnamed thread is a relay if the loader ends more than this share of its waiting.
+constexpr double kRelayedShare = 0.5;
+
+// Bounds memory. A trainer with more call sites starts learning them afresh.
 constexpr std::size_t kMaxCallSites = 256;
 
 bool reads_input(const Thread& thread, Nanos now) {
   const Nanos until = thread.latest.exited ? thread.latest.exited : now;
+  // At least a second, or one read by a new thread would look like a high rate.
   const Nanos watched = std::max(until - thread.watched_since, kSecond);
   const std::uint64_t bytes = thread.latest.read_chars - thread.read_chars_before;
   return ratio(thread.usage().input_waits, watched) >= kInputWaitShare ||
@@ -62,7 +71,7 @@ Tid choose_trainer(const Rank& rank, const TaskTable& tasks, Nanos now) {
 }
 
 // Compute pools and collective threads wake the trainer too, so a worker must also read input.
-// It may deliver through one relay.
+// It may deliver through one relay. Threads are inferred only if there are no worker processes.
 void find_worker_threads(Rank& rank, const TaskTable& tasks, Nanos now) {
   const bool has_processes = !rank.workers.empty();
   const auto is_sibling = [&](Tid tid) {
@@ -89,7 +98,8 @@ void find_worker_threads(Rank& rank, const TaskTable& tasks, Nanos now) {
   }
   for (const Tid tid : near_trainer) {
     const Thread& thread = tasks.threads.at(tid);
-    if (!rank.is_loader(tid) && 2 * waits_for_loader(thread, rank) > total_of(thread.woken_by)) {
+    if (!rank.is_loader(tid) &&
+        ratio(waits_for_loader(thread, rank), total_of(thread.woken_by)) > kRelayedShare) {
       rank.relays.insert(tid);
     }
   }

@@ -1,3 +1,13 @@
+// Finds the trainer, the relays and the worker threads within one rank's process.
+//
+// Names are used where PyTorch or DALI set them. Otherwise a relay is a thread that exchanges
+// wake-ups with the workers, and a worker thread is one that reads input and wakes the trainer,
+// directly or through one relay. The trainer is the main thread, unless that idles while another
+// forks the workers.
+//
+// Limits: an unnamed loader thread that reads nothing, as from a mapping that is wholly cached, is
+// not found. Call sites are learnt only from waits that a task ends, so nothing is learnt about a
+// place where the trainer always times out.
 #pragma once
 
 #include "stall/track/job.h"

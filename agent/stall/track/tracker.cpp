@@ -19,7 +19,8 @@ Pid launcher_of(const Process& trainer, const ProcessTree& tree) {
   return owner != 0 && trainer.leader.forked ? owner : trainer.pid;
 }
 
-// Ranks that set RANK only after they start all show the number that they inherited.
+// Gives each rank a label that no other has. Ranks that set RANK only after they start all show the
+// number that they inherited, so a number that several have is dropped.
 void label_ranks(Job& job, TaskTable& tasks) {
   const auto lives = [&](const Rank& rank) {
     return !tasks.threads.at(rank.trainer).latest.exited;
@@ -68,7 +69,7 @@ std::vector<Job> group_into_jobs(std::vector<Rank> ranks, const TaskTable& tasks
 
   std::vector<Job> jobs;
   for (auto& [id, job] : by_id) {
-    // Beside ranks that have a loader, a process with nothing to show is a helper of theirs.
+    // If some ranks have a loader, a GPU or a rank number, those with none are only their helpers.
     const auto is_evident = [&](const Rank& rank) {
       const Process& process = tasks.processes.at(rank.pid);
       return rank.has_loader || process.facts.holds_gpu || is_launched_as_rank(process.facts);

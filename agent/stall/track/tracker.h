@@ -8,7 +8,7 @@
 
 namespace whystall {
 
-// Folds frames into jobs, roles and timelines.
+// Folds frames into the threads' timelines, and after each one works out the roles and jobs anew.
 class Tracker {
  public:
   void add(const Frame& frame);

@@ -8,6 +8,10 @@
 namespace whystall {
 namespace {
 
+// A mount with a stuck request is slow, not dead, while its other waits add up to more than this
+// share of the stuck ones.
+constexpr double kStillServing = 0.25;
+
 class Attributor {
  public:
   explicit Attributor(const RankContext& context)
@@ -44,7 +48,8 @@ class Attributor {
                   seconds);
   }
 
-  // A wait is not divided one by one, so its length goes to the hop that has most of it.
+  // Single waits cannot be divided among hops, so each histogram of latencies goes whole to the hop
+  // that was charged most of its time.
   void place_latencies() {
     const Ledger& ledger = context_.rank.ledger;
     std::map<Hop, double> on_files{{Hop::endpoint, 0}};
@@ -78,8 +83,8 @@ class Attributor {
     return true;
   }
 
-  // Returns how much of the wait was for servers that can be told from their network. With a
-  // `reason`, only the hops are taken from the evidence.
+  // Charges the part of the wait that was for known servers, and returns it. If a `reason` is
+  // given, all of that goes to it, and the evidence only chooses the hops.
   double divide_among_servers(const Activity& activity, double seconds,
                               std::optional<Reason> reason = {}) {
     const std::string mount = context_.mount_point(activity.filesystem);
@@ -93,7 +98,8 @@ class Attributor {
 
       const std::string server = context_.peer_name(source.peer);
       for (const auto& [found, part] : evidence.shares) {
-        // Fewer calls cure both of these. Loss and queues are faults of their own.
+        // Metadata calls to a slow or distant server are told as slow_metadata, since fewer calls
+        // cure both. Loss and queues keep their own reasons, since they need other fixes.
         const bool is_metadata = activity.state == State::metadata &&
                                  (found == Reason::slow_server || found == Reason::distance);
         const Reason told = reason.value_or(is_metadata ? Reason::slow_metadata : found);
@@ -143,7 +149,6 @@ class Attributor {
     }
   }
 
-  // A mount that is still serving other requests is slow, not dead.
   bool others_complete(const Activity& stuck) const {
     const auto waits = [&](bool are_stuck) {
       return total_where(context_.rank.ledger.work, [&](const Activity& activity) {
@@ -151,7 +156,7 @@ class Attributor {
                activity.stuck == are_stuck;
       });
     };
-    return 4 * waits(false) > waits(true);
+    return waits(false) > kStillServing * waits(true);
   }
 
   void divide_file_wait(const Activity& activity, double seconds) {
@@ -162,7 +167,7 @@ class Attributor {
     }
     if (charge_fabric(activity, seconds, Reason::rdma)) return;
     if (activity.stuck && !others_complete(activity)) {
-      // Only a server that has fallen silent takes the blame off its mount.
+      // Name the server if it has fallen silent, and otherwise the mount.
       if (std::ranges::any_of(sources_of(context_, activity), &WaitSource::silent)) {
         seconds -= divide_among_servers(activity, seconds);
       }

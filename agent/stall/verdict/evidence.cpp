@@ -15,12 +15,18 @@ namespace {
 // A request costs a disk about as much as moving this many bytes does.
 constexpr double kBytesPerRequest = 128 << 10;
 
-// For filesystems with no disk to count their reads.
+// The assumed size of a read that no disk has counted, as on a remote mount.
 constexpr double kBytesPerWait = 64 << 10;
 
-// Limits count bios and we count requests, which may be several bios merged.
+// A job is at its I/O limit from this share of it. It is well below 1 because the limit counts
+// bios, while whystall counts requests, each of which may be several bios merged.
 constexpr double kLimitReached = 0.5;
 
+// A process is the better name for a neighbour, if processes account for this share of what foreign
+// cgroups do. Writeback has a cgroup but no process.
+constexpr double kDoneByProcesses = 0.5;
+
+// Ends the descent through stacked devices, even if a recording has them in a loop.
 constexpr int kDeepestStack = 8;
 
 double load_of(std::uint64_t requests, std::uint64_t bytes) {
@@ -72,9 +78,9 @@ void weigh_neighbours(const RankContext& context, DeviceId disk, DiskEvidence& e
   evidence.foreign_load = std::max(by_process, by_cgroup);
   if (evidence.foreign_load <= 0) return;
 
-  // A process is the better name, if processes account for most of it. Writeback has none.
-  evidence.neighbour = largest_first(2 * by_process >= by_cgroup ? processes : cgroups)[0].first;
-  // Others cannot hold us up for longer than they have a request outstanding.
+  evidence.neighbour =
+      largest_first(by_process >= kDoneByProcesses * by_cgroup ? processes : cgroups)[0].first;
+  // Others cannot hold the job up for longer than they have a request outstanding.
   const double presence =
       share(evidence.foreign_load * to_seconds(outstanding), context.period.seconds);
   evidence.neighbour_share = evidence.foreign_load * presence;
@@ -190,13 +196,19 @@ CpuEvidence weigh_cpu(const RankContext& context) {
   return evidence;
 }
 
+bool nearly_fits(const MemoryGroup& group) {
+  // A dataset far larger than memory has few thrashed pages, and no likely limit would help it.
+  constexpr double kMostlyThrashed = 0.5;
+  return static_cast<double>(group.thrashed_bytes) >=
+         kMostlyThrashed * static_cast<double>(group.refaulted_bytes);
+}
+
 MemoryEvidence weigh_memory(const RankContext& context) {
   MemoryEvidence evidence;
   for (const auto& [cgroup, group] : context.period.node.memory_groups) {
     if (!governs(cgroup, context.rank.placement.memory_cgroups)) continue;
     // With no limit reached, rereading is normal unless a little more cache would have saved it.
-    const bool thrashes =
-        group.refaulted_bytes > 0 && 2 * group.thrashed_bytes >= group.refaulted_bytes;
+    const bool thrashes = group.refaulted_bytes > 0 && nearly_fits(group);
     if (group.limit_hits == 0 && !thrashes) continue;
     if (evidence.group && group.limit_hits <= evidence.group->limit_hits) continue;
     evidence.group = &group;
@@ -216,8 +228,9 @@ MemoryEvidence weigh_memory(const RankContext& context) {
                     return a.is_reading() && !counted;
                   });
   }
-  // An ancestor's counters include other jobs'. The kernel remembers evictions for only a few
-  // times a cgroup's memory, so most reads of a dataset far larger than that are not refaults.
+  // Only the rank's own cgroups count, since an ancestor's counters include other jobs'. A dataset
+  // far larger than memory gets a small share, because the kernel remembers evictions for only a
+  // few times a cgroup's memory.
   std::uint64_t reread = 0;
   for (const std::string& cgroup : context.rank.placement.memory_cgroups) {
     reread += value_in(context.period.node.memory_groups, cgroup).refaulted_bytes;

@@ -1,5 +1,11 @@
 // What the node's counters say about one rank. The same functions weigh each tick, to divide its
 // stall, and the whole window, to put the verdict into words.
+//
+// Each weigh_ function estimates the share of a kind of wait that would go if one cause were
+// removed.
+//
+// Limits: the counters are for a disk, a cgroup or a port, and not for one wait, so the shares are
+// estimates. On cgroup v1, writeback belongs to the root cgroup and is never blamed on a neighbour.
 #pragma once
 
 #include <string>
@@ -9,12 +15,13 @@
 
 namespace whystall {
 
+// One rank in one period, with all that the rules may look at.
 struct RankContext {
   const Period& period;
   const JobPeriod& job;
   const RankPeriod& rank;
-  // The period's remote counters with those of the ticks around it: probes and losses are too few
-  // to judge by one tick.
+  // The period's remote counters plus those of the ticks around it, since one tick has too few
+  // probes and losses to judge by.
   const NodeCounters& nearby;
 
   std::string peer_name(PeerId peer) const;
@@ -34,7 +41,7 @@ struct DiskEvidence {
 
   const IoLimit* limit = nullptr;  // the one nearest to being reached
   double limit_use = 0;
-  double held_share = 0;  // of the rank's waits
+  double held_share = 0;  // of the rank's waits, the part that the limit held back
 };
 
 DiskEvidence weigh_disk(const RankContext& context, DeviceId disk, bool writes);
@@ -46,7 +53,7 @@ struct CpuEvidence {
   double own_cores = 0;
   double idle_cores = 0;
 
-  // Of the waits for a CPU. The rest is the job crowding itself.
+  // Shares of the waits for a CPU. In the rest, the job's threads queue behind each other.
   double quota_share = 0;
   double contention_share = 0;
 };
@@ -56,10 +63,13 @@ CpuEvidence weigh_cpu(const RankContext& context);
 struct MemoryEvidence {
   const MemoryGroup* group = nullptr;  // one that is short of memory
   std::string cgroup;
-  double reread_share = 0;  // of the rank's reads
+  double reread_share = 0;  // of the rank's reads, those of evicted pages
 };
 
 MemoryEvidence weigh_memory(const RankContext& context);
+
+// Whether twice the cache would have saved most of what the group read again.
+bool nearly_fits(const MemoryGroup& group);
 
 struct FabricEvidence {
   std::optional<PortTrouble> trouble;  // none unless the mount runs over RDMA

@@ -10,7 +10,7 @@
 namespace whystall {
 
 double needed_speedup(const RankPeriod& rank) {
-  constexpr double kHeadroom = 1.25;
+  constexpr double kHeadroom = 1.25;  // a loader that only just keeps up stalls at each hiccup
   constexpr double kMostLost = 0.95;  // past this the ratio says little about the need
   const double lost =
       share(std::min(rank.stalled(), rank.lost()) + rank.ledger.cpu_denied, rank.ledger.observed);
@@ -19,7 +19,8 @@ double needed_speedup(const RankPeriod& rank) {
 
 std::uint64_t round_up_estimate(double value) {
   constexpr double kRoundingError = 1e-6;
-  value = std::clamp(value, 1.0, 1e18);
+  constexpr double kLargest = 1e18;  // fits the result
+  value = std::clamp(value, 1.0, kLargest);
   const double step = std::pow(10, std::max(std::floor(std::log10(value)) - 1, 0.0));
   return static_cast<std::uint64_t>(std::ceil(value / step - kRoundingError) * step);
 }
@@ -31,11 +32,14 @@ std::string more_workers(const RankPeriod& rank) {
 }
 
 Tid straggler(const RankPeriod& rank) {
-  constexpr double kMostOfIt = 0.7;
-  if (rank.workers < 3 || rank.ledger.stall_by_worker.empty()) return 0;
+  // Of two equal workers, one can have most of the stall by chance.
+  constexpr std::size_t kFewestWorkers = 3;
+  constexpr double kMostOfIt = 0.7;  // far above the even share of a third or less
+  if (rank.workers < kFewestWorkers || rank.ledger.stall_by_worker.empty()) return 0;
   const auto [worker, seconds] = largest_first(rank.ledger.stall_by_worker)[0];
   const double busy_workers = ratio(total_of(rank.ledger.work), rank.ledger.observed);
-  // Equal workers that finish in step also leave the whole wait to the first of them.
+  // Equal workers that finish together also leave the whole wait to the first of them. They are all
+  // busy, though, while a straggler leaves the others idle.
   const bool others_idle = busy_workers < kMostOfIt * static_cast<double>(rank.workers);
   return others_idle && seconds >= kMostOfIt * rank.stalled() ? worker : 0;
 }

@@ -20,12 +20,13 @@ std::uint64_t round_up_estimate(double value);
 // "raise num_workers from 2 to 7"
 std::string more_workers(const RankPeriod& rank);
 
-// The worker behind most of the stall, where there are enough others for that to be odd; else 0.
+// The one worker that causes most of the stall while the others have time to spare, or else 0.
 Tid straggler(const RankPeriod& rank);
 
 // "nvme0n1 (/data)", or whichever of the two is known.
 std::string describe_source(const RankContext& context, DeviceId disk, DeviceId filesystem);
 
+// The evidence on the server that a blame names.
 PeerEvidence evidence_behind(const RankContext& context, const Blame& blame);
 
 // Fills in the subject, the evidence and the advice of the cause that `blame` is the largest part
@@ -72,7 +73,8 @@ void explain_gpu(const RankContext& context, const Blame& blame, Cause& cause);
 void explain_silent_server(const RankContext& context, const Blame& blame, Cause& cause);
 void explain_split_by_hop(const RankContext& context, const Blame& blame, Cause& cause);
 
-// On idle time that is no loss, waiting that is none, and throttling.
+// Notes on waits that the GPU worked through, on idle time with no wait behind it, and on
+// throttling.
 std::vector<std::string> notes_on_gpus(const RankContext& context);
 
 }  // namespace whystall

@@ -7,10 +7,13 @@
 namespace whystall {
 namespace {
 
+// Advice on a way of copying is given if this share of the bytes goes that way.
 constexpr double kMostBytes = 0.5;
+
+// The share of the time that earns a note: as much as a stall needs by default.
 constexpr double kIdleWorthMentioning = 0.1;
 
-// These slow a GPU that is well used, where a power cap only says that it is.
+// These are faults. The ordinary power cap is left out, since any well used GPU reaches it.
 constexpr std::array<std::string_view, 4> kHarmfulThrottles{"hardware_slowdown", "software_thermal",
                                                             "hardware_thermal", "power_brake"};
 

@@ -11,6 +11,15 @@
 namespace whystall {
 namespace {
 
+// Workers that use less than this in all, and less CPU time than was lost, are not what is slow.
+constexpr double kLightLoaderCores = 0.5;
+
+// The advice is to double the limit, since the kernel tells only whether that much would do.
+constexpr std::uint64_t kMemoryRaise = 2;
+
+// Sockets are named as the unknown cause if they have most of its time.
+constexpr double kMostlySockets = 0.5;
+
 std::string work_share(const Ledger& ledger, State state) {
   return format_percent(share(total_in_state(ledger.work, state), total_of(ledger.work)));
 }
@@ -79,7 +88,7 @@ class NodeExplainer : public ExplainerBase {
     const double room = std::round(cpu.idle_cores);
     if (straggler(rank) != 0) {
       cause_.advice = {"give the workers equal work: one has a heavier shard or costlier samples"};
-    } else if (loader_cores < 0.5 &&
+    } else if (loader_cores < kLightLoaderCores &&
                total_in_state(rank.ledger.work, State::cpu) < cause_.seconds) {
       cause_.evidence[0] = "handing batches over costs more than making them";
       cause_.advice = {"use larger batches, with fewer tensors in each"};
@@ -107,8 +116,8 @@ class NodeExplainer : public ExplainerBase {
           "free memory on the node, or read the data in an order that reuses less of it"};
       return;
     }
-    const bool twice_is_enough = 2 * group.thrashed_bytes >= group.refaulted_bytes;
-    const std::uint64_t wanted = round_up_estimate(ratio(2 * group.limit, kMebibyte));
+    const bool twice_is_enough = nearly_fits(group);
+    const std::uint64_t wanted = round_up_estimate(ratio(kMemoryRaise * group.limit, kMebibyte));
     cause_.advice = {fmt::format("raise the limit to {} {} MiB, so that the data stays cached:",
                                  twice_is_enough ? "about" : "at least", wanted),
                      fmt::format("echo '{}M' > {}", wanted, shell_word(group.file))};
@@ -130,7 +139,7 @@ class NodeExplainer : public ExplainerBase {
 
   void unknown() {
     const TimeByState& stall = context_.rank.ledger.stall;
-    if (2 * total_in_state(stall, State::socket) > cause_.seconds) {
+    if (total_in_state(stall, State::socket) > kMostlySockets * cause_.seconds) {
       cause_.evidence = {"the loader waits on sockets whose peer is not known, such as UDP ones"};
       cause_.advice = {"check name resolution; ss -tuinp shows the job's sockets"};
     } else {

@@ -8,6 +8,12 @@
 namespace whystall {
 namespace {
 
+// This node's own drops are suspected first if there is more than one for so many losses.
+constexpr std::uint64_t kLossesForEachLocalDrop = 2;
+
+// A distance this many times the lowest that TCP remembers is more than variation on one route.
+constexpr double kRouteChange = 2;
+
 class RemoteExplainer : public ExplainerBase {
  public:
   RemoteExplainer(const RankContext& context, const Blame& blame, Cause& cause)
@@ -55,7 +61,7 @@ class RemoteExplainer : public ExplainerBase {
         format_count(peer_.retransmits, "segment"));
     say_round_trip();
     if (const auto [why, packets] = commonest_local_drop();
-        2 * packets > peer_.gaps + peer_.retransmits) {
+        kLossesForEachLocalDrop * packets > peer_.gaps + peer_.retransmits) {
       say("this node itself dropped {} ({}), which may be those", format_count(packets, "packet"),
           why);
       cause_.advice = {
@@ -86,7 +92,7 @@ class RemoteExplainer : public ExplainerBase {
     say("{} is far away: each round trip takes {}, and the server {}", source_,
         format_seconds(peer_evidence_.distance), format_seconds(peer_evidence_.server));
     if (const double before = to_seconds(peer_.lowest_rtt);
-        before > 0 && 2 * before < peer_evidence_.distance) {
+        before > 0 && kRouteChange * before < peer_evidence_.distance) {
       say("it used to take {}: the route may have changed", format_seconds(before));
     }
     say_round_trip();
@@ -155,7 +161,8 @@ class RemoteExplainer : public ExplainerBase {
     }
   }
 
-  // Most reasons are routine, such as a duplicate or a closed port.
+  // Only drops that can harm a connection count. Most are routine, as of a duplicate or at a closed
+  // port.
   std::pair<std::string, std::uint64_t> commonest_local_drop() const {
     constexpr std::array<std::string_view, 8> kHarmful{
         "netfilter", "qdisc", "backlog", "rcvbuff", "mem", "full_ring", "ofo_drop", "prune"};

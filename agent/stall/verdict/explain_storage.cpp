@@ -9,9 +9,18 @@
 namespace whystall {
 namespace {
 
-constexpr double kLongTail = 8;  // p99 over p50
+// With p99 this many times p50, rare slow reads do the harm, and that calls for other advice.
+constexpr double kLongTail = 8;
+
+// A disk that is busy this share of the time has little room for more workers.
 constexpr double kSaturated = 0.8;
+
+// A shorter time in a disk's queue is not worth quoting.
 constexpr double kNoticeableSeconds = 1e-6;
+
+// A checkpoint has no rate that it must keep up with, so the advice is a raise that is clearly
+// felt.
+constexpr double kCheckpointLimitRaise = 4;
 
 class StorageExplainer : public ExplainerBase {
  public:
@@ -129,7 +138,7 @@ class StorageExplainer : public ExplainerBase {
         "save less often, or save to faster storage"};
     if (disk_.held_share > 0) {
       say("the job is at its limit of {}", describe_limit(*disk_.limit, disk_.limit->per_second));
-      for (std::string& line : raise_limit(*disk_.limit, 4))
+      for (std::string& line : raise_limit(*disk_.limit, kCheckpointLimitRaise))
         cause_.advice.push_back(std::move(line));
     }
     say_split_by_hop();

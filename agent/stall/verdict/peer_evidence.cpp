@@ -7,35 +7,65 @@
 namespace whystall {
 namespace {
 
+// Times are seconds.
+
+// The fewest samples whose median one outlier cannot decide.
 constexpr std::uint64_t kFewestRoundTrips = 3;
+// With fewer samples for its requests, a quiet moment could speak for a busy period.
+constexpr std::uint64_t kRequestsForEachSample = 4;
+
+// Just under Linux's timers: an ACK is held back for 40 ms or more, and a SYN is sent again after 1
+// s. Samples as slow as these may measure the timer, and not the path.
 constexpr double kSoonestDelayedAck = 0.035;
 constexpr double kSoonestSecondSyn = 0.9;
-constexpr double kShortestTimeout = 0.2;
+// ACKs are judged at this quantile, so that most of them, and not only half, came promptly.
+constexpr double kMostAcks = 0.75;
 
-// A queue or a distance below this is ordinary.
+// Linux's least retransmission time-out, and so the time that each loss is allowed to explain.
+constexpr double kShortestTimeout = 0.2;
+// Silences that are typically shorter than this are not time-outs.
+constexpr double kNearTimeout = kShortestTimeout / 2;
+
+// A healthy local network has delays up to these, so they are no evidence: a queue or a distance,
+// the variation of the round trip, and a packet's way through this node.
 constexpr double kNoticeableDelay = 0.002;
 constexpr double kOrdinaryJitter = 0.0003;
 constexpr double kOrdinaryTimeOnNode = 0.0003;
 
-constexpr double kWorthSettling = 0.15;  // of all the waiting
-constexpr double kLossy = 0.1;           // of the transfer time
-constexpr double kSteady = 0.25;         // from p10 to p90, against the median
+// Probes are extra traffic. They are asked for only after a few requests or this much waiting, and
+// only if the round trip decides where this share of the waiting goes.
+constexpr double kWaitWorthProbing = 1;
+constexpr double kWorthSettling = 0.15;
+
+// A link is lossy when this share of the transfer time is spent on missing segments. Any busy
+// connection loses a few.
+constexpr double kLossy = 0.1;
+
+// A round trip is steady, and so is distance, if it stays within all three of these.
+constexpr double kSteady = 0.25;  // from p10 to p90, against the median
+// The probes' median excess over the fastest. A queue that bulk traffic keeps full moves by 10%.
 constexpr double kSteadyJitter = 0.02;
-constexpr double kLittleTransfer = 0.25;
+constexpr double kLittleTransfer = 0.25;  // of the waiting; more suggests a full link
+
+// The path can explain a silence of about one round trip within a reply. This leaves a margin.
+constexpr double kRoundTripsInALull = 2;
+
+// A queue is long if it is noticeable and adds this share to the distance.
+constexpr double kLongQueue = 0.5;
 
 // A peer's waits, grouped by what can explain them. Seconds.
 struct Waits {
   double handshakes = 0;
-  double replies = 0;  // a round trip and the server's work
-  double pauses = 0;   // the sender had run dry
-  double stalls = 0;   // it had not, but was silent for far longer than a round trip
-  double lulls = 0;
-  double flowing = 0;
-  double lost = 0;
+  double replies = 0;   // a round trip and the server's work
+  double pauses = 0;    // silences after the sender had sent all it had
+  double timeouts = 0;  // other silences, as long as a retransmission time-out
+  double lulls = 0;     // shorter ones
+  double flowing = 0;   // while data moved
+  double lost = 0;      // for missing segments
   bool is_lossy = false;
 
   double transfer() const { return flowing + lulls + lost; }
-  double total() const { return handshakes + replies + pauses + stalls + transfer(); }
+  double total() const { return handshakes + replies + pauses + timeouts + transfer(); }
 };
 
 Waits group_waits(const PeerCounters& peer, bool is_shared) {
@@ -44,23 +74,24 @@ Waits group_waits(const PeerCounters& peer, bool is_shared) {
               peer.seconds(pause),   peer.seconds(timeout),
               peer.seconds(lull),    peer.seconds(send) + peer.seconds(stream),
               peer.seconds(gap)};
-  // A lost tail leaves no gap, but for each of those many other losses do.
+  // Losing a reply's last segments shows as a time-out, and not as a gap. A link that loses those
+  // loses others too, so time-outs count as loss as far as other losses were seen.
   const auto losses = static_cast<double>(peer.gaps + peer.retransmits);
   const auto move_to_lost = [&](double& from, double seconds) {
     seconds = std::min({seconds, from, losses * kShortestTimeout});
     from -= seconds;
     waits.lost += seconds;
   };
-  move_to_lost(waits.stalls, waits.stalls);
+  move_to_lost(waits.timeouts, waits.timeouts);
   waits.is_lossy = waits.lost > 0 && waits.lost >= kLossy * waits.transfer();
 
-  // Nor does a reply that is lost from its first segment, or from just after its header.
-  if (waits.is_lossy && peer.first_byte.quantile(0.5) < kShortestTimeout / 2) {
+  // Losing a reply's start, or what follows its header, leaves no gap either. If the server is
+  // usually quick, waits as long as a time-out are put down to that.
+  if (waits.is_lossy && peer.first_byte.quantile(0.5) < kNearTimeout) {
     const std::uint64_t timed_out =
         peer.first_byte.count() - peer.first_byte.count_up_to(kShortestTimeout);
     move_to_lost(waits.replies, static_cast<double>(timed_out) * kShortestTimeout);
-    if (ratio(waits.pauses, peer.pauses) >= kShortestTimeout / 2)
-      move_to_lost(waits.pauses, waits.pauses);
+    if (ratio(waits.pauses, peer.pauses) >= kNearTimeout) move_to_lost(waits.pauses, waits.pauses);
   }
   // On a shared connection a pause is the wait for the next reply.
   if (is_shared) waits.replies += std::exchange(waits.pauses, 0);
@@ -92,13 +123,13 @@ class PeerWeigher {
 
  private:
   void find_round_trip() {
-    // A sample must stand for the requests, or a quiet moment could speak for a busy one.
-    const std::uint64_t enough = std::max(kFewestRoundTrips, peer_.first_byte.count() / 4);
+    const std::uint64_t enough =
+        std::max(kFewestRoundTrips, peer_.first_byte.count() / kRequestsForEachSample);
     if (peer_.connect.count() >= enough && peer_.connect.quantile(0.5) < kSoonestSecondSyn) {
       evidence_.source = RttSource::handshakes;
       evidence_.samples = peer_.connect;
     } else if (peer_.round_trip.count() >= enough &&
-               peer_.round_trip.quantile(0.75) < kSoonestDelayedAck) {
+               peer_.round_trip.quantile(kMostAcks) < kSoonestDelayedAck) {
       evidence_.source = RttSource::acks;
       evidence_.samples = peer_.round_trip;
     }
@@ -106,8 +137,8 @@ class PeerWeigher {
     if (evidence_.source != RttSource::guess || peer_.endpoint.is_loopback()) return;
 
     const bool has_seen_enough =
-        peer_.first_byte.count() > kFewestRoundTrips || waits_.total() >= 1;
-    // Losses settle nothing: only the round trip tells a bad link from a full queue.
+        peer_.first_byte.count() > kFewestRoundTrips || waits_.total() >= kWaitWorthProbing;
+    // Lost time needs the round trip too, since only that tells a bad link from a full queue.
     const double open = waits_.replies + waits_.transfer();
     evidence_.needs_probes = has_seen_enough && open >= kWorthSettling * waits_.total();
     if (evidence_.probes && evidence_.probes->answers.count() >= kFewestRoundTrips) {
@@ -116,7 +147,8 @@ class PeerWeigher {
       evidence_.rtt = evidence_.samples.mean();
       return;
     }
-    // Where one reply takes long to flow, the next probably queues behind another for as long.
+    // The guess. If a reply takes long to arrive in full, the link is probably full, and the start
+    // of each reply queues behind another for about as long.
     const double flowing =
         waits_.is_lossy ? 0 : ratio(waits_.flowing + waits_.lulls, peer_.first_byte.count());
     evidence_.rtt = std::max({to_seconds(peer_.lowest_rtt), held(), std::min(flowing, reply_)});
@@ -131,7 +163,7 @@ class PeerWeigher {
   // is the route's, even if TCP remembers a shorter one.
   bool is_steady() const {
     const Histogram& samples = evidence_.samples;
-    // A queue that bulk traffic keeps full moves by less than these buckets are wide.
+    // A full queue can vary by less than a histogram's bucket, so the probes' jitter is tested too.
     if (evidence_.source == RttSource::probes &&
         evidence_.probes->jitter.quantile(0.5) >
             std::max(kSteadyJitter * evidence_.rtt, kOrdinaryJitter)) {
@@ -157,6 +189,7 @@ class PeerWeigher {
     if (seconds > 0) evidence_.shares[reason] += seconds / waits_.total();
   }
 
+  // Shares the time among the three parts of the round trip, by their lengths.
   void charge_delays(double seconds, double distance) {
     const double sum = distance + evidence_.queued + evidence_.held;
     if (sum <= 0) return charge(Reason::queueing, seconds);
@@ -170,18 +203,21 @@ class PeerWeigher {
     const double travelling = waits_.replies * share(evidence_.rtt, reply_);
     charge_delays(travelling + waits_.handshakes, evidence_.distance);
 
-    // The path can open a silence of about one round trip, and a queue one of its own length.
+    // The path explains a lull up to a few round trips, and a pause up to the time spent in queues.
+    // The rest of each silence is the server's.
     const double congestion = evidence_.queued + evidence_.held;
-    const double lulls =
-        waits_.is_lossy ? waits_.lulls
-                        : waits_.lulls * share(2 * evidence_.rtt, ratio(waits_.lulls, peer_.lulls));
+    const double lulls = waits_.is_lossy ? waits_.lulls
+                                         : waits_.lulls * share(kRoundTripsInALull * evidence_.rtt,
+                                                                ratio(waits_.lulls, peer_.lulls));
     const double pauses = waits_.pauses * share(congestion, ratio(waits_.pauses, peer_.pauses));
     charge(Reason::slow_server, waits_.replies - travelling + waits_.lulls - lulls + waits_.pauses -
-                                    pauses + waits_.stalls);
+                                    pauses + waits_.timeouts);
 
     const double transfer = waits_.flowing + waits_.lost + lulls + pauses;
-    // A full queue drops packets too, and a fast link fills a short queue.
-    const bool has_long_queue = congestion >= std::max(kNoticeableDelay, evidence_.distance / 2);
+    // Queues are tested before loss, since a full queue drops packets too. On a fast link even a
+    // full queue adds little delay.
+    const bool has_long_queue =
+        congestion >= std::max(kNoticeableDelay, kLongQueue * evidence_.distance);
     const bool may_have_short_queue = !waits_.is_lossy && evidence_.rtt < kNoticeableDelay &&
                                       (evidence_.source == RttSource::guess ||
                                        congestion >= std::max(kOrdinaryJitter, evidence_.distance));

@@ -1,8 +1,14 @@
-// Tells server from network from node, for one peer, from the client's side alone.
+// Divides the waits for one TCP peer among the server, the network and this node, from the client's
+// side alone. The wait for a reply is one round trip plus the server's time, so all turns on
+// knowing the round trip.
 //
-// TCP's own srtt cannot: a server that answers within 40 ms sends its ACK with the reply, so its
-// time counts as the network's. The round trip is taken from handshakes, from ACKs that came alone
-// and too soon to have been held back, or else from probes.
+// TCP's own srtt will not do: a server that answers within 40 ms sends its ACK with the reply, so
+// its time counts as the network's. The round trip is taken from handshakes, from ACKs that came
+// alone and too soon to have been held back, from probes, or else guessed. Of it, the time in this
+// node's queues is host_network, the lowest seen is distance, and the rest is queueing.
+//
+// Limits: behind a proxy that ends TCP, all beyond it is the server. A queue that stays evenly full
+// looks like distance. On a lossy or full link, a long silence can be charged to the server.
 #pragma once
 
 #include <map>
@@ -29,15 +35,16 @@ struct PeerEvidence {
   double held = 0;    // on this node
   double server = 0;  // for one request
 
-  double transfer_share = 0;  // of all the waiting
-  double gap_share = 0;
+  // Shares of all the waiting.
+  double transfer_share = 0;  // for data in transit
+  double gap_share = 0;       // for lost segments
 
   // They add up to 1, unless nothing is known.
   std::map<Reason, double> shares;
 };
 
-// On a connection that carries several requests at once, the time for each is not to be seen from
-// the outside: `call_seconds` then gives it.
+// Where a connection carries several requests at once, as with NFS, its traffic does not show how
+// long each takes. `call_seconds` then gives that time, and is 0 otherwise.
 PeerEvidence weigh_peer(const RemoteCounters& counters, PeerId id, double call_seconds);
 
 }  // namespace whystall

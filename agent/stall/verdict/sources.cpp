@@ -11,8 +11,8 @@ State waiter_of(const std::string& operation) {
   return operation == "WRITE" || operation == "COMMIT" ? State::write : State::metadata;
 }
 
-// Of the NFS calls that such a wait is for. A call's backlog is a wait for other calls, so it is
-// shared out as they are.
+// The round trips of the NFS calls that such a wait is for. A call's time in the client's backlog
+// is left out: that is a wait for other calls, so it is shared out as they are.
 Histogram nfs_round_trips(PeerId peer, const Activity& activity, const RemoteCounters& counters) {
   const State waiter = activity.state == State::fault ? State::read : activity.state;
   Histogram matching;
@@ -22,7 +22,7 @@ Histogram nfs_round_trips(PeerId peer, const Activity& activity, const RemoteCou
     all += calls.round_trip;
     if (waiter_of(key.operation) == waiter) matching += calls.round_trip;
   }
-  // A read may wait for attributes, and a rename is no WRITE.
+  // No call may match: a read can wait for attributes, and a rename is a write with no WRITE call.
   return matching.count() > 0 ? matching : all;
 }
 
@@ -35,7 +35,7 @@ WaitSource describe(const RankContext& context, PeerId id, double part, bool wai
   return {id, part, !heard && (wait_is_stuck || owes_long), heard && wait_is_stuck && owes_long};
 }
 
-// Of the watched threads' waits that have ended.
+// How long watched threads waited on the filesystem, in waits that have ended.
 double seconds_on(DeviceId filesystem, const NodeCounters& counters) {
   Nanos total = 0;
   for (const auto& [key, waits] : counters.file_waits)
@@ -57,8 +57,8 @@ std::map<PeerId, double> nfs_servers(const RankContext& context, const Activity&
     if (waited.contains(key.peer)) continue;
     waited[key.peer] = to_seconds(nfs_round_trips(key.peer, activity, context.nearby.remote).sum);
   }
-  // Several threads can wait for one call. Far more waiting than calls is the client's own, or is
-  // for data servers that we do not see.
+  // Several threads can wait for one call, so a call explains this many times its length. Waiting
+  // beyond that is the client's own, or is for data servers that are not seen.
   constexpr double kWaitersForEachCall = 2;
   const double for_mount = seconds_on(activity.filesystem, context.nearby);
   const double through = for_mount > 0 && !activity.stuck
@@ -75,7 +75,8 @@ std::map<PeerId, double> peers_of_daemon(const RankContext& context, Pid daemon,
   double for_peers = 0;
   for (const auto& [id, part] : shares) for_peers += waited.at(id);
 
-  // With no wait ended, the daemon either hangs on its peer or hangs by itself.
+  // If no wait on the mount has ended, it hangs. The peers then take all of it if the daemon waits
+  // for them, and otherwise none.
   const double for_mount = seconds_on(filesystem, context.nearby);
   return scaled(std::move(shares), share(for_peers, for_mount > 0 ? for_mount : for_peers));
 }

@@ -1,4 +1,10 @@
 // Follows a wait to the servers behind it: straight from a socket, or through NFS or a FUSE daemon.
+//
+// A wait on a mount is passed on only as far as the mount's NFS calls, or its daemon's own waits
+// for its peers, cover it in the ticks nearby. The rest stays with the mount.
+//
+// Limits: a daemon's readahead, and its work for others, count as waits for its peers, which can
+// hide its own slowness. Mounts that do not use TCP, and pNFS data servers, are not followed.
 #pragma once
 
 #include <vector>

@@ -11,18 +11,22 @@ namespace whystall {
 namespace {
 
 // Shares of the time lost.
-constexpr double kWorthNaming = 0.2;
-constexpr double kNegligible = 0.1;
-constexpr double kClearWinner = 0.6;
-constexpr double kLikelyWinner = 0.4;
+constexpr double kWorthNaming = 0.2;   // fixing a further cause with less would gain little
+constexpr double kNegligible = 0.1;    // some time lands on most reasons, so "ruled out" is not 0
+constexpr double kClearWinner = 0.6;   // for high confidence: well ahead of all the others together
+constexpr double kLikelyWinner = 0.4;  // for medium confidence: below it no reason stands out
+// Server, network and node are told apart only if servers have enough for one of them to stand out.
+constexpr double kWorthSplitting = 2 * kNegligible;
 
 // Shares of the time watched.
-constexpr double kWorthMentioning = 0.1;
-constexpr double kDidNotRun = 0.0005;
-constexpr double kNearlyAlways = 0.9;
-constexpr double kLittleHeadroom = 0.7;
+constexpr double kWorthMentioning = 0.1;  // for a note: as much as a stall needs by default
+constexpr double kDidNotRun = 0.0005;     // not 0, since a hung process still wakes for its timers
+constexpr double kNearlyAlways = 0.9;     // a trainer that waits so much and does not run is hung
+constexpr double kLittleHeadroom = 0.7;  // a disk this busy could not feed a job half as fast again
 
-constexpr double kNearThreshold = 0.2;  // relative to the threshold
+// A loss within this share of the threshold might fall on its other side in the next window.
+constexpr double kNearThreshold = 0.2;
+// A shorter window has only one whole tick.
 constexpr double kShortWindowSeconds = 1.5;
 
 Blame main_blame(const RankPeriod& rank, Reason reason) {
@@ -31,7 +35,8 @@ Blame main_blame(const RankPeriod& rank, Reason reason) {
       ->first;
 }
 
-// Largest first, except that the largest cause leads, though it may be split among its reasons.
+// Largest first, except that the first is the largest reason of the largest cause. A cause that is
+// split among several reasons would otherwise lose to a smaller one.
 std::vector<std::pair<Reason, double>> ranked_reasons(const RankPeriod& rank) {
   auto reasons = largest_first(rank.lost_by_reason());
   std::map<std::string_view, double> by_cause;
@@ -52,7 +57,7 @@ std::vector<Cause> rank_causes(const RankPeriod& rank) {
   return causes;
 }
 
-// Whether the traffic left open if it is the server or the network, and no probe has settled it.
+// Whether the traffic could not tell the server from the network, and no probe has done so either.
 bool is_a_guess(const RankContext& context, const Blame& blame) {
   if (blame.peer == 0) return false;
   const PeerEvidence evidence = evidence_behind(context, blame);
@@ -61,7 +66,7 @@ bool is_a_guess(const RankContext& context, const Blame& blame) {
   return evidence.needs_probes && evidence.source == RttSource::guess;
 }
 
-// Where a server is waited for, the hops that have next to none of that wait.
+// If the rank waits for servers, rules out the hops that have next to none of that wait.
 void rule_out_remote_hops(const RankContext& context, std::vector<std::string>& cleared) {
   std::map<Hop, double> hops;
   for (const auto& [blame, seconds] : context.rank.losses) {
@@ -70,7 +75,7 @@ void rule_out_remote_hops(const RankContext& context, std::vector<std::string>& 
     hops[blame.hop] += seconds;
   }
   const double negligible = kNegligible * context.rank.lost();
-  if (total_of(hops) < 2 * negligible) return;
+  if (total_of(hops) < kWorthSplitting * context.rank.lost()) return;
   if (hops[Hop::endpoint] < negligible) cleared.emplace_back("the server");
   if (hops[Hop::network] < negligible) cleared.emplace_back("the network");
   if (hops[Hop::ingest] < negligible) cleared.emplace_back("this node's network stack");
@@ -173,7 +178,8 @@ Verdict hung_verdict() {
                       "process is"}}}};
 }
 
-// Checkpoints are few and long, so their share against a stall turns on how many the window caught.
+// If both pass the threshold, their order is in doubt. Checkpoints are few and long, so their share
+// depends on how many the window caught.
 bool has_stall_and_checkpoints(const RankPeriod& rank, double threshold) {
   double saving = 0;
   for (const auto& [blame, seconds] : rank.losses)
@@ -188,7 +194,7 @@ Confidence confidence_in(const RankContext& context, const Verdict& verdict, dou
                   ledger.observed < kShortWindowSeconds || context.period.node.lost_events > 0;
   if (verdict.healthy) {
     if (context.rank.workers > 0) return doubtful ? Confidence::medium : Confidence::high;
-    // Those waits could be for a loader that we failed to recognise.
+    // Those waits could be for a loader that was not recognised.
     return ledger.other_waits > threshold * ledger.observed ? Confidence::low : Confidence::medium;
   }
   const Cause& first = verdict.causes[0];

@@ -1,3 +1,12 @@
+// Judges one rank over a window: healthy or not, the causes in order, what is ruled out, and how
+// sure that is.
+//
+// The time has been charged to reasons tick by tick already. The verdict is the largest reason of
+// the largest cause. Confidence follows from that reason's share, and is lowered by each doubt,
+// such as a short window, a guessed round trip or a collector that is off.
+//
+// Limit: a group of reasons is ruled out when little was charged to it, even if much of the loss is
+// `unknown` and could belong to it.
 #pragma once
 
 #include "stall/verdict/evidence.h"
@@ -7,10 +16,12 @@ namespace whystall {
 // A rank is healthy when stalls and checkpoints together cost it less than `threshold` of its time.
 Verdict judge(const RankContext& context, double threshold);
 
-// The same reasons, with no confidence. Only an idle or a hung verdict has its words.
+// A cheaper judge(): the same causes, but no confidence, and no evidence or advice unless the rank
+// is idle or hung.
 Verdict judge_without_words(const RankPeriod& rank, double threshold);
 
-// It ran and was not stalled. What holds for each of several periods holds for their sum.
+// Whether the rank ran and was not stalled. If this holds for each of several periods, it holds for
+// their sum, which then need not be added up.
 bool is_plainly_healthy(const RankPeriod& rank, double threshold);
 
 }  // namespace whystall
