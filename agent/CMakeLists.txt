@@ -65,7 +65,8 @@ add_layer(stall PURE USES stall/model stall/track)
 add_layer(stall/view PURE USES stall/model path/view)
 add_layer(stall/series PURE USES stall metrics)
 add_layer(cluster/model PURE USES stall/model)
-add_layer(cluster/queries PURE USES cluster/model metrics LINKS nlohmann_json::nlohmann_json)
+add_layer(cluster/queries PURE USES cluster/model path/series stall/series
+          LINKS nlohmann_json::nlohmann_json)
 add_layer(cluster/rules PURE USES cluster/model)
 add_layer(cluster/view PURE USES cluster/model stall/view)
 

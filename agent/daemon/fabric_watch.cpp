@@ -4,7 +4,8 @@
 
 #include "base/text.h"
 #include "stall/fabric/findings.h"
-#include "stall/series/fabric_series.h"
+#include "stall/series/burst_series.h"
+#include "stall/series/rdma_series.h"
 
 namespace whystall {
 namespace {
@@ -42,13 +43,13 @@ std::vector<Finding> FabricWatch::add(const Period& tick, Nanos now) {
   return fresh;
 }
 
-void FabricWatch::record(SeriesStore& store) const {
-  record_fabric_findings(recent_ports_, findings_, store);
+void FabricWatch::fill_series(SeriesStore& store) const {
+  kRdmaSeries.fill_findings(recent_ports_, findings_, store);
   BurstTable recent;
   for (const auto& [time, table] : bursts_) {
     for (const auto& [key, bursts] : table) add_bursts(recent, key, bursts);
   }
-  record_burst_peaks(recent, store);
+  kBurstSeries.fill_peaks(recent, store);
 }
 
 }  // namespace whystall

@@ -16,7 +16,7 @@ class FabricWatch {
 
   // Returns the findings that have just appeared, and logs them: a metric has no room for text.
   std::vector<Finding> add(const Period& tick, Nanos now);
-  void record(SeriesStore& store) const;
+  void fill_series(SeriesStore& store) const;
 
  private:
   Nanos window_;

@@ -9,6 +9,17 @@
 namespace whystall {
 namespace {
 
+struct IncidentMetrics : MetricSet {
+  Metric incidents{
+      this, "whystall_incidents_total", counter, "outcome",
+      "Stalls and findings that were saved, that failed to be, or that the rate limit skipped."};
+  Metric history_seconds{this, "whystall_history_seconds", gauge, "",
+                         "How far back the history in memory reaches."};
+  Metric history_bytes{this, "whystall_history_bytes", gauge, "", "The size of that history."};
+};
+
+constexpr IncidentMetrics kIncidentMetrics;
+
 // A stall that goes on is saved after this long, without waiting for its end.
 constexpr Nanos kLongestIncident = 20 * kSecond;
 // A disk that hangs must not hold up the agent's end for long.
@@ -105,13 +116,15 @@ void FlightRecorder::finish() {
   while (saver_.await(deadline) && !pending_.empty()) save_due(kAllTime.end);
 }
 
-void FlightRecorder::record(SeriesStore& store) const {
+const MetricSet& FlightRecorder::metrics() { return kIncidentMetrics; }
+
+void FlightRecorder::fill_series(SeriesStore& store) const {
   const Saves saves = saves_.with([](const Saves& counts) { return counts; });
-  store.at(metric::kIncidents, {"saved"}).value = static_cast<double>(saves.saved);
-  store.at(metric::kIncidents, {"failed"}).value = static_cast<double>(saves.failed);
-  store.at(metric::kIncidents, {"skipped"}).value = static_cast<double>(skipped_);
-  store.at(metric::kHistorySeconds, {}).value = to_seconds(history_.length());
-  store.at(metric::kHistoryBytes, {}).value = static_cast<double>(history_.bytes());
+  store.at(kIncidentMetrics.incidents, {"saved"}).value = static_cast<double>(saves.saved);
+  store.at(kIncidentMetrics.incidents, {"failed"}).value = static_cast<double>(saves.failed);
+  store.at(kIncidentMetrics.incidents, {"skipped"}).value = static_cast<double>(skipped_);
+  store.at(kIncidentMetrics.history_seconds, {}).value = to_seconds(history_.length());
+  store.at(kIncidentMetrics.history_bytes, {}).value = static_cast<double>(history_.bytes());
 }
 
 }  // namespace whystall

@@ -28,7 +28,8 @@ class FlightRecorder {
   // When the agent stops: saves what is still going on, if the disk is quick about it.
   void finish();
 
-  void record(SeriesStore& store) const;
+  void fill_series(SeriesStore& store) const;
+  static const MetricSet& metrics();
 
  private:
   // An incident is saved twice: as a draft at once, so that it can be looked at, and whole when the

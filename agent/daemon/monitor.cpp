@@ -6,11 +6,11 @@
 #include <ranges>
 
 #include "host/own_names.h"
+#include "metrics/node_name_series.h"
 #include "path/series/mesh_series.h"
 #include "path/series/path_series.h"
 #include "stall/needs.h"
-#include "stall/series/fabric_series.h"
-#include "stall/series/period_series.h"
+#include "stall/series/subjects.h"
 
 namespace whystall {
 namespace {
@@ -40,7 +40,7 @@ OtlpPush::FastSource fast_series_of(const Sampler& sampler) {
   return [peepholes = sampler.rdma_peepholes()] {
     SeriesStore store;
     for (const auto& peek : peepholes) {
-      for (const auto& [key, port] : peek()) record_rdma_totals(key, port, store);
+      for (const auto& [key, port] : peek()) kRdmaSeries.fill_totals(key, port, store);
     }
     return store;
   };
@@ -170,14 +170,14 @@ void Monitor::publish(const std::vector<Period>& settled, Nanos now) {
     names_due_ = now + kReadNamesEvery;
   }
   publisher_.update(now, [&](SeriesStore& store) {
-    if (addresses) record_own_names(own_host_name(), *addresses, store);
-    mesh_ ? record_mesh(mesh_->take(), now, store) : clear_mesh_state(store);
-    record_paths(paths, now, store);
-    record_node(analyzer_.latest(), now, store);
-    fabric_.record(store);
-    recorder_.record(store);
-    for (const Period& period : settled) record_jobs(period, now, store);
-    if (!settled.empty()) record_verdicts(verdicts, store);
+    if (addresses) kNodeNameSeries.fill(own_host_name(), *addresses, store);
+    mesh_ ? kMeshSeries.fill(mesh_->take(), now, store) : kMeshSeries.clear_gauges(store);
+    kPathSeries.fill(paths, now, store);
+    fill_node_series(analyzer_.latest(), now, store);
+    fabric_.fill_series(store);
+    recorder_.fill_series(store);
+    for (const Period& period : settled) fill_job_series(period, now, store);
+    if (!settled.empty()) kWorkloadSeries.fill_verdicts(verdicts, store);
     store.expire_unseen_since(now - settings_.keep_finished);
   });
 }

@@ -48,8 +48,8 @@ Result<> run_exporter(Config config, const ReadConfig& read_again, MakeTransport
     if (!fleet) {
       warn_of_clear_text(config);
       publisher.update(monotonic_now(), [](SeriesStore& store) {
-        for (const Metric* of_switches : metric::kOfSwitches) {
-          if (of_switches != &metric::kSwitchReconnects) store.clear(*of_switches);
+        for (const Metric* of_switches : kSwitchMetrics.metrics()) {
+          if (of_switches != &kSwitchMetrics.reconnects) store.clear(*of_switches);
         }
       });
       fleet.emplace(config, *transport);

@@ -14,7 +14,7 @@ constexpr std::string_view kMetricPrefix = "whystall_switch_";
 
 Result<const Metric*> port_metric_named(std::string_view name) {
   std::vector<std::string_view> names;
-  for (const Metric* metric : metric::kOfSwitches) {
+  for (const Metric* metric : kSwitchMetrics.metrics()) {
     if (!metric->labels.starts_with("switch interface")) continue;
     names.push_back(metric->name.substr(kMetricPrefix.size()));
     if (name == names.back() || name == metric->name) return metric;

@@ -6,7 +6,7 @@ namespace whystall::gnmi {
 
 void Readings::renew(SeriesStore& store, Nanos now) {
   for (std::size_t rule = 0; rule < rules_.size(); ++rule) age(rule, now);
-  for (const Metric* metric : metric::kOfSwitches) {
+  for (const Metric* metric : kSwitchMetrics.metrics()) {
     if (!reshaped_.contains(metric)) store.note_seen(owner_of(*metric), now);
   }
 }
@@ -66,7 +66,7 @@ void Readings::make_info(const Metric& metric, SeriesStore& store) {
     }
   }
   for (auto& [captures, labels] : records) {
-    if (&metric == &metric::kSwitchAddress) {
+    if (&metric == &kSwitchMetrics.address) {
       const auto address = plain_address(labels.back());
       if (!address) continue;
       labels.back() = *address;

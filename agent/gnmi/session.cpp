@@ -57,10 +57,10 @@ void Session::tend() {
 void Session::write_health(SeriesStore& store, Nanos now) {
   const std::string owner = "session with " + config_.name;
   store.note_seen(owner, now);
-  store.at(metric::kSwitchUp, {config_.name}).value = is_up() ? 1 : 0;
-  store.at(metric::kSwitchReconnects, {config_.name}, owner).value += std::exchange(reconnects_, 0);
+  store.at(kSwitchMetrics.up, {config_.name}).value = is_up() ? 1 : 0;
+  store.at(kSwitchMetrics.reconnects, {config_.name}, owner).value += std::exchange(reconnects_, 0);
   for (std::size_t group = 0; group < subscriptions_.size(); ++group) {
-    store.at(metric::kSwitchSubscriptionUp, {config_.name, config_.profile->groups[group].name})
+    store.at(kSwitchMetrics.subscription_up, {config_.name, config_.profile->groups[group].name})
         .value = subscriptions_[group].is_served ? 1 : 0;
   }
 }

@@ -34,8 +34,8 @@ std::optional<double> named_speed(std::string_view text) {
 
 std::optional<double> number_for(const Rule& rule, std::string_view text) {
   if (is_info(*rule.metric)) return 1;
-  if (rule.metric == &metric::kSwitchPortUp) return port_state(without_module(text));
-  if (rule.metric == &metric::kSwitchLineRate) {
+  if (rule.metric == &kSwitchMetrics.port_up) return port_state(without_module(text));
+  if (rule.metric == &kSwitchMetrics.line_rate) {
     if (const auto speed = named_speed(without_module(text))) return speed;
   }
   const auto number = parse_number<double>(text);

@@ -95,7 +95,7 @@ std::vector<std::string> otlp_requests(const SeriesStore& store, const OtlpConte
   std::vector<std::string> requests;
   Batch batch;
   std::size_t points = 0;
-  for (const Metric* metric : metric::kAll) {
+  for (const Metric* metric : store.metrics()) {
     for (const Point& point : store.of(*metric)) {
       if (except.of(*metric).contains(point.first)) continue;
       if (batch.empty() || batch.back().first != metric) batch.emplace_back().first = metric;

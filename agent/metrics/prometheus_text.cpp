@@ -64,8 +64,7 @@ std::string prometheus_text(const SeriesStore& store, std::size_t likely_size) {
   constexpr std::array kTypes{"counter", "gauge", "histogram"};
   std::string page;
   page.reserve(likely_size + likely_size / 8);
-  for (const Metric* metric : metric::kAll) {
-    if (store.of(*metric).empty()) continue;
+  for (const Metric* metric : store.metrics()) {
     fmt::format_to(std::back_inserter(page), "# HELP {0} {1}\n# TYPE {0} {2}\n", metric->name,
                    metric->help, kTypes[static_cast<std::size_t>(metric->kind)]);
     const auto names = split(metric->labels);

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <span>
 #include <string>
+
+#include "metrics/metric.h"
 
 namespace whystall {
 
-// The catalogue as the Markdown table of docs/reference.md.
-std::string metric_reference();
+// The Markdown table that `whystall metrics` prints, and that docs/reference.md holds.
+std::string metric_reference(std::span<const Metric* const> metrics);
 
 }  // namespace whystall

@@ -1,5 +1,7 @@
 #include "metrics/series.h"
 
+#include <algorithm>
+
 #include "base/maps.h"
 #include "base/text.h"
 
@@ -10,7 +12,7 @@ Series& SeriesStore::at(const Metric& metric, Labels labels, const std::string& 
   if (Series* existing = find_in(family, labels)) return *existing;
   for (std::string& label : labels) label = printable(label);
   if (Series* existing = find_in(family, labels)) return *existing;
-  if (family.size() >= metric.max_series) return family[Labels(labels.size(), "other")];
+  if (family.size() >= metric.options.max_series) return family[Labels(labels.size(), "other")];
   return family[std::move(labels)] = {0, {}, owner};
 }
 
@@ -26,6 +28,15 @@ void SeriesStore::expire_unseen_since(Nanos time) {
       return !entry.second.owner.empty() && !last_seen_.contains(entry.second.owner);
     });
   }
+}
+
+std::vector<const Metric*> SeriesStore::metrics() const {
+  std::vector<const Metric*> filled;
+  for (const auto& [metric, family] : families_) {
+    if (!family.empty()) filled.push_back(metric);
+  }
+  std::ranges::sort(filled, {}, &Metric::name);
+  return filled;
 }
 
 const std::map<Labels, Series>& SeriesStore::of(const Metric& metric) const {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "frame/histogram.h"
-#include "metrics/catalogue.h"
+#include "metrics/metric.h"
 
 namespace whystall {
 
@@ -29,8 +29,12 @@ class SeriesStore {
   void note_seen(const std::string& owner, Nanos now) { last_seen_[owner] = now; }
   void expire_unseen_since(Nanos time);
   void clear(const Metric& metric) { families_.erase(&metric); }
+  void clear(std::initializer_list<const Metric*> metrics) {
+    for (const Metric* metric : metrics) clear(*metric);
+  }
   void clear(const Metric& metric, const std::string& owner);
 
+  std::vector<const Metric*> metrics() const;  // those that have series, by name
   const std::map<Labels, Series>& of(const Metric& metric) const;
 
  private:

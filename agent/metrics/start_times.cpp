@@ -1,14 +1,6 @@
 #include "metrics/start_times.h"
 
 namespace whystall {
-namespace {
-
-bool mirrors_a_device(const Metric& metric) {
-  return metric.name.starts_with("whystall_rdma_") || metric.name.starts_with("whystall_switch_") ||
-         metric.name.starts_with("whystall_gpu_pcie_") || &metric == &metric::kGpuThrottled;
-}
-
-}  // namespace
 
 Nanos StartTimes::of(const Metric& metric, const Labels& labels, const Series& series, Nanos now) {
   std::size_t hash = std::hash<std::string_view>()(metric.name);
@@ -16,7 +8,7 @@ Nanos StartTimes::of(const Metric& metric, const Labels& labels, const Series& s
     hash = hash * 0x100000001b3 + std::hash<std::string>()(label);
   const double total = series.value + static_cast<double>(series.histogram.count());
   const auto [entry, is_new] =
-      known_.try_emplace(hash, Known{mirrors_a_device(metric) ? now : last_export_});
+      known_.try_emplace(hash, Known{metric.options.is_device_total ? now : last_export_});
   Known& known = entry->second;
   if (!is_new && total < known.total) known.start = known.seen;
   known.seen = now;

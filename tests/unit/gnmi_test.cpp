@@ -28,7 +28,7 @@ TEST(GnmiMapping, APathMaySplitAnywhereAndNameModules) {
     if (cut < path.size() && path[cut] != '/') continue;
     const std::string value = as_text(fmt::format("{}", ++count));
     bench.send("traffic", update_of(path.substr(0, cut), path.substr(cut), value));
-    EXPECT_EQ(bench.shown(metric::kSwitchBytes), (Shown{{"et-0:1 receive", count}}));
+    EXPECT_EQ(bench.shown(kSwitchMetrics.bytes), (Shown{{"et-0:1 receive", count}}));
   }
 }
 
@@ -55,7 +55,7 @@ TEST(GnmiMapping, EveryScalarIsANumberAndNonsenseIsNone) {
   Bench bench;
   for (const auto& [value, number] : cases) {
     bench.send("traffic", update_of(kCounters, "/out-octets", value));
-    EXPECT_EQ(bench.shown(metric::kSwitchBytes),
+    EXPECT_EQ(bench.shown(kSwitchMetrics.bytes),
               (number ? Shown{{"Ethernet1/1 transmit", *number}} : Shown{}))
         << printable(value);
   }
@@ -75,8 +75,8 @@ TEST(GnmiMapping, StatesAndSpeedsAreWords) {
   set("speed", "a", as_text("SPEED_2500MB"));
   set("speed", "b", as_text("oc-eth:SPEED_800GB"));
   set("speed", "c", as_text("SPEED_UNKNOWN"));
-  EXPECT_EQ(bench.shown(metric::kSwitchPortUp), (Shown{{"a", 1}, {"b", 0}, {"d", 1}}));
-  EXPECT_EQ(bench.shown(metric::kSwitchLineRate), (Shown{{"a", 312.5e6}, {"b", 100e9}}));
+  EXPECT_EQ(bench.shown(kSwitchMetrics.port_up), (Shown{{"a", 1}, {"b", 0}, {"d", 1}}));
+  EXPECT_EQ(bench.shown(kSwitchMetrics.line_rate), (Shown{{"a", 312.5e6}, {"b", 100e9}}));
 }
 
 TEST(GnmiMapping, JsonSubtreesComeInManyShapes) {
@@ -92,7 +92,7 @@ TEST(GnmiMapping, JsonSubtreesComeInManyShapes) {
            {"/interfaces/interface[name=a]/state", "{" + state + "}"}}) {
     Bench bench;
     bench.send("traffic", update_of("", path, as_json(json)));
-    EXPECT_EQ(bench.shown(metric::kSwitchBytes), (Shown{{"a receive", 9}})) << path << json;
+    EXPECT_EQ(bench.shown(kSwitchMetrics.bytes), (Shown{{"a receive", 9}})) << path << json;
   }
 }
 
@@ -102,8 +102,8 @@ TEST(GnmiMapping, SonicKeysHoldQueuesAndAddresses) {
       {"SAI_QUEUE_STAT_BYTES": "5", "SAI_QUEUE_STAT_DROPPED_BYTES": "6"}})")));
   bench.send("addresses", update_of("", "/INTF_TABLE", as_json(R"({"Ethernet8": {"mtu": "1"},
       "Ethernet8:FC00:0::1/126": {"family": "IPv6"}, "Ethernet8:none": {"family": "IPv4"}})")));
-  EXPECT_EQ(bench.shown(metric::kSwitchQueueBytes), (Shown{{"Ethernet8 3", 5}}));
-  EXPECT_EQ(bench.shown(metric::kSwitchAddress), (Shown{{"Ethernet8 fc00::1", 1}}));
+  EXPECT_EQ(bench.shown(kSwitchMetrics.queue_bytes), (Shown{{"Ethernet8 3", 5}}));
+  EXPECT_EQ(bench.shown(kSwitchMetrics.address), (Shown{{"Ethernet8 fc00::1", 1}}));
 }
 
 TEST(GnmiMapping, ANeighbourChangesIsDeletedOrStopsComing) {
@@ -114,17 +114,17 @@ TEST(GnmiMapping, ANeighbourChangesIsDeletedOrStopsComing) {
     bench.send("lldp", update_of(state, leaf, as_text(text)));
   };
   for (const char* port : {"a", "b", "c"}) announce(port, "/system-name", "old");
-  EXPECT_EQ(bench.shown(metric::kSwitchNeighbor).size(), 3U);
+  EXPECT_EQ(bench.shown(kSwitchMetrics.neighbor).size(), 3U);
   announce("a", "/system-name", "new");
   announce("a", "/port-id", "eth0");
   announce("a", "/chassis-id", "02:00");
   bench.send("lldp", delete_of("/lldp/interfaces/interface[name=b]"));
   bench.send("lldp", delete_of("/lldp/interfaces/interface/neighbors/neighbor[id=2]"));
-  EXPECT_EQ(bench.shown(metric::kSwitchNeighbor), (Shown{{"a new eth0 02:00", 1}, {"c old  ", 1}}));
+  EXPECT_EQ(bench.shown(kSwitchMetrics.neighbor), (Shown{{"a new eth0 02:00", 1}, {"c old  ", 1}}));
   bench.pass(20);
   announce("a", "/system-name", "new");
   bench.pass(20);
-  EXPECT_EQ(bench.shown(metric::kSwitchNeighbor), (Shown{{"a new  ", 1}}));
+  EXPECT_EQ(bench.shown(kSwitchMetrics.neighbor), (Shown{{"a new  ", 1}}));
 }
 
 TEST(GnmiMapping, TwoLeavesOfOneSeriesNeverAlternate) {
@@ -134,14 +134,14 @@ TEST(GnmiMapping, TwoLeavesOfOneSeriesNeverAlternate) {
       bench.send("traffic", update_of(port, "/state/counters/in-fcs-errors", as_text("100")));
   };
   send_fallbacks();
-  EXPECT_EQ(bench.shown(metric::kSwitchErrors), Shown{});
+  EXPECT_EQ(bench.shown(kSwitchMetrics.errors), Shown{});
   bench.send("errors", update_of("/interfaces/interface[name=a]/ethernet/state/counters",
                                  "/in-crc-errors", as_text("7")));
   bench.pass(21);
   send_fallbacks();
-  EXPECT_EQ(bench.shown(metric::kSwitchErrors), (Shown{{"a crc", 7}, {"lag crc", 100}}));
+  EXPECT_EQ(bench.shown(kSwitchMetrics.errors), (Shown{{"a crc", 7}, {"lag crc", 100}}));
   bench.call("errors").ending = Status{};
-  EXPECT_EQ(bench.shown(metric::kSwitchErrors), (Shown{{"lag crc", 100}}));
+  EXPECT_EQ(bench.shown(kSwitchMetrics.errors), (Shown{{"lag crc", 100}}));
 }
 
 TEST(GnmiMapping, SeriesAndLabelsAreBounded) {
@@ -151,10 +151,10 @@ TEST(GnmiMapping, SeriesAndLabelsAreBounded) {
                                     "/state/counters/in-octets", as_text("1")));
   };
   for (const std::string& port : {std::string(256, 'x'), {"a"}, {"b"}, {"c"}}) send(port);
-  EXPECT_EQ(bench.shown(metric::kSwitchBytes), (Shown{{"a receive", 1}, {"b receive", 1}}));
+  EXPECT_EQ(bench.shown(kSwitchMetrics.bytes), (Shown{{"a receive", 1}, {"b receive", 1}}));
   bench.send("traffic", delete_of("/interfaces/interface[name=a]/state"));
   send("c");
-  EXPECT_EQ(bench.shown(metric::kSwitchBytes), (Shown{{"b receive", 1}, {"c receive", 1}}));
+  EXPECT_EQ(bench.shown(kSwitchMetrics.bytes), (Shown{{"b receive", 1}, {"c receive", 1}}));
 }
 
 TEST(GnmiSession, RetriesSpreadOutUpToTheLimit) {
@@ -185,12 +185,12 @@ TEST(GnmiSession, SilenceEndsAllButAnEmptyGroupOfALiveSwitch) {
   }
   EXPECT_TRUE(empty.is_open);
   EXPECT_FALSE(unanswered.is_open);
-  EXPECT_EQ(bench.shown(metric::kSwitchUp), (Shown{{"", 1}}));
+  EXPECT_EQ(bench.shown(kSwitchMetrics.up), (Shown{{"", 1}}));
   EXPECT_EQ(bench.connections.size(), 1U);
   bench.pass(26);
   EXPECT_FALSE(empty.is_open);
-  EXPECT_EQ(bench.shown(metric::kSwitchUp), (Shown{{"", 0}}));
-  EXPECT_EQ(bench.shown(metric::kSwitchBytes), Shown{});
+  EXPECT_EQ(bench.shown(kSwitchMetrics.up), (Shown{{"", 0}}));
+  EXPECT_EQ(bench.shown(kSwitchMetrics.bytes), Shown{});
   bench.pass(40);
   EXPECT_GT(bench.connections.size(), 1U);
 }
@@ -267,8 +267,8 @@ profiles:
             scale: 4
 )");
   bench.send("traffic", update_of(kCounters, "", as_json(R"({"in-octets": 1, "out-octets": 2})")));
-  EXPECT_EQ(bench.shown(metric::kSwitchDiscards), (Shown{{"Ethernet1/1 Ethernet1/1", 4}}));
-  EXPECT_EQ(bench.shown(metric::kSwitchBytes), (Shown{{"Ethernet1/1 transmit", 2}}));
+  EXPECT_EQ(bench.shown(kSwitchMetrics.discards), (Shown{{"Ethernet1/1 Ethernet1/1", 4}}));
+  EXPECT_EQ(bench.shown(kSwitchMetrics.bytes), (Shown{{"Ethernet1/1 transmit", 2}}));
 }
 
 TEST(GnmiConfig, MistakesAreNamed) {
@@ -335,17 +335,17 @@ TEST(GnmiFuzz, MangledMessagesGiveSaneSeriesOrNone) {
     readings.renew(store, now);
     store.expire_unseen_since(now);
     readings.write(store, now);
-    for (const auto& [labels, series] : store.of(metric::kSwitchBytes))
+    for (const auto& [labels, series] : store.of(kSwitchMetrics.bytes))
       ASSERT_TRUE(series.value >= 0 && std::isfinite(series.value) && !labels[1].empty());
   }
   EXPECT_GT(kinds[Message::malformed], 100);
   EXPECT_GT(kinds[Message::notification], 100);
-  EXPECT_FALSE(store.of(metric::kSwitchBytes).empty());
+  EXPECT_FALSE(store.of(kSwitchMetrics.bytes).empty());
   readings.withdraw_group(traffic);
   readings.renew(store, kSecond);
   store.expire_unseen_since(kSecond);
   readings.write(store, kSecond);
-  EXPECT_TRUE(store.of(metric::kSwitchBytes).empty());
+  EXPECT_TRUE(store.of(kSwitchMetrics.bytes).empty());
 }
 
 TEST(GnmiFuzz, WhatATemplateCapturesSpellsTheTextAgain) {

@@ -2,10 +2,11 @@
 #include <gmock/gmock.h>
 
 #include "base/files.h"
+#include "daemon/metric_catalogue.h"
 #include "metrics/prometheus_text.h"
 #include "metrics/publish/routes.h"
 #include "metrics/reference.h"
-#include "stall/series/period_series.h"
+#include "stall/series/subjects.h"
 #include "stall/view/json.h"
 #include "stall/view/report_text.h"
 #include "support/play.h"
@@ -61,8 +62,8 @@ TEST(Text, FromJobsStaysText) {
 
 TEST(Series, LabelsAreEscapedAndStayDistinct) {
   SeriesStore store;
-  store.at(metric::kTrainerSeconds, {"a\"\n\xff"}).value = 1;
-  store.at(metric::kTrainerSeconds, {"a\"\n\xfe"}).value = 2;
+  store.at(kJobSeries.trainer_seconds, {"a\"\n\xff"}).value = 1;
+  store.at(kJobSeries.trainer_seconds, {"a\"\n\xfe"}).value = 2;
   const std::string text = prometheus_text(store);
   EXPECT_THAT(text, HasSubstr(R"({workload="a\"\\x0a\\xff"} 1)"));
   EXPECT_THAT(text, HasSubstr(R"({workload="a\"\\x0a\\xfe"} 2)"));
@@ -70,7 +71,7 @@ TEST(Series, LabelsAreEscapedAndStayDistinct) {
 
 TEST(Series, BucketsAreCumulativeWithExactEdges) {
   SeriesStore store;
-  Histogram& histogram = store.at(metric::kBlockLatency, {"sda", "read", "device"}).histogram;
+  Histogram& histogram = store.at(kBlockSeries.latency, {"sda", "read", "device"}).histogram;
   for (const Nanos value : {Nanos{1}, kSecond, kSecond + 1, 500 * kSecond})
     histogram.observe(value);
   const std::string text = prometheus_text(store);
@@ -82,11 +83,12 @@ TEST(Series, BucketsAreCumulativeWithExactEdges) {
 
 TEST(Series, OverflowIsCountedUnderOneLabel) {
   SeriesStore store;
-  for (std::size_t i = 0; i < metric::kTrainerSeconds.max_series + 10; ++i) {
-    store.at(metric::kTrainerSeconds, {std::to_string(i)}).value += 1;
+  for (std::size_t i = 0; i < kJobSeries.trainer_seconds.options.max_series + 10; ++i) {
+    store.at(kJobSeries.trainer_seconds, {std::to_string(i)}).value += 1;
   }
-  EXPECT_EQ(store.of(metric::kTrainerSeconds).size(), metric::kTrainerSeconds.max_series + 1);
-  EXPECT_EQ(store.of(metric::kTrainerSeconds).at({"other"}).value, 10);
+  EXPECT_EQ(store.of(kJobSeries.trainer_seconds).size(),
+            kJobSeries.trainer_seconds.options.max_series + 1);
+  EXPECT_EQ(store.of(kJobSeries.trainer_seconds).at({"other"}).value, 10);
 }
 
 TEST(Series, AddUpToTheReportAndExpireWithTheirJob) {
@@ -95,12 +97,12 @@ TEST(Series, AddUpToTheReportAndExpireWithTheirJob) {
   SeriesStore store;
   for (int second = 0; second <= 4; ++second) {
     for (const Period& period : analyzer.add(play.frame(second)))
-      record_jobs(period, second, store);
+      fill_job_series(period, second, store);
   }
-  const auto& stalls = store.of(metric::kStallSeconds);
+  const auto& stalls = store.of(kJobSeries.stall_seconds);
   EXPECT_NEAR(stalls.at({"process/100", "endpoint", "slow_filesystem"}).value, 2.4, 1e-6);
   EXPECT_EQ(stalls.at({"process/100", "ingest", "cpu_quota"}).value, 0);
-  EXPECT_NEAR(store.of(metric::kSourceStallSeconds).at({"process/100", "/lustre"}).value, 2.4,
+  EXPECT_NEAR(store.of(kJobSeries.source_stall_seconds).at({"process/100", "/lustre"}).value, 2.4,
               1e-6);
 
   store.expire_unseen_since(4);
@@ -115,9 +117,9 @@ TEST(Series, AJobHasOneSetOfNames) {
   Period period;
   for (const char* pod : {"first", "second"}) {
     period.jobs["k8s/run"].identity.pod.name = pod;
-    record_jobs(period, 0, store);
+    fill_job_series(period, 0, store);
   }
-  EXPECT_EQ(store.of(metric::kWorkloadInfo).size(), 1U);
+  EXPECT_EQ(store.of(kWorkloadSeries.names).size(), 1U);
 }
 
 TEST(Routes, AreReadyAfterTheFirstTickAndUnhealthyWhenTicksStop) {
@@ -132,8 +134,15 @@ TEST(Routes, AreReadyAfterTheFirstTickAndUnhealthyWhenTicksStop) {
   EXPECT_EQ(routes.respond("/other", 0).status, 404U);
 }
 
+TEST(Catalogue, HasEachNameOnce) {
+  std::set<std::string_view> names;
+  for (const Metric* metric : metric_catalogue())
+    EXPECT_TRUE(names.insert(metric->name).second) << metric->name;
+}
+
 TEST(Docs, ListTheCatalogue) {
-  EXPECT_THAT(read_or_empty(SOURCE_DIR "/docs/reference.md"), HasSubstr(metric_reference()))
+  EXPECT_THAT(read_or_empty(SOURCE_DIR "/docs/reference.md"),
+              HasSubstr(metric_reference(metric_catalogue())))
       << "paste in the output of: whystall metrics";
 }
 

@@ -5,6 +5,8 @@
 #include "cluster/queries/promql.h"
 #include "config/otlp.h"
 #include "metrics/otlp.h"
+#include "metrics/switch_metrics.h"
+#include "stall/series/subjects.h"
 #include "support/fixtures.h"
 
 namespace whystall {
@@ -77,7 +79,7 @@ TEST(OtlpSettings, AMistakeNamesItsVariableAndNoSecret) {
 
 TEST(Otlp, ALargeStoreGoesInSeveralRequests) {
   SeriesStore store;
-  for (int i = 0; i < 4097; ++i) store.at(metric::kSwitchUp, {std::to_string(i)});
+  for (int i = 0; i < 4097; ++i) store.at(kSwitchMetrics.up, {std::to_string(i)});
   StartTimes starts(0);
   EXPECT_EQ(otlp_requests(store, {{}, starts}).size(), 2U);
   EXPECT_TRUE(otlp_requests(store, {{}, starts}, store).empty());
@@ -85,7 +87,8 @@ TEST(Otlp, ALargeStoreGoesInSeveralRequests) {
 
 TEST(Otlp, ASeriesThatFallsOrComesBackStartsAgain) {
   StartTimes starts(1);
-  const auto push = [&](Nanos now, double value, const Metric& metric = metric::kTrainerSeconds) {
+  const auto push = [&](Nanos now, double value,
+                        const Metric& metric = kJobSeries.trainer_seconds) {
     const Nanos start = starts.of(metric, {"job"}, {value}, now);
     starts.end_export(now);
     return start;
@@ -93,9 +96,9 @@ TEST(Otlp, ASeriesThatFallsOrComesBackStartsAgain) {
   EXPECT_EQ(push(10, 5), 1);
   EXPECT_EQ(push(20, 6), 1);
   EXPECT_EQ(push(30, 2), 20);
-  EXPECT_EQ(push(40, 1e12, metric::kRdmaBytes), 40);
+  EXPECT_EQ(push(40, 1e12, kRdmaSeries.bytes), 40);
   EXPECT_EQ(push(50, 3), 40);
-  EXPECT_EQ(push(60, 1e6, metric::kGpuThrottled), 60);
+  EXPECT_EQ(push(60, 1e6, kGpuSeries.throttled), 60);
 }
 
 TEST(Otlp, ADamagedAnswerSaysNoMoreThanItHolds) {

@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include "base/maps.h"
-#include "metrics/catalogue.h"
-#include "path/model/mesh.h"
+#include "metrics/node_name_series.h"
+#include "metrics/program_series.h"
+#include "path/series/mesh_series.h"
+#include "stall/series/subjects.h"
 
 namespace whystall {
 namespace {
@@ -71,14 +73,15 @@ Question Questions::about_scrapes() {
     return over("count_over_time", select(metric), &Rise::recent);
   };
   // The lowest tenth of the counts stands for the targets that are scraped least often.
-  return {"scrapes",
-          fmt::format("quantile(0.1, {} or {}) or vector(0)", counts(metric::kBuildInfo.name),
-                      counts("nvswitch_interface_oper_state")),
-          [this](const QueryRow& row) {
-            const double longer = to_seconds(facts_.recent) * kScrapesInRecent /
-                                  std::clamp(row.value, kFewestScrapesAssumed, kScrapesInRecent);
-            facts_.recent = std::min(facts_.window, static_cast<Nanos>(longer) * kSecond);
-          }};
+  return {
+      "scrapes",
+      fmt::format("quantile(0.1, {} or {}) or vector(0)", counts(kProgramSeries.build_info.name),
+                  counts("nvswitch_interface_oper_state")),
+      [this](const QueryRow& row) {
+        const double longer = to_seconds(facts_.recent) * kScrapesInRecent /
+                              std::clamp(row.value, kFewestScrapesAssumed, kScrapesInRecent);
+        facts_.recent = std::min(facts_.window, static_cast<Nanos>(longer) * kSecond);
+      }};
 }
 
 // Queries use max, not sum, so that a series that two scrapers have stored counts once.
@@ -99,37 +102,37 @@ void Questions::ask_of_nodes() {
   };
   ask("nodes",
       fmt::format("max by (instance, hostname) ({})",
-                  over("last_over_time", select(metric::kNodeInfo.name))),
+                  over("last_over_time", select(kNodeNameSeries.host_name.name))),
       [=](const QueryRow& row) { node(row).hostname = row["hostname"]; });
   ask("nodes' addresses",
       fmt::format("max by (instance, address, mac) ({})",
-                  over("last_over_time", select(metric::kInterfaceInfo.name))),
+                  over("last_over_time", select(kNodeNameSeries.interfaces.name))),
       [=](const QueryRow& row) {
         node(row).addresses.insert({row["address"], row["mac"]});
       });
   ask("collectors",
       fmt::format("max by (instance, collector) ({}) unless on (instance) {} > {}",
                   over("last_over_time",
-                       select(metric::kCollectorUp.name, one_of("collector", {"sched", "rdma"})),
+                       select(kCollectorSeries.up.name, one_of("collector", {"sched", "rdma"})),
                        &Rise::recent),
-                  select(metric::kSnapshotAge.name), kStuckSeconds),
+                  select(kProgramSeries.snapshot_age.name), kStuckSeconds),
       [=](const QueryRow& row) {
         node(row).reports_now = true;
         (row["collector"] == "rdma" ? node(row).sees_rdma : node(row).sees_jobs) = row.value > 0;
       });
   ask("scrape targets",
       fmt::format("max by (instance) ({} == 0 and on (job) {})", select("up"),
-                  select(metric::kNodeInfo.name)),
+                  select(kNodeNameSeries.host_name.name)),
       [this](const QueryRow& row) { facts_.unscraped.insert(row["instance"]); });
   for (const Part part : kBothParts) {
     ask("RDMA findings",
         fmt::format("max by (instance, device, port, kind) ({})",
-                    over("max_over_time", select(metric::kRdmaFinding.name), part)),
+                    over("max_over_time", select(kRdmaSeries.findings.name), part)),
         [=](const QueryRow& row) { nic(row).findings[row["kind"]].*part = 1; });
   }
   ask("RDMA bandwidth",
       fmt::format("max by (instance, device, port) ({})",
-                  over("max_over_time", select(metric::kRdmaBandwidthDrop.name))),
+                  over("max_over_time", select(kRdmaSeries.bandwidth_drop.name))),
       [=](const QueryRow& row) { nic(row).bandwidth_drop = row.value; });
 }
 
@@ -142,31 +145,31 @@ void Questions::ask_of_jobs() {
     return fmt::format("max by (instance, workload{}) ({}){}", by,
                        over("increase", select(metric.name)), filter);
   };
-  ask("stalls by reason", rise(metric::kStallSeconds, ", hop, reason", " > 0"),
+  ask("stalls by reason", rise(kJobSeries.stall_seconds, ", hop, reason", " > 0"),
       [=](const QueryRow& row) {
         part(row).hops[row["hop"]] += row.value;
         part(row).reasons[row["reason"]] += row.value;
       });
-  ask("stalls by rank", rise(metric::kRankStallSeconds, ", rank"),
+  ask("stalls by rank", rise(kJobSeries.rank_stall_seconds, ", rank"),
       [=](const QueryRow& row) { part(row).ranks[row["rank"]] = row.value; });
   ask("recent stalls",
       fmt::format("topk by (instance, workload) (1, {})",
-                  over("rate", select(metric::kRankStallSeconds.name), &Rise::recent)),
+                  over("rate", select(kJobSeries.rank_stall_seconds.name), &Rise::recent)),
       [=](const QueryRow& row) {
         part(row).recent_rank = row["rank"];
         part(row).recent_stall_ratio = row.value;
       });
   ask("jobs",
       fmt::format("max by (instance, workload) ({}) > 0",
-                  over("rate", select(metric::kTrainerSeconds.name), &Rise::recent)),
+                  over("rate", select(kJobSeries.trainer_seconds.name), &Rise::recent)),
       [=](const QueryRow& row) { part(row).runs_now = true; });
-  ask("jobs", rise(metric::kTrainerSeconds, ""),
+  ask("jobs", rise(kJobSeries.trainer_seconds, ""),
       [=](const QueryRow& row) { part(row).watched = row.value; });
-  ask("stalls by source", rise(metric::kSourceStallSeconds, ", source", " > 0"),
+  ask("stalls by source", rise(kJobSeries.source_stall_seconds, ", source", " > 0"),
       [=](const QueryRow& row) { part(row).sources[row["source"]] = row.value; });
-  ask("checkpoints", rise(metric::kCheckpointSeconds, "", " > 0"),
+  ask("checkpoints", rise(kJobSeries.checkpoint_seconds, "", " > 0"),
       [=](const QueryRow& row) { part(row).checkpointing = row.value; });
-  ask("GPU time", rise(metric::kGpuLostSeconds, ""),
+  ask("GPU time", rise(kJobGpuSeries.lost_seconds, ""),
       [=](const QueryRow& row) { part(row).gpu_lost = row.value; });
 }
 
@@ -179,21 +182,21 @@ std::string Questions::mesh_counts(std::string_view metric, const std::string& m
 void Questions::ask_of_mesh() {
   ask("lost probes",
       fmt::format("max by (instance) ({}) > 0",
-                  over("increase", select(metric::kMeshAllLost.name))),
+                  over("increase", select(kMeshSeries.all_lost.name))),
       [this](const QueryRow& row) { losing_nodes_[row["instance"]] = row.value; });
   ask("the mesh",
       fmt::format("max by (instance) ({}) > 0",
-                  over("rate", select(metric::kMeshRoundTrip.name), &Rise::recent)),
+                  over("rate", select(kMeshSeries.round_trips.name), &Rise::recent)),
       [this](const QueryRow& row) { facts_.nodes[row["instance"]].probes = true; });
   const std::string answers =
-      over("max_over_time", select(metric::kMeshPeerUp.name), &Rise::recent);
+      over("max_over_time", select(kMeshSeries.peer_up.name), &Rise::recent);
   ask("peers", fmt::format("max by (instance, peer) ({}) == 0", answers),
       [this](const QueryRow& row) { facts_.silent_pairs.emplace(row["instance"], row["peer"]); });
   ask("peers", fmt::format("max by (peer) ({}) == 0", answers),
       [this](const QueryRow& row) { facts_.unreachable_members.insert(row["peer"]); });
   ask("spraying",
       fmt::format("count(count by (instance) ({}))",
-                  mesh_counts(metric::kMeshProbes.name, "path=" + promql_string(kSprayedPath),
+                  mesh_counts(kMeshSeries.probes.name, "path=" + promql_string(kSprayedPath),
                               &Rise::recent)),
       [this](const QueryRow& row) { facts_.nodes_seeing_spray = row.value; });
 }
@@ -221,7 +224,7 @@ std::vector<Question> Questions::second_round() {
                                 ",counter=~" + promql_string(kNicCounters);
     ask("RDMA counters",
         fmt::format("max by (instance, device, port, counter) ({}) > 0",
-                    over("increase", select(metric::kRdmaEvents.name, matcher))),
+                    over("increase", select(kRdmaSeries.events.name, matcher))),
         [this](const QueryRow& row) {
           if (NicFacts* nic = find_in(facts_.nodes[row["instance"]].troubled_nics, nic_name(row)))
             nic->events[row["counter"]] = row.value;
@@ -237,9 +240,9 @@ void Questions::ask_of_paths(const std::string& matcher) {
     return facts_.paths[{row["instance"], row["peer"], row["path"]}];
   };
   for (const Part part : kBothParts) {
-    ask("probed paths", mesh_counts(metric::kMeshProbes.name, matcher, part),
+    ask("probed paths", mesh_counts(kMeshSeries.probes.name, matcher, part),
         [=](const QueryRow& row) { path(row).sent.*part = row.value; });
-    ask("probed paths", mesh_counts(metric::kMeshLost.name, matcher, part),
+    ask("probed paths", mesh_counts(kMeshSeries.lost.name, matcher, part),
         [=](const QueryRow& row) {
           ProbedPath& probed = path(row);
           const auto is = [&](LossDirection direction) {
@@ -269,8 +272,8 @@ void Questions::ask_of_sources() {
   if (waited.empty()) return;
   const std::set<std::string> sources = greatest_keys(waited, kMostNamesInQuery);
   for (const auto& [name, label] :
-       {std::pair<std::string, const char*>{metric::kPeerBytes.name, "peer"},
-        {std::string(metric::kFileWait.name) + "_count", "mountpoint"}}) {
+       {std::pair<std::string, const char*>{kPeerSeries.bytes.name, "peer"},
+        {std::string(kFileWaitSeries.wait_seconds.name) + "_count", "mountpoint"}}) {
     ask("users of storage",
         fmt::format("max by (instance, {}) ({}) > 0", label,
                     over("increase", select(name, one_of(label, sources)))),
@@ -278,8 +281,8 @@ void Questions::ask_of_sources() {
           facts_.nodes[row["instance"]].sources_read.insert(row[label]);
         });
   }
-  const std::string calls =
-      select(std::string(metric::kNfsLatency.name) + "_count", one_of("mountpoint", sources));
+  const std::string calls = select(std::string(kRemoteMountSeries.nfs_latency.name) + "_count",
+                                   one_of("mountpoint", sources));
   ask("NFS servers",
       fmt::format(
           "topk by (instance, mountpoint) (1, sum by (instance, mountpoint, server) ({})) > 0",

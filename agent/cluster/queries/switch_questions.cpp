@@ -4,7 +4,7 @@
 
 #include "base/maps.h"
 #include "cluster/queries/questions.h"
-#include "metrics/catalogue.h"
+#include "metrics/switch_metrics.h"
 
 namespace whystall {
 namespace {
@@ -45,7 +45,7 @@ std::string Questions::switch_errors(Part part, const std::string& matcher) cons
       {"crc", {"dot3_stats_fcs_errors", "ether_stats_crc_align_errors"}},
       {"receive", {"if_in_errors"}},
       {"transmit", {"if_out_errors"}}};
-  std::string all = over("increase", select(metric::kSwitchErrors.name, matcher), part);
+  std::string all = over("increase", select(kSwitchMetrics.errors.name, matcher), part);
   for (const auto& [kind, names] : cumulus_kinds)
     all += fmt::format(R"( or label_replace({}, "kind", "{}", "", ""))",
                        of_switches("increase", names, part, matcher), kind);
@@ -63,35 +63,35 @@ void Questions::ask_of_switches() {
       [=](const QueryRow& row) { port(row).errors[row["kind"]].whole = row.value; });
   ask("port errors",
       fmt::format("count by ({}) ({} or {})", fmt::join(kSwitchLabels, ", "),
-                  select(metric::kSwitchErrors.name),
+                  select(kSwitchMetrics.errors.name),
                   select("", R"(__name__=~"nvswitch_interface_.*_errors(_total)?")")),
       [this](const QueryRow& row) { facts_.switches_counting_errors.insert(switch_of(row)); });
   ask("port traffic",
-      by_port("", over("rate", select(metric::kSwitchBytes.name, R"(direction="transmit")"),
+      by_port("", over("rate", select(kSwitchMetrics.bytes.name, R"(direction="transmit")"),
                        &Rise::recent) +
                       " or " + of_switches("rate", {"if_out_octets"}, &Rise::recent)),
       [=](const QueryRow& row) { port(row).sending = row.value; });
   ask("port states",
-      by_port("", fmt::format("{} or {} == bool 1", select(metric::kSwitchPortUp.name),
+      by_port("", fmt::format("{} or {} == bool 1", select(kSwitchMetrics.port_up.name),
                               select("nvswitch_interface_oper_state"))),
       [=](const QueryRow& row) { port(row).up = row.value > 0; });
-  ask("port speeds", by_port("", select(metric::kSwitchLineRate.name)),
+  ask("port speeds", by_port("", select(kSwitchMetrics.line_rate.name)),
       [=](const QueryRow& row) { port(row).line_rate = row.value; });
   // A port that is down loses its neighbour and its addresses, so these two take the last value in
   // the window.
   ask("LLDP neighbours",
-      by_port(", neighbor, neighbor_port, neighbor_chassis", last(metric::kSwitchNeighbor)),
+      by_port(", neighbor, neighbor_port, neighbor_chassis", last(kSwitchMetrics.neighbor)),
       [=](const QueryRow& row) {
         port(row).neighbours.push_back(
             {row["neighbor"], row["neighbor_port"], row["neighbor_chassis"]});
       });
-  ask("switches' addresses", by_port(", address", last(metric::kSwitchAddress)),
+  ask("switches' addresses", by_port(", address", last(kSwitchMetrics.address)),
       [=](const QueryRow& row) { port(row).addresses.insert(row["address"]); });
-  ask("switches", fmt::format("max by (switch) ({}) == 0", select(metric::kSwitchUp.name)),
+  ask("switches", fmt::format("max by (switch) ({}) == 0", select(kSwitchMetrics.up.name)),
       [this](const QueryRow& row) { facts_.silent_switches.insert(row["switch"]); });
   ask("subscriptions",
       fmt::format("max by (switch, group) ({}) == 0 and on (switch) {} == 1",
-                  select(metric::kSwitchSubscriptionUp.name), select(metric::kSwitchUp.name)),
+                  select(kSwitchMetrics.subscription_up.name), select(kSwitchMetrics.up.name)),
       [this](const QueryRow& row) {
         facts_.refused_subscriptions.insert(row["group"] + " on " + row["switch"]);
       });

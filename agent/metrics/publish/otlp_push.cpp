@@ -57,7 +57,7 @@ void OtlpPush::push(const OtlpExport& plan, bool everything) {
   std::vector<std::string> requests = otlp_requests(fast, context);
   if (everything) {
     routes_.use(monotonic_now(), [&](SeriesStore& store) {
-      sender_->record(store);
+      sender_->fill_series(store);
       std::ranges::move(otlp_requests(store, context, fast), std::back_inserter(requests));
     });
     starts_.end_export(context.unix_time);

@@ -26,6 +26,18 @@ constexpr Nanos kComplainEvery = 60 * kSecond;
 // Lets the last export out, while a receiver that is down delays the end or a reload only briefly.
 constexpr std::chrono::seconds kLastChanceToSend{1};
 
+struct OtlpMetrics : MetricSet {
+  Metric requests{
+      this, "whystall_otlp_requests_total", counter, "outcome",
+      "OTLP requests that were sent, retried, refused for good, or dropped from the queue."};
+  Metric rejected{this, "whystall_otlp_rejected_points_total", counter, "",
+                  "Points that the receiver left out of a request that it took."};
+  Metric queued{this, "whystall_otlp_queued_bytes", gauge, "",
+                "The size of the requests that wait to be sent."};
+};
+
+constexpr OtlpMetrics kOtlpMetrics;
+
 bool may_be_retried(const HttpAnswer& answer) {
   // The statuses that the OTLP specification calls retryable.
   constexpr std::array kStatuses{429U, 502U, 503U, 504U};
@@ -151,12 +163,14 @@ void OtlpSender::add(const std::string& request) {
   line_->changed.notify_all();
 }
 
-void OtlpSender::record(SeriesStore& store) {
+const MetricSet& OtlpSender::metrics() { return kOtlpMetrics; }
+
+void OtlpSender::fill_series(SeriesStore& store) {
   const std::scoped_lock lock(line_->mutex);
   for (auto& [outcome, count] : line_->outcomes)
-    store.at(metric::kOtlpRequests, {outcome}).value += std::exchange(count, 0);
-  store.at(metric::kOtlpRejected, {}).value += std::exchange(line_->rejected_points, 0);
-  store.at(metric::kOtlpQueued, {}).value = static_cast<double>(line_->queued_bytes);
+    store.at(kOtlpMetrics.requests, {outcome}).value += std::exchange(count, 0);
+  store.at(kOtlpMetrics.rejected, {}).value += std::exchange(line_->rejected_points, 0);
+  store.at(kOtlpMetrics.queued, {}).value = static_cast<double>(line_->queued_bytes);
 }
 
 }  // namespace whystall

@@ -19,7 +19,8 @@ class OtlpSender {
 
   void add(const std::string& request);
   // Adds what has happened since the last call.
-  void record(SeriesStore& store);
+  void fill_series(SeriesStore& store);
+  static const MetricSet& metrics();
 
  private:
   struct Line;

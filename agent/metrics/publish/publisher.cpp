@@ -8,6 +8,7 @@
 
 #include "base/program/process.h"
 #include "base/text.h"
+#include "metrics/program_series.h"
 
 namespace whystall {
 namespace {
@@ -44,9 +45,8 @@ void Publisher::update(Nanos now, const std::function<void(SeriesStore&)>& chang
 }
 
 void Publisher::note_reload(bool succeeded) {
-  routes_.use(monotonic_now(), [&](SeriesStore& store) {
-    store.at(metric::kReloadSucceeded, {}).value = succeeded ? 1 : 0;
-  });
+  routes_.use(monotonic_now(),
+              [&](SeriesStore& store) { kProgramSeries.fill_reload(succeeded, store); });
 }
 
 void Publisher::reload_if_asked(const std::function<Result<>()>& reload) {

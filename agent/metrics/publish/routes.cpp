@@ -1,7 +1,7 @@
 #include "metrics/publish/routes.h"
 
-#include "base/version.h"
 #include "host/own_usage.h"
+#include "metrics/program_series.h"
 #include "metrics/prometheus_text.h"
 
 namespace whystall {
@@ -18,9 +18,8 @@ constexpr unsigned kUnavailable = 503;
 }  // namespace
 
 Routes::Routes() {
-  store_.at(metric::kBuildInfo, {std::string(kVersion)}).value = 1;
-  store_.at(metric::kProcessStart, {}).value = to_seconds(unix_now());
-  for (const char* reason : kRefusalNames) store_.at(metric::kHttpRefused, {reason});
+  kProgramSeries.fill_start(unix_now(), store_);
+  for (const char* reason : kRefusalNames) kProgramSeries.add_refusals(reason, 0, store_);
 }
 
 void Routes::update(Nanos now, const std::function<void(SeriesStore&)>& change) {
@@ -30,31 +29,28 @@ void Routes::update(Nanos now, const std::function<void(SeriesStore&)>& change) 
   page_expires_ = 0;
 }
 
-void Routes::record_own_state(Nanos now) {
-  if (updated_)
-    store_.at(metric::kSnapshotAge, {}).value = to_seconds(std::max<Nanos>(now - *updated_, 0));
+void Routes::fill_own_series(Nanos now) {
+  if (updated_) kProgramSeries.fill_age(now - *updated_, store_);
   const OwnUsage usage = read_own_usage();
-  store_.at(metric::kProcessCpu, {}).value = to_seconds(usage.cpu);
-  store_.at(metric::kProcessMemory, {}).value = static_cast<double>(usage.resident_bytes);
-  store_.at(metric::kProcessDescriptors, {}).value = static_cast<double>(usage.descriptors);
+  kProgramSeries.fill_usage(usage.cpu, usage.resident_bytes, usage.descriptors, store_);
 }
 
 void Routes::use(Nanos now, const std::function<void(SeriesStore&)>& user) {
   const std::scoped_lock lock(mutex_);
-  record_own_state(now);
+  fill_own_series(now);
   user(store_);
 }
 
 void Routes::count(Refusal refusal) {
   const std::scoped_lock lock(mutex_);
-  ++store_.at(metric::kHttpRefused, {kRefusalNames[static_cast<std::size_t>(refusal)]}).value;
+  kProgramSeries.add_refusals(kRefusalNames[static_cast<std::size_t>(refusal)], 1, store_);
 }
 
 Response Routes::respond(std::string_view path, Nanos now) {
   const std::scoped_lock lock(mutex_);
   if (path == "/metrics") {
     if (now >= page_expires_) {
-      record_own_state(now);
+      fill_own_series(now);
       page_ = {kOk, prometheus_text(store_, page_.body->size())};
       page_.content_type = kPrometheusContentType;
       page_expires_ = now + kPageLasts;

@@ -21,7 +21,7 @@ class Routes {
   void count(Refusal refusal);
 
  private:
-  void record_own_state(Nanos now);
+  void fill_own_series(Nanos now);
 
   std::mutex mutex_;
   SeriesStore store_;
