@@ -48,7 +48,7 @@ endfunction()
 
 # What the products share.
 add_layer(base LINKS fmt::fmt tl::expected Threads::Threads)
-add_layer(base/program USES base LINKS spdlog::spdlog)
+add_layer(base/program USES base LINKS CLI11::CLI11 spdlog::spdlog)
 add_layer(frame PURE USES base)
 add_layer(view PURE USES frame LINKS nlohmann_json::nlohmann_json)
 add_layer(metrics PURE USES frame)
@@ -87,7 +87,7 @@ add_layer(feed USES collect stall store)
 
 # The programs.
 add_layer(daemon USES feed metrics/publish path/live path/mesh path/series stall/series)
-add_layer(cli USES daemon cluster/client cluster/rules cluster/view path/import LINKS CLI11::CLI11)
+add_layer(cli USES daemon cluster/client cluster/rules cluster/view path/import)
 
 add_library(option_tree OBJECT cli/main.cpp)
 target_link_libraries(option_tree PUBLIC cli)

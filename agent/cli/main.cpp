@@ -1,4 +1,4 @@
-// The option tree. It is the only file that knows CLI11, which is slow to compile.
+// The option tree. No other file of the command knows CLI11, which is slow to compile.
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -6,11 +6,10 @@
 #include <span>
 
 #include <fmt/format.h>
-#include <CLI/CLI.hpp>
 #include <csignal>
 
+#include "base/program/option_tree.h"
 #include "base/program/process.h"
-#include "base/program/usage.h"
 #include "base/signals.h"
 #include "base/text.h"
 #include "base/version.h"
@@ -227,27 +226,6 @@ void define_agent(CLI::App& agent, Options& options, std::string& log_level) {
   agent.footer("Selected jobs are watched as well as discovered ones.");
 }
 
-// CLI11 gives a type as "LEVEL:{debug,info}".
-FlagUsage usage_of(const CLI::Option& option) {
-  FlagUsage flag{.help = option.get_description()};
-  for (const std::string& name : option.get_snames()) flag.names.push_back("-" + name);
-  for (const std::string& name : option.get_lnames()) flag.names.push_back("--" + name);
-  if (option.get_expected_max() == 0) return flag;
-  const std::string type = option.get_type_name();
-  const auto words = split(type, ":{,}");
-  flag.value = flag.names.empty() ? option.get_name() : std::string(words.at(0));
-  flag.choices.assign(words.begin() + 1, words.end());
-  return flag;
-}
-
-Usage usage_of(const CLI::App& app) {
-  Usage usage{app.get_name(), app.get_description(), app.get_footer()};
-  for (const CLI::Option* option : app.get_options()) usage.flags.push_back(usage_of(*option));
-  for (const CLI::App* command : app.get_subcommands({}))
-    usage.commands.push_back(usage_of(*command));
-  return usage;
-}
-
 void define_commands(CLI::App& app, Options& options, std::string& log_level, Command& chosen) {
   const auto add = [&](const char* name, const Command& command, const char* help) -> CLI::App& {
     return *app.add_subcommand(name, help)->callback([&chosen, command] { chosen = command; });
@@ -322,16 +300,9 @@ Result<int> run(std::span<char*> arguments) {
   std::string log_level = "info";
   Command command;
   define_commands(app, options, log_level, command);
-  try {
-    app.parse(static_cast<int>(dashes - arguments.begin()), arguments.data());
-  } catch (const CLI::Success& done) {
-    return app.exit(done);
-  } catch (const CLI::ParseError& error) {
-    const auto used = app.get_subcommands();
-    return fail(
-        ErrorKind::bad_input, error.what(),
-        fmt::format("see whystall {}--help", used.empty() ? "" : used[0]->get_name() + " "));
-  }
+  const auto parsed = parse_arguments(app, {arguments.begin(), dashes});
+  if (!parsed) return Failure(parsed.error());
+  if (*parsed == Parsed::answered) return 0;
   if (!command) {
     std::fputs(app.help().c_str(), stderr);
     return static_cast<int>(ErrorKind::bad_input);

@@ -1,14 +1,12 @@
 #include "gnmi/command_line.h"
 
-#include <getopt.h>
 #include <unistd.h>
 
 #include <fmt/format.h>
 
 #include "base/files.h"
-#include "base/maps.h"
+#include "base/program/option_tree.h"
 #include "base/program/process.h"
-#include "base/program/usage.h"
 #include "base/text.h"
 #include "base/version.h"
 #include "metrics/publish/publisher.h"
@@ -16,27 +14,22 @@
 namespace whystall::gnmi {
 namespace {
 
-using Flags = std::map<std::string, std::string>;  // by long name, with its dashes
+struct Flags {
+  std::string config_file;
+  bool check_config = false;
+  std::optional<std::string> listen_address;
+  std::optional<std::string> web_config_file;
+  std::string log_level = "info";
+  bool manual = false;
+  std::string shell;
+};
 
-Usage own_usage() {
-  return {.name = "whystall-gnmi",
-          .help = "Serves the counters of switches, read over gNMI, as metrics.",
-          .flags = {
-              {{"--config.file"}, "FILE", "YAML settings, with the list of switches"},
-              {{"--config.check"}, "", "Check the settings and the files that they name, and exit"},
-              {{"--web.listen-address"}, "ADDRESS", "Where to serve /metrics (default: :10471)"},
-              {{"--web.config.file"}, "FILE", "TLS and passwords, as for any Prometheus exporter"},
-              {{"--log.level"},
-               "LEVEL",
-               "debug, info, warn or error (default: info)",
-               {"debug", "info", "warn", "error"}},
-              {{"--manual"}, "", "Print the man page and exit"},
-              {{"--completion"},
-               "SHELL",
-               "Print the completions for bash, zsh or fish, and exit",
-               {"bash", "zsh", "fish"}},
-              {{"--version"}, "", "Print the version and exit"},
-              {{"-h", "--help"}, "", "Print this and exit"}}};
+CLI::Validator one_of(const std::vector<std::string>& choices) {
+  const auto complain = [choices](const std::string& text) {
+    if (std::ranges::count(choices, text) > 0) return std::string();
+    return fmt::format("'{}' is not one of {}", text, fmt::join(choices, ", "));
+  };
+  return {complain, fmt::format("{{{}}}", fmt::join(choices, ","))};
 }
 
 std::string help_text(const Usage& usage) {
@@ -48,53 +41,67 @@ std::string help_text(const Usage& usage) {
   return text;
 }
 
-Failure misuse(std::string what) {
-  return fail(ErrorKind::bad_input, std::move(what), "see whystall-gnmi --help");
+void define_flags(CLI::App& app, Flags& flags) {
+  // CLI11's complaints about a stray word or a switch's value quote them, and either may be a
+  // password. So it leaves stray words to parse_flags(), and refuses such a value unread.
+  app.allow_extras();
+  app.option_defaults()->disable_flag_override()->take_last();
+  const auto add = [&](const char* flag, const char* type, auto& value, const char* help) {
+    return app
+        .add_option_function<std::string>(
+            flag, [&value](const std::string& text) { value = text; }, help)
+        ->type_name(type);
+  };
+  add("--config.file", "FILE", flags.config_file, "YAML settings, with the list of switches");
+  app.add_flag("--config.check", flags.check_config,
+               "Check the settings and the files that they name, and exit");
+  add("--web.listen-address", "ADDRESS", flags.listen_address,
+      "Where to serve /metrics (default: :10471)");
+  add("--web.config.file", "FILE", flags.web_config_file,
+      "TLS and passwords, as for any Prometheus exporter");
+  add("--log.level", "LEVEL", flags.log_level, "debug, info, warn or error (default: info)")
+      ->check(one_of({"debug", "info", "warn", "error"}));
+  app.add_flag("--manual", flags.manual, "Print the man page and exit");
+  add("--completion", "SHELL", flags.shell, "Print the completions for bash, zsh or fish, and exit")
+      ->check(one_of({"bash", "zsh", "fish"}));
+  app.set_version_flag("--version", fmt::format("whystall-gnmi {}", kVersion),
+                       "Print the version and exit");
+  app.set_help_flag("-h,--help", "Print this and exit");
+  app.formatter_fn(
+      [](const CLI::App* shown, const auto&...) { return help_text(usage_of(*shown)); });
 }
 
-Result<Flags> parse_flags(std::span<char*> arguments, const std::vector<FlagUsage>& known) {
-  constexpr int kFirstCode = 256;  // above those of letters
-  std::vector<option> options;
-  options.reserve(known.size() + 1);
-  for (const FlagUsage& flag : known) {
-    options.push_back({flag.names.back().c_str() + 2,
-                       flag.value.empty() ? no_argument : required_argument, nullptr,
-                       kFirstCode + static_cast<int>(options.size())});
+Result<Parsed> parse_flags(CLI::App& app, std::span<char*> arguments) {
+  std::vector<const char*> words;
+  for (const std::string_view word : arguments) {
+    words.push_back(word.data());
+    // CLI11 would take the next flag for the value of "--flag=".
+    if (word.starts_with("--") && word.find('=') == word.size() - 1) words.push_back("");
   }
-  options.emplace_back();
-
-  Flags flags;
-  const int count = static_cast<int>(arguments.size());
-  while (optind < count) {
-    // What follows the = of an unknown flag may be a password.
-    const std::string_view word = arguments[static_cast<std::size_t>(optind)];
-    const std::string typed(word.substr(0, word.find('=')));
-    const int code = ::getopt_long(count, arguments.data(), "+:h", options.data(), nullptr);
-    if (code == 'h') return Flags{{"--help", ""}};
-    if (code == ':') return misuse(typed + " needs a value");
-    if (code < kFirstCode) return misuse(fmt::format("the argument '{}' was not expected", typed));
-    const FlagUsage& flag = known[static_cast<std::size_t>(code - kFirstCode)];
-    const std::string& value = flags[flag.names.back()] = optarg ? optarg : "";
-    if (!flag.choices.empty() && !matches_any(value, flag.choices))
-      return misuse(fmt::format("{}: '{}' is not one of {}", flag.names.back(), value,
-                                fmt::join(flag.choices, ", ")));
+  auto parsed = parse_arguments(app, words);
+  if (const auto stray = app.remaining(); !stray.empty()) {
+    const std::string name = stray.front().substr(0, stray.front().find('='));
+    return misuse_of(app, fmt::format("the argument '{}' was not expected", name));
   }
-  return flags;
+  // CLI11 says "--flag: 1 required FILE missing".
+  if (!parsed && parsed.error().what.ends_with(" missing")) {
+    const std::string& what = parsed.error().what;
+    return misuse_of(app, what.substr(0, what.find(':')) + " needs a value");
+  }
+  return parsed;
 }
 
 Result<Config> config_from(const Flags& flags) {
-  const std::string path = value_in(flags, "--config.file");
-  if (path.empty()) return misuse("--config.file is required");
+  const std::string& path = flags.config_file;
   auto config = read_config_file(path).and_then(
       [&](const std::string& text) { return parse_config(text, path); });
   if (!config) return config;
-  if (const std::string* text = find_in(flags, "--web.listen-address")) {
-    const auto listen = parse_listen_address(*text);
+  if (flags.listen_address) {
+    const auto listen = parse_listen_address(*flags.listen_address);
     if (!listen) return Failure(listen.error());
     config->web.listen = *listen;
   }
-  if (const std::string* file = find_in(flags, "--web.config.file"))
-    config->web.config_file = *file;
+  if (flags.web_config_file) config->web.config_file = *flags.web_config_file;
   for (const SwitchConfig& one : config->switches) {
     if (const auto credentials = read_credentials(one); !credentials)
       return Failure(credentials.error());
@@ -107,22 +114,19 @@ Result<Config> config_from(const Flags& flags) {
 
 Result<> print(std::string_view text) { return write_all(STDOUT_FILENO, text, "standard output"); }
 
-Result<> obey(const Flags& flags, const Usage& usage, MakeTransport make_transport) {
-  if (flags.contains("--help")) return print(help_text(usage));
-  if (flags.contains("--version")) return print(fmt::format("whystall-gnmi {}\n", kVersion));
-  if (flags.contains("--manual")) return print(man_page(usage));
-  if (const std::string* shell = find_in(flags, "--completion"))
-    return completion_script(usage, *shell).and_then(print);
+Result<> obey(const CLI::App& app, const Flags& flags, MakeTransport make_transport) {
+  if (flags.manual) return print(man_page(usage_of(app)));
+  if (!flags.shell.empty()) return completion_script(usage_of(app), flags.shell).and_then(print);
+  if (flags.config_file.empty()) return misuse_of(app, "--config.file is required");
 
   auto config = config_from(flags);
   if (!config) return Failure(config.error());
-  if (flags.contains("--config.check")) {
+  if (flags.check_config) {
     const std::size_t count = config->switches.size();
-    return print(fmt::format("{} is valid: {} switch{}\n", printable(flags.at("--config.file")),
-                             count, count == 1 ? "" : "es"));
+    return print(fmt::format("{} is valid: {} switch{}\n", printable(flags.config_file), count,
+                             count == 1 ? "" : "es"));
   }
-  const std::string* level = find_in(flags, "--log.level");
-  start_logging("whystall-gnmi", level ? *level : "info");
+  start_logging("whystall-gnmi", flags.log_level);
   return run_exporter(
       std::move(*config), [&] { return config_from(flags); }, make_transport);
 }
@@ -130,9 +134,11 @@ Result<> obey(const Flags& flags, const Usage& usage, MakeTransport make_transpo
 }  // namespace
 
 Result<> run_command_line(std::span<char*> arguments, MakeTransport make_transport) {
-  const Usage usage = own_usage();
-  return parse_flags(arguments, usage.flags).and_then([&](const Flags& flags) {
-    return obey(flags, usage, make_transport);
+  CLI::App app("Serves the counters of switches, read over gNMI, as metrics.", "whystall-gnmi");
+  Flags flags;
+  define_flags(app, flags);
+  return parse_flags(app, arguments).and_then([&](Parsed parsed) {
+    return parsed == Parsed::answered ? Result<>() : obey(app, flags, make_transport);
   });
 }
 
