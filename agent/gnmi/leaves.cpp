@@ -29,7 +29,7 @@ class TreeWalk {
       : steps_(pattern.steps), captures_(std::move(captures)), rule_(rule), use_(use) {}
 
   // `node` is the value of a path that took the first `depth` steps.
-  void start(const json& node, const Path& path) {
+  void start(const json& node, const GnmiPath& path) {
     const std::size_t depth = path.size();
     if (depth == 0) return descend(node, 0);
     // Some targets wrap the value in its own name once more.
@@ -91,7 +91,7 @@ class TreeWalk {
 
 }  // namespace
 
-std::optional<Captures> match_start(const Pattern& pattern, const Path& path) {
+std::optional<Captures> match_start(const Pattern& pattern, const GnmiPath& path) {
   if (path.size() > pattern.steps.size()) return std::nullopt;
   Captures captures(pattern.placeholders.size());
   // From the end, where the rules of a group differ.
@@ -106,8 +106,8 @@ std::optional<Captures> match_start(const Pattern& pattern, const Path& path) {
   return captures;
 }
 
-void find_leaves(const Profile& profile, std::size_t group, const Path& path, const Value& value,
-                 const LeafUse& use) {
+void find_leaves(const Profile& profile, std::size_t group, const GnmiPath& path,
+                 const Value& value, const LeafUse& use) {
   std::optional<json> tree;
   for (std::size_t index = 0; index < profile.rules.size(); ++index) {
     const Rule& rule = profile.rules[index];

@@ -10,10 +10,10 @@ namespace whystall::gnmi {
 
 using LeafUse = std::function<void(std::size_t rule, const Captures&, std::string_view text)>;
 
-void find_leaves(const Profile& profile, std::size_t group, const Path& path, const Value& value,
-                 const LeafUse& use);
+void find_leaves(const Profile& profile, std::size_t group, const GnmiPath& path,
+                 const Value& value, const LeafUse& use);
 
 // What the path fixes, if it is the pattern or lies above it. A key left out fixes nothing.
-std::optional<Captures> match_start(const Pattern& pattern, const Path& path);
+std::optional<Captures> match_start(const Pattern& pattern, const GnmiPath& path);
 
 }  // namespace whystall::gnmi

@@ -18,8 +18,8 @@ Message Readings::take(std::size_t group, std::string_view message, Nanos now) {
   const LeafUse use = [&](std::size_t rule, const Captures& captures, std::string_view text) {
     update(rule, captures, text, now);
   };
-  return decode_response(message, {[&](const Path& path) { remove(group, path); },
-                                   [&](const Path& path, const Value& value) {
+  return decode_response(message, {[&](const GnmiPath& path) { remove(group, path); },
+                                   [&](const GnmiPath& path, const Value& value) {
                                      find_leaves(*config_.profile, group, path, value, use);
                                    }});
 }
@@ -58,7 +58,7 @@ void Readings::update(std::size_t index, const Captures& captures, std::string_v
   reading.last_seen = now;
 }
 
-void Readings::remove(std::size_t group, const Path& path) {
+void Readings::remove(std::size_t group, const GnmiPath& path) {
   for (std::size_t rule = 0; rule < rules_.size(); ++rule) {
     if (rules_[rule].group != group) continue;
     const auto fixed = match_start(rules_[rule].pattern, path);

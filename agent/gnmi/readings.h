@@ -39,7 +39,7 @@ class Readings {
   using Table = std::map<std::vector<std::string>, Reading>;  // by captures
 
   void update(std::size_t index, const Captures& captures, std::string_view text, Nanos now);
-  void remove(std::size_t group, const Path& path);
+  void remove(std::size_t group, const GnmiPath& path);
   Table::iterator withdraw(std::size_t rule, Table::iterator entry);
   void age(std::size_t rule, Nanos now);
   Labels labels_of(const Rule& rule, const Table::value_type& entry) const;

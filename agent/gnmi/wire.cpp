@@ -71,7 +71,7 @@ std::string_view field_of(std::string_view message, std::uint32_t number) {
   return last;
 }
 
-void append_path(std::string_view message, Path& path) {
+void append_path(std::string_view message, GnmiPath& path) {
   for_each_field(message, field::kPathElement, [&](std::string_view bytes) {
     if (path.size() == kMostElements) throw protozero::invalid_length_exception();
     Element& element = path.emplace_back();
@@ -131,10 +131,10 @@ std::optional<Value> read_typed_value(pbf_reader reader) {
 
 // Deletes apply before updates, wherever they stand in the message.
 void read_notification(std::string_view message, const Changes& changes) {
-  Path path;
+  GnmiPath path;
   append_path(field_of(message, field::kNotificationPrefix), path);
   const std::size_t prefix = path.size();
-  const auto whole = [&](std::string_view rest) -> const Path& {
+  const auto whole = [&](std::string_view rest) -> const GnmiPath& {
     path.resize(prefix);
     append_path(rest, path);
     return path;

@@ -16,7 +16,7 @@ struct Element {
   std::string_view name;
   std::vector<std::pair<std::string_view, std::string_view>> keys;
 };
-using Path = std::vector<Element>;
+using GnmiPath = std::vector<Element>;
 
 // Numbers are text too, since targets send them either way.
 struct Value {
@@ -26,8 +26,8 @@ struct Value {
 
 // Paths are whole, prefix included, and last only for the call.
 struct Changes {
-  std::function<void(const Path&)> remove;
-  std::function<void(const Path&, const Value&)> update;
+  std::function<void(const GnmiPath&)> remove;
+  std::function<void(const GnmiPath&, const Value&)> update;
 };
 
 enum class Message { notification, sync, error, unknown, malformed };
