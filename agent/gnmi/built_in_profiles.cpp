@@ -1,4 +1,5 @@
-// The path maps that come with the program. docs/cluster.md lists them.
+// The profiles that come with the program. docs/cluster.md lists them. They follow the OpenConfig
+// models and the vendors' documents, and have not been tried on a real switch.
 #include <initializer_list>
 
 #include "base/text.h"
@@ -107,7 +108,8 @@ ProfileSpec cumulus_profile() {
   return extended(openconfig_profile(), changes);
 }
 
-// SONiC answers under the path that was asked for, star and all, with a JSON member for each port.
+// SONiC answers under the gNMI path that was asked for, with its * unexpanded, and gives a JSON
+// member for each port.
 ProfileSpec sonic_profile() {
   constexpr double kBytesPerMegabit = 125'000;
   ProfileSpec profile{.name = "sonic", .encoding = Encoding::json_ietf};
@@ -124,7 +126,7 @@ ProfileSpec sonic_profile() {
       {"IF_IN_ERRORS", "errors_total", "kind=receive"},
       {"IF_OUT_ERRORS", "errors_total", "kind=transmit"},
       {"ETHER_STATS_CRC_ALIGN_ERRORS", "errors_total", "kind=crc"},
-      // It counts the symbols that FEC has mended, so it rises on sound links too.
+      // It counts the symbols that FEC has mended, so it rises on healthy links too.
       {"IF_IN_FEC_SYMBOL_ERRORS", "fec_corrected_total", "unit=symbols"},
       {"IF_IN_FEC_NOT_CORRECTABLE_FRAMES", "errors_total", "kind=fec_uncorrectable"},
       {"IF_IN_FEC_CORRECTABLE_FRAMES", "fec_corrected_total", "unit=blocks"},

@@ -24,7 +24,8 @@ bool is_near_credentials(std::string_view text, std::size_t line) {
   return false;
 }
 
-// A password has no place in the file, but one may be typed there, and errors quote what they find.
+// Errors quote what they find, and someone may have typed a password into the file by mistake. This
+// removes the quotation from an error near such a line.
 Error without_credentials(Error error, std::string_view text, const std::string& name) {
   std::string& what = error.what;
   const std::size_t line_at = name.size() + 1;
@@ -102,7 +103,7 @@ Result<> complete_config(Config& config) {
 }  // namespace
 
 Result<Config> parse_config(std::string_view text, const std::string& name) {
-  // Twice, since the defaults may come after the switches.
+  // The text is read twice, since the defaults may come after the switches.
   Config first;
   Config config{.text = std::string(text)};
   const auto read = read_keys(text, name, keys_of(first, {})).and_then([&] {

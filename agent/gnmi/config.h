@@ -22,13 +22,17 @@ struct SwitchConfig {
   TlsFiles tls;
   std::string server_name;  // in its certificate, if not the address
   bool clear_text = false;
-  Nanos interval = 10 * kSecond;
+  Nanos interval = 10 * kSecond;  // SONiC refreshes its queue counters no more often by default
   Nanos max_backoff = 60 * kSecond;
-  std::uint64_t max_message = 4 << 20;
-  std::size_t max_series = 50'000;
+  std::uint64_t max_message = 4 << 20;  // gRPC's own default
+  std::size_t max_series = 50'000;      // bounds the memory that one switch can take
 
-  // After this a leaf is stale, and a subscription is dead.
-  Nanos longest_silence() const { return 3 * interval + 5 * kSecond; }
+  // After this long without data, a leaf is stale and a subscription is taken for dead.
+  Nanos longest_silence() const {
+    constexpr int kIntervals = 3;          // so that a sample or two may be missed
+    constexpr Nanos kSlack = 5 * kSecond;  // for a slow switch, where the interval is short
+    return kIntervals * interval + kSlack;
+  }
 };
 
 struct Config {

@@ -13,10 +13,12 @@
 namespace whystall::gnmi {
 namespace {
 
-constexpr std::size_t kLargestSecretFile = 4 << 20;
+constexpr std::size_t kLargestSecretFile = 4
+                                           << 20;  // leaves room for a large bundle of authorities
 
 Result<std::string> read_without_waiting(const std::string& path, const std::string& key) {
-  // A pipe must not hold up the other switches, and could not be read again at the next connect.
+  // Only plain files are read. A pipe could block the thread that all switches share, and could not
+  // be read again for the next connection.
   const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   if (!file) return fail_errno("read its " + key, errno);
   if (struct stat facts{}; ::fstat(file.get(), &facts) != 0 || !S_ISREG(facts.st_mode))
@@ -24,7 +26,7 @@ Result<std::string> read_without_waiting(const std::string& path, const std::str
   return read_all(file.get(), "its " + key, kLargestSecretFile);
 }
 
-// All that gRPC lets into a header.
+// gRPC allows only printable ASCII in a header.
 bool fits_a_header(std::string_view text) {
   return std::ranges::all_of(text, [](char letter) { return letter >= ' ' && letter <= '~'; });
 }

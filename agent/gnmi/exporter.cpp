@@ -12,7 +12,9 @@
 namespace whystall::gnmi {
 namespace {
 
+// How soon a signal, a failed subscription or the end of a switch's rest is noticed.
 constexpr Nanos kTendEvery = 100 * kMillisecond;
+// Publishing visits every reading, so it is done less often. A scrape lags by at most this much.
 constexpr Nanos kPublishEvery = 500 * kMillisecond;
 
 void warn_of_clear_text(const Config& config) {

@@ -17,7 +17,8 @@ class Fleet {
     for (Session& session : sessions_) session.tend();
   }
 
-  // Always to the same store, from which nothing else may remove series, and at a later time.
+  // Readings keep pointers into the store, so every call must pass the same store, and nothing else
+  // may remove series from it. `now` must be later than in the last call.
   void publish(SeriesStore& store, Nanos now) {
     for (Session& session : sessions_) {
       session.readings().renew(store, now);

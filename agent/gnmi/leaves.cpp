@@ -22,13 +22,13 @@ std::optional<std::string> scalar_text(const json& node) {
   return std::nullopt;
 }
 
-// The pattern leads the way, so a tree is never entered deeper than the pattern is long.
+// Follows a pattern into a JSON tree, so the recursion is never deeper than the pattern is long.
 class TreeWalk {
  public:
   TreeWalk(const Pattern& pattern, Captures captures, std::size_t rule, const LeafUse& use)
       : steps_(pattern.steps), captures_(std::move(captures)), rule_(rule), use_(use) {}
 
-  // `node` is the value of a path that took the first `depth` steps.
+  // `node` is the value at `path`, which has matched the pattern's first steps.
   void start(const json& node, const GnmiPath& path) {
     const std::size_t depth = path.size();
     if (depth == 0) return descend(node, 0);
@@ -94,7 +94,7 @@ class TreeWalk {
 std::optional<Captures> match_start(const Pattern& pattern, const GnmiPath& path) {
   if (path.size() > pattern.steps.size()) return std::nullopt;
   Captures captures(pattern.placeholders.size());
-  // From the end, where the rules of a group differ.
+  // Backwards, since the rules of a group differ in their last steps and so fail soonest there.
   for (std::size_t i = path.size(); i-- > 0;) {
     const Pattern::Step& step = pattern.steps[i];
     if (!step.name.matches_name(path[i].name, captures)) return std::nullopt;

@@ -1,4 +1,4 @@
-// Finds the leaves that rules name, in a path and in the JSON subtree that may hang from it.
+// Finds the leaves that rules name, in a gNMI path and in the JSON subtree that may be its value.
 #pragma once
 
 #include <functional>
@@ -13,7 +13,8 @@ using LeafUse = std::function<void(std::size_t rule, const Captures&, std::strin
 void find_leaves(const Profile& profile, std::size_t group, const GnmiPath& path,
                  const Value& value, const LeafUse& use);
 
-// What the path fixes, if it is the pattern or lies above it. A key left out fixes nothing.
+// If the gNMI path matches the whole pattern or its first steps, returns the placeholders' values.
+// Those that it does not reach, or whose key it leaves out, are empty.
 std::optional<Captures> match_start(const Pattern& pattern, const GnmiPath& path);
 
 }  // namespace whystall::gnmi

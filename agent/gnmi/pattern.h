@@ -1,4 +1,4 @@
-// Paths as a config writes them: /interfaces/interface[name=<interface>]/state/oper-status.
+// gNMI paths as a config writes them: /interfaces/interface[name=<interface>]/state/oper-status.
 #pragma once
 
 #include <string>

@@ -1,4 +1,5 @@
-// A path map: what to ask one kind of switch for, and which series each leaf feeds.
+// A profile says which gNMI paths to ask one kind of switch for, and which series each leaf feeds.
+// A leaf is one value in the switch's data tree, such as a port's count of bytes.
 #pragma once
 
 #include <optional>
@@ -13,7 +14,7 @@ namespace whystall::gnmi {
 
 enum class Encoding { json = 0, proto = 2, json_ietf = 4 };  // gNMI's numbers
 
-// One subscription. A path that a switch does not know costs only its group.
+// One subscription. If a switch does not know one of its gNMI paths, the other groups still work.
 struct Group {
   std::string name;
   std::string target;
@@ -21,12 +22,14 @@ struct Group {
   std::vector<Pattern> subscribe;
 };
 
+// Where a label's value comes from: fixed text, a placeholder of the pattern, or the leaf.
 struct LabelSource {
   std::string constant;
   std::optional<std::size_t> capture;
   bool is_value = false;  // the leaf's own text
 };
 
+// Sends the leaves that match a pattern to the series of one metric.
 struct Rule {
   std::size_t group = 0;
   Pattern pattern;
@@ -47,7 +50,7 @@ struct Profile {
 // Such a series is always 1, and several leaves may each give one of its labels.
 inline bool is_info(const Metric& metric) { return metric.name.ends_with("_info"); }
 
-// A profile as it is written.
+// The *Spec types hold a profile as the config writes it, before compile_profile().
 struct LeafSpec {
   std::string path;
   std::string metric;
@@ -73,7 +76,7 @@ struct ProfileSpec {
 
 std::vector<ProfileSpec> built_in_profiles();
 
-// Groups are merged by name. New leaves come first, and replace those with the same path.
+// Groups are merged by name. New leaves come first, and replace those with the same gNMI path.
 ProfileSpec extended(ProfileSpec base, const ProfileSpec& changes);
 
 Result<Profile> compile_profile(const ProfileSpec& spec);

@@ -7,7 +7,10 @@ namespace whystall::gnmi {
 namespace {
 
 constexpr std::size_t kLongestLabel = 255;  // LLDP's own limit
+// How long a preferred leaf that has stopped keeps its fallback out. It outlasts a switch's reboot.
 constexpr Nanos kKeepPlace = 3600 * kSecond;
+// How long a fallback waits. The preferred leaf may be in another group, up to an interval later.
+constexpr int kIntervalsToHold = 2;
 
 }  // namespace
 
@@ -96,7 +99,8 @@ Readings::Table::iterator Readings::withdraw(std::size_t rule, Table::iterator e
 void Readings::age(std::size_t rule, Nanos now) {
   for (auto entry = tables_[rule].begin(); entry != tables_[rule].end();) {
     Reading& reading = entry->second;
-    if (reading.state == State::held && now - reading.first_seen >= 2 * config_.interval) {
+    if (reading.state == State::held &&
+        now - reading.first_seen >= kIntervalsToHold * config_.interval) {
       reading.state = State::shown;
       reshaped_.insert(rules_[rule].metric);
     }

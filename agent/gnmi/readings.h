@@ -1,4 +1,7 @@
 // The latest value of each leaf of one switch, and the series that are made of them.
+//
+// Each rule has a table of readings, keyed by what its placeholders matched. A reading goes when
+// the switch deletes it or stops sending it, so a switch that sends only changes does not work.
 #pragma once
 
 #include <map>
@@ -25,8 +28,9 @@ class Readings {
   void write(SeriesStore& store, Nanos now);
 
  private:
-  // A fallback is held until the preferred leaf has had time to come. A preferred leaf that is gone
-  // keeps its place. Either way a counter does not jump between two sources.
+  // Where two leaves can feed one series, its counter must not jump between them. So a fallback is
+  // `held` back until the preferred leaf has had time to come, and a preferred leaf that is `gone`
+  // keeps the fallback out for a while.
   enum class State { held, shown, gone };
   struct Reading {
     State state = State::shown;
@@ -52,7 +56,7 @@ class Readings {
   std::vector<Table> tables_;  // one for each rule
   std::size_t size_ = 0;
   bool has_overflowed_ = false;
-  std::set<const Metric*> reshaped_;
+  std::set<const Metric*> reshaped_;  // the metrics whose series must be made anew
 };
 
 }  // namespace whystall::gnmi

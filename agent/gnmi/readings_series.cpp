@@ -52,7 +52,8 @@ void Readings::make_numbers(const Metric& metric, SeriesStore& store) {
   }
 }
 
-// Leaves with the same captures belong to one neighbour or address, and pool their labels.
+// Leaves with the same captures belong to one neighbour or address, and each gives some of its
+// labels.
 void Readings::make_info(const Metric& metric, SeriesStore& store) {
   std::map<std::vector<std::string>, Labels> records;
   for (std::size_t rule = 0; rule < rules_.size(); ++rule) {

@@ -9,10 +9,13 @@
 namespace whystall::gnmi {
 namespace {
 
-// All switches share one thread. One may have a quarter of it, and save up for a burst.
+// All switches share one thread, and one that floods may have only a quarter of it: each message
+// puts off the next read by four times the CPU time that it took.
 constexpr Nanos kRestPerWork = 4;
+// Idle time counts towards that rest, up to this much, so that a sample's burst is read at once.
 constexpr Nanos kSavedRest = 2 * kSecond;
-constexpr Nanos kWorkInGrpc = 20'000;  // for each message, roughly
+// Roughly what gRPC spends on a message before we can time it.
+constexpr Nanos kWorkInGrpc = 20'000;
 
 }  // namespace
 
@@ -152,7 +155,7 @@ void Session::end(std::size_t group, const Error& why, Nanos now) {
   }
 }
 
-// A trouble that lasts is a warning only once.
+// A complaint is a warning the first time, and is logged at debug level when it repeats.
 void Session::complain(std::string& last, const std::string& subject, const Error& why) {
   const bool is_new = std::exchange(last, why.what) != why.what;
   spdlog::log(is_new ? spdlog::level::warn : spdlog::level::debug, "{}: {}; {}", printable(subject),

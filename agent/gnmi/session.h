@@ -1,4 +1,8 @@
 // Keeps one switch's subscriptions alive.
+//
+// A switch has one connection, and on it one subscription for each group of its profile. One that
+// fails or falls silent is made again after a growing wait. When none is left, the connection is
+// made again too. All sessions run on one thread, so none of them may block.
 #pragma once
 
 #include "base/backoff.h"
@@ -28,7 +32,7 @@ class Session {
     Nanos retry_at = 0;
     Nanos started = 0;
     Nanos heard = 0;
-    bool is_served = false;
+    bool is_served = false;  // the switch has accepted it, though perhaps with nothing to report
     bool has_data = false;
     bool was_tried = false;
     std::optional<Error> fault;  // found in a message

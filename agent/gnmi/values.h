@@ -1,4 +1,4 @@
-// What the text of a leaf means. Text that means nothing gives no value, and never zero.
+// Turns the text of a leaf into a value. Text that is not understood gives no value, never zero.
 #pragma once
 
 #include <optional>
@@ -11,7 +11,7 @@ namespace whystall::gnmi {
 
 std::optional<double> number_for(const Rule& rule, std::string_view text);
 
-// As traced hops spell it, with no prefix length or zone.
+// An IP address without its prefix length or zone, so that it equals a traced hop's address.
 std::optional<std::string> plain_address(std::string_view text);
 
 }  // namespace whystall::gnmi

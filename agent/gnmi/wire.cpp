@@ -13,12 +13,12 @@ using protozero::pbf_reader;
 using protozero::pbf_wire_type;
 using protozero::pbf_writer;
 
-// Far beyond any model. They bound the work that one message can cause.
+// Far more than any YANG model needs. They bound the work that one message can cause.
 constexpr std::size_t kMostElements = 64;
 constexpr std::size_t kMostKeys = 16;
-constexpr std::size_t kMostDeletes = 1000;  // what the rest name expires soon after
+constexpr std::size_t kMostDeletes = 1000;  // more are ignored, and their leaves expire by age
 
-// A field counts only with its own wire type, so one of another type is skipped.
+// A field is matched by its number and its wire type, so one with the wrong type is skipped.
 constexpr std::uint32_t sized(std::uint32_t field) {
   return protozero::tag_and_type(field, pbf_wire_type::length_delimited);
 }
@@ -99,7 +99,7 @@ std::string decimal_text(pbf_reader reader) {
   return fmt::format("{}e-{}", digits, precision);
 }
 
-// Lists and nested messages are no reading, and give nothing.
+// Returns nothing for lists and nested messages, which no rule can use.
 std::optional<Value> read_typed_value(pbf_reader reader) {
   while (reader.next()) {
     switch (reader.tag_and_type()) {

@@ -1,4 +1,5 @@
-// The two messages of gNMI's Subscribe, as bytes.
+// Encodes the request of gNMI's Subscribe, and decodes its responses. Only the fields that we use
+// are known, which spares a dependency on libprotobuf.
 #pragma once
 
 #include <cstdint>
@@ -16,15 +17,16 @@ struct Element {
   std::string_view name;
   std::vector<std::pair<std::string_view, std::string_view>> keys;
 };
+// A place in a switch's data tree, such as /interfaces/interface[name=swp1]/state.
 using GnmiPath = std::vector<Element>;
 
-// Numbers are text too, since targets send them either way.
+// Numbers are text too, since switches send them either way.
 struct Value {
   std::string text;
   bool is_json = false;
 };
 
-// Paths are whole, prefix included, and last only for the call.
+// Each gNMI path includes the message's prefix, and is valid only during the call.
 struct Changes {
   std::function<void(const GnmiPath&)> remove;
   std::function<void(const GnmiPath&, const Value&)> update;

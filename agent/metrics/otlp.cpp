@@ -16,8 +16,9 @@ namespace {
 using Message = protozero::pbf_writer;
 using Point = std::pair<const Labels, Series>;
 
+// Keeps a request to a few MiB even if all its points are histograms, which take the most room.
 constexpr std::size_t kPointsInRequest = 4096;
-constexpr int kCumulative = 2;
+constexpr int kCumulative = 2;  // of AggregationTemporality
 
 void add_text(Message& message, std::uint32_t field, std::string_view text) {
   message.add_string(field, text.data(), text.size());

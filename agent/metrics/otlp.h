@@ -14,11 +14,11 @@ struct OtlpContext {
   Nanos unix_time = 0;
 };
 
-// Requests of a size that any collector takes, for the series that are not in `except`.
+// Encodes the series that are not in `except`, in as many requests as their number calls for.
 std::vector<std::string> otlp_requests(const SeriesStore& store, const OtlpContext& context,
                                        const SeriesStore& except = {});
 
-// What an answer says beside its status. A damaged one says nothing.
+// What the body of a receiver's answer reports. It is empty if the body cannot be decoded.
 struct OtlpComplaint {
   std::int64_t rejected_points = 0;
   std::string message;

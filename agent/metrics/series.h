@@ -17,13 +17,14 @@ struct Series {
   std::string owner;
 };
 
-// The current value of every series. Counters are only ever added to, so they never fall.
+// The current value of every series. Counters never fall, unless they copy a device's own total
+// and that is reset.
 //
 // A series belongs to an owner, such as a job or a disk, and expires with it. One with no owner
 // stays. Past the cap, a metric's new series all count under the label value "other".
 class SeriesStore {
  public:
-  // Label values are made printable.
+  // Finds or makes the series. Label values are made printable.
   Series& at(const Metric& metric, Labels labels, const std::string& owner = {});
 
   void note_seen(const std::string& owner, Nanos now) { last_seen_[owner] = now; }

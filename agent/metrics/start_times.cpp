@@ -3,9 +3,9 @@
 namespace whystall {
 
 Nanos StartTimes::of(const Metric& metric, const Labels& labels, const Series& series, Nanos now) {
+  constexpr std::size_t kMixer = 0x100000001b3;  // FNV's prime: the order of labels must count
   std::size_t hash = std::hash<std::string_view>()(metric.name);
-  for (const std::string& label : labels)
-    hash = hash * 0x100000001b3 + std::hash<std::string>()(label);
+  for (const std::string& label : labels) hash = hash * kMixer + std::hash<std::string>()(label);
   const double total = series.value + static_cast<double>(series.histogram.count());
   const auto [entry, is_new] =
       known_.try_emplace(hash, Known{metric.options.is_device_total ? now : last_export_});

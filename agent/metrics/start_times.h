@@ -6,16 +6,17 @@
 
 namespace whystall {
 
-// When each cumulative series began, as far as the exports have seen.
+// OTLP wants a start time with each counter and histogram. The store keeps none, so they are
+// inferred here from what successive exports see.
 class StartTimes {
  public:
   explicit StartTimes(Nanos program_start) : last_export_(program_start) {}
 
-  // A series that is new, or has fallen, began since the last export. But a device's own counter
-  // holds an unknown past, which OTLP marks by a start that equals the point's time.
+  // A series that is new, or whose value has fallen, started at the last export. A device's own
+  // total started at an unknown time, which OTLP marks by a start that equals the point's time.
   Nanos of(const Metric& metric, const Labels& labels, const Series& series, Nanos now);
 
-  // After all series have been asked for. Forgets those that were not.
+  // Call it once of() has been called for every series of an export. It forgets all others.
   void end_export(Nanos now);
 
  private:

@@ -32,7 +32,7 @@ Call::~Call() {
   grpc_slice_unref(details_);
 }
 
-// Our side stays open, since some targets take its end for the end of the subscription.
+// We never close our half of the stream, since some switches then end the subscription.
 void Call::start(const Headers& headers, const std::string& request) {
   for (const auto& [name, value] : headers)
     headers_.push_back({grpc_slice_from_static_string(name), copy_of(value)});

@@ -9,13 +9,18 @@
 namespace whystall::gnmi {
 namespace {
 
+// Servers hang up on a client that pings more often than they send, so pings are this far apart.
+constexpr Nanos kShortestKeepalive = 30 * kSecond;
+constexpr int kIntervalsPerKeepalive = 2;
+// What a stream may send ahead of our reading. Being fixed, it bounds what a flood piles up here.
+constexpr std::int64_t kStreamWindow = 256 << 10;
+
 grpc_arg number_argument(const char* key, std::int64_t value) {
   return {GRPC_ARG_INTEGER, const_cast<char*>(key), {.integer = static_cast<int>(value)}};
 }
 
 std::vector<grpc_arg> channel_arguments(const SwitchConfig& config) {
-  // Servers hang up on a client that pings more often than they send.
-  const Nanos keepalive = std::max(30 * kSecond, 2 * config.interval);
+  const Nanos keepalive = std::max(kShortestKeepalive, kIntervalsPerKeepalive * config.interval);
   std::vector<grpc_arg> arguments{
       number_argument(GRPC_ARG_ENABLE_HTTP_PROXY, 0),
       number_argument(GRPC_ARG_SERVICE_CONFIG_DISABLE_RESOLUTION, 1),
@@ -26,10 +31,9 @@ std::vector<grpc_arg> channel_arguments(const SwitchConfig& config) {
       number_argument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0),
       number_argument(GRPC_ARG_MAX_RECEIVE_MESSAGE_LENGTH,
                       static_cast<std::int64_t>(config.max_message)),
-      // A fixed window bounds what a flood can pile up here.
-      number_argument(GRPC_ARG_HTTP2_BDP_PROBE, 0),
-      number_argument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 256 << 10),
-      // The size limit applies before unpacking, so packed messages are refused.
+      number_argument(GRPC_ARG_HTTP2_BDP_PROBE, 0),  // it would widen the window
+      number_argument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, kStreamWindow),
+      // The size limit applies before decompression, so compressed messages are refused.
       number_argument(GRPC_COMPRESSION_CHANNEL_ENABLED_ALGORITHMS_BITSET, 1 << GRPC_COMPRESS_NONE),
       number_argument(GRPC_ARG_ENABLE_PER_MESSAGE_DECOMPRESSION, 0),
   };
@@ -51,7 +55,7 @@ grpc_channel* open_channel(const SwitchConfig& config, const Credentials& creden
                 credentials.key.empty() ? nullptr : &ours, nullptr, nullptr);
   std::vector<grpc_arg> arguments = channel_arguments(config);
   const grpc_channel_args all{arguments.size(), arguments.data()};
-  // The scheme keeps a host named "unix" a host.
+  // Without the scheme, gRPC would take a host named "unix" for a Unix socket.
   grpc_channel* channel = grpc_channel_create(("dns:///" + config.address).c_str(), security, &all);
   grpc_channel_credentials_release(security);
   return channel;
@@ -94,7 +98,7 @@ class GrpcConnection : public Connection {
 class GrpcTransport : public Transport {
  public:
   GrpcTransport() {
-    // Its log quotes headers, and what the peer says.
+    // gRPC's log is dropped, since it quotes headers and what a switch says, and so passwords.
     gpr_set_log_function([](gpr_log_func_args*) {});
     grpc_init();
     queue_ = grpc_completion_queue_create_for_next(nullptr);
