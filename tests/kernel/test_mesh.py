@@ -8,7 +8,7 @@ import pytest
 from kernel.test_agent import check_with_promtool
 from lab.agent import NO_COLLECTORS, agent_on
 from lab.fabric import NUMBERS, UNLIMITED, Fabric, at_spine
-from lab.network import CLIENT, SERVER, SERVER_V6, Network
+from lab.network import CLIENT, SERVER, SERVER_V6, Network, by_count
 from lab.prometheus import Prometheus
 from lab.system import wait_for
 
@@ -55,7 +55,7 @@ def test_loss_on_the_way_out_is_told_from_loss_on_the_way_back(lab, family):
     for agent in [near, far]:
         assert set(losses(await_method(agent, "echo")).values()) == {0}
 
-    network.router.drop("forward", 'iifname "to_client" numgen random mod 100 < 10')
+    network.router.drop("forward", f'iifname "to_client" {by_count(10)}')
     out = losses(near.wait_for(lambda s: losses(s)["outbound"] > 40, "outbound loss"))
     back = losses(scrape := far.wait_for(lambda s: losses(s)["return"] > 40, "return loss"))
     assert out["return"] == out["unknown"] == back["outbound"] == back["unknown"] == 0

@@ -6,7 +6,7 @@ and 10.S.N.2 at the leaf. In IPv6 they are fd00:N::2, and fd00:S:N::1 and ::2.
 
 import json
 
-from lab.network import Host, Network, address
+from lab.network import Host, Network, address, by_count
 from lab.system import WHYSTALL
 
 NUMBERS = [1, 2, 3, 4]
@@ -106,8 +106,8 @@ class Fabric(Network):
     @staticmethod
     def _lose(receiver, interface, percent):
         """At the far end, as a bad cable does, so that the sender cannot know."""
-        chance = f"numgen random mod 1000 < {round(percent * 10)}" if percent < 100 else ""
-        receiver.drop("prerouting", f'iifname "{interface}" {chance}')
+        which = by_count(percent) if percent < 100 else ""
+        receiver.drop("prerouting", f'iifname "{interface}" {which}')
 
     def congest_down(self, spine, leaf):
         self.spines[spine].narrow(f"leaf{leaf}", "10mbit", "20ms")

@@ -2,6 +2,7 @@
 
 import os
 import pathlib
+import random
 
 from lab.jobs import WORKLOAD
 from lab.system import run, wait_for
@@ -10,6 +11,19 @@ SERVER = "10.0.2.2"
 SERVER_V6 = "fd00:2::2"
 CLIENT = "10.0.1.2"
 TRAFFIC = ["/usr/bin/python3", "-IS", WORKLOAD / "traffic.py"]
+LOSS_CYCLE = 10_007  # packets; a prime, so that no number of flows divides it
+
+
+def by_count(percent):
+    """An nft match for so many of every hundred packets, and the same ones in every run.
+
+    The packets are cut into equal runs, and one of each run matches. Its place in the run varies,
+    since every Nth packet would keep falling on one flow, one hop or one part of a reply.
+    """
+    runs, chance = round(LOSS_CYCLE * percent / 100), random.Random(0)
+    edges = [LOSS_CYCLE * run // runs for run in range(runs + 1)]
+    places = (chance.randrange(first, after) for first, after in zip(edges, edges[1:]))
+    return f"numgen inc mod {LOSS_CYCLE} {{ {', '.join(map(str, places))} }}"
 
 
 class Host:
@@ -97,7 +111,7 @@ class Network:
         # Else one dropped packet would be up to 45 segments.
         for host in [self.client, self.server]:
             host.shell("ip link set eth0 gso_max_segs 1")
-        self.router.drop("forward", f"numgen random mod 100 < {percent}")
+        self.router.drop("forward", by_count(percent))
 
     def delay(self, milliseconds):
         """Only Debian's kernels, in the virtual machine, are sure to have netem."""
