@@ -2,6 +2,7 @@
 
 import http.server
 import pathlib
+import socketserver
 import sys
 import time
 
@@ -23,7 +24,9 @@ class Delaying(http.server.SimpleHTTPRequestHandler):
         pass
 
 
-class Server(http.server.ThreadingHTTPServer):
+# Not an HTTPServer, which looks up the host's name and may wait seconds for DNS.
+class Server(socketserver.ThreadingTCPServer):
+    daemon_threads = True
     request_queue_size = 256
 
     def handle_error(self, *_):
