@@ -1,4 +1,3 @@
-import os
 import pathlib
 import sys
 
@@ -7,18 +6,8 @@ import pytest
 from lab.system import enter_private_namespaces
 
 enter_private_namespaces()
-os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"  # whatever else the machine has installed
 pytest.register_assert_rewrite("lab.path_scenarios", "lab.scenarios")  # to show what was compared
-sys.exit(
-    pytest.main(
-        [
-            "-q",
-            "-rfEs",
-            "-p",
-            "no:cacheprovider",
-            "--durations=12",
-            str(pathlib.Path(__file__).parent),
-            *sys.argv[1:],
-        ]
-    )
-)
+options = sys.argv[1:]
+if not any(option.startswith("tests/kernel") for option in options):
+    options.insert(0, str(pathlib.Path(__file__).parent))
+sys.exit(pytest.main(["--durations=12", *options]))

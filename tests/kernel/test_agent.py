@@ -49,6 +49,7 @@ def test_prometheus_agrees_with_diagnose(lab):
     check_with_promtool(lab, agent.scrape())
 
 
+@pytest.mark.quick
 def test_a_job_is_followed_from_start_to_expiry(lab):
     agent = Agent(lab, config="jobs: {keep_finished: 3s}")
     wait_for(lambda: "sched_switch" not in tracepoints(agent.process.pid), "idle hooks to go")
@@ -99,6 +100,7 @@ def test_a_frozen_mount_shows_and_does_not_block_the_agent(lab):
     assert agent.process.wait(timeout=10) == 0
 
 
+@pytest.mark.guest_too
 def test_each_kind_of_file_wait_has_its_own_series(lab):
     disk = lab.disk()
     mount = lab.mount("cached")
@@ -137,6 +139,7 @@ while True:
     )
 
 
+@pytest.mark.quick
 def test_a_pod_gets_its_names_and_hostile_text_stays_text(lab):
     uid, container = "0a1b2c3d-1111-2222-3333-444455556666", "c" * 64
     logs = lab.new_directory("log")
@@ -165,6 +168,7 @@ def test_a_pod_gets_its_names_and_hostile_text_stays_text(lab):
     check_with_promtool(lab, scrape)
 
 
+@pytest.mark.quick
 def test_a_collector_that_is_off_says_so_and_has_no_series(lab):
     scrape = Agent(lab, "--no-collector.block", config="collectors: {block: true}").scrape()
     up = {labels["collector"]: value for labels, value in scrape.select("collector_up")}

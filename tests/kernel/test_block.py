@@ -41,8 +41,15 @@ def device_in(report, disk):
     return next(device for device in report["devices"] if device["name"] == disk.name)
 
 
-@pytest.mark.parametrize("throttling", [True, False], ids=["wbt", "no-wbt"])
-@pytest.mark.parametrize("scheduler", ["none", "mq-deadline"])
+@pytest.mark.parametrize(
+    "scheduler, throttling",
+    [
+        pytest.param("none", True, id="none-wbt", marks=pytest.mark.quick),
+        pytest.param("none", False, id="none-no-wbt"),
+        pytest.param("mq-deadline", True, id="mq-deadline-wbt"),
+        pytest.param("mq-deadline", False, id="mq-deadline-no-wbt", marks=pytest.mark.guest_too),
+    ],
+)
 def test_counts_and_bytes_agree_with_diskstats(lab, scheduler, throttling):
     disk = LoopDisk(lab, blank_image(lab))
     disk.tune("scheduler", scheduler)
@@ -137,6 +144,7 @@ def test_each_cgroup_gets_its_own_bytes(lab):
     assert (owners["first"], owners["second"]) == pytest.approx((8 << 20, 24 << 20), rel=0.01)
 
 
+@pytest.mark.quick
 def test_errors_are_a_finding(lab):
     disk, mount = slow_raw_disk(lab)
     time.sleep(0.3)

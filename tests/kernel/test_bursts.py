@@ -54,6 +54,10 @@ def test_a_short_outage_is_a_dip_and_a_burst_of_retransmits(lab, network):
     network.router.shell("ip link set to_server down; sleep 0.05; ip link set to_server up")
     client = {"device": "eth0", "netns": network.client.netns}
     agent.wait_for(lambda s: s.select("bursts_total", signal="retransmits", **client), "the burst")
+    # Nothing reaches the server during the outage. Busy CPUs cause dips too, but shorter ones.
+    dip = {"netns": network.server.netns, "signal": "receive_bytes", "kind": "dip"}
+    scrape = agent.wait_for(lambda s: s.total("burst_longest_seconds", **dip) >= 0.05, "the dip")
+    assert scrape.total("burst_peak_per_second", **dip) == 0
 
 
 def test_a_disk_that_hesitates_once_shows_a_spike(lab):

@@ -37,6 +37,7 @@ def answer(document, status=200):
     return status, {}, json.dumps(document).encode()
 
 
+@pytest.mark.quick
 def test_the_faults_of_a_simulated_fleet_are_found(store):
     fleet = Fleet(writer_for(store, "fleet"), 128, seed=1)
     report = store.cluster("--label=part=fleet", "--since=2m")
@@ -139,5 +140,6 @@ def test_a_store_that_refuses_hangs_or_is_down_is_an_error_without_the_password(
         assert SECRET not in done.stderr and encoded not in done.stderr
 
 
+@pytest.mark.quick
 def test_the_rules_pass_their_tests():
     assert "SUCCESS" in run("promtool", "test", "rules", ROOT / "tests/data/rules_test.yml")

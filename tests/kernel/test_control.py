@@ -7,6 +7,8 @@ import socket
 import subprocess
 import time
 
+import pytest
+
 from lab.agent import NO_DISCOVERY, Agent, descriptor_facts, tracepoints
 from lab.system import NOBODY, ROOT, WHYSTALL, run, wait_for
 
@@ -68,6 +70,7 @@ def test_a_command_keeps_its_own_settings_and_says_if_the_agent_goes(lab):
     assert file.read_bytes() == kept
 
 
+@pytest.mark.quick
 def test_a_selection_shows_its_job_alone_and_leaves_the_agents_own_watched(lab):
     own = lab.job(cgroup=lab.cgroup("slurm/uid_0/job_1"))
     agent = Agent(lab, "--job=1")
@@ -95,6 +98,7 @@ def test_a_selection_shows_its_job_alone_and_leaves_the_agents_own_watched(lab):
         assert done.returncode == 2 and words in done.stderr
 
 
+@pytest.mark.quick
 def test_only_root_and_the_group_are_served(lab):
     agent = Agent(lab, "--control.group=4242")
 

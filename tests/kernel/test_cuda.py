@@ -97,6 +97,8 @@ class Caller:
         raise AssertionError("the runtime is not loaded")
 
 
+@pytest.mark.guest_too
+@pytest.mark.quick
 def test_a_late_library_in_a_sandbox_is_counted_once_and_survives_a_killed_agent(lab):
     lab.gpu()
     caller, bystander = Caller(lab), Caller(lab)

@@ -2,24 +2,24 @@
 
 import concurrent.futures
 import os
-import subprocess
 
 import pytest
 
-from lab.system import ROOT
+from lab.guest import boot, folder_of
 
 pytestmark = pytest.mark.alone
 SERIES = ["6.1", "6.12"]
 
 
-def boot(series):
-    return subprocess.run(
-        ["tests/vm/vm-run", series, "tests/vm/guest.sh"],
-        cwd=ROOT,
-        text=True,
-        capture_output=True,
-        env={**os.environ, "VM_TIMEOUT": "1800"},
-    )
+def check(series, done):
+    print(done.stdout + done.stderr)
+    assert done.returncode == 0, f"the guest failed; its $OUT is {folder_of(series)}"
+
+
+@pytest.mark.quick
+@pytest.mark.covered_by_full
+def test_every_program_loads_on_the_oldest():
+    check(SERIES[0], boot(SERIES[0], "tests/kernel/guest", "-m", "quick"))
 
 
 @pytest.fixture(scope="module")
@@ -31,6 +31,4 @@ def guests():
 
 @pytest.mark.parametrize("series", SERIES)
 def test_in_a_virtual_machine(guests, series):
-    done = guests[series]
-    print(done.stdout + done.stderr)
-    assert done.returncode == 0, f"the guest exited with {done.returncode}"
+    check(series, guests[series])

@@ -82,6 +82,7 @@ def test_ctrl_c_prints_the_result_so_far(lab):
     assert process.returncode == 0 and report["jobs"][0]["stall_ratio"] > 0.3
 
 
+@pytest.mark.quick
 def test_a_command_is_watched_from_its_start_to_its_end(lab):
     mount = lab.mount()
     mount.slow_down(read_ms=20)
@@ -114,6 +115,7 @@ def test_a_command_that_outlasts_the_window_is_left_to_finish(lab):
     assert (lab.directory / "end").exists()
 
 
+@pytest.mark.quick
 def test_a_hostile_name_breaks_nothing(lab):
     name = b'\x1b[2J"\\\n\xff\xe6\x95'
     program = os.fsencode(lab.directory) + b"/" + name
@@ -174,6 +176,8 @@ def test_the_record_rate_does_not_follow_the_switch_rate(lab):
     assert len(slices) < 2000 and recording["lost_events"] == 0
 
 
+@pytest.mark.guest_too
+@pytest.mark.quick
 def test_a_timer_does_not_borrow_the_running_tasks_name(lab):
     script = """
 import hashlib, os, select

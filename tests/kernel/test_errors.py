@@ -8,6 +8,7 @@ import pytest
 
 from lab.system import WHYSTALL, run
 
+pytestmark = pytest.mark.quick
 LOOPBACK = "--web.listen-address=127.0.0.1:0"
 NO_ROOT = ["setpriv", "--bounding-set=-all"]
 NO_BTF = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none /sys/kernel/btf && exec "$@"', "-"]

@@ -66,6 +66,7 @@ def log_of(lab):
     return (lab.directory / "log").read_text()
 
 
+@pytest.mark.quick
 def test_gnmi_gives_the_real_counters_under_each_profile(lab):
     host = cabled_host(lab)
     switches = Switches(
@@ -235,6 +236,7 @@ profiles:
     assert paused == {"swp1": PAUSE_FRAMES / 2, "swp2": PAUSE_FRAMES / 2}
 
 
+@pytest.mark.quick
 def test_gnmi_checks_its_flags_and_config(tmp_path):
     def outcome(*flags, config=""):
         (tmp_path / "c.yml").write_text(config)

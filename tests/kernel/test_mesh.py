@@ -78,6 +78,7 @@ def test_a_peer_with_no_agent_is_probed_by_tcp_and_one_that_is_gone_loses_nothin
     assert lost["outbound"] == lost["return"] == 0
 
 
+@pytest.mark.quick
 def test_the_responder_answers_only_listed_peers_and_never_with_more(lab):
     network = Network(lab)
     flags = [f"--mesh.hosts={CLIENT},{SERVER}", "--mesh.responder", "--no-probe"]

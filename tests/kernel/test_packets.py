@@ -14,7 +14,7 @@ from lab.system import run, wait_for
 pytestmark = pytest.mark.alone
 
 PORT = 7000
-BOTH_FAMILIES = pytest.mark.parametrize("server", [SERVER, SERVER_V6], ids=["ipv4", "ipv6"])
+GUEST_TOO = pytest.mark.guest_too
 
 
 def start_reader(lab, host, protocol, delay_ms=0):
@@ -46,8 +46,15 @@ def assert_delay_only_at(place, planted, stages):
         assert other == place or latency["p50_seconds"] < planted / 5, other
 
 
-@BOTH_FAMILIES
-@pytest.mark.parametrize("protocol", ["tcp", "udp"])
+@pytest.mark.parametrize(
+    "protocol, server",
+    [
+        pytest.param("tcp", SERVER, id="tcp-ipv4", marks=pytest.mark.quick),
+        pytest.param("tcp", SERVER_V6, id="tcp-ipv6"),
+        pytest.param("udp", SERVER, id="udp-ipv4"),
+        pytest.param("udp", SERVER_V6, id="udp-ipv6", marks=GUEST_TOO),
+    ],
+)
 def test_a_slow_reader_shows_in_the_socket_stage(lab, protocol, server):
     network = Network(lab)
     log = start_reader(lab, network.server, protocol, delay_ms=30)
@@ -64,7 +71,9 @@ def test_a_slow_reader_shows_in_the_socket_stage(lab, protocol, server):
         )
 
 
-@BOTH_FAMILIES
+@pytest.mark.parametrize(
+    "server", [pytest.param(SERVER, id="ipv4", marks=GUEST_TOO), pytest.param(SERVER_V6, id="ipv6")]
+)
 def test_a_full_queue_shows_in_the_qdisc_stage(lab, server):
     network = Network(lab)
     start_reader(lab, network.server, "udp")
@@ -132,7 +141,13 @@ def test_sampled_counts_stand_for_every_packet(lab):
     assert stages[network.client, "eth0", "driver"]["count"] == pytest.approx(150_000, rel=0.1)
 
 
-@pytest.mark.parametrize("segments", [1, 44], ids=["no-tso", "tso"])
+@pytest.mark.parametrize(
+    "segments",
+    [
+        pytest.param(1, id="no-tso", marks=pytest.mark.quick),
+        pytest.param(44, id="tso", marks=GUEST_TOO),
+    ],
+)
 def test_retransmits_agree_with_snmp(lab, segments):
     network = Network(lab, "cubic")
     start_reader(lab, network.server, "tcp")

@@ -16,7 +16,7 @@ from lab.fabric import Fabric, at_leaf, at_spine, spines_of, trace
 from lab.jobs import WORKLOAD
 from lab.lab import Lab
 from lab.network import CLIENT, SERVER, SERVER_V6, Network
-from lab.system import WHYSTALL, wait_for
+from lab.system import WHYSTALL, wait_for, with_etc
 
 pytestmark = pytest.mark.aside
 NO_PRIVILEGES = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
@@ -47,8 +47,7 @@ def with_own_dns(lab):
     directory = lab.new_directory("etc")
     (directory / "hosts").write_text(f"{SERVER} store\n10.0.1.1 leaf1\n")
     (directory / "resolv.conf").write_text(f"nameserver {SERVER}\n")
-    script = 'for f in hosts resolv.conf; do mount --bind "$0/$f" "/etc/$f"; done; exec "$@"'
-    return ["unshare", "--mount", "sh", "-ec", script, str(directory)]
+    return with_etc(directory)
 
 
 @pytest.mark.parametrize("target", [SERVER, SERVER_V6])
@@ -73,6 +72,7 @@ def test_each_flow_keeps_to_one_path(healthy, target, flag, flows, prefix):
     assert report["findings"] == []
 
 
+@pytest.mark.quick
 def test_a_single_path_has_the_hops_that_traceroute_finds(lab):
     fabric = Fabric(lab)
     fabric.use_spines(1, [3])
@@ -197,6 +197,7 @@ def test_a_router_that_refuses_is_named(lab):
         ([SERVER, "--baseline", "/etc/passwd"], 2, "/etc/passwd:1: this is no path report"),
     ],
 )
+@pytest.mark.quick
 def test_bad_input_is_named(lab, healthy, arguments, status, words):
     done = attempt(healthy.client, *arguments, prefix=with_own_dns(lab))
     assert (done.returncode, done.stdout) == (status, "")

@@ -3,7 +3,6 @@
 import pytest
 
 from kernel.test_agent import check_with_promtool
-from lab import runner
 from lab.agent import NO_DISCOVERY, Agent
 from lab.fabric import Fabric, at_leaf, at_spine
 from lab.network import SERVER, address
@@ -64,11 +63,10 @@ def test_diagnose_names_the_lossy_link_unless_told_not_to_probe(lab):
     store.lose_down(3, 2, 5)
     store.lose_up(2, 3, 5)
     job = store.job()
-    outcome = lab.expect(job, "network_congestion/loss", subject=f"{SERVER}:80")
-    link = f"{at_spine(3, 1)} -> {at_leaf(3, 2)}"
-    outcome.require_words(link)
-    assert not outcome.problems, runner.describe_problems(outcome)
-    assert link in outcome.advice
+    link = [f"{at_spine(3, 1)} -> {at_leaf(3, 2)}"]
+    outcome = lab.expect(
+        job, "network_congestion/loss", subject=f"{SERVER}:80", evidence=link, advice=link
+    )
     assert outcome.report["traces"][0]["findings"][0]["to"] == at_leaf(3, 2)
 
     datagrams = store.client.counter("Udp", "OutDatagrams")

@@ -52,6 +52,7 @@ def test_a_drop_with_retransmits_is_a_finding_within_a_second(lab, cards, phase)
     agent.wait_for(lambda s: s.total("burst_longest_seconds", **dips) > 0.1, "the dip")
 
 
+@pytest.mark.quick
 def test_diagnose_tells_the_troubles_apart_with_no_job(lab, cards):
     start_traffic(cards)
     cards.set_rates("mlx5_3", rp_cnp_handled=0)

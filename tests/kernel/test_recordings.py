@@ -55,6 +55,7 @@ def test_a_baseline_shows_the_gain_and_the_trace_adds_up(lab):
     assert seconds["worker", "read"] > 4
 
 
+@pytest.mark.quick
 def test_a_recording_is_private_holds_no_secret_and_replaces_nothing(lab):
     job = lab.job(environment={"TOKEN": "secret-1", "SLURM_JOB_ID": 4711})
     file = lab.directory / "job.wsr"

@@ -12,7 +12,7 @@ from lab.network import Host
 from lab.otlp import Receiver
 from lab.scraping import Access, answers, hash_of
 from lab.switches import Switches
-from lab.system import run, wait_for
+from lab.system import run, wait_for, with_etc
 
 SUCCEEDED = "config_last_reload_successful"
 
@@ -74,11 +74,10 @@ def test_a_cgroup_that_leaves_the_list_takes_only_its_own_job_along(lab):
 
 @pytest.mark.aside
 def test_a_file_or_a_name_service_that_hangs_holds_up_no_sampling(lab):
-    groups, pipe = lab.directory / "group", lab.directory / "pipe"
+    groups, pipe = lab.new_directory("etc") / "group", lab.directory / "pipe"
     groups.write_text("sre:x:4242:" + ",".join(f"user{number}" for number in range(5000)) + "\n")
     os.mkfifo(pipe)
-    own_groups = ["unshare", "-m", "sh", "-c", f'mount --bind {groups} /etc/group; exec "$0" "$@"']
-    agent = Agent(lab, *NO_COLLECTORS, "--control.group=sre", prefix=own_groups)
+    agent = Agent(lab, *NO_COLLECTORS, "--control.group=sre", prefix=with_etc(groups.parent))
 
     def await_failure(what):
         wait_for(lambda: f"{what} does not answer" in (lab.directory / "log").read_text(), what)
@@ -98,6 +97,7 @@ def test_a_file_or_a_name_service_that_hangs_holds_up_no_sampling(lab):
 
 
 @pytest.mark.aside
+@pytest.mark.quick
 def test_pushing_and_tracing_start_and_stop(lab):
     agent, receiver = Agent(lab, *NO_COLLECTORS), Receiver(lab)
     agent.reload(

@@ -1,58 +1,41 @@
-"""Every scenario once, most under real PyTorch. scripts/accuracy runs each under every PyTorch."""
-
-import concurrent.futures
+"""Every scenario once, live. tests/replay checks the model on recordings of the same cases."""
 
 import pytest
 
 from lab import runner
-from lab.jobs import torch_stacks
+from lab.jobs import STACKS
 
-# Where having no thread names makes the most difference, Debian's PyTorch runs as well.
-UNNAMED_TOO = ["healthy", "forkserver", "pin_memory", "short_epochs", "starved_rank"]
-# These vary only the network or the client, so the plain loader will do, and starts far sooner.
-PLAIN = ("slow_server_", "lossy_link_", "slight_loss", "narrow_link_", "throttling", "unanswered")
-PLAIN += ("gpu_narrow", "gpu_overlapped", "gpu_long", "gpu_idle")
-CASES = sorted(
-    {(name, "plain" if name.startswith(PLAIN) else torch_stacks()[-1]) for name in runner.NAMES}
-    | {(name, "debian") for name in UNNAMED_TOO}
-    | {("hidden_by_prefetch", "plain")}
-)  # its trainer never waits at all
+pytestmark = pytest.mark.alone
 
-
-# These wait on a disk or a network of their own, and leave the CPUs nearly idle. A narrow link
-# does not: it wakes its reader for every packet. Nor does slight loss, whose job takes short steps.
-SIDE_BY_SIDE = ("slow_", "lossy_", "throttling", "unanswered", "frozen_")
-SIDE_BY_SIDE += ("long_tail", "one_slow", "overlay", "saturated", "stopped", "timed")
-SIDE_BY_SIDE += ("host_queue", "io_limit", "no_workers", "sleeping", "thread_pool")
-# Yet this one stays alone, and so is found with no selector.
-TOGETHER = [case for case in CASES if case[0].startswith(SIDE_BY_SIDE) and case[0] != "slow_disk"]
-
-
-def check(outcomes):
-    for outcome in outcomes:
-        assert not outcome.problems, runner.describe_problems(outcome)
+# A replay cannot show that the kernel is still read rightly. So the quick set has one case for
+# each way of reading it.
+QUICK = {
+    "slow_disk": "block requests, and discovery by a thread's name",
+    "found_by_gpu": "discovery by an open device, and a trainer that reads for itself",
+    "fork_each_epoch": "following forks and exits",
+    "checkpoint": "writes and syncs",
+    "neighbour": "the owners of block requests",
+    "io_limit": "a cgroup's I/O limit",
+    "parent_quota": "a cgroup's CPU quota",
+    "cpu_hogs": "waits on a run queue",
+    "memory_limit": "page faults and reclaim",
+    "slow_metadata": "path walks and FUSE requests",
+    "stopped_server": "waits and connections that began before whystall looked",
+    "slow_server_tls": "TCP's time to first byte, and probes",
+    "slight_loss_cubic": "gaps in a TCP stream",
+    "host_queue": "a packet's time in a queue",
+    "gpu_slow_copy": "uprobes and NVML",
+}
 
 
-@pytest.mark.alone
-@pytest.mark.parametrize("name, stack", [case for case in CASES if case not in TOGETHER])
-def test_scenario(name, stack):
-    check(runner.run_scenario(name, stack, seconds=4))
-
-
-@pytest.fixture(scope="module")
-def trials(request):
-    chosen = [
-        i.callspec.params
-        for i in request.session.items
-        if "trials" in i.fixturenames and i.module is request.module
-    ]
-    with concurrent.futures.ThreadPoolExecutor(3) as pool:
-        return {
-            case["name"]: pool.submit(runner.run_scenario, case["name"], case["stack"], 4, False)
-            for case in chosen
-        }
-
-
-@pytest.mark.parametrize("name, stack", TOGETHER)
-def test_scenario_beside_others(trials, name, stack):
-    check(trials[name].result())
+@pytest.mark.parametrize(
+    "case",
+    [
+        *(pytest.param(case, marks=pytest.mark.quick) for case in QUICK),
+        *(case for case in runner.CASES if case not in QUICK),
+    ],
+)
+def test_scenario(lab, case):
+    name, stack = runner.CASES[case]
+    lab.stack = STACKS[stack]
+    runner.run_scenario(name, lab)

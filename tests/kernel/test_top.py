@@ -89,6 +89,7 @@ def test_through_the_agent_with_no_colour_or_utf8_and_with_no_terminal(lab, two_
         assert 2 <= len(re.findall(r"UTC, last .*\n  JOB.*\n  slurm/2 .* slow_device", plain)) <= 5
 
 
+@pytest.mark.quick
 def test_a_recording_is_played_and_sought(lab):
     long = lab.directory / "long.wsr"
     run(ROOT / "build/recording", "repeat", SAMPLE, 300, long)

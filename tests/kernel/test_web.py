@@ -58,6 +58,7 @@ def status_on(link):
     return int(line.split()[1]) if line else None
 
 
+@pytest.mark.quick
 def test_only_the_right_certificate_and_password_get_in(lab):
     authority = make_certificate(lab, "authority")
     good = Access(authority, make_certificate(lab, "scraper", authority), LOGIN)

@@ -20,22 +20,23 @@ def run_stalls(names, options):
     for name in names:
         for stack in options.stack or torch_stacks():
             try:
-                results = runner.run_scenario(name, stack, options.seconds)
+                with runner.SurveyLab(stack, options.seconds) as lab:
+                    runner.run_scenario(name, lab)
             except Exception:
                 traceback.print_exc()
                 print(f"{name:24}{stack:8}  MISS: the scenario did not finish", flush=True)
                 crashes += 1
                 continue
-            for o in results:
+            for o in lab.outcomes:
                 confidence = o.job["verdict"]["confidence"] if o.job else ""
-                problems = runner.describe_problems(o) if options.verbose else "; ".join(o.problems)
+                problems = o.describe() if options.verbose else "; ".join(o.problems)
                 print(
                     f"{name:24}{stack:8}{o.truth:6.2f}{o.measured:6.2f}  {o.found} ({confidence})"
                     + ("" if o.expected else ", after following the advice")
                     + (f"  MISS: {problems}" if o.problems else ""),
                     flush=True,
                 )
-            outcomes += results
+            outcomes += lab.outcomes
 
     if outcomes:
         print_matrix((o.expected, o.found) for o in outcomes if o.expected)

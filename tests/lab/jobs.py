@@ -4,6 +4,7 @@ import dataclasses
 import os
 import pathlib
 
+from lab.clock import Clock
 from lab.system import CACHE, descendants, end_family, free_port, wait_for
 
 WORKLOAD = pathlib.Path(__file__).parent / "workload"
@@ -14,15 +15,19 @@ NAMED = b"pt_data_pin".hex()  # a main thread with this name is found with no se
 
 @dataclasses.dataclass(frozen=True)
 class Stack:
+    name: str
     python: str
     script: str
     modern: bool = False  # it names its threads, and its torchrun works
 
 
 STACKS = {
-    "plain": Stack("/usr/bin/python3", "plain_loop.py"),
-    "debian": Stack("/usr/bin/python3", "torch_loop.py"),
-    "conda": Stack(str(CONDA / "bin/python"), "torch_loop.py", modern=True),
+    stack.name: stack
+    for stack in [
+        Stack("plain", "/usr/bin/python3", "plain_loop.py"),
+        Stack("debian", "/usr/bin/python3", "torch_loop.py"),
+        Stack("conda", str(CONDA / "bin/python"), "torch_loop.py", modern=True),
+    ]
 }
 
 
@@ -36,7 +41,7 @@ class Job:
     def __init__(self, lab, ranks=1, cgroup=None, environment=None, host=None, **options):
         self.truth_prefix = lab.new_directory("job") / "truth"
         self.cgroup = cgroup
-        self.uses_gpu = "copy" in options
+        self.options = options
         stack = lab.stack
         has_names = options.get("workers", 2) > 0 and not options.get("threads")
         self.discoverable = options.get("hold") or (stack.modern and has_names)
@@ -111,22 +116,8 @@ class Job:
         for process in self.processes:
             end_family(process)
 
-    def truth(self, pid, phase, start, end):
-        """The share of the window that a rank spent in a phase, less its own CPU time there."""
-        waited = 0
-        for line in self.truth_prefix.with_suffix(f".{pid}").read_text().splitlines():
-            name, entered, *rest = line.split()
-            left, cpu = map(float, rest) if rest else (end, 0)
-            inside = min(left, end) - max(float(entered), start)
-            if name == phase and inside > 0:
-                waited += inside * max(0, 1 - cpu / (left - float(entered)))
-        return waited / (end - start)
+    def clock(self, pid):
+        return Clock.parse(self.truth_prefix.with_suffix(f".{pid}").read_text())
 
-    def throughput_lost(self, pid, start, end):
-        """The share of its steps that a loop lost, against itself with its data on the GPU."""
-        lines = [
-            x.split() for x in self.truth_prefix.with_suffix(f".{pid}").read_text().splitlines()
-        ]
-        resident = next(float(line[2]) for line in lines if line[0] == "resident")
-        steps = [float(x[1]) for x in lines if x[0] == "next" and start <= float(x[1]) <= end]
-        return max(0, 1 - resident * (len(steps) - 1) / (steps[-1] - steps[0]))
+    def truth(self, pid, phase, start, end):
+        return self.clock(pid).share(phase, start, end)

@@ -1,6 +1,7 @@
 """What a scenario or a kernel test works with. Everything it makes is undone when it closes."""
 
 import contextlib
+import dataclasses
 import json
 import os
 import pathlib
@@ -13,23 +14,30 @@ import time
 from lab.cgroups import Cgroup
 from lab.gpu import Gpu
 from lab.jobs import STACKS, Job
-from lab.outcome import compare
+from lab.outcome import GUEST_TOLERANCE, TOLERANCE, compare
 from lab.storage import SlowDisk, SlowMount, make_dataset
 from lab.store import Store
-from lab.system import NOBODY, WHYSTALL, end_family, run
+from lab.system import IS_GUEST, NOBODY, WHYSTALL, end_family, run
+from lab.truth import Expected, JobTruth, Truth
 
 # Long enough for prefetched batches to run out after a fault is planted.
 SETTLE_SECONDS = 0.7
 
 
+@dataclasses.dataclass(frozen=True)
+class Diagnosis:
+    recording: pathlib.Path
+    report: dict
+    truth: Truth
+
+
 class Lab(contextlib.AbstractContextManager):
-    def __init__(self, stack="plain", seconds=4, is_alone=True):
-        self.is_alone = is_alone
+    def __init__(self, stack="plain", seconds=4):
         self.variables = {}
         self.stack = STACKS[stack]
+        self.tolerance = GUEST_TOLERANCE if IS_GUEST else TOLERANCE
         self.seconds = seconds
-        self.outcomes = []
-        self.recordings = []
+        self.diagnoses = []
         self.two_cpus = sorted(os.sched_getaffinity(0))[:2]
         self.first_cleanup = contextlib.ExitStack()
         self.cleanup = contextlib.ExitStack()
@@ -95,30 +103,26 @@ class Lab(contextlib.AbstractContextManager):
 
     def selectors(self, jobs):
         """None where whystall ought to find the jobs by itself."""
-        if self.is_alone and all(job.discoverable for job in jobs):
+        if all(job.discoverable for job in jobs):
             return []
         return [f"--pid={process.pid}" for job in jobs for process in job.processes]
 
+    def run_diagnose(self, *arguments, seconds=None):
+        """It is recorded, so that a test that fails can keep what whystall saw."""
+        file, started = self.new_directory("recording") / "recording.wsr", time.time()
+        command = [WHYSTALL, "diagnose", "--json", "--record", file, *arguments]
+        report = json.loads(run(*command, env=self.environment()))
+        self.diagnoses.append(Diagnosis(file, report, Truth(seconds, started, time.time())))
+        return self.diagnoses[-1]
+
     def diagnose(self, *jobs, seconds=None, flags=()):
         time.sleep(SETTLE_SECONDS)
-        file = self.new_directory("recording") / "recording.wsr"
-        window = [f"--duration={seconds or self.seconds}", *self.selectors(jobs)]
-        report = json.loads(
-            run(
-                WHYSTALL,
-                "diagnose",
-                "--json",
-                "--record",
-                file,
-                *window,
-                *flags,
-                env=self.environment(),
-            )
-        )
-        self.recordings.append(file)
+        seconds = seconds or self.seconds
+        window = [f"--duration={seconds}", *self.selectors(jobs)]
+        done = self.run_diagnose(*window, *flags, seconds=seconds)
         if "--baseline" not in flags:
-            assert self.replay(file) == report, "the replay differs from the live report"
-        return report
+            assert self.replay(done.recording) == done.report, "the replay differs from the report"
+        return done.report
 
     def public_binary(self, program=WHYSTALL):
         """The checkout may be closed to other users."""
@@ -134,22 +138,41 @@ class Lab(contextlib.AbstractContextManager):
             return json.loads(run(*command, stdin=recording))
 
     def diagnose_during(self, *command):
-        return json.loads(run(WHYSTALL, "diagnose", "--json", "--", *command))
+        return self.run_diagnose("--", *command).report
+
+    def has_expected(self):
+        return any(diagnosis.truth.jobs for diagnosis in self.diagnoses)
+
+    def save_diagnoses(self, stem, planted=None):
+        """As STEM.1.wsr, STEM.1.json and so on."""
+        for number, diagnosis in enumerate(self.diagnoses, 1):
+            diagnosis.truth.planted = planted
+            diagnosis.truth.save(diagnosis.recording, stem.with_name(f"{stem.name}.{number}"))
+
+    def compare(self, job, report, expected):
+        """If the report was recorded, the job's truth is put with the recording."""
+        recorded = [one.truth for one in self.diagnoses if one.report is report]
+        window = (recorded[0].started, recorded[0].ended) if recorded else (0, time.time())
+        clocks = {pid: job.clock(pid).between(*window) for pid in job.trainers}
+        truth = JobTruth(expected, self.stack.name, job.options, clocks)
+        for one in recorded:
+            one.jobs.append(truth)
+        return compare(report, truth, self.tolerance)
 
     def expect(self, job, verdict, report=None, seconds=None, flags=(), **details):
-        """Diagnoses the job, unless given a report, and compares. `verdict` is "cause/reason"."""
+        """Diagnoses the job, unless given a report, and fails unless the report is right.
+        `verdict` and `details` are those of Expected."""
         report = report or self.diagnose(job, seconds=seconds, flags=flags)
-        outcome = compare(report, job, verdict, **details)
-        self.outcomes.append(outcome)
+        outcome = self.compare(job, report, Expected.of(verdict, **details))
+        self.judge(outcome)
         return outcome
+
+    def judge(self, outcome):
+        assert not outcome.problems, outcome.describe()
 
     def expect_halved(self, before, job):
         """After the advice has been followed."""
-        outcome = self.expect(job, None)
-        outcome.require(
-            outcome.truth <= before.truth / 2,
-            f"the advice took the stall from {before.truth:.2f} only",
-        )
+        self.expect(job, None, stall_at_most=before.truth / 2)
 
     def run_advised_command(self, outcome):
         commands = [line for line in outcome.advice.splitlines() if line.startswith("echo ")]

@@ -2,11 +2,15 @@
 
 import collections
 import dataclasses
+import json
+import pkgutil
 
-from lab.system import IS_GUEST
-
-# On an emulated CPU, whystall's own ticks keep the trainer waiting.
-TOLERANCE = 0.15 if IS_GUEST else 0.08
+# How far a share of the window may be from the loop's own clock.
+TOLERANCE = 0.02
+# Other tests keep the trainer from a CPU. Its clock counts that as waiting, but it is no stall.
+TOLERANCE_BESIDE_OTHERS = 0.08
+# On an emulated CPU, whystall's own ticks do the same.
+GUEST_TOLERANCE = 0.15
 HOP_OF_CAUSE = {
     "endpoint_saturation": "endpoint",
     "metadata_overload": "endpoint",
@@ -31,18 +35,6 @@ class Outcome:
         if not condition:
             self.problems.append(problem)
 
-    def require_words(self, *words):
-        for word in words:
-            self.require_one_of(word)
-
-    def require_one_of(self, *words):
-        said = " ".join(self.job["verdict"]["evidence"]) if self.job else ""
-        self.require(any(word in said for word in words), f"the evidence lacks {words}")
-
-    def require_confidence(self, *levels):
-        found = self.job and self.job["verdict"]["confidence"]
-        self.require(found in levels, f"the confidence is {found}")
-
     @property
     def probes(self):
         return sum(peer["probes"] for peer in self.report["peers"])
@@ -50,6 +42,11 @@ class Outcome:
     @property
     def advice(self):
         return self.job["verdict"]["advice"]
+
+    def describe(self):
+        return (
+            "; ".join(self.problems) + "\n" + json.dumps([self.job, self.report["peers"]], indent=1)
+        )
 
 
 def name_of(verdict):
@@ -71,7 +68,7 @@ def check_hops(outcome, hop_share):
         )
 
 
-def check_gpu(outcome, truth):
+def check_gpu(outcome, truth, tolerance):
     job = outcome.job
     outcome.require(job["gpu_lost_seconds"] is not None, "the GPU was not measured")
     outcome.truth, outcome.measured = (
@@ -80,47 +77,79 @@ def check_gpu(outcome, truth):
     )
     for name, ratio in [("its GPU", outcome.measured), ("the job", job["loss_ratio"])]:
         outcome.require(
-            abs(ratio - truth) <= TOLERANCE, f"{name} lost {ratio:.2f}, not {truth:.2f}"
+            abs(ratio - truth) <= tolerance, f"{name} lost {ratio:.3f}, not {truth:.3f}"
         )
 
 
-def compare(report, job, expected, subject=None, hop_share=0.75):
-    """With `expected` None, only the figures are compared."""
-    outcome = Outcome(expected, report=report)
-    matches = [found for found in report["jobs"] if set(found["pids"]) & set(job.trainers)]
-    outcome.require(len(matches) == 1, f"reported as {len(matches)} jobs")
-    if not matches:
-        return outcome
-    found = outcome.job = matches[0]
-    outcome.found = name_of(found["verdict"])
-    outcome.require(expected in (None, outcome.found), "wrong verdict")
+def check_verdict(outcome, expected):
+    verdict = outcome.job["verdict"]
     outcome.require(
-        subject is None or str(found["verdict"]["subject"]).endswith(str(subject)),
-        f"the subject is not {subject}",
+        expected.verdict is None or outcome.found in [expected.verdict, *expected.also_right],
+        f"the verdict is {outcome.found}, not {expected.verdict}",
     )
     outcome.require(
-        sorted(rank["pid"] for rank in found["ranks"]) == sorted(job.trainers),
-        f"the ranks are not {job.trainers}",
+        expected.subject is None or str(verdict["subject"]).endswith(expected.subject),
+        f"the subject is not {expected.subject}",
     )
-    check_hops(outcome, hop_share)
+    outcome.require(
+        expected.confidence in [None, verdict["confidence"]],
+        f"the confidence is {verdict['confidence']}",
+    )
+    evidence = " ".join(verdict["evidence"])
+    for words in expected.evidence:
+        choices = [words] if isinstance(words, str) else words
+        outcome.require(any(x in evidence for x in choices), f"the evidence lacks {words!r}")
+    for words in expected.advice:
+        outcome.require(words in (verdict["advice"] or ""), f"the advice lacks {words!r}")
 
-    end = report["end_unix_seconds"]
-    start = end - found["observed_seconds"]
-    for rank in found["ranks"]:
-        if rank["pid"] not in job.trainers:
+
+def check_ranks(outcome, clocks, start, end, tolerance):
+    job = outcome.job
+    outcome.require(
+        sorted(rank["pid"] for rank in job["ranks"]) == sorted(clocks),
+        f"the ranks are not {list(clocks)}",
+    )
+    for rank in job["ranks"]:
+        if rank["pid"] not in clocks:
             continue
         for phase, field in [("next", "stall_ratio"), ("save", "checkpoint_ratio")]:
-            truth = job.truth(rank["pid"], phase, start, end)
+            truth = clocks[rank["pid"]].share(phase, start, end)
             if phase == "next":  # copies come after it, and are checked by throughput
-                truth += (found["hops"]["gpu_transfer"] or 0) / found["observed_seconds"]
+                truth += (job["hops"]["gpu_transfer"] or 0) / job["observed_seconds"]
             outcome.require(
-                abs(rank[field] - truth) <= TOLERANCE,
-                f"{field} of {rank['pid']} is {rank[field]:.2f}, not {truth:.2f}",
+                abs(rank[field] - truth) <= tolerance,
+                f"{field} of {rank['pid']} is {rank[field]:.3f}, not {truth:.3f}",
             )
             if truth >= outcome.truth:
                 outcome.truth, outcome.measured = truth, rank[field]
-    if job.uses_gpu:
-        check_gpu(outcome, job.throughput_lost(job.trainers[0], start, end))
+
+
+def compare(report, truth, tolerance):
+    """What a report says of one job, against that job's JobTruth."""
+    expected = truth.expected
+    outcome = Outcome(expected.verdict, report=report)
+    matches = [job for job in report["jobs"] if set(job["pids"]) & set(truth.clocks)]
+    outcome.require(len(matches) == 1, f"reported as {len(matches)} jobs")
+    if not matches:
+        return outcome
+    outcome.job = matches[0]
+    outcome.found = name_of(outcome.job["verdict"])
+    end = report["end_unix_seconds"]
+    start = end - outcome.job["observed_seconds"]
+
+    outcome.require(expected.id in [None, outcome.job["id"]], f"it is not called {expected.id}")
+    check_verdict(outcome, expected)
+    check_hops(outcome, expected.hop_share)
+    check_ranks(outcome, truth.clocks, start, end, tolerance)
+    if "copy" in truth.options:
+        check_gpu(outcome, next(iter(truth.clocks.values())).throughput_lost(start, end), tolerance)
+    if expected.stall_at_most is not None:
+        outcome.require(
+            outcome.truth <= expected.stall_at_most,
+            f"the advice left a stall of {outcome.truth:.2f}",
+        )
+    if expected.check:
+        pkgutil.resolve_name(expected.check)(outcome)
     return outcome
 
 

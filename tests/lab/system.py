@@ -23,6 +23,12 @@ def as_user(number, *capabilities):
     return ["setpriv", f"--reuid={number}", f"--regid={number}", "--clear-groups", *sets]
 
 
+def with_etc(folder):
+    """A prefix for a command, which sees each file of the folder in place of that in /etc."""
+    script = 'for f in "$0"/*; do mount --bind "$f" "/etc/${f##*/}"; done; exec "$@"'
+    return ["unshare", "--mount", "sh", "-ec", script, str(folder)]
+
+
 NOBODY = as_user(65534)
 # It needs tracefs, which is mounted for it alone.
 BPFTRACE = [
@@ -96,12 +102,12 @@ def free_port():
 
 
 def enter_private_namespaces():
-    """Starts this program again with mounts and a network of its own, which end with it."""
+    """Starts this program again with mounts, a network and a host name of its own."""
     if os.geteuid() != 0:
         sys.exit("the fault lab mounts filesystems and loads BPF programs: run it with sudo")
     if "WHYSTALL_LAB" not in os.environ:
         os.environ["WHYSTALL_LAB"] = "1"
-        os.execvp("unshare", ["unshare", "--mount", "--net", *sys.orig_argv])
+        os.execvp("unshare", ["unshare", "--mount", "--net", "--uts", *sys.orig_argv])
     run("ip", "link", "set", "lo", "up")
     if os.path.isdir("/run/whystall"):  # this machine's own agent is not the one under test
         run("mount", "-t", "tmpfs", "lab", "/run/whystall")

@@ -3,8 +3,6 @@
 import json
 import re
 
-import pytest
-
 from lab.jobs import WORKLOAD
 from lab.system import WHYSTALL, as_user, run
 
@@ -22,14 +20,6 @@ def test_in_a_pid_namespace_a_job_has_the_numbers_that_it_knows(lab):
     ]
     assert (job["ranks"][0]["workers"], job["verdict"]["reason"]) == (2, "slow_filesystem")
     assert not [spot for spot in report["blind_spots"] if "verifier" in spot["why"]]
-
-
-@pytest.fixture
-def nfs_module():
-    """Unloaded again, since the tests of NFS start an agent before the module is there."""
-    run("modprobe", "nfs")
-    yield
-    run("modprobe", "--remove", "nfs")
 
 
 def test_modules_take_sys_admin_and_so_do_uprobes_on_the_older_kernel(lab, nfs_module):

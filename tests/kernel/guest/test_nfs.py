@@ -1,12 +1,13 @@
 """Real NFS, with delay on the wire or in the server's disk."""
 
+import concurrent.futures
 import os
+import pathlib
 import signal
 import time
 
 import pytest
 
-from lab import runner
 from lab.agent import Agent
 from lab.lab import Lab
 from lab.nfs import PEER, Nfs
@@ -36,14 +37,37 @@ def nfs(site):
 
 def expect(lab, job, verdict, **details):
     outcome = lab.expect(job, verdict, flags=NOT_NEEDED, hop_share=0, **details)
-    assert not outcome.problems, runner.describe_problems(outcome)
     print(outcome.found, f"{outcome.measured:.2f} for {outcome.truth:.2f}", outcome.job["hops"])
-    return outcome.job
 
 
 def network_share(hops):
     """Against the server's. The node's own part is real too, but is the emulator's doing."""
     return hops["network"] / (hops["network"] + hops["endpoint"])
+
+
+def require_network_share(outcome, least, most, field="hops"):
+    share = network_share(outcome.job[field])
+    outcome.require(least <= share <= most, f"the network has {share:.2f} of {field}")
+
+
+def mostly_the_server(outcome):
+    require_network_share(outcome, 0, 1 / 3)
+
+
+def mostly_the_network(outcome):
+    require_network_share(outcome, 2 / 3, 1)
+
+
+def a_quarter_the_network(outcome):
+    require_network_share(outcome, 0.1, 0.4)
+
+
+def saves_wait_for_the_server(outcome):
+    require_network_share(outcome, 0, 1 / 3, "checkpoint_hops")
+
+
+def saves_wait_for_the_network(outcome):
+    require_network_share(outcome, 2 / 3, 1, "checkpoint_hops")
 
 
 def reading_job(lab, mount):
@@ -86,29 +110,32 @@ def test_calls_are_timed_from_when_the_module_appears_and_a_dead_server_blocks_n
 def test_a_slow_disk_is_the_server_and_a_slow_wire_the_network(lab, nfs):
     job = reading_job(lab, nfs.v3)
     nfs.slow_down(disk_ms=20)
-    found = expect(lab, job, "endpoint_saturation/slow_server", subject=PEER)
-    assert network_share(found["hops"]) < 1 / 3
+    expect(lab, job, "endpoint_saturation/slow_server", subject=PEER, check=mostly_the_server)
 
+    # A delay that starts under an open connection may be a queue or a longer route.
     nfs.slow_down(network_ms=20)
-    found = expect(lab, job, None, subject=PEER)
-    assert found["verdict"]["cause"] == "network_congestion"
-    assert network_share(found["hops"]) > 2 / 3
+    expect(
+        lab,
+        job,
+        "network_congestion/distance",
+        also_right=["network_congestion/queueing"],
+        subject=PEER,
+        check=mostly_the_network,
+    )
 
 
 def test_both_at_once_are_split(lab, nfs):
     job = reading_job(lab, nfs.v4)
     nfs.slow_down(network_ms=20, disk_ms=60)
-    found = expect(lab, job, "endpoint_saturation/slow_server")
-    assert network_share(found["hops"]) == pytest.approx(0.25, abs=0.15)
+    expect(lab, job, "endpoint_saturation/slow_server", check=a_quarter_the_network)
 
 
 def test_small_files_are_a_metadata_problem(lab, nfs):
-    job = lab.job(data=nfs.v3 / "files", access="files", workers=1, sample_kib=4)
-    for name in os.listdir(nfs.v3 / "files"):
-        (nfs.v3 / "files" / name).read_bytes()
-    nfs.slow_down(network_ms=30)
-    found = expect(lab, job, "metadata_overload/slow_metadata", subject=nfs.v3)
-    assert network_share(found["hops"]) > 2 / 3
+    mount = nfs.mount_from_afar(network_ms=30)
+    with concurrent.futures.ThreadPoolExecutor(8) as pool:  # so that their data is cached
+        list(pool.map(pathlib.Path.read_bytes, (mount / "files").iterdir()))
+    job = lab.job(data=mount / "files", access="files", workers=1, sample_kib=4)
+    expect(lab, job, "metadata_overload/slow_metadata", subject=mount, check=mostly_the_network)
 
 
 def test_so_is_a_huge_directory(lab, nfs):
@@ -116,20 +143,19 @@ def test_so_is_a_huge_directory(lab, nfs):
     huge.mkdir()
     for number in range(1500):
         os.link(nfs.export / "data", huge / f"{number:0200}")
-    mount = nfs.mount("3", ",nordirplus,nosharecache,rsize=32768")
+    mount = nfs.mount_from_afar(network_ms=40, options=",nordirplus,rsize=32768")
     job = lab.job(data=mount / "huge", access="list", workers=0, batch=1, step_ms=200)
-    nfs.slow_down(network_ms=40)
-    found = expect(lab, job, "metadata_overload/slow_metadata", subject=mount)
-    assert network_share(found["hops"]) > 2 / 3
+    expect(lab, job, "metadata_overload/slow_metadata", subject=mount, check=mostly_the_network)
 
 
 def test_a_checkpoint_is_split_by_hop(lab, nfs):
     job = lab.job(
         checkpoint=nfs.v3 / "checkpoint", checkpoint_kib=128, workers=0, sample_kib=4, step_ms=20
     )
-    for delays, share in [({"disk_ms": 200}, 0), ({"network_ms": 100}, 1)]:
+    for delays, check in [
+        ({"disk_ms": 200}, saves_wait_for_the_server),
+        ({"network_ms": 100}, saves_wait_for_the_network),
+    ]:
         nfs.slow_down(**delays)
         time.sleep(1)
-        hops = expect(lab, job, "checkpoint/slow_write", subject=nfs.v3)["checkpoint_hops"]
-        print("checkpoint", hops)
-        assert network_share(hops) == pytest.approx(share, abs=1 / 3)
+        expect(lab, job, "checkpoint/slow_write", subject=nfs.v3, check=check)

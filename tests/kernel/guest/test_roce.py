@@ -5,7 +5,7 @@ import pathlib
 
 import pytest
 
-from lab import runner
+from lab.network import by_count
 from lab.system import WHYSTALL, run, wait_for
 
 FIRST = ["nsenter", "--target=1", "--net"]
@@ -27,12 +27,9 @@ ip rule add pref 1 iif lo lookup 100
 ip rule add pref 2 lookup local
 ip rule del pref 0
 """
+ROCE = "udp dport 4791"
 # Losing the last packet of a write, or the first one sent again, would stop all for seconds.
-LOSE_MIDDLE_PACKETS = """
-add table ip roce
-add chain ip roce in { type filter hook prerouting priority 0; }
-add rule ip roce in udp dport 4791 @th,64,8 7 numgen inc mod 300 == 0 drop
-"""
+MIDDLE_PACKETS = f"{ROCE} @th,64,8 7 numgen inc mod 300 == 0"
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -43,13 +40,19 @@ def wire():
     run(*FIRST, "sh", "-ec", "rdma link del rxe0; rdma link del rxe1; ip link del veth0")
 
 
-def shape_wire(rule):
-    run(*FIRST, "tc", "qdisc", "replace", "dev", "veth0", "root", "netem", *rule.split())
+def drop(lab, which):
+    rules = f"""
+        add table ip roce
+        add chain ip roce in {{ type filter hook prerouting priority 0; }}
+        add rule ip roce in {which} drop"""
+    run(*FIRST, "nft", rules)
+    lab.first_cleanup.callback(run, *FIRST, "nft", "delete table ip roce")
 
 
 @pytest.mark.parametrize("percent", [0, 2])
 def test_loss_under_ib_write_bw(lab, percent):
-    shape_wire(f"loss {percent}%")
+    if percent:
+        drop(lab, f"iifname veth1 {ROCE} {by_count(percent)}")
     writes = [*FIRST, "ib_write_bw", "-x1", "--size=16384", "--iters=200", "--tx-depth=16", "-F"]
     lab.spawn([*writes, "--ib-dev=rxe1"])
     wait_for(lambda: run(*FIRST, "ss", "-Hltn", "sport = 18515"), "ib_write_bw to listen")
@@ -64,9 +67,15 @@ def test_loss_under_ib_write_bw(lab, percent):
     assert found == ([("rdma_loss", "rxe0"), ("rdma_loss", "rxe1")] if percent else [])
 
 
+def names_a_port(outcome):
+    subject = outcome.job["verdict"]["subject"]
+    outcome.require(subject in ["rxe0", "rxe1"], f"the subject is {subject}")
+
+
 def test_a_job_on_nfs_over_a_lossy_fabric_gets_the_rdma_verdict(lab):
     # With no round trip to wait for, a loss costs only CPU time, and the CPU is rightly blamed.
-    shape_wire("loss 0% delay 20ms")
+    run(*FIRST, *"tc qdisc add dev veth0 root netem delay 20ms".split())
+    lab.cleanup.callback(run, *FIRST, *"tc qdisc del dev veth0 root".split())
     run("modprobe", "-a", "nfsd", "nfsv4", "rpcrdma")
     mount = lab.new_directory("nfs")
     run(*FIRST, "mount", "-t", "nfsd", "nfsd", "/proc/fs/nfsd")
@@ -91,9 +100,16 @@ def test_a_job_on_nfs_over_a_lossy_fabric_gets_the_rdma_verdict(lab):
     lab.cleanup.callback(run, "umount", mount)
 
     job = lab.job(data=mount / "data", workers=1, batch=1, sample_kib=1024)
-    run(*FIRST, "nft", LOSE_MIDDLE_PACKETS)
-    lab.first_cleanup.callback(run, *FIRST, "nft", "delete table ip roce")
-    outcome = lab.expect(job, "network_congestion/rdma", seconds=6, flags=NOT_NEEDED)
-    assert not outcome.problems, runner.describe_problems(outcome)
-    print(outcome.job["hops"], outcome.job["verdict"]["evidence"])
-    assert outcome.job["verdict"]["subject"] in ["rxe0", "rxe1"]
+    # The control: the delay stalls the job by itself, and for that no port is to blame.
+    control = lab.expect(
+        job, "endpoint_saturation/slow_filesystem", subject=mount, hop_share=0.5, flags=NOT_NEEDED
+    )
+    drop(lab, MIDDLE_PACKETS)
+    lossy = lab.expect(
+        job, "network_congestion/rdma", seconds=6, flags=NOT_NEEDED, check=names_a_port
+    )
+    print(
+        f"stalled {control.truth:.2f} with no loss, and {lossy.truth:.2f} with it:",
+        lossy.job["hops"],
+    )
+    assert lossy.truth > control.truth

@@ -3,7 +3,6 @@
 import pytest
 
 from kernel.test_block import blank_image
-from lab import runner
 from lab.stacked import DelayedDisk, NvmeOverTcp, Stripe
 from lab.storage import LoopDisk, make_image
 from lab.system import run
@@ -37,6 +36,7 @@ def test_dm_md_and_nvme_multipath(lab):
     assert [name for name in devices if name.startswith(("nvme", "dm-"))] == ["nvme0n1"]
 
 
+@pytest.mark.quick
 def test_a_job_on_a_volume_blames_it_and_then_its_limit(lab):
     volume = DelayedDisk(lab, LoopDisk(lab, make_image(lab)), "vg-data")
     job = lab.job(data=volume.mount() / "data", workers=1, sample_kib=4, cgroup=lab.cgroup("job"))
@@ -45,5 +45,3 @@ def test_a_job_on_a_volume_blames_it_and_then_its_limit(lab):
     volume.slow_down(0)
     job.cgroup.limit_reads(volume, iops=30)
     lab.expect(job, "client_throttling/io_limit", subject="/job")
-    for outcome in lab.outcomes:
-        assert not outcome.problems, runner.describe_problems(outcome)

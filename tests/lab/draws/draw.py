@@ -9,7 +9,7 @@ from lab.draws import harmless
 from lab.draws.faults import FAULTS
 from lab.draws.shapes import Shape
 from lab.lab import Lab
-from lab.outcome import compare
+from lab.truth import Expected
 
 HEALTHY_SHARE, SECOND_FAULT_SHARE = 1 / 3, 0.15
 WEAKEST, STRONGEST = 0.05, 0.8
@@ -17,6 +17,8 @@ SURELY_HEALTHY, SURELY_STALLED = 0.05, 0.15
 # Of two faults, either may be named if removing each gives back about as much.
 AS_GOOD = 0.1
 PREFETCHED_STEPS = 2
+# A weak fault leaves much of a small stall to the loader's ordinary work.
+HOP_SHARE = 0.5
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,55 +44,79 @@ class Draw:
         return cls(seed, shape, stalls, source, noise)
 
     def prepare(self, lab, names):
-        """Returns the running job, and what plants those of its faults."""
+        """Returns the running job, and a function that plants those faults and returns their
+        subjects."""
         parts = [FAULTS[name].plant(lab, self.shape, self.stalls[name]) for name in names]
         if all(FAULTS[name].layer != "source" for name in names):
             parts.append(self.source(lab, self.shape))
         parts.append(self.noise(lab, self.shape))
-        options = self.shape.options()
+        options, subjects = self.shape.options(), []
         for part in parts:
             options.update(next(part))
+            subjects.append(options.pop("subject", None))
         job = lab.job(cgroup=lab.cgroup("job"), **options)
 
         def plant():
             for part in parts:
                 with contextlib.suppress(StopIteration):
                     part.send(job)
+            return dict(zip(names, subjects))
 
         return job, plant
 
     def start(self, lab, names):
         """It returns once the faults have taken hold."""
         job, plant = self.prepare(lab, names)
-        plant()
+        subjects = plant()
         time.sleep(PREFETCHED_STEPS * self.shape.readers * self.shape.step_ms / 1000)
-        return job
+        return job, subjects
 
     def loss_with_only(self, name, seconds):
         with Lab(self.shape.stack) as lab:
-            job = self.start(lab, [name])
+            job, _ = self.start(lab, [name])
             start = time.time()
             time.sleep(seconds)
             return own_loss(job, start, time.time())
 
-    def run(self, seconds):
+    def culprits(self, seconds):
+        """The faults that a verdict may name, the greater first. Of two, each is tried alone."""
+        if len(self.stalls) < 2:
+            return list(self.stalls)
+        alone = {name: self.loss_with_only(name, seconds) for name in self.stalls}
+        greater, lesser = sorted(alone, key=alone.get, reverse=True)
+        return [greater] if alone[greater] - alone[lesser] > AS_GOOD else [greater, lesser]
+
+    def run(self, seconds, save_as=None):
+        culprits = self.culprits(seconds)
         with Lab(self.shape.stack, seconds) as lab:
-            job = self.start(lab, self.stalls)
+            job, subjects = self.start(lab, self.stalls)
             report = lab.diagnose(job)
-            found = compare(report, job, None).job
             end = report["end_unix_seconds"]
-            start = end - (found or {}).get("observed_seconds", seconds)
-            stall, loss = job.truth(job.trainers[0], "next", start, end), own_loss(job, start, end)
-        culprits = list(self.stalls)
-        if len(culprits) == 2:
-            alone = {name: self.loss_with_only(name, seconds) for name in culprits}
-            culprits.sort(key=alone.get, reverse=True)
-            if alone[culprits[0]] - alone[culprits[1]] > AS_GOOD:
-                culprits.pop()
-        right = [FAULTS[name].verdict for name in culprits] if loss >= SURELY_HEALTHY else []
-        if loss <= SURELY_STALLED:
-            right.append("healthy")
+            stall = job.truth(job.trainers[0], "next", end - seconds, end)
+            loss = own_loss(job, end - seconds, end)
+            right = [FAULTS[name].verdict for name in culprits] if loss >= SURELY_HEALTHY else []
+            if loss <= SURELY_STALLED:
+                right.append("healthy")
+            is_clear = len(self.stalls) == 1 and loss > SURELY_STALLED
+            expected = Expected.of(
+                right[0] if right else "healthy",
+                also_right=right[1:],
+                subject=subjects[culprits[0]] if is_clear else None,
+                hop_share=HOP_SHARE if is_clear else 0,
+            )
+            found = lab.compare(job, report, expected).job
+            if save_as:
+                lab.save_diagnoses(save_as, self.describe())
         return Result(self, right, stall, loss, found)
+
+    def describe(self):
+        return {
+            "seed": self.seed,
+            "shape": str(self.shape),
+            "aimed_stalls": self.stalls,
+            "harmless_source": self.source.__name__,
+            "noise": self.noise.__name__,
+        }
 
 
 def own_loss(job, start, end):

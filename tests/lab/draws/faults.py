@@ -1,6 +1,7 @@
 """Faults of any strength. `stall` is only an aim: the truth comes from the loop's own clock.
 
 Each is a generator that yields the job's options, is sent the running job, and plants its fault.
+Among the options, `subject` is what a verdict on that fault must name.
 """
 
 import dataclasses
@@ -46,14 +47,14 @@ def half_a_core(shape):
 @fault("endpoint_saturation")
 def slow_device(lab, shape, stall):
     disk = lab.disk()
-    yield {"data": disk.data}
+    yield {"data": disk.data, "subject": disk.name}
     disk.slow_down(read_ms=shape.serial_ms(stall))
 
 
 @fault("endpoint_saturation")
 def noisy_neighbour(lab, shape, stall):
     disk = lab.disk()
-    yield {"data": disk.data}
+    yield {"data": disk.data, "subject": disk.name}
     disk.slow_down(read_ms=shape.serial_ms(stall) / 6)
     read_at_random(lab, disk.data, 5 * shape.readers)
 
@@ -61,14 +62,14 @@ def noisy_neighbour(lab, shape, stall):
 @fault("endpoint_saturation")
 def slow_filesystem(lab, shape, stall):
     mount = lab.mount()
-    yield {"data": mount.path / "data"}
+    yield {"data": mount.path / "data", "subject": mount.path}
     mount.slow_down(read_ms=shape.parallel_ms(stall))
 
 
 @fault("endpoint_saturation", loaders=(*PROCESSES, "inline"))  # the lab's client is for one thread
 def slow_server(lab, shape, stall):
     store = lab.store()
-    yield from_store(store, DELAYING_PORT)
+    yield {**from_store(store, DELAYING_PORT), "subject": f"{SERVER}:{DELAYING_PORT}"}
     store.slow_down(round(shape.parallel_ms(stall)))
 
 
@@ -76,14 +77,14 @@ def slow_server(lab, shape, stall):
 def slow_metadata(lab, shape, stall):
     calls_for_a_file = 5
     mount = lab.mount("cached")
-    yield {"data": mount.path / "files", "access": "files"}
+    yield {"data": mount.path / "files", "access": "files", "subject": mount.path}
     mount.slow_down(getattr_ms=shape.parallel_ms(stall) / calls_for_a_file)
 
 
 @fault("network_congestion", loaders=(*PROCESSES, "inline"))
 def queueing(lab, shape, stall):
     store = lab.store()
-    yield from_store(store)
+    yield {**from_store(store), "subject": f"{SERVER}:80"}
     # Its files have 64 KiB. The queue has room for all, so that nothing is lost as well.
     store.router.narrow("to_client", f"{round(8 * 65536 / shape.serial_ms(stall))}kbit", "2s")
 
@@ -91,7 +92,7 @@ def queueing(lab, shape, stall):
 @fault("network_congestion", loaders=(*PROCESSES, "inline"))
 def loss(lab, shape, stall):
     store = lab.store("bbr" if shape.step_ms % 2 else "cubic")
-    yield from_store(store)
+    yield {**from_store(store), "subject": f"{SERVER}:80"}
     store.lose(round(1 + 12 * stall))
 
 
@@ -106,14 +107,14 @@ def host_network(lab, shape, stall):
 @fault("client_throttling")
 def io_limit(lab, shape, stall):
     disk = lab.disk()
-    job = yield {"data": disk.data}
+    job = yield {"data": disk.data, "subject": "/job"}
     job.cgroup.limit_reads(disk, iops=max(2, round(1000 / shape.serial_ms(stall))))
 
 
 @fault("client_throttling")
 def memory_pressure(lab, shape, stall):
     disk = lab.disk()
-    job = yield {"data": disk.data, "access": "mmap", "sample_kib": 64}
+    job = yield {"data": disk.data, "access": "mmap", "sample_kib": 64, "subject": "/job"}
     job.cgroup.limit_cache(24 << 20)
     # As in any epoch but the first. A page's first read is the disk's time, whatever the limit.
     assert lab.spawn(["cksum", disk.data], job.cgroup).wait() == 0
@@ -122,7 +123,7 @@ def memory_pressure(lab, shape, stall):
 
 @fault("client_throttling", "cpu", PROCESSES)
 def cpu_quota(lab, shape, stall):
-    job = yield half_a_core(shape)
+    job = yield {**half_a_core(shape), "subject": "/job"}
     job.cgroup.limit_cpu((1 - stall) * (1.5 if shape.step == "spin" else 0.5))
 
 
@@ -146,5 +147,9 @@ def slow_write(lab, shape, stall):
     steps, requests = 15, 16
     disk = lab.disk()
     disk.tune("max_sectors_kb", 128)
-    yield {"checkpoint": disk.path / "checkpoint", "checkpoint_kib": 128 * requests}
+    yield {
+        "checkpoint": disk.path / "checkpoint",
+        "checkpoint_kib": 128 * requests,
+        "subject": disk.name,
+    }
     disk.slow_down(write_ms=steps * shape.step_ms * stall / (1 - stall) / (requests + 4))

@@ -6,4 +6,4 @@ def run(lab):
     job.pin_to(*lab.two_cpus)
     for _ in range(8):
         lab.spawn(["taskset", "-c", ",".join(map(str, lab.two_cpus)), "sha256sum", "/dev/zero"])
-    lab.expect(job, "client_throttling/cpu_contention").require_words("sha256sum")
+    lab.expect(job, "client_throttling/cpu_contention", evidence=["sha256sum"])

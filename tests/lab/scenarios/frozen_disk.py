@@ -8,8 +8,13 @@ def run(lab):
     job = lab.job(data=disk.data)
     disk.freeze()
     fewest = wait_for(disk.in_flight, "a request to hang")
-    outcome = lab.expect(job, "endpoint_saturation/unresponsive", subject=disk.name)
+    report = lab.diagnose(job)
     # None ends, but the filesystem can add one of its own at any time.
-    counts = range(fewest, disk.in_flight() + 1)
-    outcome.require_one_of(*(f"{count} request" for count in counts))
-    outcome.require_words("in flight")
+    counts = [f"{count} request" for count in range(fewest, disk.in_flight() + 1)]
+    lab.expect(
+        job,
+        "endpoint_saturation/unresponsive",
+        report,
+        subject=disk.name,
+        evidence=[counts, "in flight"],
+    )

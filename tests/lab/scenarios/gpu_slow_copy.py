@@ -4,6 +4,10 @@
 def run(lab):
     lab.gpu()
     job = lab.job(copy="pageable", copy_ms=50, step_ms=50, read_loss=True)
-    outcome = lab.expect(job, "gpu_transfer/slow_copy", subject="gpu0")
-    outcome.require("pin_memory=True" in outcome.advice, "the advice is not to pin memory")
-    outcome.require_words("pageable")
+    lab.expect(
+        job,
+        "gpu_transfer/slow_copy",
+        subject="gpu0",
+        evidence=["pageable"],
+        advice=["pin_memory=True"],
+    )

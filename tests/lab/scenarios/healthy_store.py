@@ -3,7 +3,10 @@
 from lab.network import SERVER
 
 
+def not_probed(outcome):
+    outcome.require(outcome.probes == 0, "a healthy job's server was probed")
+
+
 def run(lab):
     store = lab.store()
-    outcome = lab.expect(store.job(f"https://{SERVER}"), "healthy")
-    outcome.require(outcome.probes == 0, "a healthy job's server was probed")
+    lab.expect(store.job(f"https://{SERVER}"), "healthy", check=not_probed)

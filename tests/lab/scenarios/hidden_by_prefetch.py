@@ -5,4 +5,4 @@ def run(lab):
     disk = lab.disk()
     job = lab.job(data=disk.data, step_ms=130)
     disk.slow_down(read_ms=12)
-    lab.expect(job, "healthy").require_words("prefetch hides it")
+    lab.expect(job, "healthy", evidence=["prefetch hides it"])

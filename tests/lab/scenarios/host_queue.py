@@ -6,4 +6,4 @@ def run(lab):
     job = store.job()
     store.client.narrow("eth0", "20mbit")
     store.fill("--parallel", "4")
-    lab.expect(job, "client_throttling/host_network").require_words("on eth0")
+    lab.expect(job, "client_throttling/host_network", evidence=["on eth0"])

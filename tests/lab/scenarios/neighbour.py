@@ -21,5 +21,9 @@ def run(lab):
         ],
         lab.cgroup("neighbour"),
     )
-    outcome = lab.expect(job, "endpoint_saturation/noisy_neighbour", subject=disk.name)
-    outcome.require_words("fio", "/neighbour")
+    lab.expect(
+        job,
+        "endpoint_saturation/noisy_neighbour",
+        subject=disk.name,
+        evidence=["fio", "/neighbour"],
+    )

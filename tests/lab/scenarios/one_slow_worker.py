@@ -5,5 +5,9 @@ def run(lab):
     mount = lab.mount()
     job = lab.job(workers=16, odd_worker=5, odd_data=mount.path / "data", step_ms=20)
     mount.slow_down(read_ms=100)
-    outcome = lab.expect(job, "endpoint_saturation/slow_filesystem", subject=mount.path)
-    outcome.require_words("one worker of 16")
+    lab.expect(
+        job,
+        "endpoint_saturation/slow_filesystem",
+        subject=mount.path,
+        evidence=["one worker of 16"],
+    )

@@ -8,8 +8,9 @@ def run(lab):
     mount = store.mount_with_rclone(f"http://{SERVER}/delayed")
     job = lab.job(data=mount / "files", access="files")
     store.slow_down(25)
-    outcome = lab.expect(job, "endpoint_saturation/slow_server", subject=f"{SERVER}:80")
-    outcome.require_words(str(mount))
+    lab.expect(
+        job, "endpoint_saturation/slow_server", subject=f"{SERVER}:80", evidence=[str(mount)]
+    )
 
     store.slow_down(0)
     store.router.narrow("to_client", "15mbit")

@@ -5,7 +5,8 @@ SHAPE = {"epoch_batches": 8, "workers": 8, "step_ms": 20}
 
 def run(lab):
     job = lab.job(**SHAPE)
-    outcome = lab.expect(job, "client_throttling/worker_startup")
+    outcome = lab.expect(
+        job, "client_throttling/worker_startup", advice=["persistent_workers=True"]
+    )
     job.stop()
-    persistent = "persistent_workers=True" in outcome.advice
-    lab.expect_halved(outcome, lab.job(**SHAPE, persistent=persistent))
+    lab.expect_halved(outcome, lab.job(**SHAPE, persistent=True))

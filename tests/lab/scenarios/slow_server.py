@@ -3,15 +3,24 @@
 from lab.network import SERVER
 
 
+def probed_a_little(outcome):
+    most = 10 * round(outcome.job["observed_seconds"])
+    outcome.require(0 < outcome.probes <= most, f"{outcome.probes} probes")
+
+
+def not_probed(outcome):
+    outcome.require(outcome.probes == 0, "its ACKs had settled it, yet it was probed")
+
+
 def run(lab):
     store = lab.store()
     job = store.job(f"http://{SERVER}:8080")
-    store.slow_down(25)
-    outcome = lab.expect(job, "endpoint_saturation/slow_server", subject=f"{SERVER}:8080")
-    outcome.require_confidence("high")
-    outcome.require(0 < outcome.probes <= 10 * lab.seconds, f"{outcome.probes} probes")
-
-    store.slow_down(100)
-    outcome = lab.expect(job, "endpoint_saturation/slow_server", subject=f"{SERVER}:8080")
-    outcome.require_confidence("high")
-    outcome.require(outcome.probes == 0, "its ACKs had settled it, yet it was probed")
+    for milliseconds, check in [(25, probed_a_little), (100, not_probed)]:
+        store.slow_down(milliseconds)
+        lab.expect(
+            job,
+            "endpoint_saturation/slow_server",
+            subject=f"{SERVER}:8080",
+            confidence="high",
+            check=check,
+        )

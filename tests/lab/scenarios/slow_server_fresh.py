@@ -7,5 +7,6 @@ def run(lab):
     store = lab.store()
     job = store.job(f"http://[{SERVER_V6}]/delayed", client="blocking", fresh=True)
     store.slow_down(25)
-    outcome = lab.expect(job, "endpoint_saturation/slow_server", subject=f"[{SERVER_V6}]:80")
-    outcome.require_words("handshakes")
+    lab.expect(
+        job, "endpoint_saturation/slow_server", subject=f"[{SERVER_V6}]:80", evidence=["handshakes"]
+    )

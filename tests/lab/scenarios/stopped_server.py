@@ -7,5 +7,9 @@ def run(lab):
     store = lab.store()
     job = store.job()
     store.stop()
-    outcome = lab.expect(job, "endpoint_saturation/unresponsive", subject=f"{SERVER}:80")
-    outcome.require_words("the network is up")
+    lab.expect(
+        job,
+        "endpoint_saturation/unresponsive",
+        subject=f"{SERVER}:80",
+        evidence=["the network is up"],
+    )

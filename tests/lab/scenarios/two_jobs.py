@@ -7,9 +7,5 @@ def run(lab):
     healthy = lab.job(step_ms=80, cgroup=lab.cgroup("slurm/uid_0/job_4712/step_0"))
     disk.slow_down(read_ms=12)
     report = lab.diagnose(starved, healthy)
-    for job, verdict, name in [
-        (starved, "endpoint_saturation/slow_device", "slurm/4711"),
-        (healthy, "healthy", "slurm/4712"),
-    ]:
-        outcome = lab.expect(job, verdict, report)
-        outcome.require(outcome.job["id"] == name, f"the job is not called {name}")
+    lab.expect(starved, "endpoint_saturation/slow_device", report, id="slurm/4711")
+    lab.expect(healthy, "healthy", report, id="slurm/4712")

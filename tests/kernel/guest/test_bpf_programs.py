@@ -1,0 +1,43 @@
+"""Each kernel's verifier is different, so each must be shown every program."""
+
+import json
+import os
+import re
+
+import pytest
+
+from lab.agent import Agent
+from lab.system import BUILD, run, wait_for
+
+# The only hooks whose programs a kernel is not shown.
+NOT_USED = {
+    # It has none of these tracepoints.
+    "6.1": {"fuse_request_send", "fuse_request_end", "sk_data_ready", "sock_recv_length"},
+    # It has the last two, for which this one stands in.
+    "6.12": {"consume_skb"},
+}
+
+
+def built_programs():
+    """The hook of each program in the built objects, by the program's name."""
+    symbols = run("objdump", "--syms", *(BUILD / "bpf").glob("*.o"))
+    found = re.findall(r" g +F (\S+)\t\w+ (\w+)$", symbols, re.M)
+    return {name: os.path.basename(section) for section, name in found if section != ".text"}
+
+
+def loaded_programs():
+    return {program.get("name") for program in json.loads(run("bpftool", "--json", "prog"))}
+
+
+@pytest.mark.quick
+def test_the_agent_loads_every_program(lab, nfs_module):
+    built, series = built_programs(), re.match(r"\d+\.\d+", os.uname().release)[0]
+    assert {"sched_switch", "rpc_stats_latency", "uprobe", *NOT_USED[series]} <= {*built.values()}
+    wait_for(lambda: not built.keys() & loaded_programs(), "an earlier test's programs to go")
+    agent = Agent(lab, "--collector.cuda")
+    agent.wait_for(lambda s: s.total("collector_up", collector="nfs"), "the NFS collector")
+    left_out = built.keys() - loaded_programs()
+    print(f"Linux {series} took {len(built) - len(left_out)} of {len(built)} programs")
+    assert left_out == {name for name, hook in built.items() if hook in NOT_USED[series]}
+    agent.process.terminate()
+    assert agent.process.wait(20) == 0

@@ -1,0 +1,89 @@
+"""Records scenarios and draws, each with its truth, for tests/replay."""
+
+import argparse
+import shutil
+import socket
+import sys
+import time
+import traceback
+
+from lab import guest, runner
+from lab.draws.draw import Draw
+from lab.draws.score import describe
+from lab.system import ROOT, enter_private_namespaces
+
+SCENARIOS, DRAWS, GUEST = (ROOT / "tests/data" / name for name in ["scenarios", "draws", "guest"])
+GUEST_SERIES = "6.1"
+# The first 25, and then the first seed at which each other fault is strong and alone.
+SEEDS = [*range(25), 36, 38, 51, 54, 65, 72]
+# A seed's meaning depends on the stacks that it may choose from.
+DRAWN_STACKS = ["debian", "conda"]
+DRAW_SECONDS = 6
+STEMS = {
+    **{case: SCENARIOS / case for case in runner.CASES},
+    **{f"draw_{seed}": DRAWS / f"draw_{seed}" for seed in SEEDS},
+    "guest": GUEST / "*",
+}
+
+
+def files_of(stem):
+    return sorted(stem.parent.glob(stem.name + ".*"))
+
+
+def record_scenario(case):
+    name, stack = runner.CASES[case]
+    with runner.SurveyLab(stack) as lab:
+        runner.run_scenario(name, lab)
+        for file in files_of(STEMS[case]):
+            file.unlink()
+        lab.save_diagnoses(STEMS[case], runner.load(name).__doc__)
+    return " | ".join(
+        f"{one.truth:.3f} {one.measured:.3f} {one.found}"
+        + "".join(f"  MISS: {problem}" for problem in one.problems)
+        for one in lab.outcomes
+    )
+
+
+def record_draw(case):
+    draw = Draw.of(int(case.removeprefix("draw_")), DRAWN_STACKS)
+    return describe(draw.run(DRAW_SECONDS, save_as=STEMS[case]))
+
+
+def record_guest(_):
+    """The faults that need Debian's modules: NFS, netem, RoCE and stacked devices."""
+    print(guest.boot(GUEST_SERIES, "tests/kernel/guest").stdout)
+    made = guest.folder_of(GUEST_SERIES) / "recordings"
+    count = len(list(made.glob("*.wsr")))
+    assert count, "the guest recorded nothing"
+    shutil.rmtree(GUEST, ignore_errors=True)
+    shutil.copytree(made, GUEST)
+    return f"{count} recordings"
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="scripts/record-scenarios", description=__doc__)
+    parser.add_argument("cases", nargs="*", help="default: all of " + ", ".join(STEMS))
+    parser.add_argument("--missing", action="store_true", help="only those with no recording")
+    options = parser.parse_args()
+    if unknown := set(options.cases) - set(STEMS):
+        parser.error(f"no such case: {', '.join(sorted(unknown))}")
+    enter_private_namespaces()
+    socket.sethostname("lab")  # recordings name their host
+
+    recorders = {SCENARIOS: record_scenario, DRAWS: record_draw, GUEST: record_guest}
+    unfinished = []
+    for case in options.cases or STEMS:
+        if options.missing and files_of(STEMS[case]):
+            continue
+        began = time.monotonic()
+        try:
+            summary = recorders[STEMS[case].parent](case)
+            print(f"{case:26}{time.monotonic() - began:3.0f} s  {summary}", flush=True)
+        except Exception:
+            traceback.print_exc()
+            unfinished.append(case)
+    sys.exit(f"not recorded: {' '.join(unfinished)}" if unfinished else 0)
+
+
+if __name__ == "__main__":
+    main()
