@@ -9,7 +9,7 @@ import time
 import pytest
 
 from lab.cluster import NIC, USUAL_BANDWIDTH, Cluster
-from lab.fabric import NUMBERS, at_spine, host_address
+from lab.leaf_spine import NUMBERS, at_spine, host_address
 from lab.lab import Lab
 from lab.network import SERVER
 from lab.prometheus import try_cluster
@@ -60,15 +60,15 @@ def test_a_healthy_cluster_has_no_finding_and_no_alert(cluster, running):
 
 
 def test_uneven_uplinks_are_named_until_they_are_mended(cluster):
-    fabric, leaf, spine = cluster.fabric, 3, random.choice(NUMBERS)
+    leaf_spine, leaf, spine = cluster.leaf_spine, 3, random.choice(NUMBERS)
     hops = "".join(
         f" nexthop via {at_spine(s, leaf)} weight {60 if s == spine else 1}" for s in NUMBERS
     )
-    fabric.leaves[leaf].shell("ip route replace default" + hops)
-    fabric.hosts[4].spawn(["iperf3", "--server"])
-    fabric.hosts[4].await_port(5201)
+    leaf_spine.leaves[leaf].shell("ip route replace default" + hops)
+    leaf_spine.hosts[4].spawn(["iperf3", "--server"])
+    leaf_spine.hosts[4].await_port(5201)
     flows = ["--parallel=100", "--bitrate=320k", "--length=8k", "--pacing-timer=50000"]
-    traffic = fabric.hosts[leaf].spawn(
+    traffic = leaf_spine.hosts[leaf].spawn(
         ["iperf3", "--client", host_address(4), "--time=300", *flows]
     )
     (finding,) = problems(cluster.await_report(problems, "the uneven uplinks", "25s"))
@@ -76,7 +76,7 @@ def test_uneven_uplinks_are_named_until_they_are_mended(cluster):
     assert finding["interface"] == f"spine{spine}" and len(finding["evidence"]) == 4
     await_alert(cluster, "WhystallUnevenUplinks", switch=f"leaf{leaf}")
 
-    fabric.use_spines(leaf, NUMBERS)
+    leaf_spine.use_spines(leaf, NUMBERS)
     cluster.await_report(lambda r: r["findings"] == [], "silence", "25s")
     upward = f'sum(switch_interface:whystall_uplink_transmit:ratio{{switch="leaf{leaf}"}})'
     assert cluster.prometheus.query(upward)[None] > 0.15, "the traffic has stopped"
@@ -92,7 +92,7 @@ def test_the_bad_port_is_told_from_decoys_and_its_recovery_is_reported(cluster, 
     cluster.await_report(lambda r: job_in(r, "slurm/2").get("nodes") == 2, "the job")
     cluster.switches.set_errors(decoy, "leaf4", rate=500)
     cluster.switches.set_errors(f"spine{spine}", f"leaf{leaf}", rate=50)
-    cluster.fabric.lose_up(leaf, spine, 8)
+    cluster.leaf_spine.lose_up(leaf, spine, 8)
     for n in [1, 2]:
         cluster.cards[n].set_rates(NIC, 0.4 * USUAL_BANDWIDTH, roce_adp_retrans=5000)
 
@@ -159,7 +159,7 @@ def test_a_slow_server_under_three_jobs_is_one_finding_and_two_pods_are_one_job(
     running(cluster.rank(1, JOB.format(4), **reads, copy="pinned", read_loss=True))
     running(cluster.rank(3, JOB.format(5), **reads))
     running(*(cluster.pod(n, f"llm-{n}", "run-7", **reads) for n in [3, 4]))
-    cluster.fabric.slow_down(350)
+    cluster.leaf_spine.slow_down(350)
     jobs = ["k8s/ml/run-7", "slurm/4", "slurm/5"]
     report = cluster.await_report(
         lambda r: [(f["jobs"], len(f["nodes"])) for f in problems(r)] == [(jobs, 3)],

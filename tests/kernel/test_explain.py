@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from lab.fabric import Fabric, at_leaf, at_spine, host_address
+from lab.leaf_spine import LeafSpine, at_leaf, at_spine, host_address
 from lab.lab import Lab
 from lab.network import SERVER
 from lab.system import WHYSTALL
@@ -43,15 +43,15 @@ def explain(*files, text=None):
 def outputs():
     """All go through spine 3, whose link to leaf 2 loses 30%."""
     with Lab() as lab, concurrent.futures.ThreadPoolExecutor(4) as pool:
-        fabric = Fabric(lab)
+        leaf_spine = LeafSpine(lab)
         for leaf in [1, 3]:
-            fabric.use_spines(leaf, [3])
-        fabric.lose_down(3, 2, 30)
-        runs = {name: (fabric.client, *command, SERVER) for name, command in COMMANDS.items()}
-        runs["from_3"] = (fabric.hosts[3], *COMMANDS["csv"], SERVER)
-        runs["to_4"] = (fabric.client, *COMMANDS["wide"], host_address(4))
-        runs["back"] = (fabric.server, *COMMANDS["report"], host_address(1))
-        fabric.use_spines(2, [1])
+            leaf_spine.use_spines(leaf, [3])
+        leaf_spine.lose_down(3, 2, 30)
+        runs = {name: (leaf_spine.client, *command, SERVER) for name, command in COMMANDS.items()}
+        runs["from_3"] = (leaf_spine.hosts[3], *COMMANDS["csv"], SERVER)
+        runs["to_4"] = (leaf_spine.client, *COMMANDS["wide"], host_address(4))
+        runs["back"] = (leaf_spine.server, *COMMANDS["report"], host_address(1))
+        leaf_spine.use_spines(2, [1])
         yield dict(zip(runs, pool.map(lambda run: run[0].run(*run[1:]), runs.values())))
 
 

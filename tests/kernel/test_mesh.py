@@ -7,7 +7,7 @@ import pytest
 
 from kernel.test_agent import check_with_promtool
 from lab.agent import NO_COLLECTORS, agent_on
-from lab.fabric import NUMBERS, UNLIMITED, Fabric, at_spine
+from lab.leaf_spine import NUMBERS, UNLIMITED, LeafSpine, at_spine
 from lab.network import CLIENT, SERVER, SERVER_V6, Network, by_count
 from lab.prometheus import Prometheus
 from lab.system import wait_for
@@ -107,24 +107,24 @@ def test_the_cost_does_not_grow_with_the_list_and_the_list_is_followed(lab):
 
 
 def test_sprayed_packets_are_said_to_have_no_one_path(lab):
-    fabric = Fabric(lab)
-    fabric.leaves[1].shell(
+    leaf_spine = LeafSpine(lab)
+    leaf_spine.leaves[1].shell(
         "nft add table ip spray;"
         "nft 'add chain ip spray pre { type filter hook prerouting priority -150; }';"
         "nft add rule ip spray pre iifname host meta mark set numgen random mod 4 offset 1"
     )
     for s in NUMBERS:
-        fabric.leaves[1].shell(
+        leaf_spine.leaves[1].shell(
             f"ip rule add fwmark {s} table {s}; ip route add default via {at_spine(s, 1)} table {s}"
         )
     flags = ["--mesh.hosts=10.0.[1-2].2", "--mesh.responder"]
-    far = member(lab, fabric.hosts[2], "far", *flags, mesh="flows: 24")
-    near = member(lab, fabric.hosts[1], "near", *flags, mesh="flows: 24")
+    far = member(lab, leaf_spine.hosts[2], "far", *flags, mesh="flows: 24")
+    near = member(lab, leaf_spine.hosts[1], "near", *flags, mesh="flows: 24")
     prometheus = Prometheus(lab, near, far)
     assert {
         labels["path"] for labels, _ in await_method(near, "echo").select("mesh_probes_total")
     } == {"sprayed"}
-    fabric.lose_up(1, 3, 30)
+    leaf_spine.lose_up(1, 3, 30)
     wait_for(
         lambda: prometheus.query(
             "increase(whystall_mesh_lost_probes_total{path='sprayed'}[9s]) > 20"

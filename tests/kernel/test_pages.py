@@ -5,7 +5,7 @@ import json
 import pytest
 
 from lab.browser import Browser
-from lab.fabric import Fabric, at_leaf, at_spine, host_address, spines_of, trace
+from lab.leaf_spine import LeafSpine, at_leaf, at_spine, host_address, spines_of, trace
 from lab.lab import Lab
 from lab.system import ROOT, WHYSTALL, run
 
@@ -58,12 +58,12 @@ def test_the_verdict_comes_first_and_then_the_timeline(lab, browser):
 
 
 def test_the_bad_link_is_marked(lab, browser):
-    fabric = Fabric(lab)
+    leaf_spine = LeafSpine(lab)
     target = host_address(2)
-    spine = min(spines_of(trace(fabric.client, target, "-c", "3")))
-    fabric.lose_down(spine, 2, 20)
+    spine = min(spines_of(trace(leaf_spine.client, target, "-c", "3")))
+    leaf_spine.lose_down(spine, 2, 20)
     page, saved = lab.directory / "path.html", lab.directory / "path.json"
-    saved.write_text(json.dumps(trace(fabric.client, target, "-c", "60", "--html", page)))
+    saved.write_text(json.dumps(trace(leaf_spine.client, target, "-c", "60", "--html", page)))
     ends = "[e.dataset.from, e.dataset.to]"
     assert browser.open(page) == []
     assert browser.each(".link.blamed", ends) == [[at_spine(spine, 1), at_leaf(spine, 2)]]

@@ -12,7 +12,7 @@ import time
 
 import pytest
 
-from lab.fabric import Fabric, at_leaf, at_spine, spines_of, trace
+from lab.leaf_spine import LeafSpine, at_leaf, at_spine, spines_of, trace
 from lab.jobs import WORKLOAD
 from lab.lab import Lab
 from lab.network import CLIENT, SERVER, SERVER_V6, Network
@@ -26,15 +26,15 @@ QUICK = ["-c", "3", "-i", "0.01"]
 @pytest.fixture(scope="module")
 def healthy():
     with Lab() as lab:
-        fabric = Fabric(lab)
+        leaf_spine = LeafSpine(lab)
 
         # For a second after a link comes up, IPv6 finds no neighbours on it.
         def is_ready():
-            report = trace(fabric.client, SERVER_V6, "--flows", "64", "-Z", "0.3", *QUICK)
+            report = trace(leaf_spine.client, SERVER_V6, "--flows", "64", "-Z", "0.3", *QUICK)
             return len(report["paths"]) == 4 and not report["findings"]
 
         wait_for(is_ready, "IPv6 on every link")
-        yield fabric
+        yield leaf_spine
 
 
 def attempt(host, *arguments, prefix=()):
@@ -74,26 +74,27 @@ def test_each_flow_keeps_to_one_path(healthy, target, flag, flows, prefix):
 
 @pytest.mark.quick
 def test_a_single_path_has_the_hops_that_traceroute_finds(lab):
-    fabric = Fabric(lab)
-    fabric.use_spines(1, [3])
+    leaf_spine = LeafSpine(lab)
+    leaf_spine.use_spines(1, [3])
     theirs = [
-        line.split()[1] for line in fabric.client.run("traceroute", "-n", SERVER).splitlines()[1:]
+        line.split()[1]
+        for line in leaf_spine.client.run("traceroute", "-n", SERVER).splitlines()[1:]
     ]
-    (path,) = trace(fabric.client, SERVER, *QUICK)["paths"]
+    (path,) = trace(leaf_spine.client, SERVER, *QUICK)["paths"]
     assert [hop["address"] for hop in path["hops"]] == theirs
     assert theirs == ["10.0.1.1", at_spine(3, 1), at_leaf(3, 2), SERVER]
 
 
 def test_the_probes_are_as_the_flags_say(lab):
-    fabric = Fabric(lab)
-    fabric.client.shell("ip addr add 10.0.1.77/24 dev eth0")
+    leaf_spine = LeafSpine(lab)
+    leaf_spine.client.shell("ip addr add 10.0.1.77/24 dev eth0")
     wanted = "ip saddr 10.0.1.77 ip dscp 26 ip length 1400 udp dport 4000 udp sport 5000-5001"
-    fabric.server.drop("input", "udp dport != 4000")
-    fabric.server.shell(f"nft add rule inet lab input {wanted} counter")
+    leaf_spine.server.drop("input", "udp dport != 4000")
+    leaf_spine.server.shell(f"nft add rule inet lab input {wanted} counter")
     flags = "--flows 2 -a 10.0.1.77 -I eth0 -s 1400 -P 4000 -L 5000 -f 4 -m 4 -c 5 -i 0.01".split()
-    trace(fabric.client, SERVER, "--dscp", "26", *flags)
-    trace(fabric.client, SERVER, "-Q", "0x68", *flags)
-    assert "packets 20 " in fabric.server.run("nft", "list", "ruleset")
+    trace(leaf_spine.client, SERVER, "--dscp", "26", *flags)
+    trace(leaf_spine.client, SERVER, "-Q", "0x68", *flags)
+    assert "packets 20 " in leaf_spine.server.run("nft", "list", "ruleset")
 
 
 def test_probes_can_leave_from_a_jobs_namespace(healthy):
@@ -143,9 +144,9 @@ def test_only_the_right_answer_counts_and_only_once(lab, mode, prefix, loss):
 
 
 def test_a_dead_dns_server_holds_up_no_probe(lab):
-    fabric = Fabric(lab)
-    fabric.server.drop("input", "udp dport 53")
-    done = attempt(fabric.client, "store", "--json", "-c", "20", prefix=with_own_dns(lab))
+    leaf_spine = LeafSpine(lab)
+    leaf_spine.server.drop("input", "udp dport 53")
+    done = attempt(leaf_spine.client, "store", "--json", "-c", "20", prefix=with_own_dns(lab))
     report = json.loads(done.stdout)
     assert (report["target"], report["target_name"]) == (SERVER, "store")
     assert report["paths"][0]["hops"][0]["name"] == "leaf1"
@@ -153,31 +154,31 @@ def test_a_dead_dns_server_holds_up_no_probe(lab):
 
 
 def test_a_target_that_is_down_gets_no_more_probes_for_it(lab):
-    fabric = Fabric(lab)
-    fabric.server.drop("input", "meta nfproto ipv4")
-    fabric.leaves[1].drop("prerouting", "udp dport 1")
-    fabric.leaves[1].shell("nft add rule inet lab prerouting udp dport 33434 counter")
-    done = attempt(fabric.client, SERVER, "-nj", "--check", "--duration", "2s", "-Z", "0.3")
+    leaf_spine = LeafSpine(lab)
+    leaf_spine.server.drop("input", "meta nfproto ipv4")
+    leaf_spine.leaves[1].drop("prerouting", "udp dport 1")
+    leaf_spine.leaves[1].shell("nft add rule inet lab prerouting udp dport 33434 counter")
+    done = attempt(leaf_spine.client, SERVER, "-nj", "--check", "--duration", "2s", "-Z", "0.3")
     (finding,) = json.loads(done.stdout)["findings"]
     assert (done.returncode, finding["kind"], finding["severity"]) == (4, "unreachable", "critical")
-    sent = int(re.search(r"packets (\d+)", fabric.leaves[1].run("nft", "list", "ruleset"))[1])
+    sent = int(re.search(r"packets (\d+)", leaf_spine.leaves[1].run("nft", "list", "ruleset"))[1])
     assert 100 < sent <= 2 * 1500 + 10
 
 
 def test_a_firewall_that_drops_only_udp_is_harmless(lab):
-    fabric = Fabric(lab)
-    fabric.server.drop("input", "udp dport 33434")
-    (finding,) = trace(fabric.client, SERVER, *QUICK, "-Z", "0.3")["findings"]
+    leaf_spine = LeafSpine(lab)
+    leaf_spine.server.drop("input", "udp dport 33434")
+    (finding,) = trace(leaf_spine.client, SERVER, *QUICK, "-Z", "0.3")["findings"]
     assert (finding["kind"], finding["severity"]) == ("silent_hop", "info")
 
 
 def test_a_router_that_refuses_is_named(lab):
-    fabric = Fabric(lab)
-    (finding,) = trace(fabric.client, "10.0.9.9", *QUICK, "--flows", "1")["findings"]
+    leaf_spine = LeafSpine(lab)
+    (finding,) = trace(leaf_spine.client, "10.0.9.9", *QUICK, "--flows", "1")["findings"]
     assert finding["kind"] == "unreachable" and "no route" in finding["text"]
-    spine = next(iter(spines_of(trace(fabric.client, SERVER, *QUICK))))
-    fabric.spines[spine].shell("ip link set leaf2 mtu 1300")
-    (finding,) = trace(fabric.client, SERVER, *QUICK, "-s", "1500")["findings"]
+    spine = next(iter(spines_of(trace(leaf_spine.client, SERVER, *QUICK))))
+    leaf_spine.spines[spine].shell("ip link set leaf2 mtu 1300")
+    (finding,) = trace(leaf_spine.client, SERVER, *QUICK, "-s", "1500")["findings"]
     assert finding["from"] == at_spine(spine, 1) and "MTU of 1300" in finding["text"]
 
 

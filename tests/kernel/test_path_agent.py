@@ -4,29 +4,40 @@ import pytest
 
 from kernel.test_agent import check_with_promtool
 from lab.agent import NO_DISCOVERY, Agent
-from lab.fabric import Fabric, at_leaf, at_spine
+from lab.leaf_spine import LeafSpine, at_leaf, at_spine
 from lab.network import SERVER, address
 from lab.prometheus import Prometheus
-from lab.store import FabricStore
+from lab.store import LeafSpineStore
 from lab.system import run, wait_for
 
 RATE = 400
 
 
-def join(lab, fabric):
+def join(lab, leaf_spine):
     """Puts the lab's own namespace, where the agent and Prometheus run, on leaf 1."""
-    run("ip", "link", "add", "lab0", "type", "veth", "peer", "lab", "netns", fabric.leaves[1].pid)
+    run(
+        "ip",
+        "link",
+        "add",
+        "lab0",
+        "type",
+        "veth",
+        "peer",
+        "lab",
+        "netns",
+        leaf_spine.leaves[1].pid,
+    )
     lab.first_cleanup.callback(run, "ip", "link", "del", "lab0")
-    fabric.leaves[1].shell(address("lab", 7, 1))
+    leaf_spine.leaves[1].shell(address("lab", 7, 1))
     run("sh", "-ec", address("lab0", 7, 2) + "ip route add 10.0.2.0/24 via 10.0.7.1")
-    for number, spine in fabric.spines.items():
+    for number, spine in leaf_spine.spines.items():
         spine.shell(f"ip route add 10.0.7.0/24 via {at_leaf(number, 1)}")
 
 
 @pytest.mark.aside
 def test_prometheus_shows_a_loss_that_starts_later_and_a_route_change(lab):
-    fabric = Fabric(lab)
-    join(lab, fabric)
+    leaf_spine = LeafSpine(lab)
+    join(lab, leaf_spine)
     config = f"probes: {{targets: [{SERVER}, 10.0.9.9], rate: {2 * RATE}}}"
     agent = Agent(lab, NO_DISCOVERY, config=config)
     query = Prometheus(lab, agent).query
@@ -35,7 +46,7 @@ def test_prometheus_shows_a_loss_that_starts_later_and_a_route_change(lab):
     assert query("whystall_path_up", by="target") == {SERVER: 1, "10.0.9.9": 0}
     assert query("whystall_path_finding") == query("whystall_path_lost_probes_total > 0") == {}
 
-    fabric.lose_down(spine, 2, 10)
+    leaf_spine.lose_down(spine, 2, 10)
     link = f'from="{at_spine(spine, 1)}", to="{at_leaf(spine, 2)}"'
     wait_for(
         lambda: query(f'whystall_path_finding{{kind="loss", severity="critical", {link}}}'),
@@ -48,7 +59,7 @@ def test_prometheus_shows_a_loss_that_starts_later_and_a_route_change(lab):
         at_leaf(spine, 2),
     }
 
-    fabric.use_spines(1, {1, 2, 3, 4} - {spine})
+    leaf_spine.use_spines(1, {1, 2, 3, 4} - {spine})
     wait_for(lambda: query("whystall_path_route_changes_total > 0"), "the route change", 60)
     scrape = agent.scrape()
     assert scrape.total("path_route_changes_total") == 1
@@ -57,7 +68,7 @@ def test_prometheus_shows_a_loss_that_starts_later_and_a_route_change(lab):
 
 
 def test_diagnose_names_the_lossy_link_unless_told_not_to_probe(lab):
-    store = FabricStore(lab, "cubic")
+    store = LeafSpineStore(lab, "cubic")
     for leaf in [1, 2]:
         store.use_spines(leaf, [3])
     store.lose_down(3, 2, 5)

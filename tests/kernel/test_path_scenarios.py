@@ -1,4 +1,4 @@
-"""Every fault of the fabric. Each has its own fabric and mostly waits, so several run at once."""
+"""Every path scenario. Each has its own network and mostly waits, so several run at once."""
 
 import concurrent.futures
 
@@ -19,5 +19,5 @@ def trials(request):
 
 
 @pytest.mark.parametrize("name", SCENARIOS)
-def test_fabric_fault(trials, name):
+def test_path_fault(trials, name):
     trials[name].result()

@@ -1,4 +1,4 @@
-"""The fabric with an agent on each host, gNMI on each switch, and a Prometheus over them all.
+"""The leaf-spine network with an agent on each host, gNMI on each switch, and a Prometheus over them all.
 
 The agents share a kernel, so each is told to watch its own node's cgroup and to discover nothing.
 """
@@ -7,10 +7,10 @@ import re
 import time
 
 from lab.agent import NO_DISCOVERY, agent_on
-from lab.fabric import NUMBERS, at_spine, host_address
+from lab.leaf_spine import NUMBERS, at_spine, host_address
 from lab.prometheus import Prometheus
 from lab.rdma import Cards
-from lab.store import FabricStore
+from lab.store import LeafSpineStore
 from lab.switches import Switches
 from lab.system import ROOT, wait_for
 
@@ -34,13 +34,13 @@ def hastened(file, directory):
 
 class Cluster:
     def __init__(self, lab):
-        self.lab, self.fabric = lab, FabricStore(lab)
+        self.lab, self.leaf_spine = lab, LeafSpineStore(lab)
         self.logs = lab.new_directory("log")
         self.cards = {n: Cards(lab, NIC) for n in NUMBERS}
         self.switches = Switches(
             lab,
-            {f"leaf{n}": leaf for n, leaf in self.fabric.leaves.items()}
-            | {f"spine{s}": spine for s, spine in self.fabric.spines.items()},
+            {f"leaf{n}": leaf for n, leaf in self.leaf_spine.leaves.items()}
+            | {f"spine{s}": spine for s, spine in self.leaf_spine.spines.items()},
             neighbors={(f"leaf{n}", "host"): (f"node{n}.lab", "eth0") for n in NUMBERS}
             | {
                 (f"leaf{n}", f"spine{s}"): (f"spine{s}", f"leaf{n}")
@@ -66,11 +66,11 @@ class Cluster:
         self.cards[n].set_rates(NIC, USUAL_BANDWIDTH)
         config = CONFIG.format(logs=self.logs, cgroup=self.lab.cgroup(f"node{n}").cpu)
         flags = [NO_DISCOVERY, self.cards[n].flag]
-        return agent_on(self.lab, self.fabric.hosts[n], f"node{n}", *flags, config=config)
+        return agent_on(self.lab, self.leaf_spine.hosts[n], f"node{n}", *flags, config=config)
 
     def rank(self, node, cgroup, rank=0, variables=None, **options):
         return self.lab.job(
-            host=self.fabric.hosts[node],
+            host=self.leaf_spine.hosts[node],
             cgroup=self.lab.cgroup(f"node{node}/{cgroup}"),
             environment={"SLURM_PROCID": rank, **(variables or {})},
             **{"workers": 1, "step_ms": 100, "batch": 4, **options},
@@ -85,11 +85,11 @@ class Cluster:
     def take_down(self, spine, leaf):
         """Routes move first, as a routing protocol would have them."""
         others = [s for s in NUMBERS if s != spine]
-        self.fabric.use_spines(leaf, others)
+        self.leaf_spine.use_spines(leaf, others)
         for n in set(NUMBERS) - {leaf}:
             hops = "".join(f" nexthop via {at_spine(s, n)}" for s in others)
-            self.fabric.leaves[n].shell(f"ip route replace {host_address(leaf)}" + hops)
-        self.fabric.spines[spine].shell(f"ip link set leaf{leaf} down")
+            self.leaf_spine.leaves[n].shell(f"ip route replace {host_address(leaf)}" + hops)
+        self.leaf_spine.spines[spine].shell(f"ip link set leaf{leaf} down")
 
     def await_report(self, condition, what, since="50s", seconds=90):
         deadline = time.monotonic() + seconds

@@ -1,12 +1,12 @@
-"""Faults in a leaf-spine fabric, against what `whystall path` and `explain` make of them."""
+"""Faults in a leaf-spine network, against what `whystall path` and `explain` make of them."""
 
 import json
 import random
 import time
 
-from lab.fabric import (
+from lab.leaf_spine import (
     LINUX_DEFAULT_LIMIT,
-    Fabric,
+    LeafSpine,
     at_leaf,
     at_spine,
     host_address,
@@ -36,7 +36,7 @@ def harmless(report):
     return [(f["kind"], f["to"]) for f in report["findings"]]
 
 
-class Trial(Fabric):
+class Trial(LeafSpine):
     """With `show`, it also prints the findings, their time, and what mtr makes of the fault."""
 
     def __init__(self, lab, show):
@@ -44,7 +44,7 @@ class Trial(Fabric):
         self.lab, self.show = lab, show
 
     def some_spine(self, other_than=None):
-        """Any that a flow takes. Sixteen flows miss a given one in one fabric of a hundred."""
+        """Any that a flow takes. Sixteen flows miss a given one in one network of a hundred."""
         return random.choice(
             list(set(spines_of(trace(self.client, TARGET, "-c", "3"))) - {other_than})
         )

@@ -3,7 +3,7 @@
 import os
 import signal
 
-from lab.fabric import Fabric
+from lab.leaf_spine import LeafSpine
 from lab.jobs import WORKLOAD
 from lab.network import SERVER, Network
 from lab.system import descendants, run, wait_for
@@ -95,5 +95,5 @@ class Store(Network):
         return path
 
 
-class FabricStore(Store, Fabric):
-    """The same, on the far side of a leaf-spine fabric."""
+class LeafSpineStore(Store, LeafSpine):
+    """The same, on the far side of a leaf-spine network."""

@@ -4,7 +4,7 @@ import os
 import pytest
 
 from kernel.test_packets import check_counted_once, sender, stages_in, start_reader
-from lab.fabric import UNLIMITED, trace
+from lab.leaf_spine import UNLIMITED, trace
 from lab.network import SERVER, Network
 
 

@@ -39,7 +39,7 @@ def at_leaf(spine, leaf):
     return f"10.{spine}.{leaf}.2"
 
 
-def fabric_address(interface, spine, leaf, end):
+def link_address(interface, spine, leaf, end):
     return (
         f"ip addr add 10.{spine}.{leaf}.{end}/24 dev {interface};"
         f" ip addr add fd00:{spine}:{leaf}::{end}/64 dev {interface}; ip link set {interface} up;"
@@ -55,7 +55,7 @@ def spines_of(report):
     return {int(p["hops"][1]["address"].split(".")[1]): p["flows"] for p in report["paths"]}
 
 
-class Fabric(Network):
+class LeafSpine(Network):
     """A switch's interfaces are named after the far end: spine1, leaf2 or host."""
 
     def __init__(self, lab, congestion=None):
@@ -67,7 +67,7 @@ class Fabric(Network):
                 + SWITCH
                 + "".join(
                     f"ip link add leaf{n} type veth peer name spine{s} netns {leaf.pid};"
-                    + fabric_address(f"leaf{n}", s, n, 1)
+                    + link_address(f"leaf{n}", s, n, 1)
                     + f"ip route add 10.0.{n}.0/24 via {at_leaf(s, n)};"
                     + f"ip route add fd00:{n}::/64 via fd00:{s}:{n}::2;"
                     for n, leaf in self.leaves.items()
@@ -79,7 +79,7 @@ class Fabric(Network):
                 + SWITCH
                 + f"ip link add host type veth peer name eth0 netns {self.hosts[n].pid};"
                 + address("host", n, 1)
-                + "".join(fabric_address(f"spine{s}", s, n, 2) for s in NUMBERS)
+                + "".join(link_address(f"spine{s}", s, n, 2) for s in NUMBERS)
                 + "ip -6 route add default"
                 + "".join(f" nexthop via fd00:{s}:{n}::1" for s in NUMBERS)
             )
