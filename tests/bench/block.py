@@ -17,14 +17,14 @@ def fio_on(disk):
 
 
 def throttled_disk(lab):
-    """As most are. The kernel then stamps each request itself."""
+    """With writeback throttling, as most disks have. The kernel then stamps each request."""
     disk = LoopDisk(lab, lab.dataset / "data")
     disk.tune("wbt_lat_usec", 2000)
     return disk
 
 
 def bench_fio(lab):
-    """Before the kernel's statistics are on, since they add to every program."""
+    """Run this before the kernel's BPF statistics are on, since they slow every program."""
     command = [*fio_on(throttled_disk(lab)), "--output-format=json"]
 
     def nanoseconds():

@@ -13,7 +13,7 @@ BPF_ENABLE_STATS = 32
 
 
 def enable_run_time_statistics():
-    """They stay on until this process ends, so no setting of the machine is changed."""
+    """The statistics stay on until this process ends, so no machine's setting is changed."""
     libc = ctypes.CDLL(None, use_errno=True)
     if libc.syscall(SYS_BPF, BPF_ENABLE_STATS, struct.pack("I", 0), 4) < 0:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))

@@ -20,7 +20,7 @@ IPERF_WRITE_BITS = 8 * 128 * 1024
 
 
 class Wire:
-    """Two namespaces and one veth. Both ends share a CPU, so all that is added is in the way."""
+    """Two namespaces and one veth. Both ends share a CPU, so any added cost shows in the result."""
 
     def __init__(self, lab):
         self.lab = lab
@@ -65,7 +65,7 @@ class Wire:
 
 
 def bench_latency(wire):
-    """Before the kernel's statistics are on, since they add to every program."""
+    """Run this before the kernel's BPF statistics are on, since they slow every program."""
     added = []
     for name, agent, count in [
         ("beside a watched job", wire.beside_a_job, PAIRS),

@@ -59,7 +59,7 @@ def pairs_of(lab, measure, agent, hook, count):
 
 
 def print_added(what, pairs):
-    """Of pairs in nanoseconds. Returns the median."""
+    """Prints what the agent adds, from pairs of nanoseconds, and returns the median."""
     low, median, high = statistics.quantiles([watched - plain for plain, watched in pairs])
     print(
         f"{what}: {statistics.median(plain for plain, _ in pairs):.0f} ns, and {median:.0f} more"

@@ -76,7 +76,7 @@ def test_pytorch_is_found_when_it_starts_after_the_agent(lab, stack):
     agent = Agent(lab)
     mount = lab.mount()
     mount.slow_down(read_ms=25)
-    # The one has thread names to go by, and the other only its GPU.
+    # A current PyTorch is found by its threads' names, and Debian's only by its open GPU.
     gpu = not lab.stack.modern and lab.gpu_stand_in()
     job = lab.job(data=mount.path / "data", start_method="forkserver", hold=gpu)
     scrape = agent.wait_for(lambda s: s.select("verdict", reason="slow_filesystem"), "the verdict")

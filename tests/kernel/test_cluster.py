@@ -154,7 +154,7 @@ def test_one_starved_rank_of_eight_is_the_straggler(cluster, running):
 
 
 def test_a_slow_server_under_three_jobs_is_one_finding_and_two_pods_are_one_job(cluster, running):
-    # So little that the few flows cannot load the uplinks unevenly.
+    # The traffic is light, so that its few flows cannot load the uplinks unevenly.
     reads = {"access": "http", "data": f"http://{SERVER}:8080/files", "batch": 1}
     running(cluster.rank(1, JOB.format(4), **reads, copy="pinned", read_loss=True))
     running(cluster.rank(3, JOB.format(5), **reads))
@@ -187,7 +187,7 @@ def test_an_agent_that_stops_is_missing_and_no_link_is_blamed(cluster):
 
 @pytest.mark.parametrize("name", ["cluster", "job", "node", "fabric"])
 def test_every_query_of_a_dashboard_returns_data(cluster, name):
-    """From what the tests above have left."""
+    """It queries the series that the tests above have left in Prometheus."""
     board = json.loads((ROOT / f"deploy/grafana/{name}.json").read_text())
     values = {"workload": "slurm/4", "instance": cluster.agents[1].address, "switch": "leaf1"}
     for variable in board["templating"]["list"][1:]:

@@ -55,7 +55,7 @@ def test_the_tarball_works_wherever_it_is_put(lab):
     place.mkdir()
     run("tar", "-C", place, "--strip-components=1", "-xf", shipped("*.tar.gz"))
     expect_diagnosis(lab, root, "/opt/any place/bin/whystall")
-    # RHEL 9's.
+    # These are the versions that RHEL 9 has.
     needs = (place / "share/doc/whystall/REQUIREMENTS").read_text()
     assert "glibc 2.34," in needs and "GLIBCXX_3.4.29," in needs
 

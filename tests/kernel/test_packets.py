@@ -178,7 +178,7 @@ def test_500_veths_and_10000_peers_stay_within_the_caps(lab):
             f"link add a{n} up type veth peer name b{n}\nlink set b{n} up\n" for n in range(250)
         )
     )
-    host.run("ip", "-batch", commands)  # each greets its neighbours
+    host.run("ip", "-batch", commands)  # each veth sends neighbour discovery packets
     gate.touch()
     wait_for(lambda: not gate.exists(), "the visits")
     time.sleep(2)

@@ -158,7 +158,7 @@ def test_slow_large_and_malformed_requests_are_refused_while_scrapes_go_on(lab):
 
     lone = connect(lab, agent, "127.0.0.3")
     crowd = [connect(lab, agent) for _ in range(300)]
-    agent.scrape()  # behind them all
+    agent.scrape()  # it is served although they came first
     lone.sendall(head + b"\r\n")
     assert status_on(lone) == 200
     dripping = connect(lab, agent)

@@ -83,7 +83,7 @@ class Cluster:
         return self.rank(node, cgroup, node, {"TORCHELASTIC_RUN_ID": run_id}, **options)
 
     def take_down(self, spine, leaf):
-        """Routes move first, as a routing protocol would have them."""
+        """The routes move off the link before it goes down, as under a routing protocol."""
         others = [s for s in NUMBERS if s != spine]
         self.leaf_spine.use_spines(leaf, others)
         for n in set(NUMBERS) - {leaf}:

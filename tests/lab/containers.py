@@ -48,7 +48,7 @@ class Node:
         return directory
 
     def remove_cgroups(self):
-        """runc leaves the parents that it made."""
+        """runc removes the cgroup of a container, but not the parents that it made."""
         for top in list(MOUNT.glob(f"**/whystall-node-{os.getpid()}")):
             for directory, _, _ in os.walk(top, topdown=False):
                 remove(pathlib.Path(directory))
@@ -82,7 +82,7 @@ class Node:
         return spec
 
     def start_trainer_container(self, pod=POD_UID):
-        """An empty one for lab.job(host=...), with this machine's Python and a user of its own."""
+        """An idle container for lab.job(host=...), with the host's Python and its own user."""
         root, spec = self.lab.new_directory("rootfs"), self.image_spec()
         root.chmod(0o755)
         for name in ["bin", "lib", "lib64"]:

@@ -10,7 +10,7 @@ IS_REAL = "WHYSTALL_REAL_GPU" in os.environ
 
 
 class Gpu:
-    """Whatever the lab starts from now on finds it."""
+    """Every process that the lab starts from now on loads the stand-in libraries."""
 
     def __init__(self, lab, generation=4, width=16):
         if IS_REAL:

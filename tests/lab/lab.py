@@ -102,7 +102,7 @@ class Lab(contextlib.AbstractContextManager):
         return Job(self, **options)
 
     def selectors(self, jobs):
-        """None where whystall ought to find the jobs by itself."""
+        """The flags that select the jobs. There are none if whystall ought to find them."""
         if all(job.discoverable for job in jobs):
             return []
         return [f"--pid={process.pid}" for job in jobs for process in job.processes]
@@ -125,14 +125,14 @@ class Lab(contextlib.AbstractContextManager):
         return done.report
 
     def public_binary(self, program=WHYSTALL):
-        """The checkout may be closed to other users."""
+        """A copy that any user can run, since the checkout may be closed to them."""
         copy = self.directory / os.path.basename(program)
         if not copy.exists():
             run("install", "-m755", program, copy)
         return copy
 
     def replay(self, file, *flags):
-        """As a user with no privilege at all."""
+        """Diagnoses a recording as a user with no privilege at all."""
         with open(file, "rb") as recording:
             command = [*NOBODY, self.public_binary(), "diagnose", "--json", "--from=-", *flags]
             return json.loads(run(*command, stdin=recording))
@@ -171,7 +171,7 @@ class Lab(contextlib.AbstractContextManager):
         assert not outcome.problems, outcome.describe()
 
     def expect_halved(self, before, job):
-        """After the advice has been followed."""
+        """Following the advice must have halved the stall."""
         self.expect(job, None, stall_at_most=before.truth / 2)
 
     def run_advised_command(self, outcome):

@@ -51,7 +51,7 @@ def trace(host, target, *flags, prefix=()):
 
 
 def spines_of(report):
-    """Each spine's flows."""
+    """The flows that cross each spine, by the spine's number."""
     return {int(p["hops"][1]["address"].split(".")[1]): p["flows"] for p in report["paths"]}
 
 
@@ -105,7 +105,7 @@ class LeafSpine(Network):
 
     @staticmethod
     def _lose(receiver, interface, percent):
-        """At the far end, as a bad cable does, so that the sender cannot know."""
+        """The receiver drops them, so that the sender sees no error, as with a bad cable."""
         which = by_count(percent) if percent < 100 else ""
         receiver.drop("prerouting", f'iifname "{interface}" {which}')
 

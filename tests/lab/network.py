@@ -108,7 +108,7 @@ class Network:
             )
 
     def lose(self, percent):
-        # Else one dropped packet would be up to 45 segments.
+        # With segmentation offload, one dropped packet would be up to 45 segments.
         for host in [self.client, self.server]:
             host.shell("ip link set eth0 gso_max_segs 1")
         self.router.drop("forward", by_count(percent))

@@ -44,7 +44,7 @@ class Trial(LeafSpine):
         self.lab, self.show = lab, show
 
     def some_spine(self, other_than=None):
-        """Any that a flow takes. Sixteen flows miss a given one in one network of a hundred."""
+        """A spine that the default flows cross. They miss a given spine once in a hundred."""
         return random.choice(
             list(set(spines_of(trace(self.client, TARGET, "-c", "3"))) - {other_than})
         )
@@ -189,7 +189,7 @@ def route_change(trial):
     """A spine is drained after the baseline was saved."""
     spine = trial.some_spine()
     baseline = trial.save(trace(trial.client, TARGET, "-c", "20"))
-    # Other ports fall on other alternatives, which is no change.
+    # Other source ports hash to other spines, which must not count as a change of route.
     assert (
         harmless(
             trial.trace(

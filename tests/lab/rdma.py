@@ -38,7 +38,7 @@ class Cards:
             (self.port(name) / file).write_text(text + "\n")
 
     def set_rates(self, name=None, bytes_each_way=None, **events):
-        """All are for a second."""
+        """Each rate is per second."""
         if bytes_each_way is not None:
             events.update(port_xmit_data=bytes_each_way / 4, port_rcv_data=bytes_each_way / 4)
         self.rates.update({str(self.file(name, counter)): rate for counter, rate in events.items()})

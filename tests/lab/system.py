@@ -30,7 +30,7 @@ def with_etc(folder):
 
 
 NOBODY = as_user(65534)
-# It needs tracefs, which is mounted for it alone.
+# bpftrace needs tracefs, which is mounted in a namespace of its own.
 BPFTRACE = [
     "unshare",
     "--mount",

@@ -41,6 +41,6 @@ class Terminal:
             raise AssertionError(f"{error}:\n{self.screen()}") from None
 
     def modes(self):
-        """All that a program must put back."""
+        """The terminal's state, which a program must restore when it ends."""
         flags = [self.fact(name) for name in ["alternate_on", "cursor_flag", "wrap_flag"]]
         return flags, run("stty", "-g", "-F", self.fact("pane_tty"))

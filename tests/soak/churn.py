@@ -28,7 +28,7 @@ class Churn:
             run(*script, FORKS_PER_JOB, *cgroup.directories.values())
 
     def use_disk(self, number):
-        """Detaching alone would leave the device."""
+        """Removes a loop device, which detaching alone would leave in place."""
         number += FIRST_LOOP_NUMBER
         device = f"/dev/loop{number}"
         with open("/dev/loop-control") as control, contextlib.ExitStack() as cleanup:
@@ -40,7 +40,7 @@ class Churn:
             run("sh", "-ec", 3 * read)
 
     def use_veth(self, number):
-        """To a namespace of its own, which takes it along when it ends."""
+        """Each veth leads to a new namespace, and is deleted when that ends."""
         name, subnet = f"churn{number}", f"10.77.{number % 256}"
         script = f"""
             ip link add eth0 type veth peer {name} netns {os.getpid()}

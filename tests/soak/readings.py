@@ -10,7 +10,7 @@ from bench.meter import kernel_bytes, resident_bytes
 
 LONG_JOB, HUNG_JOB = "slurm/1", "slurm/2"
 MIB = 1 << 20
-# How much higher the peak of the last third may be than that of the middle one: a share, and more.
+# How far the last third's peak may be above the middle third's: a share, plus a fixed amount.
 ALLOWED_GROWTH = {
     "resident MiB": (0.05, 0),
     "BPF MiB": (0.05, 0),

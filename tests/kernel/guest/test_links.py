@@ -14,7 +14,7 @@ def test_a_long_clean_link_is_distance(lab):
     job = store.job(workers=1, batch=2)
     outcome = lab.expect(job, "network_congestion/distance", subject=f"{SERVER}:80", hop_share=0.6)
 
-    # What an older kernel has no tracepoints for is listed, and all the rest has just worked.
+    # A collector is a blind spot exactly where this kernel lacks its tracepoint.
     blind = {spot["collector"] for spot in outcome.report["blind_spots"]}
     for collector, event in [("fuse", "fuse/fuse_request_end"), ("net", "sock/sk_data_ready")]:
         assert (collector in blind) != os.path.exists("/sys/kernel/tracing/events/" + event)

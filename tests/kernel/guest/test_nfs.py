@@ -13,7 +13,7 @@ from lab.lab import Lab
 from lab.nfs import PEER, Nfs
 from lab.system import run
 
-# Each takes a second to load here.
+# Each collector takes a second to load on an emulated CPU.
 NOT_NEEDED = [f"--no-collector.{name}" for name in ["block", "cuda", "discovery", "fuse"]]
 
 
@@ -41,7 +41,7 @@ def expect(lab, job, verdict, **details):
 
 
 def network_share(hops):
-    """Against the server's. The node's own part is real too, but is the emulator's doing."""
+    """Of the network and the server together. The node's own part is the emulator's slowness."""
     return hops["network"] / (hops["network"] + hops["endpoint"])
 
 

@@ -25,8 +25,8 @@ HOP_SHARE = 0.5
 class Draw:
     seed: int
     shape: Shape
-    stalls: dict  # what each fault aims at
-    source: object  # unless a fault brings its own
+    stalls: dict  # the share of time that each fault is sized to cost
+    source: object  # a harmless source of data, used unless a fault brings its own
     noise: object
 
     @classmethod
@@ -65,7 +65,7 @@ class Draw:
         return job, plant
 
     def start(self, lab, names):
-        """It returns once the faults have taken hold."""
+        """Returns the job and the subjects once the prefetched batches have run out."""
         job, plant = self.prepare(lab, names)
         subjects = plant()
         time.sleep(PREFETCHED_STEPS * self.shape.readers * self.shape.step_ms / 1000)

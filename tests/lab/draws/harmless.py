@@ -1,4 +1,4 @@
-"""What should not matter: fast sources, and noise. They are shaped as faults are."""
+"""Fast sources and noise, which must raise no alarm. They are generators, as faults are."""
 
 from lab.draws.faults import from_store, read_at_random
 

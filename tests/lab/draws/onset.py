@@ -15,13 +15,13 @@ THERE_FROM_THE_START = {"cpu_bound"}
 
 
 def beginning_of_stall(job, planted, end):
-    """Prefetch puts it off. It is the first tenth of a second in which the loop waits much."""
+    """The first tenth of a second in which the loop waits much. Prefetch delays it."""
     tenths = (planted + n / 10 for n in range(int(10 * (end - planted))))
     return next((at for at in tenths if own_loss(job, at, at + 0.1) > SURELY_STALLED), end)
 
 
 def delay_in(draw):
-    """In seconds, with the share that was lost meanwhile."""
+    """Returns the seconds from the stall to its verdict, and the share that was lost."""
     [name] = draw.stalls
     with Lab(draw.shape.stack) as lab:
         job, plant = draw.prepare(lab, [name])
@@ -40,7 +40,7 @@ def delay_in(draw):
 
 
 def run_onsets(seeds, stacks):
-    """Of the draws that have one fault, which stalls the job."""
+    """Times the verdict of each draw that has a single fault and stalls on it."""
     delays = []
     print(" seed  loss delay")
     for draw in (Draw.of(seed, stacks) for seed in seeds):

@@ -50,7 +50,7 @@ class Shape:
         return max(self.workers, 1)
 
     def serial_ms(self, stall):
-        """For each sample, where they are served one at a time."""
+        """The time for a sample that gives such a stall, if samples are served one at a time."""
         period = self.step_ms / (1 - stall)
         return (period if self.workers else period - self.step_ms) / self.batch
 

@@ -65,7 +65,7 @@ class Switch:
         headers = dict(context.invocation_metadata())
         login = [headers.get("username", ""), headers.get("password", "")]
         if login != SETUP["login"]:
-            # As careless as a switch can be.
+            # A careless switch may repeat the credentials in its error.
             echo = f"{login}, or Basic {base64.b64encode(':'.join(login).encode()).decode()}"
             await context.abort(grpc.StatusCode.UNAUTHENTICATED, f"no such login: {echo}")
 

@@ -20,7 +20,7 @@ def expired(quote, code=0):
 
 
 def with_udp_checksum(packet):
-    """veth leaves it to a network card that is not there."""
+    """A veth leaves the checksum to the network card, and there is none."""
     datagram = packet[20:26] + b"\0\0" + packet[28:]
     total = checksum(packet[12:20] + struct.pack("!HH", 17, len(datagram)) + datagram)
     return packet[:26] + struct.pack("!H", total or 0xFFFF)

@@ -80,7 +80,7 @@ def idle(host, log_port, ready):
     events = select.epoll()
     events.poll(3.5)
     use_all()
-    kept.sock.sendall(b"\r\n")  # as short as HTTP/2's flow control, and as little answered
+    kept.sock.sendall(b"\r\n")  # like HTTP/2's flow control: short, and never answered
     events.poll()
 
 
