@@ -7,6 +7,8 @@ import pkgutil
 
 # How far a share of the window may be from the loop's own clock.
 TOLERANCE = 0.02
+# A GPU's truth is the rate of steps, which the loop's own code between steps lowers too.
+GPU_TOLERANCE = 0.04
 # Other tests keep the trainer from a CPU. Its clock counts that as waiting, but it is no stall.
 TOLERANCE_BESIDE_OTHERS = 0.08
 # On an emulated CPU, whystall's own ticks do the same.
@@ -69,6 +71,7 @@ def check_hops(outcome, hop_share):
 
 
 def check_gpu(outcome, truth, tolerance):
+    tolerance = max(tolerance, GPU_TOLERANCE)
     job = outcome.job
     outcome.require(job["gpu_lost_seconds"] is not None, "the GPU was not measured")
     outcome.truth, outcome.measured = (

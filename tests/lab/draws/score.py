@@ -5,7 +5,7 @@ import statistics
 import traceback
 
 from lab.draws.draw import SURELY_STALLED, Draw
-from lab.outcome import name_of, print_matrix
+from lab.outcome import TOLERANCE, name_of, print_matrix
 
 
 def found_in(result):
@@ -57,7 +57,7 @@ def summarize(results):
     print(f"\nerror of stall_ratio: median {median:.3f}, 95th percentile {tail:.3f}")
     return all(
         [
-            median <= 0.02 and tail <= 0.08,
+            median <= 0.002 and tail <= TOLERANCE,
             meets("right cause", results, has_right_cause, least=0.95),
             meets("right reason", results, is_right, least=0.9),
             meets("alarms with nothing planted", healthy, lambda r: not is_right(r), most=0.02),

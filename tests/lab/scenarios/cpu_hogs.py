@@ -1,5 +1,8 @@
 """Eight busy processes share the job's CPUs."""
 
+# The hogs preempt the trainer inside next(), which its clock counts and a stall does not.
+TOLERANCE = 0.04
+
 
 def run(lab):
     job = lab.job(decode_ms=4)

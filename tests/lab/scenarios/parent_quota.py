@@ -1,5 +1,8 @@
 """The quota is on an ancestor of the job's cgroup."""
 
+# The quota may run out with the trainer inside next(). Its clock counts that, and a stall does not.
+TOLERANCE = 0.05
+
 
 def run(lab):
     parent = lab.cgroup("pod")

@@ -1,5 +1,7 @@
 """Epochs of eight batches, with eight workers forked for each."""
 
+# New workers preempt the trainer inside next(), which its clock counts and a stall does not.
+TOLERANCE = 0.08
 SHAPE = {"epoch_batches": 8, "workers": 8, "step_ms": 20}
 
 
