@@ -4,13 +4,14 @@ import time
 import pytest
 
 from lab.agent import NO_DISCOVERY, Agent
-from lab.storage import LoopDisk, SlowMount
-from lab.system import run
+from lab.storage import LoopDisk, SlowMount, witness_completions
+from lab.system import IS_GUEST, run
 
 pytestmark = pytest.mark.aside
 # Columns of /sys/block/*/stat, which is the disk's line of /proc/diskstats.
-REQUESTS = {"read": 0, "write": 4, "discard": 11, "flush": 15}
-SECTORS = {"read": 2, "write": 6, "discard": 13}
+REQUESTS = {"read": 0, "write": 4, "flush": 15}
+SECTORS = {"read": 2, "write": 6}
+DISCARDS = 11
 
 
 def blank_image(lab):
@@ -65,6 +66,10 @@ def test_counts_and_bytes_agree_with_diskstats(lab, scheduler, throttling):
     run(*fio_command(disk, "--rw=randwrite", "--fsync=1", "--size=2M"))  # empty flushes
     run(*fio_command(disk, "--rw=randwrite", "--sync=1", "--size=2M"))  # writes that carry one
     run(*fio_command(disk, "--rw=write", "--direct=0", "--end_fsync=1", "--size=16M"))  # writeback
+    # Debian's kernels hide no completion, and bpftrace is slow to start on an emulated CPU.
+    witnessed = (
+        (lambda: 64) if IS_GUEST else witness_completions(lab, disk, "args->nr_sector == 2048")
+    )
     run("blkdiscard", "--force", "--step=1M", disk.device)
     time.sleep(2.5)
 
@@ -84,6 +89,12 @@ def test_counts_and_bytes_agree_with_diskstats(lab, scheduler, throttling):
         found = scrape.total("block_bytes_total", device=disk.name, op=op)
         print(f"{op} bytes: {found:.0f} of {(after[column] - before[column]) * 512}")
         assert found == pytest.approx((after[column] - before[column]) * 512, rel=0.01)
+    # There are too few of these for a share to allow for a hidden one, so they are counted exactly.
+    discards = {"device": disk.name, "op": "discard"}
+    found = scrape.total("block_requests_total", **discards)
+    assert 48 < witnessed() <= found <= after[DISCARDS] - before[DISCARDS] == 64
+    assert scrape.total("block_latency_seconds_count", stage="device", **discards) == found
+    assert scrape.total("block_bytes_total", **discards) == found * (1 << 20)
     assert scrape.total("block_in_flight_requests", device=disk.name) == 0
     assert scrape.total("events_lost_total") == 0
 

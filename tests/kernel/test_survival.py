@@ -1,8 +1,6 @@
 """An agent that is stopped or killed."""
 
-import os
 import pathlib
-import re
 import signal
 import subprocess
 import time
@@ -11,26 +9,10 @@ import pytest
 
 from lab.agent import Agent, descriptor_facts
 from lab.jobs import NAMED
-from lab.storage import LoopDisk, make_image
-from lab.system import BPFTRACE, run, wait_for
+from lab.storage import LoopDisk, make_image, witness_completions
+from lab.system import run, wait_for
 
 FORKS = 20_000
-
-
-def witness_completions(lab, disk):
-    """A kernel may keep a few from every BPF program. Returns what tells bpftrace's count."""
-    number = os.stat(disk.device).st_rdev
-    ours = f"args->dev == {os.major(number) << 20 | os.minor(number)}"
-    script = f"tracepoint:block:block_rq_complete /{ours}/ {{ @seen = count(); }}"
-    script += ' interval:ms:200 { printf("attached\\n"); }'
-    tracer = lab.spawn([*BPFTRACE, "-q", "-B", "line", "-e", script], stdout=subprocess.PIPE)
-    assert tracer.stdout.readline() == b"attached\n"
-
-    def count():
-        tracer.send_signal(signal.SIGINT)
-        return int(re.search(rb"@seen: (\d+)", tracer.communicate(timeout=30)[0])[1])
-
-    return count
 
 
 def test_totals_stay_right_across_a_stop_of_ten_seconds(lab):

@@ -2,10 +2,12 @@
 
 import os
 import pathlib
+import re
 import signal
 import struct
+import subprocess
 
-from lab.system import BUILD, run, wait_for
+from lab.system import BPFTRACE, BUILD, run, wait_for
 
 DATA_BYTES = 64 << 20
 
@@ -29,6 +31,26 @@ def make_filesystem(lab, target, size="160M"):
 
 def make_image(lab):
     return make_filesystem(lab, lab.new_directory("image") / "disk")
+
+
+def witness_completions(lab, disk, condition="1"):
+    """Returns a function that gives bpftrace's count of the disk's completions since now.
+
+    A kernel may keep a few completions from every BPF program, and still count them in diskstats.
+    So an exact count of whystall's lies between this one and that.
+    """
+    number = os.stat(disk.device).st_rdev
+    ours = f"args->dev == {os.major(number) << 20 | os.minor(number)} && {condition}"
+    script = f"tracepoint:block:block_rq_complete /{ours}/ {{ @seen = count(); }}"
+    script += ' interval:ms:200 { printf("attached\\n"); }'
+    tracer = lab.spawn([*BPFTRACE, "-q", "-B", "line", "-e", script], stdout=subprocess.PIPE)
+    assert tracer.stdout.readline() == b"attached\n"
+
+    def count():
+        tracer.send_signal(signal.SIGINT)
+        return int(re.search(rb"@seen: (\d+)", tracer.communicate(timeout=30)[0])[1])
+
+    return count
 
 
 class SlowMount:
