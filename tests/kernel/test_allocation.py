@@ -15,6 +15,8 @@ from elftools.elf.elffile import ELFFile
 
 from lab.system import BUILD, ROOT, run
 
+pytestmark = pytest.mark.quick
+
 # Sections of the hooks that never run under that lock.
 MAY_ALLOCATE = """iter/* uprobe uretprobe tp_btf/sched_process_fork tp_btf/task_rename
     tp_btf/block_* tp_btf/fuse_* tp_btf/nfs_* tp_btf/rpc_* tp_btf/net_dev_* tp_btf/netif_*

@@ -3,10 +3,13 @@
 import json
 import re
 
+import pytest
+
 from lab.agent import Agent
 from lab.scraping import fetch
 from lab.system import BUILD, WHYSTALL, run
 
+pytestmark = pytest.mark.quick
 PYTHON = "/usr/bin/python3"
 # Its first line is there to be skipped by -x.
 TRAINER = """
