@@ -8,6 +8,7 @@ find_package(yaml-cpp REQUIRED)
 pkg_check_modules(libelf REQUIRED IMPORTED_TARGET libelf zlib)
 pkg_check_modules(packing REQUIRED IMPORTED_TARGET libzstd zlib)
 pkg_check_modules(microhttpd REQUIRED IMPORTED_TARGET libmicrohttpd gnutls)
+pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 find_path(CURL_HEADERS curl/curl.h REQUIRED) # the library is loaded at run time
 find_path(PROTOZERO_HEADERS protozero/pbf_writer.hpp REQUIRED)
 # Static, since distributions ship versions too old to load our programs.
@@ -51,7 +52,7 @@ add_layer(base LINKS fmt::fmt tl::expected Threads::Threads)
 add_layer(base/program USES base LINKS CLI11::CLI11 spdlog::spdlog)
 add_layer(frame PURE USES base)
 add_layer(view PURE USES frame LINKS nlohmann_json::nlohmann_json)
-add_layer(metrics PURE USES frame)
+add_layer(metrics PURE USES frame LINKS PkgConfig::prometheus)
 add_layer(host USES frame)
 
 # The products' types, rules and views.

@@ -1,9 +1,10 @@
-// Written directly, since a client library is too slow for the thousands of series of a full node.
 #include "metrics/prometheus_text.h"
 
-#include <iterator>
+#include <limits>
+#include <sstream>
 
-#include <fmt/format.h>
+#include <prometheus/metric_family.h>
+#include <prometheus/text_serializer.h>
 
 #include "base/text.h"
 #include "metrics/buckets.h"
@@ -11,73 +12,56 @@
 namespace whystall {
 namespace {
 
-// What follows a bucket's other labels.
-const std::vector<std::string>& bucket_endings() {
-  static const auto endings = [] {
-    std::vector<std::string> made;
-    made.reserve(kExportedEdges.size() + 1);
-    for (const double edge : kExportedEdges) made.push_back(fmt::format("le=\"{}\"}} ", edge));
-    made.emplace_back("le=\"+Inf\"} ");
-    return made;
-  }();
-  return endings;
+prometheus::ClientMetric::Histogram cumulative(const Histogram& histogram) {
+  prometheus::ClientMetric::Histogram result{.sample_sum = to_seconds(histogram.sum)};
+  const auto counts = exported_counts(histogram);
+  result.bucket.reserve(counts.size());
+  for (std::size_t i = 0; i < counts.size(); ++i) {
+    const double edge =
+        i < kExportedEdges.size() ? kExportedEdges[i] : std::numeric_limits<double>::infinity();
+    result.bucket.push_back({result.sample_count += counts[i], edge});
+  }
+  return result;
 }
 
-// The store has made the values printable, so they hold no newline.
-std::string label_list(const std::vector<std::string_view>& names, const Labels& values) {
-  std::string list;
-  for (std::size_t i = 0; i < names.size(); ++i) {
-    list.append(i > 0 ? "," : "").append(names[i]).append("=\"");
-    for (const char letter : values.at(i)) {
-      if (letter == '"' || letter == '\\') list += '\\';
-      list += letter;
+prometheus::MetricFamily family_of(const Metric& metric, const std::map<Labels, Series>& all) {
+  prometheus::MetricFamily family{.name{metric.name}, .help{metric.help}};
+  const auto names = split(metric.labels);
+  family.metric.reserve(all.size());
+  for (const auto& [values, series] : all) {
+    prometheus::ClientMetric& sample = family.metric.emplace_back();
+    sample.label.reserve(names.size());
+    for (std::size_t i = 0; i < names.size(); ++i)
+      sample.label.push_back({std::string(names[i]), values.at(i)});
+    switch (metric.kind) {
+      case MetricKind::counter:
+        family.type = prometheus::MetricType::Counter;
+        sample.counter.value = series.value;
+        break;
+      case MetricKind::gauge:
+        family.type = prometheus::MetricType::Gauge;
+        sample.gauge.value = series.value;
+        break;
+      case MetricKind::histogram:
+        family.type = prometheus::MetricType::Histogram;
+        sample.histogram = cumulative(series.histogram);
+        break;
     }
-    list += '"';
   }
-  return list;
-}
-
-void add_sample(std::string& page, const Metric& metric, std::string_view suffix,
-                const std::string& labels, auto value) {
-  page.append(metric.name).append(suffix);
-  if (!labels.empty()) page.append("{").append(labels).append("}");
-  fmt::format_to(std::back_inserter(page), " {}\n", value);
-}
-
-void add_histogram(std::string& page, const Metric& metric, const std::string& labels,
-                   const Histogram& histogram) {
-  add_sample(page, metric, "_count", labels, histogram.count());
-  add_sample(page, metric, "_sum", labels, to_seconds(histogram.sum));
-  const std::string start =
-      fmt::format("{}_bucket{{{}{}", metric.name, labels, labels.empty() ? "" : ",");
-  auto ending = bucket_endings().begin();
-  std::uint64_t so_far = 0;
-  for (const std::uint64_t count : exported_counts(histogram)) {
-    const fmt::format_int digits(so_far += count);
-    page.append(start).append(*ending++).append(digits.data(), digits.size()) += '\n';
-  }
+  return family;
 }
 
 }  // namespace
 
-std::string prometheus_text(const SeriesStore& store, std::size_t likely_size) {
-  constexpr std::array kTypes{"counter", "gauge", "histogram"};
-  std::string page;
-  page.reserve(likely_size + likely_size / 8);
+std::string prometheus_text(const SeriesStore& store) {
+  std::ostringstream page;
+  // One family at a time, so that the whole store is never held twice.
+  std::vector<prometheus::MetricFamily> one(1);
   for (const Metric* metric : store.metrics()) {
-    fmt::format_to(std::back_inserter(page), "# HELP {0} {1}\n# TYPE {0} {2}\n", metric->name,
-                   metric->help, kTypes[static_cast<std::size_t>(metric->kind)]);
-    const auto names = split(metric->labels);
-    for (const auto& [values, series] : store.of(*metric)) {
-      const std::string labels = label_list(names, values);
-      if (metric->kind == MetricKind::histogram) {
-        add_histogram(page, *metric, labels, series.histogram);
-      } else {
-        add_sample(page, *metric, "", labels, series.value);
-      }
-    }
+    one.front() = family_of(*metric, store.of(*metric));
+    prometheus::TextSerializer().Serialize(page, one);
   }
-  return page;
+  return std::move(page).str();
 }
 
 }  // namespace whystall

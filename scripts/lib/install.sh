@@ -5,7 +5,7 @@ declare -A PACKAGES=(
   [build]="g++ cmake ninja-build pkgconf clang-16 bpftool libbpf-dev libelf-dev zlib1g-dev
            libcli11-dev libexpected-dev libfmt-dev libspdlog-dev libmicrohttpd-dev libyaml-cpp-dev
            libzstd-dev nlohmann-json3-dev libcurl4-openssl-dev libprotozero-dev
-           libcrypt-dev libgnutls28-dev"
+           libcrypt-dev libgnutls28-dev prometheus-cpp-dev"
   [gnmi]="libgrpc-dev"
   [lab]="libgtest-dev libgmock-dev libfuse3-dev fuse3 python3 e2fsprogs fio iproute2 mount
          apache2-utils curl iperf3 mtr-tiny nftables nginx-light openssl rclone traceroute"
