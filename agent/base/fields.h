@@ -7,7 +7,8 @@
 //
 // The order of the list is the file format: add at its end, and never move or remove an entry. The
 // number says how many entries the type had when it was first stored, and never changes. Each entry
-// past it must be a std::optional, which is empty in a recording that lacks the field.
+// past it must be a std::optional with no initialiser, so that it is empty in a recording that
+// lacks the field.
 //
 // A stored enumeration needs an is_known() beside it. Enumerators are stored by number, so they too
 // are only added at the end. Unlike a field, one that a reader does not know cannot be skipped.

@@ -16,4 +16,16 @@ constexpr double share(Part part, Whole whole) {
   return std::clamp(ratio(part, whole), 0.0, 1.0);
 }
 
+// A ratio with its two sides kept apart, so that several can be added up.
+struct Portion {
+  double part = 0;
+  double whole = 0;
+
+  double value() const { return ratio(part, whole); }
+  void operator+=(const Portion& more) {
+    part += more.part;
+    whole += more.whole;
+  }
+};
+
 }  // namespace whystall

@@ -34,7 +34,7 @@ void subtract(T& later, const T& earlier) {
       }
     }
   } else if constexpr (std::is_arithmetic_v<T>) {
-    later = later >= earlier ? later - earlier : 0;  // one that fell has started again
+    later = later >= earlier ? later - earlier : 0;  // a fall means a reset, which is no change
   } else if constexpr (std::is_same_v<T, Histogram>) {
     later = later.since(earlier);
   } else if constexpr (std::is_same_v<T, Counts>) {

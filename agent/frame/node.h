@@ -148,7 +148,8 @@ FIELDS(NodeCounters, 15, TableFromZero<&T::disks>, TableFromZero<&T::io_owners>,
        PerTick<&T::cpu_rivals>, Counter<&T::packets>, Counter<&T::remote>, Counter<&T::gpu>,
        TableWithPast<&T::rdma>, AddedBy<&T::bursts, add_burst_table>, Counter<&T::lost_events>)
 
-// What changed between two readings. A counter that fell has been reset, and counts as no change.
+// What changed between two readings. What fell has been reset: a number then counts as no change,
+// and a histogram counts whole.
 NodeCounters change_between(const NodeCounters& earlier, const NodeCounters& later);
 
 // Adds the change over a later period, each field as its description says.

@@ -22,6 +22,7 @@ struct Flags {
   std::string log_level = "info";
   bool manual = false;
   std::string shell;
+  bool version = false;
 };
 
 CLI::Validator one_of(const std::vector<std::string>& choices) {
@@ -64,8 +65,7 @@ void define_flags(CLI::App& app, Flags& flags) {
   app.add_flag("--manual", flags.manual, "Print the man page and exit");
   add("--completion", "SHELL", flags.shell, "Print the completions for bash, zsh or fish, and exit")
       ->check(one_of({"bash", "zsh", "fish"}));
-  app.set_version_flag("--version", fmt::format("whystall-gnmi {}", kVersion),
-                       "Print the version and exit");
+  app.add_flag("--version", flags.version, "Print the version and exit");
   app.set_help_flag("-h,--help", "Print this and exit");
   app.formatter_fn(
       [](const CLI::App* shown, const auto&...) { return help_text(usage_of(*shown)); });
@@ -79,6 +79,7 @@ Result<Parsed> parse_flags(CLI::App& app, std::span<char*> arguments) {
     if (word.starts_with("--") && word.find('=') == word.size() - 1) words.push_back("");
   }
   auto parsed = parse_arguments(app, words);
+  if (parsed && *parsed == Parsed::answered) return parsed;
   if (const auto stray = app.remaining(); !stray.empty()) {
     const std::string name = stray.front().substr(0, stray.front().find('='));
     return misuse_of(app, fmt::format("the argument '{}' was not expected", name));
@@ -115,6 +116,7 @@ Result<Config> config_from(const Flags& flags) {
 Result<> print(std::string_view text) { return write_all(STDOUT_FILENO, text, "standard output"); }
 
 Result<> obey(const CLI::App& app, const Flags& flags, MakeTransport make_transport) {
+  if (flags.version) return print(fmt::format("whystall-gnmi {}\n", kVersion));
   if (flags.manual) return print(man_page(usage_of(app)));
   if (!flags.shell.empty()) return completion_script(usage_of(app), flags.shell).and_then(print);
   if (flags.config_file.empty()) return misuse_of(app, "--config.file is required");

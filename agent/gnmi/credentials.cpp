@@ -13,8 +13,8 @@
 namespace whystall::gnmi {
 namespace {
 
-constexpr std::size_t kLargestSecretFile = 4
-                                           << 20;  // leaves room for a large bundle of authorities
+// This leaves room for a large bundle of authorities.
+constexpr std::size_t kLargestSecretFile = 4 << 20;
 
 Result<std::string> read_without_waiting(const std::string& path, const std::string& key) {
   // Only plain files are read. A pipe could block the thread that all switches share, and could not

@@ -58,7 +58,9 @@ std::string_view command_name(std::string_view cmdline) {
   if (parts.empty()) return {};
   const std::string_view program = last_component(parts.front());
   if (parts.size() > 1 || !is_python(program)) return program;
-  const std::string_view name = last_component(script_or_module(cmdline));
+  // Wrong quoting can do the same to the script's word.
+  const std::string_view script = script_or_module(cmdline);
+  const std::string_view name = split(script).size() == 1 ? last_component(script) : "";
   return name.empty() ? program : name;
 }
 

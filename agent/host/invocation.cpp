@@ -1,10 +1,9 @@
 #include "host/invocation.h"
 
 #include <algorithm>
-#include <condition_variable>
 #include <mutex>
-#include <thread>
 
+#include "base/background.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "frame/identity.h"
@@ -19,7 +18,7 @@ constexpr std::size_t kMaxText = 128;
 // With this many threads stuck no more are started, and further jobs are named by their thread.
 constexpr std::size_t kMaxStuckHelpers = 8;
 // A helper that reads no process in this time is stuck. Each such one holds up a tick for as long.
-constexpr auto kPatience = std::chrono::milliseconds(100);
+constexpr Nanos kPatience = 100 * kMillisecond;
 
 std::string shortened(std::string_view text) { return std::string(text.substr(0, kMaxText)); }
 
@@ -44,7 +43,6 @@ ProcessFacts parse_invocation(std::string_view cmdline, std::string_view environ
 
 struct InvocationReader::Batch {
   std::mutex mutex;
-  std::condition_variable finished;
   std::vector<Pid> pending;  // the last is being read
   std::map<Pid, ProcessFacts> results;
 
@@ -60,7 +58,11 @@ struct InvocationReader::Batch {
       if (!cmdline.empty()) results[pid] = parse_invocation(cmdline, environment, job_key_variable);
       pending.pop_back();
     }
-    finished.notify_one();
+  }
+
+  std::size_t left() {
+    const std::scoped_lock lock(mutex);
+    return pending.size();
   }
 };
 
@@ -72,17 +74,13 @@ std::map<Pid, ProcessFacts> InvocationReader::read(std::vector<Pid> pids) {
   while (!pids.empty() && stuck_.size() < kMaxStuckHelpers) {
     const auto batch = std::make_shared<Batch>();
     batch->pending = std::exchange(pids, {});
-    std::unique_lock lock(batch->mutex);
-    std::thread([batch, directories = directories_, key = job_key_variable_] {
+    std::size_t left = batch->left();
+    const Detached helper([batch, directories = directories_, key = job_key_variable_] {
       batch->run(directories, key);
-    }).detach();
+    });
+    while (!helper.await(monotonic_now() + kPatience) && batch->left() < left) left = batch->left();
 
-    std::size_t left = 0;
-    do {
-      left = batch->pending.size();
-      batch->finished.wait_for(lock, kPatience, [&] { return batch->pending.empty(); });
-    } while (!batch->pending.empty() && batch->pending.size() < left);
-
+    const std::scoped_lock lock(batch->mutex);
     results.merge(batch->results);
     if (batch->pending.empty()) break;
     pids = std::exchange(batch->pending, {});

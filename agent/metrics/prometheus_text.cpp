@@ -25,7 +25,8 @@ prometheus::ClientMetric::Histogram cumulative(const Histogram& histogram) {
 }
 
 prometheus::MetricFamily family_of(const Metric& metric, const std::map<Labels, Series>& all) {
-  prometheus::MetricFamily family{.name{metric.name}, .help{metric.help}};
+  prometheus::MetricFamily family{.name = std::string(metric.name),
+                                  .help = std::string(metric.help)};
   const auto names = split(metric.labels);
   family.metric.reserve(all.size());
   for (const auto& [values, series] : all) {

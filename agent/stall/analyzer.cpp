@@ -11,8 +11,8 @@
 namespace whystall {
 namespace {
 
-// Servers are judged over so much on either side of a tick, since one has too few probes and
-// losses.
+// One tick has too few probes and losses to judge a server by, so this much time before and after
+// it is used as well.
 constexpr Nanos kNearby = 2500 * kMillisecond;
 
 bool lives_at(const Thread& thread, Nanos time) {

@@ -33,6 +33,8 @@ TEST(CommandName, IsTheProgramWhereNoScriptIsCertain) {
   EXPECT_EQ(name_of_command({"python", "", "X"}), "python");
   EXPECT_EQ(name_of_command({"python-launcher", "X"}), "python-launcher");
   EXPECT_EQ(name_of_command({"/bin/python train.py --key=a/X", "X"}), "python");
+  EXPECT_EQ(name_of_command({"python", "train.py --key=a/X"}), "python");
+  EXPECT_EQ(name_of_command({"python", "-m", "train --key X"}), "python");
   EXPECT_EQ(name_of_command({"trainer\t--key=a/X"}), "trainer");
   EXPECT_EQ(name_of_command({"", "X"}), "");
 }

@@ -2,7 +2,7 @@
 #include <gtest/gtest.h>
 
 #include "frame/arithmetic.h"
-#include "frame/node.h"
+#include "frame/frame.h"
 
 namespace whystall {
 namespace {
@@ -96,6 +96,36 @@ TEST(Fields, WhatCoversOneTickIsAddedUpAndNeverSubtracted) {
   EXPECT_EQ(total.remote.peers[1].silence.value, 30);
   EXPECT_EQ(total.remote.fuse_daemons[1], 77);
   EXPECT_EQ(total.io_limits.size(), 1);
+}
+
+// Counts, in T and all that it holds, the later fields that a recording without them would fill.
+template <typename T>
+int later_fields_with_a_value() {
+  int count = 0;
+  if constexpr (fields::Described<T>) {
+    fields::for_each<T>([&]<typename Field>(Field) {
+      if constexpr (Field::kPart != fields::Part::none) {
+        if constexpr (Field::kIsLater) count += (T{}.*Field::kMember).has_value() ? 1 : 0;
+        count += later_fields_with_a_value<typename Field::Value>();
+      }
+    });
+  } else if constexpr (requires { typename T::mapped_type; }) {
+    count += later_fields_with_a_value<typename T::key_type>();
+    count += later_fields_with_a_value<typename T::mapped_type>();
+  } else if constexpr (requires { typename T::value_type; }) {
+    count += later_fields_with_a_value<typename T::value_type>();
+  }
+  return count;
+}
+
+struct Careless {
+  std::optional<int> later = 0;
+};
+FIELDS(Careless, 0, Counter<&T::later>)
+
+TEST(Fields, NoLaterFieldStartsWithAValue) {
+  EXPECT_EQ((later_fields_with_a_value<std::map<int, std::vector<Careless>>>()), 1);
+  EXPECT_EQ(later_fields_with_a_value<Frame>(), 0);
 }
 
 }  // namespace

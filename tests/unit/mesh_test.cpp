@@ -14,9 +14,10 @@ using testing::HasSubstr;
 using testing::UnorderedElementsAre;
 
 TEST(MemberList, ReadsSlurmHostLists) {
-  EXPECT_THAT(parse_member_list("gpu[08-10,99],r[1-2]n[0-1] # idle\nfd00:0::1 gpu08\n", "f").value(),
-              UnorderedElementsAre("gpu08", "gpu09", "gpu10", "gpu99", "r1n0", "r1n1", "r2n0",
-                                   "r2n1", "fd00::1"));
+  EXPECT_THAT(
+      parse_member_list("gpu[08-10,99],r[1-2]n[0-1] # idle\nfd00:0::1 gpu08\n", "f").value(),
+      UnorderedElementsAre("gpu08", "gpu09", "gpu10", "gpu99", "r1n0", "r1n1", "r2n0", "r2n1",
+                           "fd00::1"));
 }
 
 TEST(MemberList, ReadsEveryFormAsPeopleSaveItInOneOrder) {
@@ -60,7 +61,8 @@ TEST(MemberList, NeighboursAreMutualBoundedAndFarApart) {
       const auto near = ring_neighbours(ring, self, 4);
       EXPECT_EQ(std::ssize(std::set(near.begin(), near.end())), std::min(size - 1, 4));
       for (const std::string& neighbour : near) {
-        const auto place = static_cast<std::size_t>(std::ranges::find(ring, neighbour) - ring.begin());
+        const auto place =
+            static_cast<std::size_t>(std::ranges::find(ring, neighbour) - ring.begin());
         EXPECT_THAT(ring_neighbours(ring, place, 4), testing::Contains(ring[self]));
         in_one_rack += neighbour.substr(0, 3) == ring[self].substr(0, 3) ? 1 : 0;
       }

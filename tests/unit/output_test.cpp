@@ -1,6 +1,8 @@
 // What people and Prometheus see.
 #include <gmock/gmock.h>
 
+#include <filesystem>
+
 #include "base/files.h"
 #include "daemon/metric_catalogue.h"
 #include "metrics/prometheus_text.h"
@@ -138,6 +140,22 @@ TEST(Catalogue, HasEachNameOnce) {
   std::set<std::string_view> names;
   for (const Metric* metric : metric_catalogue())
     EXPECT_TRUE(names.insert(metric->name).second) << metric->name;
+}
+
+// A set of metrics that nobody lists would be served, but missing from the reference.
+TEST(Catalogue, HasEveryMetricThatTheSourcesDeclare) {
+  std::set<std::string, std::less<>> declared;
+  for (const auto& file : std::filesystem::recursive_directory_iterator(SOURCE_DIR "/agent")) {
+    if (!file.is_regular_file()) continue;
+    const std::string source = read_or_empty(file.path());
+    for (const std::string_view text : split(source, "\"")) {
+      if (text.starts_with("whystall_") && !text.ends_with('_') && split(text).size() == 1)
+        declared.emplace(text);
+    }
+  }
+  std::set<std::string, std::less<>> listed;
+  for (const Metric* metric : metric_catalogue()) listed.emplace(metric->name);
+  EXPECT_EQ(declared, listed);
 }
 
 TEST(Docs, ListTheCatalogue) {

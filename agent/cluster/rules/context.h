@@ -6,8 +6,8 @@
 
 namespace whystall {
 
-// A stall of this part of the threshold is too small to report by itself. It is still enough to
-// show that a known trouble goes on, or that a bad link hurts a job.
+// A stall that reaches only this share of the threshold is not reported by itself. It is still
+// enough to show that a known trouble goes on, or that a bad link hurts a job.
 inline constexpr double kLingeringShare = 0.5;
 
 struct ClusterContext {

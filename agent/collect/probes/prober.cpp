@@ -103,8 +103,7 @@ void Prober::await_answers(std::vector<Pending>& pending, Nanos until) {
   std::vector<pollfd> sockets;
   sockets.reserve(pending.size());
   for (const Pending& probe : pending) sockets.push_back({probe.socket.get(), POLLOUT, 0});
-  const timespec timeout{0, std::max<Nanos>(until - monotonic_now(), 0)};
-  ::ppoll(sockets.data(), sockets.size(), &timeout, nullptr);
+  poll_until(sockets, until);
 
   const std::lock_guard lock(mutex_);
   std::vector<Pending> unanswered;

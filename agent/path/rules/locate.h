@@ -1,9 +1,9 @@
 // Finds the link that the troubled paths share and the untroubled ones avoid. It works alike for
 // loss and delay, and for the flows of one report and reports from several sources.
 //
-// 1. Each symptom suspects a range of links. Untroubled paths over a link may clear it. 2. Symptoms
-// are grouped by the link that most of them suspect, and each group is one fault. 3. Faults are
-// merged where one way back, or one device, explains several.
+// 1. Each symptom suspects a range of links. Untroubled paths over a link may clear it.
+// 2. Symptoms are grouped by the link that most of them suspect, and each group is one fault.
+// 3. Faults are merged where one way back, or one device, explains several.
 //
 // Where silent hops or too few probes leave the link open, `Place` says how sure the answer is.
 #pragma once

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/maps.h"
+#include "base/numbers.h"
 #include "base/text.h"
 #include "base/units.h"
 

@@ -52,7 +52,7 @@ struct Ledger {
   TimeByState stall;  // by what the loader was doing meanwhile
   TimeByState checkpoint;
   double ran = 0;
-  double cpu_denied = 0;   // waits for a CPU, but for those that end a stall
+  double cpu_denied = 0;   // waits for a CPU, except at the end of a stall
   double other_waits = 0;  // for a GPU, other ranks or threads that are not the loader's
   std::map<Tid, double> stall_by_worker;
 

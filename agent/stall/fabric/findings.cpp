@@ -39,8 +39,8 @@ constexpr std::size_t kMostQuoted = 4;
 constexpr std::array<double, kTroubleKinds> kNoticeableShare{1e-6, 0.01, 0, 1e-6};
 constexpr std::array<double, kTroubleKinds> kHarmfulShare{1e-4, 0.05, 1e-4, 1e-4};
 
-// A bad link or a slow receiver explains the port's losses if it has one event for so many of them.
-// One dropped packet can put many that follow it out of sequence.
+// One dropped packet can put many that follow it out of sequence. So a single event of a bad link
+// or a slow receiver can explain up to this many of the port's losses.
 constexpr std::uint64_t kLossesForEachCause = 100;
 
 // What moved on a port, of one kind of trouble.

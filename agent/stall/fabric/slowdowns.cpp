@@ -5,6 +5,7 @@
 
 #include "base/maps.h"
 #include "base/numbers.h"
+#include "frame/arithmetic.h"
 
 namespace whystall {
 namespace {
@@ -73,7 +74,7 @@ void SlowdownTracker::Comparison::learn_calm(const RdmaSample& sample) {
   if (idle) {
     calm_idle_ += stretch.length;
   } else {
-    calm_ += stretch;
+    fields::add(calm_, stretch);
     calm_until_ = sample.end;
   }
 }
@@ -84,7 +85,7 @@ void SlowdownTracker::Comparison::compare(const RdmaSample& sample, Slowdown& in
   Slowdown stretch = stretch_of(sample);
   for (std::size_t way = 0; way < kDirections.size(); ++way)
     stretch.expected[way] = calm_.moved[way] * ratio(stretch.length, calm_.length);
-  into += stretch;
+  fields::add(into, stretch);
 }
 
 void SlowdownTracker::Comparison::add(const RdmaSample& sample, bool is_troubled, Slowdown& into) {

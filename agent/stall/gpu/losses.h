@@ -2,8 +2,8 @@
 // waits, so only the waiting that goes with idle time is a loss.
 //
 // In each tick, the loss is the trainer's wait or its GPU's idle time, whichever is less, and every
-// reason's charge shrinks in proportion. Ranks that join collectives each lose what the worst
-// loses.
+// reason's charge shrinks in proportion. In the job's GPU totals, the GPUs of ranks that join
+// collectives each lose what the worst one loses.
 //
 // Limits: where activity is not known, or another job shares the GPU, the whole wait counts as
 // lost. Within a tick, idle time for other reasons can pass for a stall's.

@@ -5,6 +5,7 @@
 #include <map>
 #include <string>
 
+#include "base/numbers.h"
 #include "frame/histogram.h"
 #include "stall/model/report.h"
 
@@ -22,18 +23,6 @@ struct SourceKey {
 };
 
 using Latencies = std::map<SourceKey, Histogram>;
-
-// An amount and the seconds that it was measured over, kept apart so that both can be added up.
-struct Portion {
-  double part = 0;
-  double whole = 0;
-
-  double value() const { return ratio(part, whole); }
-  void operator+=(const Portion& more) {
-    part += more.part;
-    whole += more.whole;
-  }
-};
 
 // Seconds, of the rank that was worst at the time.
 struct JobMoment {

@@ -17,7 +17,8 @@ constexpr Nanos kKeepSlurmJobs = 24 * 3600 * kSecond;
 // Over a long job most reasons get some time. Those with a smaller share of the loss are left out.
 constexpr double kLeastShareTold = 0.05;
 
-// A reason is explained anew when it costs this many times as much, so that noise makes no reports.
+// A summary keeps the evidence from each reason's worst period. Writing it takes a whole report, so
+// a later period replaces it only if the reason cost this many times as much.
 constexpr double kWorthNewWords = 1.1;
 
 }  // namespace

@@ -147,8 +147,7 @@ class NodeExplainer : public ExplainerBase {
           "the loader sleeps, but not on a CPU, a socket or a file that we can name"};
       cause_.advice = {
           "look in the dataset's code for sleeps, locks and other programs: py-spy dump shows "
-          "where "
-          "a worker is"};
+          "where a worker is"};
     }
   }
 };

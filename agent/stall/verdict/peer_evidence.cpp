@@ -11,11 +11,12 @@ namespace {
 
 // The fewest samples whose median one outlier cannot decide.
 constexpr std::uint64_t kFewestRoundTrips = 3;
-// With fewer samples for its requests, a quiet moment could speak for a busy period.
+// A peer needs one round-trip sample for this many requests. With fewer, the samples might all come
+// from a quiet moment of a busy period.
 constexpr std::uint64_t kRequestsForEachSample = 4;
 
-// Just under Linux's timers: an ACK is held back for 40 ms or more, and a SYN is sent again after 1
-// s. Samples as slow as these may measure the timer, and not the path.
+// Just under Linux's timers: an ACK is held back for 40 ms or more, and a SYN is sent again after a
+// second. Samples as slow as these may measure the timer, and not the path.
 constexpr double kSoonestDelayedAck = 0.035;
 constexpr double kSoonestSecondSyn = 0.9;
 // ACKs are judged at this quantile, so that most of them, and not only half, came promptly.

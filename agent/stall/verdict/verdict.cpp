@@ -15,7 +15,8 @@ constexpr double kWorthNaming = 0.2;   // fixing a further cause with less would
 constexpr double kNegligible = 0.1;    // some time lands on most reasons, so "ruled out" is not 0
 constexpr double kClearWinner = 0.6;   // for high confidence: well ahead of all the others together
 constexpr double kLikelyWinner = 0.4;  // for medium confidence: below it no reason stands out
-// Server, network and node are told apart only if servers have enough for one of them to stand out.
+// Waits for servers must be this much of the loss before the server, the network or the node is
+// ruled out. With less, even the guilty one of the three could look negligible.
 constexpr double kWorthSplitting = 2 * kNegligible;
 
 // Shares of the time watched.
