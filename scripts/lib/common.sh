@@ -34,9 +34,10 @@ build_in() {
   hand_back_build
 }
 
-# Under sudo, leave a tree that its owner can build in again.
+# Under sudo, leave a tree that its owner can build in again. A build beside this one may remove a
+# file meanwhile, which is no failure.
 hand_back_build() {
-  [[ -z ${SUDO_UID:-} ]] || chown -R "$SUDO_UID:${SUDO_GID:-}" build
+  [[ -z ${SUDO_UID:-} ]] || chown -Rf "$SUDO_UID:${SUDO_GID:-}" build || true
 }
 
 built_version() {

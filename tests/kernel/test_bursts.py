@@ -57,6 +57,7 @@ def test_a_short_outage_is_a_dip_and_a_burst_of_retransmits(lab, network):
     # Nothing reaches the server during the outage. Busy CPUs cause dips too, but shorter ones.
     dip = {"netns": network.server.netns, "signal": "receive_bytes", "kind": "dip"}
     scrape = agent.wait_for(lambda s: s.total("burst_longest_seconds", **dip) >= 0.05, "the dip")
+    assert scrape.select("burst_peak_per_second", **dip)
     assert scrape.total("burst_peak_per_second", **dip) == 0
 
 

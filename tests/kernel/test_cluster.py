@@ -20,7 +20,7 @@ JOB = "slurm/uid_0/job_{}"
 
 @pytest.fixture(scope="module")
 def cluster():
-    with Lab(is_alone=False) as lab:
+    with Lab() as lab:
         yield Cluster(lab)
 
 

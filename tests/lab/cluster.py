@@ -1,4 +1,4 @@
-"""The leaf-spine network with an agent on each host, gNMI on each switch, and a Prometheus over them all.
+"""The leaf-spine network, with an agent on each host, gNMI on each switch, and a Prometheus.
 
 The agents share a kernel, so each is told to watch its own node's cgroup and to discover nothing.
 """

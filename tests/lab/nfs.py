@@ -41,7 +41,8 @@ class Nfs(Network):
         """Over a connection that has never known a shorter round trip.
 
         TCP remembers its shortest. A delay that starts later is a queue, unless it is steadier than
-        an emulated CPU can keep it. Mounts of one address share a connection, so this takes another.
+        an emulated CPU can keep it. Mounts of one address share a connection, so this takes a new
+        address.
         """
         address = next(self.spare_addresses)
         self.server.shell(f"ip addr add {address}/24 dev eth0")
