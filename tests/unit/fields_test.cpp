@@ -5,7 +5,8 @@
 #include "frame/frame.h"
 
 namespace whystall {
-namespace {
+
+// FIELDS needs these types to have linkage, so they are outside the unnamed namespace.
 
 struct Queue {
   std::string name;
@@ -24,6 +25,8 @@ struct Queues {
   std::optional<QueueTable> kernels;
 };
 FIELDS(Queues, 0, TableFromZero<&T::ours>, TableWithPast<&T::kernels>)
+
+namespace {
 
 // The check behind "a member has no description", which no test that compiles can reach.
 static_assert(fields::kHasMembers<Queue, 5>);

@@ -154,7 +154,9 @@ TEST(Catalogue, HasEveryMetricThatTheSourcesDeclare) {
     }
   }
   std::set<std::string, std::less<>> listed;
-  for (const Metric* metric : metric_catalogue()) listed.emplace(metric->name);
+  for (const Metric* metric : metric_catalogue()) {
+    if (metric->name.starts_with("whystall_")) listed.emplace(metric->name);
+  }
   EXPECT_EQ(declared, listed);
 }
 

@@ -12,6 +12,38 @@
 #include "support/recordings.h"
 
 namespace whystall {
+
+// FIELDS needs these types to have linkage, so they are outside the unnamed namespace.
+
+// The same table as two releases know it. The newer has added a number, and a table of its own.
+struct OldRow {
+  std::string name;
+  std::uint64_t count = 0;
+};
+FIELDS(OldRow, 2, Label<&T::name>, Counter<&T::count>)
+
+struct OldTable {
+  std::map<int, OldRow> rows;
+  std::vector<OldRow> list;
+  std::uint64_t total = 0;
+};
+FIELDS(OldTable, 3, Stored<&T::rows>, Stored<&T::list>, Stored<&T::total>)
+
+struct NewRow {
+  std::string name;
+  std::optional<std::uint64_t> errors;
+  std::uint64_t count = 0;
+};
+FIELDS(NewRow, 2, Label<&T::name>, Counter<&T::count>, Counter<&T::errors>)
+
+struct NewTable {
+  std::map<int, NewRow> rows;
+  std::vector<NewRow> list;
+  std::uint64_t total = 0;
+  std::optional<std::map<std::string, NewRow>> more;
+};
+FIELDS(NewTable, 3, Stored<&T::rows>, Stored<&T::list>, Stored<&T::total>, Stored<&T::more>)
+
 namespace {
 
 using testing::HasSubstr;
@@ -81,35 +113,6 @@ TEST(Store, EveryFieldOfAFrameComesBack) {
     });
   }
 }
-
-// The same table as two releases know it. The newer has added a number, and a table of its own.
-struct OldRow {
-  std::string name;
-  std::uint64_t count = 0;
-};
-FIELDS(OldRow, 2, Label<&T::name>, Counter<&T::count>)
-
-struct OldTable {
-  std::map<int, OldRow> rows;
-  std::vector<OldRow> list;
-  std::uint64_t total = 0;
-};
-FIELDS(OldTable, 3, Stored<&T::rows>, Stored<&T::list>, Stored<&T::total>)
-
-struct NewRow {
-  std::string name;
-  std::optional<std::uint64_t> errors;
-  std::uint64_t count = 0;
-};
-FIELDS(NewRow, 2, Label<&T::name>, Counter<&T::count>, Counter<&T::errors>)
-
-struct NewTable {
-  std::map<int, NewRow> rows;
-  std::vector<NewRow> list;
-  std::uint64_t total = 0;
-  std::optional<std::map<std::string, NewRow>> more;
-};
-FIELDS(NewTable, 3, Stored<&T::rows>, Stored<&T::list>, Stored<&T::total>, Stored<&T::more>)
 
 OldTable without_later_fields(const NewTable& table) {
   OldTable old{.total = table.total};
