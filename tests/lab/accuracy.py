@@ -6,8 +6,10 @@ import sys
 import traceback
 
 from lab import gpu, path_scenarios, runner
+from lab.draws.draw import Draw
 from lab.draws.onset import run_onsets
 from lab.draws.score import run_draws
+from lab.draws.wide import wide_draw
 from lab.jobs import STACKS, torch_stacks
 from lab.outcome import print_matrix
 from lab.system import enter_private_namespaces
@@ -75,20 +77,19 @@ def main():
         "--seed", type=int, default=0, help="of the first draw; the others count on"
     )
     parser.add_argument("--onset", action="store_true", help="time a running agent's verdicts")
+    parser.add_argument("--wide", action="store_true", help="draw long steps and helper processes")
     options = parser.parse_args()
-    if options.onset and options.random is None:
-        parser.error("--onset needs --random")
+    if (options.onset or options.wide) and options.random is None:
+        parser.error("--onset and --wide need --random")
     if options.random is not None:
         if options.scenarios or options.random < 1:
             parser.error("--random takes a count of 1 or more, and no scenario")
         enter_private_namespaces()
-        seeds, stacks = (
-            range(options.seed, options.seed + options.random),
-            options.stack or torch_stacks(),
-        )
+        make, stacks = wide_draw if options.wide else Draw.of, options.stack or torch_stacks()
+        draws = [make(options.seed + n, stacks) for n in range(options.random)]
         if options.onset:
-            sys.exit(0 if run_onsets(seeds, stacks) else 1)
-        sys.exit(0 if run_draws(seeds, stacks, options.seconds, options.verbose) else 1)
+            sys.exit(0 if run_onsets(draws) else 1)
+        sys.exit(0 if run_draws(draws, options.seconds, options.verbose) else 1)
     chosen = set(options.scenarios or names)
     if "paths" in chosen:
         chosen = chosen - {"paths"} | set(path_scenarios.SCENARIOS)

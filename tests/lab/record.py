@@ -10,18 +10,21 @@ import traceback
 from lab import guest, runner
 from lab.draws.draw import Draw
 from lab.draws.score import describe
+from lab.draws.wide import wide_draw
 from lab.system import ROOT, enter_private_namespaces
 
 SCENARIOS, DRAWS, GUEST = (ROOT / "tests/data" / name for name in ["scenarios", "draws", "guest"])
 GUEST_SERIES = "6.1"
 # The first 25, and then the first seed at which each other fault is strong and alone.
 SEEDS = [*range(25), 36, 38, 51, 54, 65, 72]
+WIDE_SEEDS = range(9)
 # A seed's meaning depends on the stacks that it may choose from.
 DRAWN_STACKS = ["debian", "conda"]
 DRAW_SECONDS = 6
 STEMS = {
     **{case: SCENARIOS / case for case in runner.CASES},
     **{f"draw_{seed}": DRAWS / f"draw_{seed}" for seed in SEEDS},
+    **{f"wide_{seed}": DRAWS / f"wide_{seed}" for seed in WIDE_SEEDS},
     "guest": GUEST / "*",
 }
 
@@ -45,13 +48,15 @@ def record_scenario(case):
 
 
 def record_draw(case):
-    draw = Draw.of(int(case.removeprefix("draw_")), DRAWN_STACKS)
+    kind, seed = case.split("_")
+    draw = (wide_draw if kind == "wide" else Draw.of)(int(seed), DRAWN_STACKS)
     return describe(draw.run(DRAW_SECONDS, save_as=STEMS[case]))
 
 
 def record_guest(_):
     """The faults that need Debian's modules: NFS, netem, RoCE and stacked devices."""
-    print(guest.boot(GUEST_SERIES, "tests/kernel/guest").stdout)
+    done = guest.boot(GUEST_SERIES, "tests/kernel/guest")
+    assert done.returncode == 0, done.stdout + done.stderr
     made = guest.folder_of(GUEST_SERIES) / "recordings"
     count = len(list(made.glob("*.wsr")))
     assert count, "the guest recorded nothing"

@@ -11,11 +11,20 @@ import pytest
 from lab.record import STEMS, files_of
 from replay.recordings import JOBS, diagnose
 
+
+def missed_in(claim, wide_seeds, why):
+    return {(claim, f"wide_{seed}.1"): why for seed in wide_seeds}
+
+
 # What the model is known to get wrong, by claim and job. Mending one fails its test until it is
 # taken off this list.
 KNOWN_MISSES = {
     ("workers", "draw_38.1"): "a thread is a worker only once the trainer has waited for it",
     ("confidence", "slow_server_no_workers.1"): "one dropped observation lowers the confidence",
+    **missed_in("verdict", [2, 4, 8], "a step that is one long time-out counts as a stall"),
+    **missed_in("verdict", [1, 5, 7], "a wait for a sibling is dropped, and the rest stretched"),
+    **missed_in("verdict", [0, 6], "a trainer's wait for a server outside the job is no stall"),
+    **missed_in("cleared", [1, 3, 5, 7], "what the unexplained time could hide is ruled out"),
 }
 
 CPU = {"cpu_quota", "cpu_contention", "cpu_bound"}
@@ -56,7 +65,8 @@ def has_one_fault(job):
     return is_named and job.truth.expected.hop_share > 0 and job.name != "two_causes.1"
 
 
-REAL = [job for job in JOBS if not job.is_emulated]  # an emulated CPU is a fault of its own
+# An emulated CPU is a fault of its own, and the details of a wrong verdict mean nothing.
+REAL = [job for job in JOBS if not job.is_emulated and ("verdict", job.name) not in KNOWN_MISSES]
 FAULTY = [job for job in REAL if has_one_fault(job)]
 HEALTHY = [job for job in REAL if job.reason == "healthy"]
 # A GPU's loss is known only for the whole window.
@@ -114,6 +124,11 @@ def test_what_was_planted_is_not_ruled_out_and_the_rest_is(job):
         assert ("the network" in cleared) == (job.truth.expected.confidence != "low")
 
 
+@each([job for job in JOBS if job.truth.options.get("access") in ["sibling", "socket"]], "cleared")
+def test_storage_is_not_ruled_out_behind_a_process_that_was_not_followed(job):
+    assert "storage" not in job.replay().job["verdict"]["ruled_out"]
+
+
 @each(FAULTY)
 def test_a_long_stall_has_spells_with_its_reason(job):
     outcome = job.replay()
@@ -150,7 +165,7 @@ def test_most_errors_are_far_below_the_tolerance():
     assert median <= 0.002 and tail <= 0.015
 
 
-@pytest.mark.parametrize("case", [case for case in STEMS if case != "guest"])
+@pytest.mark.parametrize("case", STEMS)
 def test_every_case_has_a_recording(case):
     suffixes = {file.suffix for file in files_of(STEMS[case])}
     assert suffixes == {".json", ".wsr"}, f"run: sudo scripts/record-scenarios {case}"

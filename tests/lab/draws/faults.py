@@ -24,8 +24,11 @@ class Fault:
 
 
 def fault(cause, layer="source", loaders=ANY_LOADER):
+    """With no cause the right verdict is `unknown`. With no loaders only wide.py draws it."""
+
     def register(plant):
-        FAULTS[plant.__name__] = Fault(f"{cause}/{plant.__name__}", plant, layer, loaders)
+        verdict = f"{cause}/{plant.__name__}" if cause else "unknown"
+        FAULTS[plant.__name__] = Fault(verdict, plant, layer, loaders)
 
     return register
 

@@ -4,14 +4,14 @@ import statistics
 import time
 
 from lab.agent import Agent
-from lab.draws.draw import SURELY_STALLED, Draw, own_loss
+from lab.draws.draw import SURELY_STALLED, own_loss
 from lab.draws.faults import FAULTS
 from lab.lab import Lab
 
 VERDICT_WINDOW_SECONDS = 10
 PATIENCE_SECONDS = 15
 TARGET_SECONDS = 3
-THERE_FROM_THE_START = {"cpu_bound"}
+THERE_FROM_THE_START = {"cpu_bound", "sleeping_sibling", "sleeping_server"}
 
 
 def beginning_of_stall(job, planted, end):
@@ -39,11 +39,11 @@ def delay_in(draw):
         return told - begun, own_loss(job, begun, time.time())
 
 
-def run_onsets(seeds, stacks):
+def run_onsets(draws):
     """Times the verdict of each draw that has a single fault and stalls on it."""
     delays = []
     print(" seed  loss delay")
-    for draw in (Draw.of(seed, stacks) for seed in seeds):
+    for draw in draws:
         if len(draw.stalls) != 1 or THERE_FROM_THE_START & draw.stalls.keys():
             continue
         delay, loss = delay_in(draw)

@@ -4,7 +4,7 @@ import json
 import statistics
 import traceback
 
-from lab.draws.draw import SURELY_STALLED, Draw
+from lab.draws.draw import SURELY_STALLED
 from lab.outcome import TOLERANCE, name_of, print_matrix
 
 
@@ -67,18 +67,18 @@ def summarize(results):
     )
 
 
-def run_draws(seeds, stacks, seconds, is_verbose):
+def run_draws(draws, seconds, is_verbose):
     results = []
     print(" seed truth found")
-    for seed in seeds:
+    for draw in draws:
         try:
-            result = Draw.of(seed, stacks).run(seconds)
+            result = draw.run(seconds)
         except Exception:
             traceback.print_exc()
-            print(f"{seed:5}  MISS: the draw did not finish", flush=True)
+            print(f"{draw.seed:5}  MISS: the draw did not finish", flush=True)
             continue
         results.append(result)
         print(describe(result), flush=True)
         if is_verbose and not is_right(result):
             print(json.dumps(result.job, indent=1))
-    return bool(results) and summarize(results) and len(results) == len(seeds)
+    return bool(results) and summarize(results) and len(results) == len(draws)

@@ -6,7 +6,13 @@ import mmap
 import os
 import random
 import select
+import socket
+import threading
 import time
+
+import helper
+
+ACCESSES = ["read", "mmap", "files", "list", "http", "sibling", "socket"]
 
 
 def parse_options():
@@ -14,7 +20,8 @@ def parse_options():
     add = parser.add_argument
     add("--truth", required=True, help="prefix of the file that the loop's own times go to")
     add("--data", required=True)
-    add("--access", default="read", choices=["read", "mmap", "files", "list", "http"])
+    add("--access", default="read", choices=ACCESSES)
+    add("--sibling-ms", type=float, help="fork a process that takes this long for each sample")
     add("--batch", type=int, default=8)
     add("--sample-kib", type=int, default=64)
     add("--client", default="poll", help="one of http_clients.py")
@@ -26,7 +33,7 @@ def parse_options():
     add("--persistent", action="store_true")
     add("--epoch-batches", type=int, default=100_000)
     add("--step-ms", type=float, default=40)
-    add("--step", default="sleep", choices=["sleep", "spin", "poll"])
+    add("--step", default="sleep", choices=["sleep", "spin", "poll", "event"])
     add("--decode-ms", type=float, default=0, help="CPU time for each sample")
     add("--nap-ms", type=float, default=0, help="sleep for each sample")
     add("--odd-data", help="what --odd-rank or --odd-worker reads instead")
@@ -71,6 +78,12 @@ class Samples:
             from http_clients import CLIENTS  # slow to import, so only when needed
 
             self.client = CLIENTS[options.client](self.path, options.fresh)
+        elif options.access == "sibling":
+            self.requests, self.replies = helper.open_pipes(self.path)
+        elif options.access == "socket":
+            connection = socket.socket(socket.AF_UNIX)
+            connection.connect(self.path)
+            self.requests = self.replies = connection.detach()
         elif options.access == "files":
             self.names = [os.path.join(self.path, str(number)) for number in range(64)]
         else:
@@ -112,6 +125,12 @@ class Samples:
     def read_http(self):
         return self.client.get(random.randrange(64))
 
+    def read_socket(self):
+        os.write(self.requests, b"?")
+        return os.read(self.replies, 1) * self.size
+
+    read_sibling = read_socket
+
 
 class Truth:
     """Logs when the loop enters and leaves a phase, and the CPU time that it used in there."""
@@ -133,6 +152,8 @@ def endless(loader):
 
 
 def train(options, loader, learn, save):
+    if options.sibling_ms and os.fork() == 0:
+        helper.serve_pipes(options.data, options.sibling_ms)
     if options.hold:
         os.open(options.hold, os.O_RDONLY)
     if options.name_hex:
@@ -161,6 +182,8 @@ def train(options, loader, learn, save):
             burn(options.step_ms)
         elif options.step == "poll":  # a timer ends this wait, in whatever task is running
             select.select([silent_pipe], [], [], options.step_ms / 1000)
+        elif options.step == "event":  # as a blocking wait for a GPU looks
+            threading.Event().wait(options.step_ms / 1000)
         else:
             time.sleep(options.step_ms / 1000)
         if options.checkpoint and step % 15 == 0:
