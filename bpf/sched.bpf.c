@@ -30,7 +30,7 @@ __u32 releasing;  // set while it should stop watching the processes in `release
 
 HASH_MAP(roots, __u32, __u8, 4096);
 HASH_MAP(released, __u32, __u8, 4096);
-PREALLOCATED_HASH_MAP(file_waits, struct ws_file_wait_key, struct ws_histogram, 1024);
+PREALLOCATED_HASH_MAP(file_waits, struct ws_file_wait_key, struct ws_histogram, 256);
 
 static const struct ws_histogram no_waits;
 

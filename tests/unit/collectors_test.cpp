@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "collect/collector_set.h"
+#include "collect/sched/file_wait_totals.h"
 
 namespace whystall {
 namespace {
@@ -118,6 +119,39 @@ TEST_F(Collectors, OneThatIsSwitchedOnGetsOneTry) {
   set.switch_to(kDisk, false);
   EXPECT_EQ(statuses(), "disk off: turned off, pass --collector.disk. card active. ");
   EXPECT_EQ(count_read(), 1);
+}
+
+TEST(FileWaitTotals, GoOnFromWhereTheyWereOnceTheKernelsEntryIsFreed) {
+  const FileWaitKey key{1, WaitKind::read};
+  FileWaitTotals totals;
+  bool is_kept = false;
+  const auto count_at = [&](int second, std::uint64_t in_kernel) {
+    NodeCounters node;
+    totals.begin(node);
+    Histogram waits;
+    waits.observe(kMillisecond, in_kernel);
+    if (in_kernel > 0) is_kept = totals.add(key, waits, second * kSecond, node);
+    return node.file_waits.at(key).count();
+  };
+  EXPECT_EQ(count_at(1, 7), 7);
+  EXPECT_TRUE(is_kept);
+  EXPECT_EQ(count_at(9, 7), 7);
+  EXPECT_FALSE(is_kept);
+  EXPECT_EQ(count_at(10, 0), 7);
+  EXPECT_EQ(count_at(11, 2), 9);
+  EXPECT_EQ(count_at(19, 2), 9);
+  EXPECT_EQ(count_at(20, 0), 9);
+}
+
+TEST(FileWaitTotals, KeepNoMoreIdlePairsThanTheCap) {
+  FileWaitTotals totals;
+  NodeCounters node;
+  for (DeviceId mount = 0; mount < 2 * FileWaitTotals::kMostIdlePairs; ++mount) {
+    EXPECT_TRUE(totals.add({mount, WaitKind::read}, {}, 0, node));
+    EXPECT_FALSE(totals.add({mount, WaitKind::read}, {}, 9 * kSecond, node));
+  }
+  totals.begin(node);
+  EXPECT_EQ(node.file_waits.size(), FileWaitTotals::kMostIdlePairs);
 }
 
 }  // namespace

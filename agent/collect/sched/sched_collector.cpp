@@ -111,8 +111,9 @@ Result<> SchedCollector::collect(Frame& frame) {
     auto cleared = clear_map<__u32, __u8>(bpf.maps.roots);
     if (!cleared) return cleared;
   }
-  if (!frame.threads.empty()) return read_file_waits(frame.node);
+  if (!frame.threads.empty()) return read_file_waits(frame);
 
+  file_waits_ = {};
   return hooks_.set_attached(false)
       .and_then([&] { return trace_io(false); })
       .and_then([&] { return clear_map<__u32, __u32>(bpf.maps.fuse_daemons); })
@@ -140,12 +141,12 @@ std::map<DeviceId, Pid> SchedCollector::live_fuse_daemons(const HostDirectories&
   return daemons;
 }
 
-Result<> SchedCollector::read_file_waits(NodeCounters& into) {
-  return read_map<ws_file_wait_key, ws_histogram>(
-      programs_->bpf->maps.file_waits, AfterReading::keep,
-      [&](const ws_file_wait_key& key, const ws_histogram& waits) {
-        into.file_waits[{key.filesystem, static_cast<WaitKind>(key.kind)}] =
-            Histogram::from_kernel(waits);
+Result<> SchedCollector::read_file_waits(Frame& frame) {
+  file_waits_.begin(frame.node);
+  return prune_map<ws_file_wait_key, ws_histogram>(
+      programs_->bpf->maps.file_waits, [&](const ws_file_wait_key& key, const ws_histogram& waits) {
+        return file_waits_.add({key.filesystem, static_cast<WaitKind>(key.kind)},
+                               Histogram::from_kernel(waits), frame.time, frame.node);
       });
 }
 

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "collect/collector.h"
+#include "collect/sched/file_wait_totals.h"
 
 namespace whystall {
 
@@ -39,12 +40,13 @@ class SchedCollector final : public Collector {
   struct Programs;
   explicit SchedCollector(std::unique_ptr<Programs> programs);
 
-  Result<> read_file_waits(NodeCounters& into);
+  Result<> read_file_waits(Frame& frame);
 
   std::unique_ptr<Programs> programs_;
   Hooks hooks_;
   Hooks io_hooks_;
   Frame pending_;
+  FileWaitTotals file_waits_;
   int adoption_passes_ = 0;
   bool has_just_adopted_ = false;
   Result<> sees_all_jobs_;

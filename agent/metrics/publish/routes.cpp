@@ -51,7 +51,7 @@ Response Routes::respond(std::string_view path, Nanos now) {
   if (path == "/metrics") {
     if (now >= page_expires_) {
       fill_own_series(now);
-      page_ = {kOk, prometheus_text(store_)};
+      page_ = {kOk, prometheus_text(store_, page_.body->size())};
       page_.content_type = kPrometheusContentType;
       page_expires_ = now + kPageLasts;
     }
