@@ -58,9 +58,10 @@ std::string_view command_name(std::string_view cmdline) {
   if (parts.empty()) return {};
   const std::string_view program = last_component(parts.front());
   if (parts.size() > 1 || !is_python(program)) return program;
-  // Wrong quoting can do the same to the script's word.
+  // Wrong quoting can put flags into the script's word. A plain space may be part of a path.
   const std::string_view script = script_or_module(cmdline);
-  const std::string_view name = split(script).size() == 1 ? last_component(script) : "";
+  const std::string_view name =
+      script.find(" -") == std::string_view::npos ? last_component(script) : "";
   return name.empty() ? program : name;
 }
 

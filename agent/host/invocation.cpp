@@ -59,11 +59,6 @@ struct InvocationReader::Batch {
       pending.pop_back();
     }
   }
-
-  std::size_t left() {
-    const std::scoped_lock lock(mutex);
-    return pending.size();
-  }
 };
 
 std::map<Pid, ProcessFacts> InvocationReader::read(std::vector<Pid> pids) {
@@ -74,13 +69,19 @@ std::map<Pid, ProcessFacts> InvocationReader::read(std::vector<Pid> pids) {
   while (!pids.empty() && stuck_.size() < kMaxStuckHelpers) {
     const auto batch = std::make_shared<Batch>();
     batch->pending = std::exchange(pids, {});
-    std::size_t left = batch->left();
+    std::unique_lock lock(batch->mutex);
     const Detached helper([batch, directories = directories_, key = job_key_variable_] {
       batch->run(directories, key);
     });
-    while (!helper.await(monotonic_now() + kPatience) && batch->left() < left) left = batch->left();
 
-    const std::scoped_lock lock(batch->mutex);
+    std::size_t left = 0;
+    do {
+      left = batch->pending.size();
+      lock.unlock();
+      helper.await(monotonic_now() + kPatience);
+      lock.lock();
+    } while (!batch->pending.empty() && batch->pending.size() < left);
+
     results.merge(batch->results);
     if (batch->pending.empty()) break;
     pids = std::exchange(batch->pending, {});

@@ -15,8 +15,9 @@
 enum {
   // A shorter silence within a reply is taken for the ordinary spacing of its segments.
   LULL_NS = 2000000,
-  // A silence is taken for a retransmission time-out if it lasts this long plus that many round
-  // trips. It is a little under TCP's shortest time-out, of 200 ms.
+  // A silence is taken for a retransmission time-out if it lasts TIMEOUT_NS, which is a little
+  // under
+  // TCP's shortest time-out of 200 ms, plus TIMEOUT_ROUND_TRIPS round trips.
   TIMEOUT_NS = 150000000,
   TIMEOUT_ROUND_TRIPS = 2,
   // Data that comes unrequested after a longer silence finds the client idle, and not waiting.

@@ -76,8 +76,9 @@ def main():
     parser.add_argument(
         "--seed", type=int, default=0, help="of the first draw; the others count on"
     )
-    parser.add_argument("--onset", action="store_true", help="time a running agent's verdicts")
-    parser.add_argument("--wide", action="store_true", help="draw long steps and helper processes")
+    kinds = parser.add_mutually_exclusive_group()
+    kinds.add_argument("--onset", action="store_true", help="time a running agent's verdicts")
+    kinds.add_argument("--wide", action="store_true", help="draw long steps and helper processes")
     options = parser.parse_args()
     if (options.onset or options.wide) and options.random is None:
         parser.error("--onset and --wide need --random")

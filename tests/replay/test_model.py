@@ -71,6 +71,11 @@ FAULTY = [job for job in REAL if has_one_fault(job)]
 HEALTHY = [job for job in REAL if job.reason == "healthy"]
 # A GPU's loss is known only for the whole window.
 WITHOUT_GPU = [job for job in REAL if "copy" not in job.truth.options]
+WORKERS_WAIT_FOR_A_HELPER = [
+    job
+    for job in JOBS
+    if job.truth.options.get("access") in ["sibling", "socket"] and job.truth.options["workers"]
+]
 
 
 @each(JOBS, "verdict")
@@ -124,8 +129,14 @@ def test_what_was_planted_is_not_ruled_out_and_the_rest_is(job):
         assert ("the network" in cleared) == (job.truth.expected.confidence != "low")
 
 
-@each([job for job in JOBS if job.truth.options.get("access") in ["sibling", "socket"]], "cleared")
-def test_storage_is_not_ruled_out_behind_a_process_that_was_not_followed(job):
+@each(WORKERS_WAIT_FOR_A_HELPER)
+def test_a_stall_behind_a_helper_process_has_the_right_size(job):
+    outcome = job.replay()
+    assert outcome.measured == pytest.approx(outcome.truth, abs=job.tolerance)
+
+
+@each(WORKERS_WAIT_FOR_A_HELPER, "cleared")
+def test_storage_is_not_ruled_out_behind_a_helper_process(job):
     assert "storage" not in job.replay().job["verdict"]["ruled_out"]
 
 

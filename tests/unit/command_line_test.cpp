@@ -20,6 +20,7 @@ TEST(CommandName, IsTheScriptOrModuleHoweverTheOptionsAreSpelled) {
   EXPECT_EQ(name_of_command({"python3.11-dbg", "-Wc", "-Xm", "train.py", "X"}), "train.py");
   EXPECT_EQ(name_of_command({"python", "-W", "", "train.py", "X"}), "train.py");
   EXPECT_EQ(name_of_command({"python", "--check-hash-based-pycs", "never", "a.py", "X"}), "a.py");
+  EXPECT_EQ(name_of_command({"python", "/My Project/train.py", "X"}), "train.py");
   EXPECT_EQ(name_of_command({"python", "--", "-train.py", "X"}), "-train.py");
 }
 

@@ -7,7 +7,7 @@
 namespace whystall {
 
 // Says when an entry of a kernel map has been idle for long enough to give up its place. The caller
-// must also leave it out of that frame, so that if it comes back it is known to count from zero.
+// must also keep its total, or leave it out of that frame: if it comes back, it counts from zero.
 template <typename Key>
 class IdleEntries {
  public:

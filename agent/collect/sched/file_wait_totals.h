@@ -1,5 +1,6 @@
-// The running totals of waits on files. The kernel's map is preallocated, so each place in it costs
-// memory even while empty. It therefore holds only the pairs in use, and the others are kept here.
+// The running totals of waits on files, for each pair of filesystem and kind of wait. The kernel's
+// map is preallocated, so each place in it costs memory even while empty. It therefore holds only
+// the pairs in use, and the totals of the others are kept here.
 #pragma once
 
 #include <map>

@@ -24,7 +24,7 @@ class Fault:
 
 
 def fault(cause, layer="source", loaders=ANY_LOADER):
-    """With no cause the right verdict is `unknown`. With no loaders only wide.py draws it."""
+    """Ordinary draws plant it only under `loaders`. With no cause, `unknown` is right."""
 
     def register(plant):
         verdict = f"{cause}/{plant.__name__}" if cause else "unknown"

@@ -11,7 +11,7 @@ from lab.lab import Lab
 VERDICT_WINDOW_SECONDS = 10
 PATIENCE_SECONDS = 15
 TARGET_SECONDS = 3
-THERE_FROM_THE_START = {"cpu_bound", "sleeping_sibling", "sleeping_server"}
+THERE_FROM_THE_START = {"cpu_bound"}
 
 
 def beginning_of_stall(job, planted, end):
