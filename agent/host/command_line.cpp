@@ -54,7 +54,7 @@ std::string_view script_or_module(std::string_view words) {
 std::string_view command_name(std::string_view cmdline) {
   // A process that sets its title can put all its arguments in the first word.
   const std::string_view title = take_word(cmdline);
-  const auto parts = split(title);
+  const auto parts = split(title, " \t");
   if (parts.empty()) return {};
   const std::string_view program = last_component(parts.front());
   if (parts.size() > 1 || !is_python(program)) return program;

@@ -37,6 +37,7 @@ TEST(CommandName, IsTheProgramWhereNoScriptIsCertain) {
   EXPECT_EQ(name_of_command({"python", "train.py --key=a/X"}), "python");
   EXPECT_EQ(name_of_command({"python", "-m", "train --key X"}), "python");
   EXPECT_EQ(name_of_command({"trainer\t--key=a/X"}), "trainer");
+  EXPECT_EQ(name_of_command({"/bin/odd\nname", "X"}), "odd\nname");
   EXPECT_EQ(name_of_command({"", "X"}), "");
 }
 
