@@ -45,15 +45,26 @@ def test_a_5_ms_burst_shows_in_the_next_scrape_and_steady_traffic_in_none(lab, n
     assert not scrape.select("bursts_total", signal="drops", netns=network.client.netns)
 
 
-def test_a_short_outage_is_a_dip_and_a_burst_of_retransmits(lab, network):
-    network.client.shell("ip link set eth0 gso_max_segs 1")
-    network.router.narrow("to_server", "1500mbit", latency="20ms")
+def watch_a_short_outage(lab, network):
     network.fill("--bitrate=0", "--parallel=8", "--window=128k")
     agent = Agent(lab)
     time.sleep(1)
     network.router.shell("ip link set to_server down; sleep 0.05; ip link set to_server up")
+    return agent
+
+
+def test_a_short_outage_is_a_burst_of_retransmits(lab, network):
+    network.client.shell("ip link set eth0 gso_max_segs 1")
+    network.router.narrow("to_server", "1500mbit", latency="20ms")
+    agent = watch_a_short_outage(lab, network)
     client = {"device": "eth0", "netns": network.client.netns}
     agent.wait_for(lambda s: s.select("bursts_total", signal="retransmits", **client), "the burst")
+
+
+def test_a_short_outage_of_steady_traffic_is_a_dip(lab, network):
+    # Only a steady gigabit can dip. With whole 64 KiB segments the link sets the pace, not the CPU.
+    network.router.narrow("to_server", "2gbit", latency="20ms", burst="96k")
+    agent = watch_a_short_outage(lab, network)
     # Nothing reaches the server during the outage. Busy CPUs cause dips too, but shorter ones.
     dip = {"netns": network.server.netns, "signal": "receive_bytes", "kind": "dip"}
     scrape = agent.wait_for(lambda s: s.total("burst_longest_seconds", **dip) >= 0.05, "the dip")

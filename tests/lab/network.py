@@ -66,9 +66,9 @@ class Host:
         names, values = (x.split() for x in text.splitlines() if x.startswith(group + ":"))
         return int(values[names.index(name)])
 
-    def narrow(self, interface, rate, latency="50ms"):
+    def narrow(self, interface, rate, latency="50ms", burst="16k"):
         self.shell(
-            f"tc qdisc replace dev {interface} root tbf rate {rate} burst 16k latency {latency}"
+            f"tc qdisc replace dev {interface} root tbf rate {rate} burst {burst} latency {latency}"
         )
 
     def drop(self, hook, rule):
