@@ -140,6 +140,17 @@ def test_storage_is_not_ruled_out_behind_a_helper_process(job):
     assert "storage" not in job.replay().job["verdict"]["ruled_out"]
 
 
+@pytest.mark.parametrize(
+    "name, network_ms, server_ms",
+    [("nfs_both_at_once_are_split.1", 20, 60), ("links_a_long_clean_link_is_distance.1", 100, 0)],
+)
+def test_the_network_and_the_server_share_the_stall_as_planted(name, network_ms, server_ms):
+    [job] = [job for job in JOBS if job.name == name]
+    hops = job.replay().job["hops"]
+    found = hops["network"] / (hops["network"] + hops["endpoint"])
+    assert found == pytest.approx(network_ms / (network_ms + server_ms), abs=0.05)
+
+
 @each(FAULTY)
 def test_a_long_stall_has_spells_with_its_reason(job):
     outcome = job.replay()
