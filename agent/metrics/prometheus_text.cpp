@@ -89,7 +89,7 @@ std::string prometheus_text(const SeriesStore& store, std::size_t likely_size) {
   page.reserve(likely_size + likely_size / 8);
   for (const Metric* metric : store.metrics()) {
     const auto add = metric->kind == MetricKind::histogram ? add_histograms : add_numbers;
-    if (const auto& all = store.of(*metric); !all.empty()) add(page, *metric, all);
+    add(page, *metric, store.of(*metric));
   }
   return page;
 }

@@ -55,6 +55,11 @@ def name_of(verdict):
     return "/".join(filter(None, [verdict["cause"], verdict["reason"]]))
 
 
+def network_share(hops):
+    """Of the network and the server together. The node's own part is the emulator's slowness."""
+    return hops["network"] / (hops["network"] + hops["endpoint"])
+
+
 def check_hops(outcome, hop_share):
     job = outcome.job
     hops = {**job["hops"], "unattributed": job["unattributed_seconds"]}

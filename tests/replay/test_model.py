@@ -8,6 +8,7 @@ import statistics
 
 import pytest
 
+from lab.outcome import network_share
 from lab.record import STEMS, files_of
 from replay.recordings import JOBS, diagnose
 
@@ -146,8 +147,7 @@ def test_storage_is_not_ruled_out_behind_a_helper_process(job):
 )
 def test_the_network_and_the_server_share_the_stall_as_planted(name, network_ms, server_ms):
     [job] = [job for job in JOBS if job.name == name]
-    hops = job.replay().job["hops"]
-    found = hops["network"] / (hops["network"] + hops["endpoint"])
+    found = network_share(job.replay().job["hops"])
     assert found == pytest.approx(network_ms / (network_ms + server_ms), abs=0.05)
 
 

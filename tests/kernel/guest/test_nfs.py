@@ -11,6 +11,7 @@ import pytest
 from lab.agent import Agent
 from lab.lab import Lab
 from lab.nfs import PEER, Nfs
+from lab.outcome import network_share
 from lab.system import run
 
 # Each collector takes a second to load on an emulated CPU.
@@ -38,11 +39,6 @@ def nfs(site):
 def expect(lab, job, verdict, **details):
     outcome = lab.expect(job, verdict, flags=NOT_NEEDED, hop_share=0, **details)
     print(outcome.found, f"{outcome.measured:.2f} for {outcome.truth:.2f}", outcome.job["hops"])
-
-
-def network_share(hops):
-    """Of the network and the server together. The node's own part is the emulator's slowness."""
-    return hops["network"] / (hops["network"] + hops["endpoint"])
 
 
 def require_network_share(outcome, least, most, field="hops"):
