@@ -83,3 +83,19 @@ install_torch() {
   install_for torch
   install_from_conda torch pytorch-cpu numpy
 }
+
+# The libraries of `scripts/accuracy libraries`. Without the pins, transformers falls back to 4.
+install_libraries() {
+  install_from_conda libraries python=3.12 pytorch-cpu torchvision lightning 'transformers>=5' \
+    'datasets>=4' accelerate webdataset boto3 's3fs>=2025' h5py python-lmdb tensorboard \
+    tensorboardx torchdata pillow ray-core=2.54 py-spy
+  install_from_conda tensorflow python=3.12 tensorflow-cpu jax 'jaxlib=*=cpu*' pillow
+}
+
+# Every CPython whose stacks whystall reads.
+install_pythons() {
+  local version
+  for version in 3.9 3.10 3.11 3.12 3.13 3.14; do
+    install_from_conda "python$version" "python=$version"
+  done
+}
