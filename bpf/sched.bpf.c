@@ -4,12 +4,14 @@
 // A thread is watched if it has an entry in `threads`. The task iterator gives one to the existing
 // descendants of the roots that user space names, and the fork hook to those born later. At a
 // switch-out, sched/classify.h says what the sleep is for. The wake-up hook notes the waker. At the
-// switch-in the wait is added to the thread's slice, which sched/slice.h sends on.
+// switch-in the wait is added to the thread's slice, which sched/slice.h sends on. User space can
+// also name outsiders, the processes that a job waits for. They are watched without descendants.
 //
 // The switch and wake-up hooks run under a run queue's lock, so they must never allocate (see
 // PREALLOCATED_HASH_MAP). A wait in progress has no waker yet, and a thread that spins leaves none.
 #include "sched/classify.h"
 #include "sched/fuse_daemons.h"
+#include "sched/loopback.h"
 #include "sched/slice.h"
 
 #include <bpf/bpf_tracing.h>
@@ -25,10 +27,11 @@ enum {
 };
 
 const volatile __u32 own_pid;
-__u32 adopting;   // set while the iterator should start watching the descendants of `roots`
+__u32 adopting;   // set while the iterator should start watching `outsiders`, and all below `roots`
 __u32 releasing;  // set while it should stop watching the processes in `released`
 
 HASH_MAP(roots, __u32, __u8, 4096);
+HASH_MAP(outsiders, __u32, __u8, 256);
 HASH_MAP(released, __u32, __u8, 4096);
 PREALLOCATED_HASH_MAP(file_waits, struct ws_file_wait_key, struct ws_histogram, 256);
 
@@ -47,16 +50,23 @@ static __always_inline void end_sleep(struct thread* thread, __u64 now) {
   const __u64 since = thread->since_ns;
   __u64 woken = thread->woken_ns ? thread->woken_ns : now;
   woken = woken < since ? since : woken > now ? now : woken;
-  struct ws_wait wait = {thread->kind,  thread->who,   thread->detail, 1,
-                         woken - since, woken - since, now - woken};
-  __u64 own_slice_from = SLICE_NS;
+  struct ws_wait wait = current_sleep(thread);
+  wait.count = 1;
+  wait.slept_ns = wait.longest_ns = woken - since;
+  wait.delay_ns = now - woken;
+  __u64 own_slice_from = thread->is_trainer ? EXACT_WAIT_NS : SLICE_NS;
 
   thread->partner = 0;
-  if (wait.kind == WS_WAIT_CHANNEL) {
-    wait.kind = thread->wake_kind;
+  if (wait.kind == WS_WAIT_CHANNEL || (wait.kind == WS_WAIT_SOCKET && thread->waker)) {
+    const bool by_stranger = thread->wake_kind == WS_WAIT_STRANGER;
     wait.who = thread->waker;
+    if (wait.kind == WS_WAIT_CHANNEL) {
+      wait.kind = thread->wake_kind;
+    } else if (by_stranger) {
+      wait.who |= WS_STRANGER;
+    }
     own_slice_from = EXACT_WAIT_NS;
-    thread->partner = thread->waker;
+    thread->partner = by_stranger ? 0 : thread->waker;
     thread->run_since_exchange_ns = 0;
   } else if (wait.kind <= WS_WAIT_SYNC) {
     const struct ws_file_wait_key key = {wait.who, wait.kind};
@@ -76,7 +86,8 @@ static __always_inline void switch_in(struct thread* thread, __u64 now) {
   if (thread->phase == WS_PHASE_SLEEPING) {
     end_sleep(thread, now);
   } else if (thread->partner && thread->run_since_exchange_ns < HAND_OFF_RUN_NS) {
-    const struct ws_wait wait = {.kind = WS_WAIT_THREAD, .who = thread->partner, .delay_ns = away};
+    const struct ws_wait wait = {
+        .kind = WS_WAIT_THREAD, .who = thread->partner, .place = thread->place, .delay_ns = away};
     add_wait(&thread->slice, &wait, thread->since_ns);
   } else {
     thread->slice.preempted_ns += away;
@@ -91,6 +102,8 @@ static __always_inline void switch_out(struct thread* thread, struct task_struct
   if (thread->phase == WS_PHASE_SLEEPING) switch_in(thread, thread->woken_ns);
   stop_running(thread, now);
   if (now - thread->slice.start_ns >= SLICE_NS) end_slice(&thread->slice, now);
+  thread->place = 0;
+  thread->is_trainer = false;
   // A task can be preempted after it has set a sleeping state.
   if (preempted || task->__state == 0) {
     thread->phase = WS_PHASE_PREEMPTED;
@@ -126,10 +139,15 @@ int BPF_PROG(note_waker, struct task_struct* task) {
   thread->wake_kind = WS_WAIT_UNANSWERED;
 
   struct task_struct* current = bpf_get_current_task_btf();
-  if ((current->flags & PF_KTHREAD) || !current->pid || !acts_on_its_own(current, ctx)) return 0;
-  look_for_daemon(thread, current);
+  if ((current->flags & PF_KTHREAD) || !current->pid) return 0;
+  if (acts_on_its_own(current, ctx)) {
+    look_for_daemon(thread, current);
+  } else if (!sends_over_loopback(current, thread)) {
+    return 0;
+  }
   struct thread* waker = watched(current);
   if (!waker) {
+    thread->waker = process_id(current);
     thread->wake_kind = WS_WAIT_STRANGER;
     return 0;
   }
@@ -142,11 +160,12 @@ int BPF_PROG(note_waker, struct task_struct* task) {
 SEC("tp_btf/sched_process_fork")
 int BPF_PROG(follow_fork, struct task_struct* parent, struct task_struct* child) {
   struct thread* forker = watched(parent);
-  if (!forker) return 0;
+  if (!forker || (forker->outside && child->tgid != parent->tgid)) return 0;
   const __u64 now = bpf_ktime_get_ns();
   begin_hand_off(forker, thread_id(child), now);
   struct thread* thread = new_thread(child, now);
   if (!thread) return 0;
+  thread->outside = forker->outside;
   thread->phase = WS_PHASE_PREEMPTED;
   thread->since_ns = now;
   return 0;
@@ -200,10 +219,16 @@ static __always_inline bool descends_from_root(const struct task_struct* task) {
   return false;
 }
 
-static __always_inline struct thread* adopt(struct task_struct* task, __u64 now) {
-  if ((task->flags & (PF_KTHREAD | PF_EXITING)) || !descends_from_root(task)) return NULL;
-  struct thread* thread = new_thread(task, now);
+// `thread` is the task's state if it is watched already. An outsider can turn out to be a job.
+static __always_inline struct thread* adopt(struct task_struct* task, struct thread* thread,
+                                            __u32 pid, __u64 now) {
+  if (task->flags & (PF_KTHREAD | PF_EXITING)) return thread;
+  const bool is_of_a_job = descends_from_root(task);
+  if (thread && is_of_a_job) thread->outside = false;
+  if (thread || (!is_of_a_job && !bpf_map_lookup_elem(&outsiders, &pid))) return thread;
+  thread = new_thread(task, now);
   if (!thread) return NULL;
+  thread->outside = !is_of_a_job;
   thread->phase = WS_PHASE_RUNNING;
   if (task->__state != 0) {
     thread->phase = WS_PHASE_SLEEPING;
@@ -227,7 +252,7 @@ int snapshot_tasks(struct bpf_iter__task* ctx) {
     bpf_task_storage_delete(&threads, task);
     return 0;
   }
-  if (!thread && adopting) thread = adopt(task, now);
+  if (adopting && (!thread || thread->outside)) thread = adopt(task, thread, pid, now);
   if (thread ? thread->phase == WS_PHASE_GONE : task->__state != 0) return 0;
 
   // Written in pieces, since a whole snapshot does not fit on the stack.
@@ -244,7 +269,7 @@ int snapshot_tasks(struct bpf_iter__task* ctx) {
     head.watched = 1;
     head.phase = thread->phase;
     head.phase_since_ns = thread->since_ns;
-    head.sleep = (struct ws_wait){thread->kind, thread->who, thread->detail};
+    head.sleep = current_sleep(thread);
   }
   bpf_seq_write(ctx->meta->seq, &head, sizeof(head));
   static const struct ws_slice no_slice;

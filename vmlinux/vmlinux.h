@@ -56,6 +56,9 @@ struct fdtable {
 struct files_struct {
   struct fdtable* fdt;
 };
+struct pipe_inode_info {
+  unsigned int head, tail;
+};
 struct address_space {
   struct inode* host;
 };
@@ -69,7 +72,7 @@ struct mm_struct {
   struct file* exe_file;
 };
 struct task_io_accounting {
-  __u64 rchar;
+  __u64 rchar, wchar;
 };
 struct ns_common {
   unsigned int inum;
@@ -100,6 +103,7 @@ struct task_struct {
   char comm[16];
   struct nameidata* nameidata;
   struct files_struct* files;
+  struct pipe_inode_info* splice_pipe;
   struct task_io_accounting ioac;
   struct bpf_local_storage* bpf_storage;
 };

@@ -4,6 +4,7 @@
 #include "base/maps.h"
 #include "collect/cuda/cuda_collector.h"
 #include "collect/jobs/discovery.h"
+#include "collect/python/python_collector.h"
 #include "collect/rdma/rdma_collector.h"
 #include "collect/sched/sched_collector.h"
 #include "host/cpus.h"
@@ -130,6 +131,11 @@ void Sampler::trace_cuda(std::set<Pid> trainers) {
     std::erase_if(trainers,
                   [&](Pid pid) { return !clients_.any_for(pid, &ClientTerms::wants_cuda); });
   if (auto* cuda = collectors_.find<CudaCollector>()) cuda->probe(trainers);
+}
+
+void Sampler::trace_python(const std::set<Tid>& trainers, const std::set<Pid>& unwanted) {
+  collectors_.with<PythonCollector>(
+      [&](PythonCollector& python) { return python.aim(trainers, unwanted); });
 }
 
 std::vector<std::function<RdmaPorts()>> Sampler::rdma_peepholes() const {

@@ -11,6 +11,7 @@
 #include "config/tracing.h"
 #include "config/web.h"
 #include "frame/selection.h"
+#include "frame/stacks.h"
 #include "host/directories.h"
 #include "stall/model/reason.h"
 
@@ -20,6 +21,13 @@ namespace whystall {
 struct RdmaSettings {
   std::vector<std::string> excluded;
   std::vector<std::string> ethtool_counters;
+};
+
+// A config's addition to the table of phases. The fields are those of PhaseRule.
+struct PhaseSetting {
+  Phase phase = Phase::none;
+  std::string file;
+  std::string functions;
 };
 
 inline constexpr std::string_view kUsualSocket = "/run/whystall/agent.sock";
@@ -67,6 +75,7 @@ struct Settings {
   Tracing tracing;
   RdmaSettings rdma;
   bool time_cuda_calls = true;
+  std::vector<PhaseSetting> phases;
 
   WebSettings web;
   OtlpSettings otlp;

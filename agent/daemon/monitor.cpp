@@ -154,7 +154,9 @@ void Monitor::aim_hooks(const std::vector<Period>& settled, Nanos now, Sampler& 
   } else if (!settled.empty()) {
     sampler.probe(peers_to_probe(settled.back(), settings_.threshold));
   }
-  sampler.trace_cuda(analyzer_.trainers());
+  const Roles roles = analyzer_.roles();
+  sampler.trace_cuda(roles.ranks);
+  sampler.trace_python(roles.trainers, roles.named_workers);
 }
 
 void Monitor::publish(const std::vector<Period>& settled, Nanos now) {

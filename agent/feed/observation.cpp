@@ -31,7 +31,8 @@ Result<> observe(const Settings& settings, Nanos duration, const Pacer& pacer,
     hooks.on_frame(std::move(frame));
     const Needs needs = hooks.needs();
     sampler.probe(needs.peers_to_probe);
-    sampler.trace_cuda(needs.trainers);
+    sampler.trace_cuda(needs.roles.ranks);
+    sampler.trace_python(needs.roles.trainers, needs.roles.named_workers);
     return time;
   };
   const Nanos start = sample();

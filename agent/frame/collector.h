@@ -18,6 +18,8 @@
 #define WHYSTALL_COLLECTORS(ROW)                                                                 \
   ROW(kSchedCollector, "sched", start_sched, Starts::as_required(),                              \
       "stalls, and what workers do during them")                                                 \
+  ROW(kPythonCollector, "python", start_python, Starts::at_once(),                               \
+      "what Python trainers are doing, from their stacks")                                       \
   ROW(kBlockCollector, "block", start_block, Starts::at_once(),                                  \
       "disk latency, and whose I/O it is")                                                       \
   ROW(kCgroupCollector, "cgroup", start_cgroup, Starts::at_once(), "CPU, memory and I/O limits") \

@@ -9,6 +9,7 @@
 #include "base/fields.h"
 #include "frame/collector.h"
 #include "frame/node.h"
+#include "frame/stacks.h"
 #include "frame/tasks.h"
 
 namespace whystall {
@@ -37,10 +38,11 @@ struct Frame {
   std::map<RdmaPortKey, std::vector<RdmaSample>> rdma_samples;  // new
   NodeCounters node;
   std::vector<CollectorStatus> collectors;
+  std::optional<Stacks> stacks;
 };
 FIELDS(Frame, 11, Stored<&T::time>, Stored<&T::unix_time>, Stored<&T::threads>, Stored<&T::node>,
        Stored<&T::collectors>, News<&T::slices>, News<&T::unfinished>, News<&T::processes>,
-       News<&T::mounts>, News<&T::gpu_activity>, News<&T::rdma_samples>)
+       News<&T::mounts>, News<&T::gpu_activity>, News<&T::rdma_samples>, News<&T::stacks>)
 
 // Parents come before their children.
 inline std::vector<const ThreadSample*> threads_by_age(const Frame& frame) {

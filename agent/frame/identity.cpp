@@ -1,6 +1,7 @@
 #include "frame/identity.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/maps.h"
 #include "base/text.h"
@@ -88,6 +89,13 @@ std::string kubernetes_id(const ProcessFacts& facts, const CgroupIdentity& cgrou
 }
 
 }  // namespace
+
+bool is_identity_variable(std::string_view name) {
+  constexpr std::array<std::string_view, 8> kKept{
+      "LOCAL_RANK",  "RANK",        "SLURM_PROCID", "SLURM_JOB_ID",
+      "SLURM_JOBID", "MASTER_ADDR", "MASTER_PORT",  "TORCHELASTIC_RUN_ID"};
+  return std::ranges::find(kKept, name) != kKept.end();
+}
 
 CgroupIdentity identify_cgroups(const CgroupPaths& paths) {
   CgroupIdentity identity;

@@ -1,7 +1,6 @@
 // Which job a process belongs to, from its cgroups and its environment.
 #pragma once
 
-#include <array>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -19,9 +18,7 @@ struct JobIdentity {
 FIELDS(JobIdentity, 3, Stored<&T::id>, Stored<&T::hpc_job>, Stored<&T::pod>)
 
 // The only environment variables that are kept: the rest may hold secrets.
-inline constexpr std::array<std::string_view, 8> kIdentityVariables{
-    "LOCAL_RANK",  "RANK",        "SLURM_PROCID", "SLURM_JOB_ID",
-    "SLURM_JOBID", "MASTER_ADDR", "MASTER_PORT",  "TORCHELASTIC_RUN_ID"};
+bool is_identity_variable(std::string_view name);
 
 // Each is empty if the paths do not name it.
 struct CgroupIdentity {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -67,17 +68,39 @@ constexpr bool is_channel_wait(WaitKind kind) { return group_of(kind) == WaitGro
 // The bit of a call site that marks a wait in an event loop.
 inline constexpr std::uint32_t kEventsSite = 1;
 
+// In who ended a wait on a socket, it marks a process that was not watched.
+inline constexpr std::uint32_t kStrangerBit = 1 << 29;
+
+// See ws_mark in whystall/sched.h.
+enum class Mark : std::uint8_t { gil = 1, sends = 2, small_write = 4 };
+
 // The sleeps of one kind within a slice.
 struct Wait {
   WaitKind kind = WaitKind::other;
-  std::uint32_t who = 0;     // the filesystem, or the thread that ended the sleep
+  std::uint32_t who = 0;     // the filesystem, or the thread or the stranger that ended the sleep
   std::uint32_t detail = 0;  // the disk, or the call site
   std::uint32_t count = 0;
   Nanos slept = 0;
   Nanos longest = 0;
   Nanos delay = 0;  // waiting for a CPU afterwards
+  std::optional<std::uint8_t> marks;
+  std::optional<std::uint32_t> place;  // a trainer's Python stack, as a number that samples share
 
+  bool has(Mark mark) const { return (marks.value_or(0) & static_cast<std::uint8_t>(mark)) != 0; }
   std::uint32_t site() const { return detail & ~kEventsSite; }
+
+  // The watched thread that ended it, or 0.
+  Tid waker() const {
+    const bool has_one = kind == WaitKind::thread || kind == WaitKind::thread_exit ||
+                         (kind == WaitKind::socket && (who & kStrangerBit) == 0);
+    return has_one ? who : 0;
+  }
+
+  // The process that ended it, if that was not watched, or else 0.
+  Pid stranger() const {
+    if (kind == WaitKind::socket && (who & kStrangerBit) != 0) return who ^ kStrangerBit;
+    return kind == WaitKind::stranger ? who : 0;
+  }
 
   // In an event loop, and not ended by another task: it may have been for a socket.
   bool awaits_events() const {
@@ -86,7 +109,8 @@ struct Wait {
   }
 };
 FIELDS(Wait, 7, Stored<&T::kind>, Stored<&T::who>, Stored<&T::detail>, Stored<&T::count>,
-       Stored<&T::slept>, Stored<&T::longest>, Stored<&T::delay>)
+       Stored<&T::slept>, Stored<&T::longest>, Stored<&T::delay>, Stored<&T::marks>,
+       Stored<&T::place>)
 
 // How one thread spent a stretch of time. The order within it is not known.
 struct Slice {
@@ -111,10 +135,13 @@ struct ThreadSample {
   bool forked = false;  // no exec since the fork
   std::uint32_t exec_count = 0;
   std::uint64_t read_chars = 0;
+  std::optional<bool> outside;  // of no job: it is watched only since a job waits for it
+
+  bool is_outsider() const { return outside.value_or(false); }
 };
 FIELDS(ThreadSample, 10, Stored<&T::tid>, Stored<&T::pid>, Stored<&T::parent_pid>,
        Stored<&T::parent_tid>, Stored<&T::name>, Stored<&T::started>, Stored<&T::exited>,
-       Stored<&T::forked>, Stored<&T::exec_count>, Stored<&T::read_chars>)
+       Stored<&T::forked>, Stored<&T::exec_count>, Stored<&T::read_chars>, Stored<&T::outside>)
 
 // What Python's multiprocessing module started a process as, by its command line.
 enum class Launch : std::uint8_t { plain, spawn, forkserver };

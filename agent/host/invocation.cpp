@@ -34,7 +34,7 @@ ProcessFacts parse_invocation(std::string_view cmdline, std::string_view environ
     if (equals == 0 || equals == std::string_view::npos) continue;
     const std::string_view name = entry.substr(0, equals);
     if (name == job_key_variable) facts.job_key = shortened(entry.substr(equals + 1));
-    if (std::ranges::find(kIdentityVariables, name) != kIdentityVariables.end()) {
+    if (is_identity_variable(name)) {
       facts.environment.emplace(name, shortened(entry.substr(equals + 1)));
     }
   }

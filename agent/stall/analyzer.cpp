@@ -147,14 +147,19 @@ Period Analyzer::preview() const {
   return period;
 }
 
-std::set<Pid> Analyzer::trainers() const {
-  std::set<Pid> pids;
+Roles Analyzer::roles() const {
+  Roles roles;
   for (const Job& job : tracker_.jobs()) {
     for (const Rank& rank : job.ranks) {
-      if (!tracker_.tasks().threads.at(rank.trainer).latest.exited) pids.insert(rank.pid);
+      if (tracker_.tasks().threads.at(rank.trainer).latest.exited) continue;
+      roles.ranks.insert(rank.pid);
+      roles.trainers.insert(rank.trainer);
     }
   }
-  return pids;
+  for (const auto& [pid, process] : tracker_.tasks().processes) {
+    if (process.leader.name == "pt_data_worker") roles.named_workers.insert(pid);
+  }
+  return roles;
 }
 
 std::vector<Period> Analyzer::add(Frame frame) {

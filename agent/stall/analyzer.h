@@ -20,6 +20,13 @@
 
 namespace whystall {
 
+// What the collectors need to know of the ranks that are running.
+struct Roles {
+  std::set<Pid> ranks;          // whose CUDA calls to probe
+  std::set<Tid> trainers;       // whose stacks to sample closely
+  std::set<Pid> named_workers;  // whose stacks would tell nothing new
+};
+
 class Analyzer {
  public:
   // A tick is settled `hindsight` after it ends. By then most of its waits have ended, and more is
@@ -39,8 +46,7 @@ class Analyzer {
   // The node's part of the latest tick, which needs no hindsight. It has no jobs.
   const Period& latest() const { return latest_; }
 
-  // The processes of the ranks that are running.
-  std::set<Pid> trainers() const;
+  Roles roles() const;
 
  private:
   std::vector<Period> settle_until(Nanos time);

@@ -50,7 +50,7 @@ std::map<PeerId, Endpoint> peers_to_probe(const Period& tick, double threshold) 
 }
 
 Needs needs_of(const Analyzer& analyzer, double threshold) {
-  return {peers_to_probe(analyzer.preview(), threshold), analyzer.trainers()};
+  return {peers_to_probe(analyzer.preview(), threshold), analyzer.roles()};
 }
 
 }  // namespace whystall

@@ -11,7 +11,7 @@ bool waits_for_io(const Period& tick);
 // What to do between one frame and the next.
 struct Needs {
   std::map<PeerId, Endpoint> peers_to_probe;
-  std::set<Pid> trainers;  // whose CUDA calls to probe
+  Roles roles;
 };
 Needs needs_of(const Analyzer& analyzer, double threshold);
 

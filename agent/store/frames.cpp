@@ -69,6 +69,10 @@ void convert_news(Frame& frame, Form to) {
       if (to == Form::relative) swap_with_remainders(slice);
     }
   }
+  if (frame.stacks) {
+    for (StackSample& sample : frame.stacks->samples)
+      sample.time = (to == Form::relative ? minus : plus)(sample.time, frame.time);
+  }
   const auto convert_series = [&](auto& table) {
     for (auto& [key, samples] : table) {
       Nanos series_reached = frame.time;
@@ -156,7 +160,8 @@ Result<Frame> FrameUnpacker::unpack(const Block& block) {
                 "has a frame that inflates past the limit of " + format_bytes(kRoomForFrame),
                 "record fewer jobs at a time");
   }
-  if (!reader.is_sound() || frame.time != block.time || !has_real_times(frame))
+  if (!reader.is_sound() || frame.time != block.time || !has_real_times(frame) ||
+      (frame.stacks && !frame.stacks->is_sound()))
     return damaged("a frame makes no sense");
   return frame;
 }

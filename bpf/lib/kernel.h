@@ -20,7 +20,7 @@ enum {
   S_IFDIR = 0040000,
   S_IFCHR = 0020000,
 };
-enum { AF_UNIX = 1, O_CREAT = 0100 };
+enum { AF_UNIX = 1, O_CREAT = 0100, POLLIN = 1 };
 enum { MINORBITS = 20 };  // a device number is major << MINORBITS | minor
 
 static __always_inline __u32 disk_number(const struct gendisk* disk) {

@@ -8,6 +8,15 @@
 // The call number is shifted up to where the stack pointers of one thread seldom differ.
 enum { CALL_SITE_SHIFT = 23 };
 
+enum {
+  // A run of writes is a checkpoint's from this size. A step's log lines are far smaller.
+  BULK_BYTES = 64 << 10,
+  // The run ends with a sleep for anything else, or with this much CPU time between two sleeps.
+  WRITES_APART_NS = 20000000,
+  // A page fault can sleep several times, with no more CPU time than this in between.
+  WITHIN_ONE_FAULT_NS = 20000,
+};
+
 const volatile __u8 call_table[WS_CALL_TABLE_SIZE];
 
 static __always_inline struct file* open_file(const struct task_struct* task, __u32 fd) {
@@ -15,6 +24,19 @@ static __always_inline struct file* open_file(const struct task_struct* task, __
   struct file* file = NULL;
   if (fd < table->max_fds) bpf_probe_read_kernel(&file, sizeof(void*), table->fd + fd);
   return file;
+}
+
+static __always_inline __u8 call_class(const struct entry* entry) {
+  __u64 number = entry->call;
+  barrier_var(number);
+  return number < WS_CALL_TABLE_SIZE ? call_table[number] : WS_CALL_OTHER;
+}
+
+// Null for any other kind of file.
+static __always_inline const struct sock* socket_of(const struct file* file) {
+  if ((BPF_CORE_READ(file, f_inode, i_mode) & S_IFMT) != S_IFSOCK) return NULL;
+  const struct socket* socket = BPF_CORE_READ(file, private_data);
+  return BPF_CORE_READ(socket, sk);
 }
 
 // For a file, a directory or a block device, sets thread->who and returns `file_kind`.
@@ -25,12 +47,12 @@ static __always_inline __u32 classify_descriptor(struct thread* thread,
   if (!file) return WS_WAIT_OTHER;
   const struct inode* inode = BPF_CORE_READ(file, f_inode);
   const __u32 type = BPF_CORE_READ(inode, i_mode) & S_IFMT;
-  if (type == S_IFSOCK) {
-    const struct socket* socket = BPF_CORE_READ(file, private_data);
-    const bool local = BPF_CORE_READ(socket, sk, __sk_common.skc_family) == AF_UNIX;
-    return local ? WS_WAIT_CHANNEL : WS_WAIT_SOCKET;
+  if (type != S_IFREG && type != S_IFDIR && type != S_IFBLK) {
+    if (file_kind == WS_WAIT_WRITE) thread->marks = WS_MARK_SENDS;
+    const struct sock* sk = type == S_IFSOCK ? socket_of(file) : NULL;
+    return sk && BPF_CORE_READ(sk, __sk_common.skc_family) != AF_UNIX ? WS_WAIT_SOCKET
+                                                                      : WS_WAIT_CHANNEL;
   }
-  if (type != S_IFREG && type != S_IFDIR && type != S_IFBLK) return WS_WAIT_CHANNEL;
   // A device's own file lies in /dev, which says nothing of where its data is.
   thread->who = type == S_IFBLK ? BPF_CORE_READ(inode, i_rdev) : BPF_CORE_READ(inode, i_sb, s_dev);
   return file_kind;
@@ -55,32 +77,41 @@ static __always_inline __u32 classify_events(struct thread* thread) {
 static __always_inline __u32 classify_poll(struct thread* thread, const struct task_struct* task,
                                            const struct entry* entry, bool is_current) {
   const __u32 descriptors = entry->args[1];
-  __u32 fd = 0;
+  struct {
+    __u32 fd;
+    __u16 events;
+  } polled = {};
   if (descriptors == 0) return WS_WAIT_TIMER;
   if (descriptors > 1 || !is_current ||
-      bpf_probe_read_user(&fd, sizeof(fd), (const void*)entry->args[0])) {
+      bpf_probe_read_user(&polled, sizeof(polled), (const void*)entry->args[0])) {
     return classify_events(thread);
   }
-  return classify_descriptor(thread, task, fd, WS_WAIT_CHANNEL);
+  if (!(polled.events & POLLIN)) thread->marks = WS_MARK_SENDS;
+  return classify_descriptor(thread, task, polled.fd, WS_WAIT_CHANNEL);
 }
 
 static __always_inline __u32 classify_fault(struct thread* thread, bool for_io) {
-  if (!for_io && !thread->added_page) return WS_WAIT_MEMORY;
+  const bool goes_on = thread->kind == WS_WAIT_FAULT &&
+                       thread->ran_ns - thread->ran_until_sleep_ns < WITHIN_ONE_FAULT_NS;
+  if (!for_io && !thread->added_page && !goes_on) return WS_WAIT_MEMORY;
   thread->who = thread->faulted_filesystem;
   return WS_WAIT_FAULT;
+}
+
+// The kernel copies between files through a pipe of the task's own, which is empty while it reads.
+static __always_inline bool writes_its_copy(const struct task_struct* task) {
+  const struct pipe_inode_info* pipe = task->splice_pipe;
+  return pipe && BPF_CORE_READ(pipe, head) != BPF_CORE_READ(pipe, tail);
 }
 
 static __always_inline __u32 classify_call(struct thread* thread, const struct task_struct* task,
                                            const struct entry* entry, bool is_current) {
   const bool for_io = BPF_CORE_READ_BITFIELD(task, in_iowait);
-  __u64 number = entry->call;
   if (entry->call < 0) return classify_fault(thread, for_io);
-  barrier_var(number);
-  const __u8 call = number < WS_CALL_TABLE_SIZE ? call_table[number] : WS_CALL_OTHER;
 
   __u32 fd = entry->args[0];
   __u32 kind = WS_WAIT_METADATA;
-  switch (call) {
+  switch (call_class(entry)) {
     case WS_CALL_CHANNEL:
       return WS_WAIT_CHANNEL;
     case WS_CALL_SLEEP:
@@ -110,9 +141,13 @@ static __always_inline __u32 classify_call(struct thread* thread, const struct t
       break;
     case WS_CALL_INSPECT:
       break;
-    case WS_CALL_READ_SECOND:
-      fd = entry->args[1];
-      kind = WS_WAIT_READ;
+    case WS_CALL_SEND_FILE:
+      kind = writes_its_copy(task) ? WS_WAIT_WRITE : WS_WAIT_READ;
+      if (kind == WS_WAIT_READ) fd = entry->args[1];
+      break;
+    case WS_CALL_COPY:
+      kind = writes_its_copy(task) ? WS_WAIT_WRITE : WS_WAIT_READ;
+      if (kind == WS_WAIT_WRITE) fd = entry->args[2];
       break;
     case WS_CALL_READ:
       kind = WS_WAIT_READ;
@@ -139,22 +174,49 @@ static __always_inline void note_file_wait(struct thread* thread) {
   thread->last_wrote = thread->kind >= WS_WAIT_CHANGE;
 }
 
-// Sets thread->kind, who and detail.
+// The bytes of the call in progress, which the task's count does not have yet. Only write() and
+// pwrite() have them as an argument, and the calls that copy a file are never a log's.
+static __always_inline __u64 bytes_being_written(const struct entry* entry) {
+  const __u8 call = call_class(entry);
+  if (call == WS_CALL_SEND_FILE || call == WS_CALL_COPY || call == WS_CALL_SYNC_ALL)
+    return BULK_BYTES;
+  return call == WS_CALL_WRITE ? entry->args[2] : 0;
+}
+
+// Tells a log's writes and syncs from a checkpoint's.
+static __always_inline void weigh_writes(struct thread* thread, const struct task_struct* task,
+                                         const struct entry* entry, bool was_writing) {
+  if (!bpf_core_field_exists(task->ioac.wchar)) return;
+  if (!was_writing || thread->ran_ns - thread->ran_until_sleep_ns > WRITES_APART_NS)
+    thread->written_before = thread->written;
+  thread->written = task->ioac.wchar;
+  if (thread->kind < WS_WAIT_CHANGE || thread->kind > WS_WAIT_SYNC) return;
+  if (thread->written - thread->written_before + bytes_being_written(entry) < BULK_BYTES)
+    thread->marks = WS_MARK_SMALL_WRITE;
+}
+
+// Sets thread->kind, who, detail and marks.
 static __always_inline void classify(struct thread* thread, struct task_struct* task,
                                      bool is_current) {
   const struct entry entry = task_entry(task);
+  // A writer also looks files up, and waits for Python's lock.
+  const bool was_writing = (thread->kind >= WS_WAIT_METADATA && thread->kind <= WS_WAIT_SYNC) ||
+                           (thread->marks & WS_MARK_GIL);
   thread->who = 0;
   thread->detail = 0;
+  thread->marks = 0;
   thread->kind =
       task->__state & TASK_HALTED ? WS_WAIT_OTHER : classify_call(thread, task, &entry, is_current);
   if (thread->kind <= WS_WAIT_SYNC) {
     note_file_wait(thread);
-  } else if (thread->kind == WS_WAIT_CHANNEL) {
+  } else if (thread->kind <= WS_WAIT_TIMER) {
     // The depth of the user stack tells call sites apart without reading it.
     thread->who = 0;
     thread->detail |=
         (entry.stack_pointer ^ (entry.call << CALL_SITE_SHIFT)) & ~WS_SITE_AWAITS_EVENTS;
   }
+  weigh_writes(thread, task, &entry, was_writing);
+  thread->ran_until_sleep_ns = thread->ran_ns;
   thread->fuse_metadata = false;
   thread->sent_bio = false;
   thread->added_page = false;

@@ -4,6 +4,7 @@
 // stall has exact bounds. The rate is therefore bound by threads and time, never by I/O.
 #pragma once
 
+#include "sched/ring.h"
 #include "sched/thread.h"
 
 enum {
@@ -13,24 +14,9 @@ enum {
   EXACT_WAIT_NS = 5000000,
   // A slice that has no room for another kind of wait ends early, but not sooner than this.
   SHORTEST_SLICE_NS = 1000000,
+  // Once a slice has this many waits, further ones that differ only in their place are summed.
+  MOST_WAITS_BY_PLACE = 5,
 };
-
-// The buffer may fill to one part in this many before user space is woken. The rest is the room
-// that it has to respond.
-enum { RING_BYTES = 2 << 20, WAKE_AT_PART = 4 };
-
-struct {
-  __uint(type, BPF_MAP_TYPE_RINGBUF);
-  __uint(max_entries, RING_BYTES);
-} records SEC(".maps");
-
-// User space drains the buffer on every tick, so it is only woken to prevent a loss.
-static __always_inline void send(void* record, __u64 size) {
-  const bool filling = bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) >
-                       bpf_ringbuf_query(&records, BPF_RB_RING_SIZE) / WAKE_AT_PART;
-  if (bpf_ringbuf_output(&records, record, size, filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
-    count_lost();
-}
 
 // Global functions are verified once, whatever the number of callers.
 __noinline int end_slice(struct ws_slice* slice, __u64 end_ns) {
@@ -52,14 +38,16 @@ __noinline int add_wait(struct ws_slice* slice, const struct ws_wait* wait, __u6
   if (!slice || !wait) return 0;
   for (__u32 i = 0; i < WS_SLICE_WAITS && i < slice->wait_count; ++i) {
     struct ws_wait* same = &slice->waits[i];
-    if (same->kind != wait->kind || same->who != wait->who) continue;
+    if (same->kind != wait->kind || same->who != wait->who || same->marks != wait->marks) continue;
     if (wait->kind == WS_WAIT_UNANSWERED && same->detail != wait->detail) continue;
+    if (same->place != wait->place && slice->wait_count < MOST_WAITS_BY_PLACE) continue;
     same->count += wait->count;
     same->slept_ns += wait->slept_ns;
     same->delay_ns += wait->delay_ns;
     if (wait->slept_ns > same->longest_ns) {
       same->longest_ns = wait->slept_ns;
       same->detail = wait->detail;
+      same->place = wait->place;
     }
     return 0;
   }

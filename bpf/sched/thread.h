@@ -4,6 +4,7 @@
 
 #include "lib/maps.h"
 #include "lib/pids.h"
+#include "python/thread.h"
 #include "whystall/sched.h"
 
 struct thread {
@@ -23,7 +24,18 @@ struct thread {
   __u64 ran_ns;  // total CPU time, up to since_ns
 
   // What the current or last sleep was for.
-  __u32 kind, who, detail;
+  __u32 kind, who, detail, marks;
+
+  // Set by bpf/python.bpf.c after each switch-out: where in its code the thread is, and whether
+  // each of its long sleeps is worth a slice of its own.
+  __u32 place;
+  bool is_trainer;
+
+  bool outside;  // of any job, so the processes that it starts are not followed
+
+  // Its count of bytes written, at its last sleep and before its present run of writes.
+  __u64 written, written_before;
+  __u64 ran_until_sleep_ns;
 
   // Clues for sleeps whose system call names no file.
   __u32 last_filesystem;
@@ -32,6 +44,7 @@ struct thread {
   bool fuse_metadata, sent_bio, added_page, last_wrote;
 
   __u32 parent_pid, parent_tid;  // at birth, since orphans are reparented
+  struct python_thread python;
   struct ws_slice slice;
 };
 
@@ -47,6 +60,14 @@ static __always_inline struct thread* watched(struct task_struct* task) {
   if (!task->bpf_storage) return NULL;
   struct thread* thread = bpf_task_storage_get(&threads, task, NULL, 0);
   return thread && thread->since_ns ? thread : NULL;
+}
+
+static __always_inline struct ws_wait current_sleep(const struct thread* thread) {
+  return (struct ws_wait){.kind = thread->kind,
+                          .marks = thread->marks,
+                          .who = thread->who,
+                          .detail = thread->detail,
+                          .place = thread->place};
 }
 
 // The caller sets the phase and then since_ns.
@@ -70,6 +91,7 @@ static __always_inline void describe(struct ws_task* out, const struct task_stru
   *out = (struct ws_task){
       .type = WS_RECORD_EXIT,
       .forked = (task->group_leader->flags & PF_FORKNOEXEC) != 0,
+      .outside = thread && thread->outside,
       .tid = thread_id(task),
       .pid = process_id(task),
       .parent_pid = thread ? thread->parent_pid : 0,

@@ -7,16 +7,17 @@
 // the programs are the same on every architecture.
 enum ws_call {
   WS_CALL_OTHER,
-  WS_CALL_READ,         // the first argument is the descriptor
-  WS_CALL_READ_SECOND,  // the second one is
-  WS_CALL_WRITE,        // first argument
-  WS_CALL_SYNC,         // first argument
-  WS_CALL_SYNC_ALL,     // no descriptor
-  WS_CALL_INSPECT,      // metadata by descriptor
-  WS_CALL_LOOKUP,       // metadata by path
-  WS_CALL_LOOKUP_AT,    // by path, or by the descriptor in the first argument
-  WS_CALL_OPEN_AT,      // flags in the third argument
-  WS_CALL_CHANGE,       // rename, unlink and the like
+  WS_CALL_READ,       // the first argument is the descriptor
+  WS_CALL_SEND_FILE,  // to the first, from the second
+  WS_CALL_COPY,       // from the first, to the third
+  WS_CALL_WRITE,      // first argument
+  WS_CALL_SYNC,       // first argument
+  WS_CALL_SYNC_ALL,   // no descriptor
+  WS_CALL_INSPECT,    // metadata by descriptor
+  WS_CALL_LOOKUP,     // metadata by path
+  WS_CALL_LOOKUP_AT,  // by path, or by the descriptor in the first argument
+  WS_CALL_OPEN_AT,    // flags in the third argument
+  WS_CALL_CHANGE,     // rename, unlink and the like
   WS_CALL_CLOSE,
   WS_CALL_ASYNC_IO,
   WS_CALL_POLL,
@@ -40,11 +41,12 @@ enum ws_wait_kind {
   WS_WAIT_CHANNEL,      // still in progress
   WS_WAIT_THREAD,       // ended by the watched thread `who`
   WS_WAIT_THREAD_EXIT,  // ended by that thread's exit
-  WS_WAIT_STRANGER,     // ended by a task that is not watched
+  WS_WAIT_STRANGER,     // ended by the process `who`, which is not watched
   WS_WAIT_UNANSWERED,   // ended by an interrupt: a time-out, a packet, a GPU
-  // The rest.
-  WS_WAIT_SOCKET,
+  // With a call site too.
+  WS_WAIT_SOCKET,  // `who` ended it over loopback: a watched thread, or a process with WS_STRANGER
   WS_WAIT_TIMER,
+  // The rest.
   WS_WAIT_MEMORY,
   WS_WAIT_OTHER,
 };
@@ -52,19 +54,30 @@ enum ws_wait_kind {
 // Set in the call site of a wait for any of several descriptors, as in an event loop.
 enum { WS_SITE_AWAITS_EVENTS = 1 };
 
+// No thread ID has this bit.
+enum { WS_STRANGER = 1 << 29 };
+
+enum ws_mark {
+  WS_MARK_GIL = 1,          // it is for Python's global lock
+  WS_MARK_SENDS = 2,        // for room in a pipe or a socket
+  WS_MARK_SMALL_WRITE = 4,  // for a file that has just been given too little to be a checkpoint
+};
+
 // The sleeps of one kind within a slice.
 struct ws_wait {
-  __u32 kind;
+  __u8 kind;
+  __u8 marks;
+  __u16 count;
   __u32 who;
   __u32 detail;
-  __u32 count;
+  __u32 place;  // in a Python trainer's code, or 0
   __u64 slept_ns;
   __u64 longest_ns;
   __u64 delay_ns;  // waiting for a CPU afterwards
 };
 WS_ASSERT_SIZE(struct ws_wait, 40);
 
-enum ws_record_type { WS_RECORD_SLICE, WS_RECORD_EXIT };
+enum ws_record_type { WS_RECORD_SLICE, WS_RECORD_EXIT, WS_RECORD_STACK };
 enum { WS_SLICE_WAITS = 8 };
 
 // How one thread spent a stretch of time. The ring buffer carries only the waits in use.
@@ -82,7 +95,8 @@ WS_ASSERT_SIZE(struct ws_slice, 360);
 
 struct ws_task {
   __u16 type;
-  __u16 forked;  // the process has not called exec since its fork
+  __u8 forked;   // the process has not called exec since its fork
+  __u8 outside;  // it is watched only since a job waits for it
   __u32 tid;
   __u32 pid;
   __u32 parent_pid;

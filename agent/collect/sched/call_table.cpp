@@ -14,8 +14,9 @@ void fill_call_table(std::span<std::uint8_t> table) {
   };
   set(WS_CALL_READ,
       {SYS_read, SYS_pread64, SYS_readv, SYS_preadv, SYS_preadv2, SYS_readahead, SYS_fadvise64,
-       SYS_splice, SYS_copy_file_range, SYS_recvfrom, SYS_recvmsg, SYS_recvmmsg, SYS_connect});
-  set(WS_CALL_READ_SECOND, {SYS_sendfile});
+       SYS_splice, SYS_recvfrom, SYS_recvmsg, SYS_recvmmsg, SYS_connect});
+  set(WS_CALL_SEND_FILE, {SYS_sendfile});
+  set(WS_CALL_COPY, {SYS_copy_file_range});
   set(WS_CALL_WRITE, {SYS_write, SYS_pwrite64, SYS_writev, SYS_pwritev, SYS_pwritev2, SYS_ftruncate,
                       SYS_fallocate, SYS_sendto, SYS_sendmsg, SYS_sendmmsg});
   set(WS_CALL_SYNC, {SYS_fsync, SYS_fdatasync, SYS_sync_file_range, SYS_syncfs});

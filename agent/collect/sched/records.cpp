@@ -13,7 +13,10 @@ namespace {
 static_assert(int{WS_WAIT_SYNC} == static_cast<int>(WaitKind::sync) &&
               int{WS_WAIT_UNANSWERED} == static_cast<int>(WaitKind::unanswered) &&
               int{WS_WAIT_OTHER} == static_cast<int>(WaitKind::other) &&
-              WS_SITE_AWAITS_EVENTS == kEventsSite);
+              WS_SITE_AWAITS_EVENTS == kEventsSite && WS_STRANGER == kStrangerBit &&
+              WS_MARK_GIL == static_cast<int>(Mark::gil) &&
+              WS_MARK_SENDS == static_cast<int>(Mark::sends) &&
+              WS_MARK_SMALL_WRITE == static_cast<int>(Mark::small_write));
 
 // What is missing from the end reads as zero.
 template <typename Record>
@@ -25,6 +28,12 @@ Record decode(std::string_view bytes) {
 
 Nanos nanos(__u64 value) { return static_cast<Nanos>(value); }
 
+// Most of these are zero, and what is absent takes no room in a recording.
+template <typename Value>
+std::optional<Value> unless_zero(Value value) {
+  return value ? std::optional(value) : std::nullopt;
+}
+
 Wait to_wait(const ws_wait& raw) {
   return {static_cast<WaitKind>(std::min<__u32>(raw.kind, WS_WAIT_OTHER)),
           raw.who,
@@ -32,7 +41,9 @@ Wait to_wait(const ws_wait& raw) {
           raw.count,
           nanos(raw.slept_ns),
           nanos(raw.longest_ns),
-          nanos(raw.delay_ns)};
+          nanos(raw.delay_ns),
+          unless_zero(raw.marks),
+          unless_zero(raw.place)};
 }
 
 Slice to_slice(const ws_slice& raw) {
@@ -54,7 +65,8 @@ ThreadSample to_thread(const ws_task& raw) {
           .started = nanos(raw.started_ns),
           .forked = raw.forked != 0,
           .exec_count = raw.exec_count,
-          .read_chars = raw.read_chars};
+          .read_chars = raw.read_chars,
+          .outside = unless_zero(raw.outside != 0)};
 }
 
 // The phase in progress, as a slice of its own.
@@ -89,14 +101,17 @@ void add_snapshot(const ws_snapshot& snapshot, Frame& frame) {
 
 }  // namespace
 
-void add_record(std::string_view bytes, Frame& frame) {
-  if (decode<__u16>(bytes) == WS_RECORD_SLICE) {
+bool add_record(std::string_view bytes, Frame& frame) {
+  const auto type = decode<__u16>(bytes);
+  if (type == WS_RECORD_STACK) return false;
+  if (type == WS_RECORD_SLICE) {
     frame.slices.push_back(to_slice(decode<ws_slice>(bytes)));
-    return;
+    return true;
   }
   const auto task = decode<ws_task>(bytes);
   frame.threads.push_back(to_thread(task));
   frame.threads.back().exited = nanos(task.seen_ns);
+  return true;
 }
 
 void add_snapshots(std::string_view bytes, Frame& frame) {

@@ -7,8 +7,8 @@
 
 namespace whystall {
 
-// One record of the ring buffer.
-void add_record(std::string_view bytes, Frame& frame);
+// One record of the ring buffer. Returns false for a stack, which is another collector's.
+bool add_record(std::string_view bytes, Frame& frame);
 
 // The whole output of the task iterator.
 void add_snapshots(std::string_view bytes, Frame& frame);

@@ -41,12 +41,14 @@ StartedCollector start_sched(CollectorSetup& setup) {
   std::unique_ptr<SchedCollector> collector(
       new SchedCollector(std::make_unique<Programs>(std::move(*bpf), std::move(*tasks))));
   Programs& programs = *collector->programs_;
-  const auto on_record = [](void* frame, void* data, std::size_t size) {
-    add_record({static_cast<const char*>(data), size}, *static_cast<Frame*>(frame));
+  const auto on_record = [](void* context, void* data, std::size_t size) {
+    auto& self = *static_cast<SchedCollector*>(context);
+    const std::string_view bytes(static_cast<const char*>(data), size);
+    if (!add_record(bytes, self.pending_) && self.on_stack) self.on_stack(bytes);
     return 0;
   };
   programs.ring.reset(ring_buffer__new(bpf_map__fd(programs.bpf->maps.records), on_record,
-                                       &collector->pending_, nullptr));
+                                       collector.get(), nullptr));
   if (!programs.ring) return fail_errno("map the ring buffer", errno);
   // Find out now, not at the first job, whether they can be attached.
   return collector->hooks_.set_attached(true).map([&] { return std::move(collector); });
@@ -70,6 +72,17 @@ Result<> SchedCollector::watch(const std::set<Pid>& roots) {
   return hooks_.set_attached(true);
 }
 
+// They are taken in at once, since the next tick's stall could not be followed without them.
+Result<> SchedCollector::watch_outsiders(const std::set<Pid>& processes) {
+  if (processes.empty() || !hooks_.attached()) return {};
+  sched_bpf& bpf = *programs_->bpf;
+  for (const Pid pid : processes) add_zeroed_entry(bpf.maps.outsiders, pid);
+  bpf.bss->adopting = 1;
+  has_new_outsiders_ = true;
+  return programs_->tasks.run().and_then(
+      [&](const std::string& /*snapshots*/) { return clear_map<__u32, __u8>(bpf.maps.outsiders); });
+}
+
 void SchedCollector::release(const std::set<Pid>& processes) {
   // If the map is full, the rest stay watched and are released in the next tick.
   for (const Pid pid : processes) {
@@ -88,12 +101,12 @@ void SchedCollector::drain() { ring_buffer__consume(programs_->ring.get()); }
 Result<> SchedCollector::collect(Frame& frame) {
   sched_bpf& bpf = *programs_->bpf;
   frame.node.lost_events += bpf.bss->lost_events;
-  has_just_adopted_ = adoption_passes_ > 0;
+  has_just_adopted_ = std::exchange(has_new_outsiders_, false) || adoption_passes_ > 0;
   if (!hooks_.attached()) return {};
 
   // The snapshots are taken before the buffer is drained. In the other order, a slice that ended in
   // between would be in neither.
-  bpf.bss->adopting = has_just_adopted_;
+  bpf.bss->adopting = adoption_passes_ > 0;
   const auto snapshots = programs_->tasks.run();
   if (!snapshots) return Failure(snapshots.error());
   add_snapshots(*snapshots, frame);
@@ -121,6 +134,8 @@ Result<> SchedCollector::collect(Frame& frame) {
 }
 
 const bpf_map* SchedCollector::threads() const { return programs_->bpf->maps.threads; }
+
+const bpf_map* SchedCollector::records() const { return programs_->bpf->maps.records; }
 
 const bpf_map* watched_threads(const CollectorSet& collectors) {
   const auto* sched = collectors.find<SchedCollector>();

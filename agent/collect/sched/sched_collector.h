@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <set>
 
@@ -21,6 +22,9 @@ class SchedCollector final : public Collector {
   // Watches these processes and their descendants, present and future, from the next collect().
   Result<> watch(const std::set<Pid>& roots);
 
+  // Watches these from now on as outsiders, unless they are watched already.
+  Result<> watch_outsiders(const std::set<Pid>& processes);
+
   // Stops watching these, but not their descendants, from the next collect().
   void release(const std::set<Pid>& processes);
 
@@ -30,6 +34,11 @@ class SchedCollector final : public Collector {
   // Whether the last collect() took in processes that were running before they were watched.
   bool has_just_adopted() const { return has_just_adopted_; }
   const bpf_map* threads() const;
+
+  // Another collector's programs can share the ring buffer. Their records, which have the type
+  // WS_RECORD_STACK, are given to this.
+  const bpf_map* records() const;
+  std::function<void(std::string_view)> on_stack;
 
   // Readable when the ring buffer is filling up, and drain() should not wait for the next tick.
   int filling_descriptor() const;
@@ -49,6 +58,7 @@ class SchedCollector final : public Collector {
   FileWaitTotals file_waits_;
   int adoption_passes_ = 0;
   bool has_just_adopted_ = false;
+  bool has_new_outsiders_ = false;
   Result<> sees_all_jobs_;
 };
 

@@ -17,6 +17,33 @@ namespace whystall {
 // The share of its time that a job may lose and be healthy.
 inline constexpr double kDefaultThreshold = 0.1;
 
+// All of a trainer's time is in one of these parts.
+enum class TimePart : std::uint8_t {
+  input,
+  checkpoint,
+  overhead,
+  other_ranks,
+  compute,
+  unexplained
+};
+
+inline constexpr std::array kTimeParts{TimePart::input,    TimePart::checkpoint,
+                                       TimePart::overhead, TimePart::other_ranks,
+                                       TimePart::compute,  TimePart::unexplained};
+
+constexpr std::string_view name_of(TimePart part) {
+  constexpr std::array<std::string_view, kTimeParts.size()> kNames{
+      "input", "checkpoint", "overhead", "other_ranks", "compute", "unexplained"};
+  return kNames[static_cast<std::size_t>(part)];
+}
+
+constexpr bool is_known(TimePart part) { return part <= TimePart::unexplained; }
+
+// A wait for other ranks is no loss of its own: it is the late rank's loss, seen from outside.
+constexpr bool is_loss(TimePart part) {
+  return part != TimePart::other_ranks && part != TimePart::compute;
+}
+
 // A stretch of the data's way to the GPU. Hops are stored by number, so a new one goes at the end.
 enum class Hop : std::uint8_t { endpoint, network, ingest, gpu_transfer, unattributed };
 
@@ -49,6 +76,7 @@ inline constexpr std::string_view client_throttling = "client_throttling";
 inline constexpr std::string_view network_congestion = "network_congestion";
 inline constexpr std::string_view checkpoint = "checkpoint";
 inline constexpr std::string_view gpu_transfer = "gpu_transfer";
+inline constexpr std::string_view trainer_overhead = "trainer_overhead";
 inline constexpr std::string_view unknown = "unknown";
 }  // namespace cause_name
 
@@ -74,7 +102,7 @@ enum class HopBasis : std::uint8_t {
 };
 
 // The class in verdict/explain_*.cpp that has a method with the reason's name.
-enum class Explainer : std::uint8_t { storage, remote, node, gpu };
+enum class Explainer : std::uint8_t { storage, remote, node, gpu, trainer };
 
 // The columns are number, name, cause_name, Hop, ReasonGroup, HopBasis, Explainer, and the
 // collector without which the reason is absent from the metrics instead of zero ({} for none).
@@ -101,7 +129,10 @@ enum class Explainer : std::uint8_t { storage, remote, node, gpu };
   ROW(16, host_network,    client_throttling,   ingest,       remote,   direct,     remote,  {}) \
   ROW(17, rdma,            network_congestion,  network,      remote,   direct,     storage, kRdmaCollector) \
   ROW(18, slow_copy,       gpu_transfer,        gpu_transfer, copies,   direct,     gpu,     {}) \
-  ROW(19, unknown,         unknown,             unattributed, none,     direct,     node,    {})
+  ROW(19, unknown,         unknown,             unattributed, none,     direct,     node,    {}) \
+  ROW(20, blocking_call,   trainer_overhead,    ingest,       none,     direct,     trainer, {}) \
+  ROW(21, gil,             trainer_overhead,    ingest,       none,     direct,     trainer, kPythonCollector) \
+  ROW(22, garbage_collection, trainer_overhead, ingest,       none,     direct,     trainer, kPythonCollector)
 // clang-format on
 
 enum class Reason : std::uint8_t {

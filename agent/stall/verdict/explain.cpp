@@ -64,6 +64,8 @@ void explain_cause(const RankContext& context, const Blame& blame, Cause& cause)
       return explain_remote(context, blame, cause);
     case Explainer::node:
       return explain_node(context, blame, cause);
+    case Explainer::trainer:
+      return;
     case Explainer::gpu:
       return explain_gpu(context, blame, cause);
   }

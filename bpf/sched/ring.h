@@ -1,0 +1,21 @@
+// The ring buffer, which carries slices, exits and Python stacks to user space.
+#pragma once
+
+#include "lib/maps.h"
+
+// The buffer may fill to one part in this many before user space is woken. The rest is the room
+// that it has to respond.
+enum { RING_BYTES = 2 << 20, WAKE_AT_PART = 4 };
+
+struct {
+  __uint(type, BPF_MAP_TYPE_RINGBUF);
+  __uint(max_entries, RING_BYTES);
+} records SEC(".maps");
+
+// User space drains the buffer on every tick, so it is only woken to prevent a loss.
+static __always_inline void send(void* record, __u64 size) {
+  const bool filling = bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) >
+                       bpf_ringbuf_query(&records, BPF_RB_RING_SIZE) / WAKE_AT_PART;
+  if (bpf_ringbuf_output(&records, record, size, filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
+    count_lost();
+}
