@@ -8,6 +8,8 @@ namespace whystall {
 struct JobSeries : Subject {
   Metric trainer_seconds{this, "whystall_trainer_seconds_total", counter, "workload",
                          "Time for which trainers were watched, summed over ranks."};
+  Metric job_seconds{this, "whystall_job_seconds_total", counter, "workload part",
+                     "The job's time on this node by part, counted once for ranks in lockstep."};
   Metric stall_seconds{this, "whystall_stall_seconds_total", counter, "workload hop reason",
                        "Time that trainers waited for input, summed over ranks."};
   Metric rank_stall_seconds{this, "whystall_rank_stall_seconds_total", counter, "workload rank",
