@@ -1,6 +1,7 @@
 """Every planted fault against its verdict, as a confusion matrix."""
 
 import argparse
+import dataclasses
 import statistics
 import sys
 import traceback
@@ -20,7 +21,7 @@ def run_stalls(names, options):
     outcomes, crashes = [], 0
     print(f"{'scenario':24}{'stack':8}{'truth':>6}{'found':>6}  verdict")
     for name in names:
-        for stack in options.stack or torch_stacks():
+        for stack in runner.stacks_of(name, options.stack or torch_stacks()):
             try:
                 with runner.SurveyLab(stack, options.seconds) as lab:
                     runner.run_scenario(name, lab)
@@ -63,7 +64,11 @@ def run_path(name):
 def main():
     parser = argparse.ArgumentParser(prog="scripts/accuracy", description=__doc__)
     names = [*runner.NAMES, *path_scenarios.SCENARIOS]
-    parser.add_argument("scenarios", nargs="*", help="gpu, paths, or any of: " + ", ".join(names))
+    parser.add_argument(
+        "scenarios",
+        nargs="*",
+        help="libraries (see its --help), gpu, paths, or any of: " + ", ".join(names),
+    )
     parser.add_argument(
         "--stack",
         action="append",
@@ -76,18 +81,20 @@ def main():
     parser.add_argument(
         "--seed", type=int, default=0, help="of the first draw; the others count on"
     )
+    parser.add_argument("--no-stacks", action="store_true", help="draw with no python collector")
     kinds = parser.add_mutually_exclusive_group()
     kinds.add_argument("--onset", action="store_true", help="time a running agent's verdicts")
     kinds.add_argument("--wide", action="store_true", help="draw long steps and helper processes")
     options = parser.parse_args()
-    if (options.onset or options.wide) and options.random is None:
-        parser.error("--onset and --wide need --random")
+    if (options.onset or options.wide or options.no_stacks) and options.random is None:
+        parser.error("--onset, --wide and --no-stacks need --random")
     if options.random is not None:
         if options.scenarios or options.random < 1:
             parser.error("--random takes a count of 1 or more, and no scenario")
         enter_private_namespaces()
         make, stacks = wide_draw if options.wide else Draw.of, options.stack or torch_stacks()
         draws = [make(options.seed + n, stacks) for n in range(options.random)]
+        draws = [dataclasses.replace(draw, reads_stacks=not options.no_stacks) for draw in draws]
         if options.onset:
             sys.exit(0 if run_onsets(draws) else 1)
         sys.exit(0 if run_draws(draws, options.seconds, options.verbose) else 1)

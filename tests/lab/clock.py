@@ -14,7 +14,7 @@ class Clock:
 
     @classmethod
     def parse(cls, text):
-        """From the log that workload/common.py writes."""
+        """From the log that workload/stopwatch.py writes."""
         phases, resident_step = {"next": [], "save": []}, None
         for line in text.splitlines():
             name, entered, *rest = line.split()
@@ -22,7 +22,7 @@ class Clock:
             if name == "resident":
                 resident_step = left
             else:
-                phases[name].append([float(entered), left, cpu])
+                phases.setdefault(name, []).append([float(entered), left, cpu])
         return cls(0, phases, resident_step)
 
     def between(self, start, end):
@@ -42,15 +42,19 @@ class Clock:
         }
         return Clock(origin, phases, self.resident_step)
 
-    def share(self, phase, start, end):
-        """The share of the window that was spent in a phase, less the loop's CPU time there."""
+    def share(self, phase, start, end, own_cpu=True):
+        """The share of the window that was spent in a phase. Without the loop's stacks, whystall
+        cannot see the CPU time that the loop itself uses there."""
         start, end, waited = start - self.origin, end - self.origin, 0
-        for entered, left, cpu in self.phases[phase]:
+        for entered, left, cpu in self.phases.get(phase, []):
             left = end if left is None else left
             inside = min(left, end) - max(entered, start)
             if inside > 0:
-                waited += inside * max(0, 1 - cpu / (left - entered))
+                waited += inside * (1 if own_cpu else max(0, 1 - cpu / (left - entered)))
         return waited / (end - start)
+
+    def loss(self, start, end, own_cpu=True):
+        return sum(self.share(phase, start, end, own_cpu) for phase in self.phases)
 
     def steps(self, start, end):
         """When each step of the window began."""
@@ -60,3 +64,21 @@ class Clock:
         """The share of its steps that the loop lost, against itself with its data on the GPU."""
         steps = self.steps(start, end)
         return max(0, 1 - self.resident_step * (len(steps) - 1) / (steps[-1] - steps[0]))
+
+
+def share_of_any(clocks, phase, start, end, own_cpu=True):
+    """The share of the window in which at least one of the ranks was in a phase."""
+    visits = sorted(
+        (
+            clock.origin + entered + (0 if own_cpu else cpu),
+            end if left is None else clock.origin + left,
+        )
+        for clock in clocks
+        for entered, left, cpu in clock.phases.get(phase, [])
+    )
+    covered, reached = 0, start
+    for entered, left in visits:
+        entered, left = max(entered, reached), min(left, end)
+        if left > entered:
+            covered, reached = covered + left - entered, left
+    return covered / (end - start)

@@ -38,7 +38,9 @@ def torch_stacks():
 class Job:
     """`options` are those of workload/common.py. It returns once every rank is training."""
 
-    def __init__(self, lab, ranks=1, cgroup=None, environment=None, host=None, **options):
+    def __init__(
+        self, lab, ranks=1, cgroup=None, environment=None, host=None, first_rank=0, **options
+    ):
         self.truth_prefix = lab.new_directory("job") / "truth"
         self.cgroup = cgroup
         self.options = options
@@ -72,8 +74,8 @@ class Job:
                 (
                     [],
                     {
-                        "RANK": rank,
-                        "WORLD_SIZE": ranks,
+                        "RANK": first_rank + rank,
+                        "WORLD_SIZE": first_rank + ranks,
                         "MASTER_ADDR": "127.0.0.1",
                         "MASTER_PORT": port,
                     },
@@ -104,7 +106,7 @@ class Job:
     def count_training(self):
         if any(process.poll() is not None for process in self.processes):
             raise RuntimeError("the job has died")
-        return sum(file.read_text().count("\n") >= 5 for file in self.truth_files())
+        return sum(file.read_text().count("next") > 5 for file in self.truth_files())
 
     def pin_to(self, *cpus):
         for process in self.processes:
@@ -119,5 +121,5 @@ class Job:
     def clock(self, pid):
         return Clock.parse(self.truth_prefix.with_suffix(f".{pid}").read_text())
 
-    def truth(self, pid, phase, start, end):
-        return self.clock(pid).share(phase, start, end)
+    def truth(self, pid, phase, start, end, own_cpu=True):
+        return self.clock(pid).share(phase, start, end, own_cpu)

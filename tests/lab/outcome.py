@@ -5,6 +5,8 @@ import dataclasses
 import json
 import pkgutil
 
+from lab.clock import share_of_any
+
 # How far a share of the window may be from the loop's own clock.
 TOLERANCE = 0.02
 # A GPU's truth is the rate of steps, which the loop's own code between steps lowers too.
@@ -21,6 +23,7 @@ HOP_OF_CAUSE = {
     "gpu_transfer": "gpu_transfer",
     "unknown": "unattributed",
 }
+PART_OF_PHASE = {"next": "input", "save": "checkpoint", "overhead": "overhead"}
 
 
 @dataclasses.dataclass
@@ -29,6 +32,7 @@ class Outcome:
     found: str = "no job"
     truth: float = 0
     measured: float = 0
+    loss: float = 0  # by the clock, in all phases; `truth` is that of the greatest
     job: dict = None
     report: dict = None
     problems: list = dataclasses.field(default_factory=list)
@@ -53,6 +57,12 @@ class Outcome:
 
 def name_of(verdict):
     return "/".join(filter(None, [verdict["cause"], verdict["reason"]]))
+
+
+def has_stacks(report, job):
+    """With them, the loop's own CPU time in a phase counts too."""
+    is_blind = any(spot["collector"] == "python" for spot in report["blind_spots"])
+    return job.get("has_stacks", False) and not is_blind
 
 
 def network_share(hops):
@@ -83,6 +93,7 @@ def check_gpu(outcome, truth, tolerance):
         truth,
         (job["gpu_lost_seconds"] or 0) / job["observed_seconds"],
     )
+    outcome.loss = truth
     for name, ratio in [("its GPU", outcome.measured), ("the job", job["loss_ratio"])]:
         outcome.require(
             abs(ratio - truth) <= tolerance, f"{name} lost {ratio:.3f}, not {truth:.3f}"
@@ -111,8 +122,21 @@ def check_verdict(outcome, expected):
         outcome.require(words in (verdict["advice"] or ""), f"the advice lacks {words!r}")
 
 
+def copying_share(job):
+    """Copies come after the loop's phase of taking a batch, and are checked by throughput."""
+    return (job["hops"]["gpu_transfer"] or 0) / job["observed_seconds"]
+
+
+def check_share(outcome, what, measured, truth, tolerance):
+    outcome.require(
+        abs(measured - truth) <= tolerance, f"{what} is {measured:.3f}, not {truth:.3f}"
+    )
+    if truth >= outcome.truth:
+        outcome.truth, outcome.measured = truth, measured
+
+
 def check_ranks(outcome, clocks, start, end, tolerance):
-    job = outcome.job
+    job, own_cpu = outcome.job, has_stacks(outcome.report, outcome.job)
     outcome.require(
         sorted(rank["pid"] for rank in job["ranks"]) == sorted(clocks),
         f"the ranks are not {list(clocks)}",
@@ -121,15 +145,27 @@ def check_ranks(outcome, clocks, start, end, tolerance):
         if rank["pid"] not in clocks:
             continue
         for phase, field in [("next", "stall_ratio"), ("save", "checkpoint_ratio")]:
-            truth = clocks[rank["pid"]].share(phase, start, end)
-            if phase == "next":  # copies come after it, and are checked by throughput
-                truth += (job["hops"]["gpu_transfer"] or 0) / job["observed_seconds"]
-            outcome.require(
-                abs(rank[field] - truth) <= tolerance,
-                f"{field} of {rank['pid']} is {rank[field]:.3f}, not {truth:.3f}",
-            )
-            if truth >= outcome.truth:
-                outcome.truth, outcome.measured = truth, rank[field]
+            truth = clocks[rank["pid"]].share(phase, start, end, own_cpu)
+            truth += copying_share(job) if phase == "next" else 0
+            check_share(outcome, f"{field} of {rank['pid']}", rank[field], truth, tolerance)
+
+
+def check_time(outcome, clocks, start, end, tolerance):
+    """The job's own figures. It waits whenever one of its ranks does."""
+    job, own_cpu = outcome.job, has_stacks(outcome.report, outcome.job)
+    truths = {
+        part: share_of_any(clocks.values(), phase, start, end, own_cpu)
+        for phase, part in PART_OF_PHASE.items()
+    }
+    truths["input"] += copying_share(job)
+    outcome.loss = sum(truths.values())
+    check_share(outcome, "the job's stall_ratio", job["stall_ratio"], truths["input"], tolerance)
+    if parts := job.get("time"):
+        outcome.require(abs(sum(parts.values()) - 1) < 1e-3, f"time does not add up: {parts}")
+        for part, field in [("input", "stall_ratio"), ("checkpoint", "checkpoint_ratio")]:
+            outcome.require(abs(parts[part] - job[field]) < 1e-4, f"time.{part} is not {field}")
+        if truths["overhead"]:
+            check_share(outcome, "time.overhead", parts["overhead"], truths["overhead"], tolerance)
 
 
 def compare(report, truth, tolerance):
@@ -149,6 +185,7 @@ def compare(report, truth, tolerance):
     check_verdict(outcome, expected)
     check_hops(outcome, expected.hop_share)
     check_ranks(outcome, truth.clocks, start, end, tolerance)
+    check_time(outcome, truth.clocks, start, end, tolerance)
     if "copy" in truth.options:
         check_gpu(outcome, next(iter(truth.clocks.values())).throughput_lost(start, end), tolerance)
     if expected.stall_at_most is not None:

@@ -14,9 +14,24 @@ PLAIN += ("gpu_narrow", "gpu_overlapped", "gpu_long", "gpu_idle")
 # Where having no thread names makes the most difference, Debian's PyTorch runs as well.
 UNNAMED_TOO = ["healthy", "forkserver", "pin_memory", "short_epochs", "starved_rank"]
 NEWEST_TORCH = torch_stacks()[-1]
+
+
+def load(name):
+    return importlib.import_module("lab.scenarios." + name)
+
+
+def stacks_of(name, wanted):
+    """A scenario that needs a certain stack states it."""
+    return [load(name).STACK] if hasattr(load(name), "STACK") else wanted
+
+
+def usual_stack_of(name):
+    return stacks_of(name, ["plain" if name.startswith(PLAIN) else NEWEST_TORCH])[0]
+
+
 # Each is a scenario and a stack.
 CASES = {
-    **{name: (name, "plain" if name.startswith(PLAIN) else NEWEST_TORCH) for name in NAMES},
+    **{name: (name, usual_stack_of(name)) for name in NAMES},
     **{f"{name}-debian": (name, "debian") for name in UNNAMED_TOO},
     "hidden_by_prefetch-plain": ("hidden_by_prefetch", "plain"),  # its trainer never waits at all
 }
@@ -31,10 +46,6 @@ class SurveyLab(Lab):
 
     def judge(self, outcome):
         self.outcomes.append(outcome)
-
-
-def load(name):
-    return importlib.import_module("lab.scenarios." + name)
 
 
 def tolerance_of(name):

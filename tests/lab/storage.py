@@ -129,3 +129,7 @@ class SlowDisk(LoopDisk):
         run("mount", "-o", "noatime", self.device, self.path)
         lab.cleanup.callback(run, "umount", self.path)
         self.data = self.path / "data"
+
+    def write_through(self):
+        """Each write then waits for the disk, as it would for a shared filesystem's server."""
+        run("mount", "-o", "remount,sync", self.path)

@@ -59,9 +59,9 @@ class Store(Network):
         for port in [443, DELAYING_PORT]:
             self.server.await_port(port)
 
-    def slow_down(self, milliseconds):
-        """Delays the replies of port 8080, and of nginx under /delayed."""
-        self.control.with_suffix(".new").write_text(str(milliseconds))
+    def slow_down(self, milliseconds, refused_percent=0):
+        """Delays the replies of port 8080 and of nginx under /delayed, and makes some a 503."""
+        self.control.with_suffix(".new").write_text(f"{milliseconds} {refused_percent}")
         self.control.with_suffix(".new").rename(self.control)
 
     def stop(self):

@@ -75,7 +75,8 @@ WITHOUT_GPU = [job for job in REAL if "copy" not in job.truth.options]
 WORKERS_WAIT_FOR_A_HELPER = [
     job
     for job in JOBS
-    if job.truth.options.get("access") in ["sibling", "socket"] and job.truth.options["workers"]
+    if job.truth.options.get("access") in ["sibling", "socket"]
+    and job.truth.options.get("workers", 2)
 ]
 
 
@@ -91,6 +92,20 @@ def test_the_window_is_the_one_that_was_asked_for(job):
     end, observed = outcome.report["end_unix_seconds"], outcome.job["observed_seconds"]
     assert observed == pytest.approx(job.window.seconds, abs=0.05)
     assert job.window.started <= end - observed and end <= job.window.ended
+
+
+@each(JOBS)
+def test_all_of_the_time_is_divided(job):
+    parts = job.replay().job["time"]
+    assert set(parts) == {
+        "input",
+        "checkpoint",
+        "overhead",
+        "other_ranks",
+        "compute",
+        "unexplained",
+    }
+    assert min(parts.values()) >= 0
 
 
 @each(REAL, "workers")
@@ -167,7 +182,7 @@ def test_a_healthy_job_has_no_cause_and_no_spell(job):
 
 @each([job for job in FAULTY if job.reason != "unresponsive"])
 def test_the_threshold_divides_at_the_loops_own_loss(job):
-    lost, margin = job.replay().truth, 2 * job.tolerance
+    lost, margin = job.replay().loss, 2 * job.tolerance
     for threshold, status in [(lost - margin, 4), (min(lost + margin, 0.99), 0)]:
         assert diagnose(job.file, "--check", f"--threshold={threshold:.3f}")[0] == status
 

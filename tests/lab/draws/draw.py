@@ -9,6 +9,7 @@ from lab.draws import harmless
 from lab.draws.faults import FAULTS
 from lab.draws.shapes import Shape
 from lab.lab import Lab
+from lab.outcome import has_stacks
 from lab.truth import Expected
 
 HEALTHY_SHARE, SECOND_FAULT_SHARE = 1 / 3, 0.15
@@ -28,6 +29,7 @@ class Draw:
     stalls: dict  # the share of time that each fault is sized to cost
     source: object  # a harmless source of data, used unless a fault brings its own
     noise: object
+    reads_stacks: bool = True
 
     @classmethod
     def of(cls, seed, stacks):
@@ -42,6 +44,10 @@ class Draw:
             stalls[chance.choice(fit)] = chance.uniform(WEAKEST, STRONGEST)
         source, noise = chance.choice(harmless.SOURCES), chance.choice(harmless.NOISES)
         return cls(seed, shape, stalls, source, noise)
+
+    @property
+    def flags(self):
+        return [] if self.reads_stacks else ["--no-collector.python"]
 
     def prepare(self, lab, names):
         """Returns the running job, and a function that plants those faults and returns their
@@ -76,7 +82,7 @@ class Draw:
             job, _ = self.start(lab, [name])
             start = time.time()
             time.sleep(seconds)
-            return own_loss(job, start, time.time())
+            return own_loss(job, start, time.time(), self.reads_stacks)
 
     def culprits(self, seconds):
         """The faults that a verdict may name, the greater first. Of two, each is tried alone."""
@@ -90,10 +96,11 @@ class Draw:
         culprits = self.culprits(seconds)
         with Lab(self.shape.stack, seconds) as lab:
             job, subjects = self.start(lab, self.stalls)
-            report = lab.diagnose(job)
+            report = lab.diagnose(job, flags=self.flags)
             end = report["end_unix_seconds"]
-            stall = job.truth(job.trainers[0], "next", end - seconds, end)
-            loss = own_loss(job, end - seconds, end)
+            own_cpu = any(has_stacks(report, found) for found in report["jobs"])
+            stall = job.truth(job.trainers[0], "next", end - seconds, end, own_cpu)
+            loss = own_loss(job, end - seconds, end, own_cpu)
             right = [FAULTS[name].verdict for name in culprits] if loss >= SURELY_HEALTHY else []
             if loss <= SURELY_STALLED:
                 right.append("healthy")
@@ -119,8 +126,8 @@ class Draw:
         }
 
 
-def own_loss(job, start, end):
-    return sum(job.truth(job.trainers[0], phase, start, end) for phase in ["next", "save"])
+def own_loss(job, start, end, own_cpu):
+    return job.clock(job.trainers[0]).loss(start, end, own_cpu)
 
 
 @dataclasses.dataclass(frozen=True)

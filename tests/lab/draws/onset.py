@@ -14,10 +14,10 @@ TARGET_SECONDS = 3
 THERE_FROM_THE_START = {"cpu_bound"}
 
 
-def beginning_of_stall(job, planted, end):
+def beginning_of_stall(job, planted, end, own_cpu):
     """The first tenth of a second in which the loop waits much. Prefetch delays it."""
     tenths = (planted + n / 10 for n in range(int(10 * (end - planted))))
-    return next((at for at in tenths if own_loss(job, at, at + 0.1) > SURELY_STALLED), end)
+    return next((at for at in tenths if own_loss(job, at, at + 0.1, own_cpu) > SURELY_STALLED), end)
 
 
 def delay_in(draw):
@@ -25,7 +25,7 @@ def delay_in(draw):
     [name] = draw.stalls
     with Lab(draw.shape.stack) as lab:
         job, plant = draw.prepare(lab, [name])
-        agent = Agent(lab, *lab.selectors([job]))
+        agent = Agent(lab, *lab.selectors([job]), *draw.flags)
         time.sleep(VERDICT_WINDOW_SECONDS)
         plant()
         planted = time.time()
@@ -35,8 +35,8 @@ def delay_in(draw):
             time.sleep(0.1)
         told = time.time()
         time.sleep(2)
-        begun = beginning_of_stall(job, planted, told)
-        return told - begun, own_loss(job, begun, time.time())
+        begun = beginning_of_stall(job, planted, told, draw.reads_stacks)
+        return told - begun, own_loss(job, begun, time.time(), draw.reads_stacks)
 
 
 def run_onsets(draws):

@@ -1,16 +1,13 @@
 """Draws of jobs that the model was not built for: long steps, and waits for another process."""
 
 import dataclasses
-import os
 import random
-import sys
 
 from lab.draws import harmless
 from lab.draws.draw import STRONGEST, Draw
 from lab.draws.faults import PROCESSES, fault
 from lab.draws.shapes import Shape
-from lab.jobs import WORKLOAD
-from lab.system import wait_for
+from lab.helpers import make_pipes, start_server
 
 LONG_STEP_SHARE = 1 / 3
 LONG_STEP_MS = (1000, 1500)
@@ -20,19 +17,12 @@ WEAKEST = 0.3  # so that `healthy` is never right
 # A helper that sleeps has no resource to blame, so the right verdict is `unknown`.
 @fault(None, loaders=())
 def sleeping_sibling(lab, shape, stall):
-    folder = lab.new_directory("pipes")
-    for name in ["requests", "replies"]:
-        os.mkfifo(folder / name)
-    yield {"access": "sibling", "data": folder, "sibling_ms": shape.serial_ms(stall)}
+    yield {"access": "sibling", "data": make_pipes(lab), "sibling_ms": shape.serial_ms(stall)}
 
 
 @fault(None, loaders=())
 def sleeping_server(lab, shape, stall):
-    path = lab.new_directory("server") / "socket"
-    server = [sys.executable, WORKLOAD / "helper.py", path, shape.serial_ms(stall)]
-    lab.spawn(server, lab.cgroup("server"))
-    wait_for(path.exists, "the server to listen")
-    yield {"access": "socket", "data": path}
+    yield {"access": "socket", "data": start_server(lab, shape.serial_ms(stall))}
 
 
 def wide_draw(seed, stacks):

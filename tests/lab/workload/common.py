@@ -1,18 +1,24 @@
-"""What both training loops share: their options, their samples and their record of the truth."""
+"""What both training loops share: their options, their samples and the loop itself."""
 
 import argparse
-import ctypes
 import mmap
 import os
+import queue
 import random
-import select
-import socket
-import threading
+import subprocess
+import sys
 import time
+import zlib
 
 import helper
+from barrier import Barrier
+from chores import chores_of
+from saving import SAVERS
+from steps import STEPS, burn, in_background, name_thread
+from stopwatch import Stopwatch
 
 ACCESSES = ["read", "mmap", "files", "list", "http", "sibling", "socket"]
+POLL_SECONDS = 0.007
 
 
 def parse_options():
@@ -26,6 +32,7 @@ def parse_options():
     add("--sample-kib", type=int, default=64)
     add("--client", default="poll", help="one of http_clients.py")
     add("--fresh", action="store_true", help="a connection for each sample")
+    add("--shard-samples", type=int, help="a thread downloads shards of so many; workers poll it")
     add("--workers", type=int, default=2)
     add("--threads", type=int, default=0, help="load with a thread pool instead")
     add("--start-method", default="fork")
@@ -33,13 +40,17 @@ def parse_options():
     add("--persistent", action="store_true")
     add("--epoch-batches", type=int, default=100_000)
     add("--step-ms", type=float, default=40)
-    add("--step", default="sleep", choices=["sleep", "spin", "poll", "event"])
+    add("--step", default="sleep", choices=STEPS)
     add("--decode-ms", type=float, default=0, help="CPU time for each sample")
+    add("--compress", action="store_true", help="CPU time for each sample, without the GIL")
+    add("--turn-ms", type=float, help="sleep for a batch, in each rank by turns")
+    add("--lockstep", action="store_true", help="ranks wait for each other in each step")
     add("--nap-ms", type=float, default=0, help="sleep for each sample")
     add("--odd-data", help="what --odd-rank or --odd-worker reads instead")
     add("--odd-rank", type=int)
     add("--odd-worker", type=int)
     add("--checkpoint", help="save here every 15 steps")
+    add("--checkpoint-by", default="trainer", choices=SAVERS)
     add("--checkpoint-kib", type=int, default=8192)
     add(
         "--copy",
@@ -50,14 +61,12 @@ def parse_options():
     add("--python-ms", type=float, default=0, help="time before each step's launch")
     add("--read-loss", action="store_true", help="wait for each step's result")
     add("--hold", help="keep this device open")
+    add("--compile-server", action="store_true", help="start an idle child that holds it too")
+    add("--garbage", type=int, help="collect a heap of so many objects after each step")
+    add("--metrics", help="send a line to this URL after each step")
+    add("--log", help="sync a line to this file after each step")
     add("--name-hex", help="the name of the main thread")
     return parser.parse_args()
-
-
-def burn(milliseconds):
-    end = time.thread_time() + milliseconds / 1000
-    while time.thread_time() < end:
-        sum(range(500))
 
 
 class Samples:
@@ -67,6 +76,7 @@ class Samples:
         self.options = options
         self.size = options.sample_kib << 10
         self.owner = None
+        self.taken = 0
 
     def open(self, worker):
         options = self.options
@@ -78,12 +88,13 @@ class Samples:
             from http_clients import CLIENTS  # slow to import, so only when needed
 
             self.client = CLIENTS[options.client](self.path, options.fresh)
+            if options.shard_samples:
+                self.shards = queue.Queue(1)
+                in_background(lambda: self.shards.put(self.client.get(random.randrange(64))))
         elif options.access == "sibling":
             self.requests, self.replies = helper.open_pipes(self.path)
         elif options.access == "socket":
-            connection = socket.socket(socket.AF_UNIX)
-            connection.connect(self.path)
-            self.requests = self.replies = connection.detach()
+            self.requests = self.replies = helper.connect(self.path).detach()
         elif options.access == "files":
             self.names = [os.path.join(self.path, str(number)) for number in range(64)]
         else:
@@ -99,9 +110,18 @@ class Samples:
             self.open(worker)
         sample = getattr(self, "read_" + self.options.access)()
         burn(self.options.decode_ms)
+        if self.options.compress:
+            zlib.compress(sample)
         if self.options.nap_ms:
             time.sleep(self.options.nap_ms / 1000)
+        if self.options.turn_ms and self.begins_its_turn():
+            time.sleep(self.options.turn_ms / 1000)
+        self.taken += 1
         return sample
+
+    def begins_its_turn(self):
+        batches, samples = divmod(self.taken, self.options.batch)
+        return samples == 0 and batches % int(os.environ["WORLD_SIZE"]) == int(os.environ["RANK"])
 
     def read_read(self):
         offset = random.randrange(self.count) * self.size
@@ -123,27 +143,19 @@ class Samples:
         return bytes(self.size)
 
     def read_http(self):
-        return self.client.get(random.randrange(64))
+        if not self.options.shard_samples:
+            return self.client.get(random.randrange(64))
+        if self.taken % self.options.shard_samples == 0:
+            while self.shards.empty():
+                time.sleep(POLL_SECONDS)
+            self.shard = self.shards.get()
+        return self.shard
 
     def read_socket(self):
         os.write(self.requests, b"?")
         return os.read(self.replies, 1) * self.size
 
     read_sibling = read_socket
-
-
-class Truth:
-    """Logs when the loop enters and leaves a phase, and the CPU time that it used in there."""
-
-    def __init__(self, prefix):
-        self.file = os.open(f"{prefix}.{os.getpid()}", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
-
-    def timed(self, phase, call):
-        os.write(self.file, f"{phase} {time.time()} ".encode())
-        cpu = time.thread_time()
-        result = call()
-        os.write(self.file, f"{time.time()} {time.thread_time() - cpu}\n".encode())
-        return result
 
 
 def endless(loader):
@@ -155,36 +167,37 @@ def train(options, loader, learn, save):
     if options.sibling_ms and os.fork() == 0:
         helper.serve_pipes(options.data, options.sibling_ms)
     if options.hold:
-        os.open(options.hold, os.O_RDONLY)
+        gpu = os.open(options.hold, os.O_RDONLY)
+        if options.compile_server:
+            subprocess.Popen([sys.executable, "-c", "import signal; signal.pause()"], stdin=gpu)
     if options.name_hex:
-        ctypes.CDLL(None).prctl(15, bytes.fromhex(options.name_hex))  # PR_SET_NAME
-    truth = Truth(options.truth)
+        name_thread(bytes.fromhex(options.name_hex))
+    watch = Stopwatch(options.truth)
     if options.copy:
         from cuda import Step
 
         on_gpu = Step(options)
-        os.write(truth.file, f"resident 0 {on_gpu.seconds_on_resident_data()} 0\n".encode())
-    batches = endless(loader)
-    silent_pipe, _ = os.pipe()
-
-    def checkpoint():
-        with open(options.checkpoint, "wb") as file:
-            save(file)
-            file.flush()
-            os.fsync(file.fileno())
+        watch.log(f"resident 0 {on_gpu.seconds_on_resident_data()} 0\n")
+    batches, chores = endless(loader), chores_of(options)
+    compute = STEPS[options.step](options.step_ms / 1000, watch)
+    checkpoint = SAVERS[options.checkpoint_by](options.checkpoint, save)
+    barrier = options.lockstep and Barrier()
 
     for step in range(1, 1 << 62):
-        learn(truth.timed("next", lambda: next(batches)))
+        with watch.phase("next"):
+            batch = next(batches)
+        learn(batch)
+        del batch  # or it would be freed in the next batch's time
+        if barrier:
+            barrier.wait()
         if options.copy:
             on_gpu.send_batch()
             on_gpu.compute()
-        elif options.step == "spin":
-            burn(options.step_ms)
-        elif options.step == "poll":  # a timer ends this wait, in whatever task is running
-            select.select([silent_pipe], [], [], options.step_ms / 1000)
-        elif options.step == "event":  # as a blocking wait for a GPU looks
-            threading.Event().wait(options.step_ms / 1000)
         else:
-            time.sleep(options.step_ms / 1000)
+            compute()
+        for chore in chores:
+            with watch.phase("overhead"):
+                chore()
         if options.checkpoint and step % 15 == 0:
-            truth.timed("save", checkpoint)
+            with watch.phase("save"):
+                checkpoint()

@@ -30,15 +30,21 @@ class Blocking(Client):
     timeout = None
 
     def get(self, name):
+        return self.ask("GET", name)
+
+    def put(self, name, body):
+        return self.ask("PUT", name, body)
+
+    def ask(self, method, name, body=None):
         if not self.connection:
             options = {"context": self.tls} if self.tls else {}
             kind = http.client.HTTPSConnection if self.tls else http.client.HTTPConnection
             self.connection = kind(*self.address, timeout=self.timeout, **options)
-        self.connection.request("GET", f"{self.url.path}/{name}")
-        body = self.connection.getresponse().read()
+        self.connection.request(method, f"{self.url.path}/{name}", body)
+        reply = self.connection.getresponse().read()
         if self.fresh:
             self.connection.close()
-        return body
+        return reply
 
 
 class Polling(Blocking):

@@ -2,8 +2,10 @@
 
 import itertools
 import multiprocessing
+import queue
 
 from common import Samples, parse_options, train
+from steps import in_background
 
 PREFETCH = 2
 
@@ -36,7 +38,17 @@ class Loader:
             process.join()
         self.workers = []
 
+    def start_thread(self, ready):
+        samples = Samples(self.options)
+        in_background(lambda: ready.put([samples.read() for _ in range(self.options.batch)]))
+
     def __iter__(self):
+        if self.options.threads:
+            ready = queue.Queue(PREFETCH)
+            for _ in range(self.options.threads):
+                self.start_thread(ready)
+            while True:
+                yield ready.get()
         if self.options.workers == 0:
             samples = Samples(self.options)
             while True:
