@@ -1,4 +1,4 @@
-"""Records scenarios and draws, each with its truth, for tests/replay."""
+"""Records scenarios, draws and real libraries, each with its truth, for tests/replay."""
 
 import argparse
 import shutil
@@ -11,20 +11,25 @@ from lab import guest, runner
 from lab.draws.draw import Draw
 from lab.draws.score import describe
 from lab.draws.wide import wide_draw
+from lab.libraries import run as libraries
+from lab.libraries.cases import CASES
+from lab.libraries.judge import judge
 from lab.system import ROOT, enter_private_namespaces
 
 SCENARIOS, DRAWS, GUEST = (ROOT / "tests/data" / name for name in ["scenarios", "draws", "guest"])
+LIBRARIES = ROOT / "tests/data/libraries"
 GUEST_SERIES = "6.1"
 # The first 25, and then the first seed at which each other fault is strong and alone.
 SEEDS = [*range(25), 36, 38, 51, 54, 65, 72]
 WIDE_SEEDS = range(9)
 # A seed's meaning depends on the stacks that it may choose from.
 DRAWN_STACKS = ["debian", "conda"]
-DRAW_SECONDS = 6
+DRAW_SECONDS = LIBRARY_SECONDS = 6
 STEMS = {
     **{case: SCENARIOS / case for case in runner.CASES},
     **{f"draw_{seed}": DRAWS / f"draw_{seed}" for seed in SEEDS},
     **{f"wide_{seed}": DRAWS / f"wide_{seed}" for seed in WIDE_SEEDS},
+    **{f"library_{case}": LIBRARIES / case for case in CASES},
     "guest": GUEST / "*",
 }
 
@@ -53,6 +58,12 @@ def record_draw(case):
     return describe(draw.run(DRAW_SECONDS, save_as=STEMS[case]))
 
 
+def record_library(case):
+    stem = STEMS[case]
+    libraries.run_case(CASES[stem.name], LIBRARY_SECONDS, stem)
+    return judge(stem.with_suffix(".wsr")).describe()
+
+
 def record_guest(_):
     """The faults that need Debian's modules: NFS, netem, RoCE and stacked devices."""
     done = guest.boot(GUEST_SERIES, "tests/kernel/guest")
@@ -67,15 +78,23 @@ def record_guest(_):
 
 def main():
     parser = argparse.ArgumentParser(prog="scripts/record-scenarios", description=__doc__)
-    parser.add_argument("cases", nargs="*", help="default: all of " + ", ".join(STEMS))
+    parser.add_argument("cases", nargs="*", help="libraries, or any of: " + ", ".join(STEMS))
     parser.add_argument("--missing", action="store_true", help="only those with no recording")
     options = parser.parse_args()
+    if "libraries" in options.cases:
+        options.cases.remove("libraries")
+        options.cases += [case for case, stem in STEMS.items() if stem.parent == LIBRARIES]
     if unknown := set(options.cases) - set(STEMS):
         parser.error(f"no such case: {', '.join(sorted(unknown))}")
     enter_private_namespaces()
     socket.sethostname("lab")  # recordings name their host
 
-    recorders = {SCENARIOS: record_scenario, DRAWS: record_draw, GUEST: record_guest}
+    recorders = {
+        SCENARIOS: record_scenario,
+        DRAWS: record_draw,
+        GUEST: record_guest,
+        LIBRARIES: record_library,
+    }
     unfinished = []
     for case in options.cases or STEMS:
         if options.missing and files_of(STEMS[case]):
@@ -83,7 +102,7 @@ def main():
         began = time.monotonic()
         try:
             summary = recorders[STEMS[case].parent](case)
-            print(f"{case:26}{time.monotonic() - began:3.0f} s  {summary}", flush=True)
+            print(f"{case:32}{time.monotonic() - began:3.0f} s  {summary}", flush=True)
         except Exception:
             traceback.print_exc()
             unfinished.append(case)

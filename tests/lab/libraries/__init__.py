@@ -1,0 +1,1 @@
+"""Real libraries, each run as its tutorial runs it: healthy, and starved in several ways."""
