@@ -73,6 +73,17 @@ jobs:
   # An environment variable whose value names the job in all of its pods; restart.
   # kubernetes_key: JOB_NAME
 
+# What your own Python code is for, beside the libraries that whystall knows. Each entry is "FILE",
+# "FILE:FUNCTION" or ":FUNCTION". FILE is the end of a path, or a folder if it ends in a slash, and
+# FUNCTION has no class. Up to 256 entries in all. Restart.
+phases:
+  input: []        # where the trainer asks for a batch, such as "train.py:next_batch"
+  loader: []       # what makes batches, such as "my_project/data/"
+  checkpoint: []
+  logging: []
+  other_ranks: []  # where it waits for them
+  compute: []
+
 cuda:
   time_calls: true  # false: count calls, and set no return probes; restart
 
@@ -85,6 +96,7 @@ rdma:
 # Restart.
 collectors:
   # sched: true
+  # python: true
   # block: true
   # cgroup: true
   # discovery: true

@@ -88,6 +88,17 @@ struct pid {
   unsigned int level;
   struct upid numbers[1];
 };
+#if defined(__TARGET_ARCH_x86)
+struct thread_struct {
+  unsigned long fsbase;
+};
+#else
+struct thread_struct {
+  struct {
+    unsigned long tp_value;
+  } uw;
+};
+#endif
 struct bpf_local_storage;
 struct task_struct {
   unsigned int __state;
@@ -106,6 +117,7 @@ struct task_struct {
   struct pipe_inode_info* splice_pipe;
   struct task_io_accounting ioac;
   struct bpf_local_storage* bpf_storage;
+  struct thread_struct thread;
 };
 struct seq_file;
 struct bpf_iter_meta {

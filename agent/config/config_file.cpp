@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "config/keys.h"
+#include "config/phases.h"
 #include "frame/collector.h"
 
 namespace whystall {
@@ -54,6 +55,7 @@ Keys keys_of(Settings& settings) {
   };
   keys.merge(web_keys(settings.web));
   keys.merge(otlp_keys(settings.otlp));
+  keys.merge(phase_keys(settings.phases));
   Tracing& tracing = settings.tracing;
   keys["probes.targets"] = {[&](const std::string& host) { return add_target(tracing, host); },
                             true};
@@ -81,8 +83,8 @@ Result<Settings> parse_config(std::string_view text, const std::string& name) {
 
 bool takes_restart(const std::string& key) {
   return matches_any(
-      key, {"collectors.*", "cuda.*", "rdma.*", "path.*", "web.listen_address", "control.socket",
-            "jobs.kubernetes_key", "recorder.memory", "recorder.history"});
+      key, {"collectors.*", "cuda.*", "rdma.*", "path.*", "phases.*", "web.listen_address",
+            "control.socket", "jobs.kubernetes_key", "recorder.memory", "recorder.history"});
 }
 
 Result<Settings> load_config(const std::string& path) {

@@ -12,6 +12,12 @@ std::string without_padding(std::string_view address) {
   return std::string(address.substr(std::min(address.find_first_not_of('0'), address.size() - 1)));
 }
 
+std::uint64_t hexadecimal(std::string_view text) {
+  std::uint64_t value = 0;
+  std::from_chars(text.data(), text.data() + text.size(), value, 16);
+  return value;
+}
+
 }  // namespace
 
 std::vector<MappedFile> parse_mapped_code(std::string_view maps) {
@@ -30,7 +36,8 @@ std::vector<MappedFile> parse_mapped_code(std::string_view maps) {
     const MappedFile::Id id{std::string(fields[3]), *inode};
     if (!seen.insert(id).second) continue;
     files.push_back({id, std::string(last_component(line)),
-                     "map_files/" + without_padding(range[0]) + "-" + without_padding(range[1])});
+                     "map_files/" + without_padding(range[0]) + "-" + without_padding(range[1]),
+                     hexadecimal(range[0]) - hexadecimal(fields[2])});
   }
   return files;
 }

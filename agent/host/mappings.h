@@ -20,6 +20,8 @@ struct MappedFile {
   std::string name;  // without its folder
   // Under /proc/PID. It leads to the mapped file even if that was replaced or is in a container.
   std::string link;
+  // The address of its first mapping of code, less that mapping's offset in the file.
+  std::uint64_t origin = 0;
 };
 
 // Each file with code in it once, in the order of /proc/PID/maps.

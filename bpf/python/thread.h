@@ -3,6 +3,19 @@
 
 #include "lib/kernel.h"
 
+enum { PLACE_SETS = 8 };
+
 struct python_thread {
-  __u64 state;  // its PyThreadState
+  __u32 serial;  // of the interpreter that the rest is about
+
+  __u32 searches;
+  __u64 state;  // its PyThreadState, or 0
+  __u64 search_after_ns;
+
+  // See python/budget.h.
+  __u64 switches_paid_until_ns, clock_paid_until_ns;
+  __u64 forget_places_at_ns;
+  __u64 walked_places[PLACE_SETS];
+
+  __u64 ran_at_sample_ns;  // its CPU time at its last sample from the clock
 };

@@ -1,9 +1,169 @@
 #include "collect/python/python_collector.h"
 
+#include <fcntl.h>
+
+#include "base/maps.h"
+#include "collect/bpf/maps.h"
+#include "collect/collector_set.h"
+#include "collect/python/python_process.h"
+#include "collect/sched/sched_collector.h"
+
+#include "python.skel.h"
+
 namespace whystall {
 
-StartedCollector start_python(CollectorSetup& /*setup*/) {
-  return std::make_unique<PythonCollector>();
+struct PythonCollector::State {
+  Skeleton<python_bpf> bpf;
+  Hooks switch_hook;
+  std::shared_ptr<const ErrandKit> kit;
+  std::shared_ptr<RawStacks> arrived = std::make_shared<RawStacks>();
+
+  std::map<Pid, PythonProcess> processes;
+  std::uint32_t last_serial = 0;
+  std::map<Tid, Pid> living_threads;
+  std::set<Pid> unwanted;
+  std::map<Pid, std::pair<std::uint32_t, Tid>> published;  // the serial and the trainer
+  std::set<Pid> left_out;                                  // for lack of room in the map
+  Errands errands;
+  CodeCache codes;
+};
+
+StartedCollector start_python(CollectorSetup& setup) {
+  auto* sched = setup.others.find<SchedCollector>();
+  if (!sched)
+    return fail(ErrorKind::unsupported, "the sched collector is not running", "start that");
+  auto bpf = load_skeleton<python_bpf>([&](python_bpf& opened) {
+    share_map(sched->threads(), opened.maps.threads);
+    share_map(sched->records(), opened.maps.records);
+  });
+  if (!bpf) return Failure(bpf.error());
+
+  auto state = std::make_unique<PythonCollector::State>(std::move(*bpf));
+  const auto& programs = state->bpf->progs;
+  const Settings& settings = setup.settings;
+  state->switch_hook = Hooks({programs.sample_switch});
+  state->kit = std::make_shared<ErrandKit>(
+      settings.directories, InterpreterFinder(settings.directories), settings.phases,
+      Descriptor(::fcntl(bpf_program__fd(programs.sample_running), F_DUPFD_CLOEXEC, 0)));
+  // Either collector can be destroyed first.
+  sched->on_stack = [arrived = std::weak_ptr(state->arrived)](std::string_view record) {
+    if (const auto stacks = arrived.lock()) stacks->add(record);
+  };
+  return std::unique_ptr<PythonCollector>(new PythonCollector(std::move(state)));
+}
+
+PythonCollector::PythonCollector(std::unique_ptr<State> state)
+    : state_(std::move(state)),
+      reads_all_jobs_(
+          check_privileges("read the stacks of other users' jobs", {kMayInspect, kMayRead})) {}
+
+PythonCollector::~PythonCollector() = default;
+
+Result<> PythonCollector::collect(Frame& frame) {
+  frame.node.lost_events += state_->bpf->bss->lost_events + state_->arrived->lost();
+  Stacks stacks;
+  name_samples(stacks);
+  follow_processes(frame);
+  for (auto& [pid, process] : state_->processes) {
+    if (state_->left_out.contains(pid)) {
+      stacks.unread[pid] = "too many Python processes are watched";
+    } else {
+      process.report(stacks);
+    }
+    process.adjust_clock();
+  }
+  if (!frame.threads.empty()) frame.stacks = std::move(stacks);
+  // With nothing to watch, sched has just detached its hook. Ours must go too, to come after it
+  // again.
+  return publish_interpreters();
+}
+
+void PythonCollector::name_samples(Stacks& stacks) {
+  std::map<std::uint32_t, PythonProcess*> by_serial;
+  for (auto& [pid, process] : state_->processes) {
+    process.finish_errand(state_->codes);
+    by_serial[process.serial()] = &process;
+  }
+  std::vector<RawStack> raw = state_->arrived->take();
+  std::erase_if(raw, [&](const RawStack& stack) { return !by_serial.contains(stack.head.serial); });
+  for (const RawStack& stack : raw)
+    by_serial[stack.head.serial]->count_walk(stack.has(WS_STACK_IS_BROKEN));
+
+  for (auto& [serial, keys] : unknown_code_in(raw, state_->codes))
+    by_serial[serial]->read_code(std::move(keys), state_->errands);
+  run_errands();
+  name_stacks(raw, state_->codes, stacks);
+  state_->codes.sweep();
+}
+
+// A process that has ended stays for the tick that tells of it.
+void PythonCollector::follow_processes(const Frame& frame) {
+  std::set<Pid> present;
+  state_->living_threads.clear();
+  for (const ThreadSample& thread : frame.threads) {
+    if (thread.is_outsider()) continue;
+    present.insert(thread.pid);
+    if (thread.exited != 0) continue;
+    state_->living_threads[thread.tid] = thread.pid;
+    const PythonProcess* known = find_in(state_->processes, thread.pid);
+    if (state_->unwanted.contains(thread.pid) || (known && known->has(thread))) continue;
+    state_->processes.insert_or_assign(thread.pid,
+                                       PythonProcess(thread, ++state_->last_serial, state_->kit));
+  }
+  std::erase_if(state_->processes, [&](const auto& one) { return !present.contains(one.first); });
+}
+
+Result<> PythonCollector::aim(const std::set<Tid>& trainers, const std::set<Pid>& unwanted) {
+  auto& processes = state_->processes;
+  state_->unwanted = unwanted;
+  for (const Pid pid : unwanted) processes.erase(pid);
+
+  std::map<Pid, Tid> trainer_of;  // 0 in a process that has none
+  for (const auto& [tid, pid] : state_->living_threads) {
+    Tid& trainer = trainer_of[pid];
+    if (trainer == 0 && trainers.contains(tid)) trainer = tid;
+  }
+  for (auto& [pid, process] : processes) {
+    process.set_trainer(value_in(trainer_of, pid));
+    const PythonProcess* parent = find_in(processes, process.forked_from());
+    if (trainer_of.contains(pid))
+      process.search(parent ? parent->runtime() : nullptr, state_->errands);
+  }
+  run_errands();
+  // The first perf event on a machine takes some milliseconds, which the switches need not wait.
+  return publish_interpreters().map([&] {
+    for (auto& [pid, process] : processes) process.start_clock(state_->errands);
+    run_errands();
+  });
+}
+
+void PythonCollector::run_errands() {
+  state_->errands.run();
+  for (auto& [pid, process] : state_->processes) process.finish_errand(state_->codes);
+}
+
+Result<> PythonCollector::publish_interpreters() {
+  const bpf_map* map = state_->bpf->maps.interpreters;
+  auto& published = state_->published;
+  std::erase_if(published, [&](const auto& entry) {
+    const PythonProcess* process = find_in(state_->processes, entry.first);
+    if (process && process->serial() == entry.second.first) return false;
+    remove_entry(map, entry.first);
+    return true;
+  });
+  state_->left_out.clear();
+  for (const auto& [pid, process] : state_->processes) {
+    const auto interpreter = process.interpreter();
+    if (!interpreter) continue;
+    const std::pair version(interpreter->serial, interpreter->trainer);
+    if (value_in(published, pid) == version) continue;
+    if (bpf_map_update_elem(bpf_map__fd(map), &pid, &*interpreter, BPF_ANY) == 0) {
+      published[pid] = version;
+    } else {
+      state_->left_out.insert(pid);
+    }
+  }
+  return state_->switch_hook.set_attached(!published.empty());
 }
 
 }  // namespace whystall

@@ -1,19 +1,40 @@
+// Runs bpf/python.bpf.c, and turns its pointers into names.
+//
+// After each tick, aim() looks for interpreters in the processes that the tick showed, and tells
+// BPF of them. Its stacks arrive through sched's ring buffer. In the next tick, collect() reads the
+// code objects among them that are new, and names the stacks.
 #pragma once
 
+#include <memory>
 #include <set>
 
 #include "collect/collector.h"
 
 namespace whystall {
 
-// Runs bpf/python.bpf.c, and turns its pointers into names.
 class PythonCollector final : public Collector {
  public:
-  Result<> collect(Frame& /*frame*/) override { return {}; }
+  ~PythonCollector() override;
+
+  Result<> collect(Frame& frame) override;
+  Status status() const override { return {.complete = reads_all_jobs_}; }
 
   // The trainers' threads are sampled closely, and those of the other processes now and then.
   // Processes in `unwanted`, and outsiders, are not read at all. It takes effect at once.
-  Result<> aim(const std::set<Tid>& /*trainers*/, const std::set<Pid>& /*unwanted*/) { return {}; }
+  Result<> aim(const std::set<Tid>& trainers, const std::set<Pid>& unwanted);
+
+ private:
+  friend StartedCollector start_python(CollectorSetup& setup);
+  struct State;
+  explicit PythonCollector(std::unique_ptr<State> state);
+
+  void follow_processes(const Frame& frame);
+  void name_samples(Stacks& stacks);
+  void run_errands();
+  Result<> publish_interpreters();
+
+  std::unique_ptr<State> state_;
+  Result<> reads_all_jobs_;
 };
 
 }  // namespace whystall

@@ -2,12 +2,15 @@
 //
 //   recording slices FILE          prints its finished slices as JSON
 //   recording processes FILE       prints all that it keeps of command lines and environments
+//   recording stacks FILE          prints its Python stacks, one sample to a line
+//   recording waits FILE           prints its finished slices as text, with marks and places
 //   recording repeat FILE TIMES OUT  plays it over and over, as one longer run
 #include "store/recording.h"
 
 #include <fmt/format.h>
 
 #include <cstdio>
+#include <map>
 
 #include "base/text.h"
 #include "store/recording_writer.h"
@@ -54,6 +57,73 @@ void print_processes(const std::vector<Frame>& frames) {
   }
 }
 
+std::string_view kind_name(WaitKind kind) {
+  static const auto names = split(
+      "read fault metadata change write sync channel thread thread_exit stranger unanswered socket "
+      "timer memory other");
+  return names.at(static_cast<std::size_t>(kind));
+}
+
+double milliseconds(Nanos time) { return to_seconds(time) * 1000; }
+
+// Such as "loader.py:12:Loader.__iter__ generator phase=1".
+std::string call_text(const Stacks& stacks, const Call& call) {
+  const Function& function = stacks.functions[call.function];
+  return fmt::format("{}:{}:{}{}{}", printable(function.file), call.line, printable(function.name),
+                     function.is_generator ? " generator" : "",
+                     function.configured == Phase::none
+                         ? ""
+                         : fmt::format(" phase={}", static_cast<int>(function.configured)));
+}
+
+// Times are in seconds from the first frame, and lengths in milliseconds. Calls follow the bars,
+// the outermost first.
+void print_stacks(const std::vector<Frame>& frames) {
+  for (const Frame& frame : frames) {
+    if (!frame.stacks) continue;
+    const Stacks& stacks = *frame.stacks;
+    fmt::print("tick time={:.4f} read={} clocked={}\n", to_seconds(frame.time - frames[0].time),
+               fmt::join(stacks.read, ","), fmt::join(stacks.clocked, ","));
+    for (const auto& [pid, why] : stacks.unread) fmt::print("unread pid={} | {}\n", pid, why);
+    for (const StackSample& sample : stacks.samples) {
+      const std::string_view state = sample.sleep      ? kind_name(*sample.sleep)
+                                     : sample.ran != 0 ? "running"
+                                                       : "preempted";
+      fmt::print("sample time={:.4f} tid={} state={} ran={:.3f} place={:x} gc={:d} cut={:d}",
+                 to_seconds(sample.time - frames[0].time), sample.tid, state,
+                 milliseconds(sample.ran), sample.place, sample.collects_garbage, sample.is_cut);
+      for (const Call* call : stacks.outermost_first(sample.call))
+        fmt::print(" | {}", call_text(stacks, *call));
+      fmt::print("\n");
+    }
+  }
+}
+
+void print_wait(Tid tid, const Wait& wait) {
+  std::vector<std::string_view> marks;
+  if (wait.has(Mark::gil)) marks.emplace_back("gil");
+  if (wait.has(Mark::sends)) marks.emplace_back("sends");
+  if (wait.has(Mark::small_write)) marks.emplace_back("small_write");
+  fmt::print(
+      "  wait tid={} kind={} who={} detail={:x} count={} slept={:.3f} longest={:.3f} delay={:.3f} "
+      "marks={} place={:x}\n",
+      tid, kind_name(wait.kind), wait.who, wait.detail, wait.count, milliseconds(wait.slept),
+      milliseconds(wait.longest), milliseconds(wait.delay), fmt::join(marks, ","),
+      wait.place.value_or(0));
+}
+
+void print_waits(const std::vector<Frame>& frames) {
+  for (const Frame& frame : frames) {
+    for (const Slice& slice : frame.slices) {
+      fmt::print("slice time={:.4f} tid={} length={:.3f} ran={:.3f} preempted={:.3f}\n",
+                 to_seconds(slice.start - frames[0].time), slice.tid,
+                 milliseconds(slice.end - slice.start), milliseconds(slice.ran),
+                 milliseconds(slice.preempted));
+      for (const Wait& wait : slice.waits) print_wait(slice.tid, wait);
+    }
+  }
+}
+
 void shift(Frame& frame, Nanos by) {
   frame.time += by;
   frame.unix_time += by;
@@ -63,6 +133,8 @@ void shift(Frame& frame, Nanos by) {
       slice.end += by;
     }
   }
+  if (!frame.stacks) return;
+  for (StackSample& sample : frame.stacks->samples) sample.time += by;
 }
 
 // Each block is packed by itself, so repetition does not make the file any smaller. Counters fall
@@ -85,16 +157,21 @@ Result<> repeat(std::vector<Frame> frames, RecordingHeader header, int times,
 }
 
 Result<> run(const std::vector<std::string>& words) {
+  const std::map<std::string, void (*)(const std::vector<Frame>&)> printers{
+      {"slices", print_slices},
+      {"processes", print_processes},
+      {"stacks", print_stacks},
+      {"waits", print_waits}};
   const bool repeats = words.size() == 4 && words[0] == "repeat" && parse_number<int>(words[2]);
-  if (!repeats && (words.size() != 2 || (words[0] != "slices" && words[0] != "processes")))
+  if (!repeats && (words.size() != 2 || !printers.contains(words[0])))
     return fail(ErrorKind::bad_input,
-                "usage: recording slices|processes FILE | repeat FILE TIMES OUT");
+                "usage: recording slices|processes|stacks|waits FILE | repeat FILE TIMES OUT");
   auto recording = Recording::open(words[1]);
   if (!recording) return Failure(recording.error());
   return frames_of(*recording).and_then([&](std::vector<Frame>&& frames) -> Result<> {
     if (repeats)
       return repeat(std::move(frames), recording->header(), *parse_number<int>(words[2]), words[3]);
-    words[0] == "slices" ? print_slices(frames) : print_processes(frames);
+    printers.at(words[0])(frames);
     return {};
   });
 }

@@ -15,7 +15,7 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- $probes := dig "probe" true ($config.verdict | default dict) -}}
 {{- $modules := or (dig "nfs" true $collectors) (dig "fuse" true $collectors) -}}
 {{- $wanted := list "BPF" "PERFMON" "SYS_PTRACE" "DAC_READ_SEARCH" -}}
-{{- if $cuda }}{{ $wanted = append $wanted "CHECKPOINT_RESTORE" }}{{ end -}}
+{{- if or $cuda (dig "python" true $collectors) }}{{ $wanted = append $wanted "CHECKPOINT_RESTORE" }}{{ end -}}
 {{- if or $probes $config.probes $config.mesh }}{{ $wanted = append $wanted "NET_RAW" }}{{ end -}}
 {{- if or $modules $probes $cuda }}{{ $wanted = append $wanted "SYS_ADMIN" }}{{ end -}}
 {{- toJson $wanted -}}

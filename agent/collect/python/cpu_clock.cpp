@@ -1,0 +1,53 @@
+#include "collect/python/cpu_clock.h"
+
+#include <linux/perf_event.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+
+#include "whystall/python.h"
+
+namespace whystall {
+namespace {
+
+constexpr Nanos kShortestPeriod = kMillisecond;
+// Not a round number, so that it does not fall into step with a loop's timers.
+constexpr Nanos kLongestPeriod = 10'310 * kMicrosecond;
+// A shorter time says too little of how busy the thread is.
+constexpr Nanos kShortestMeasurement = 50 * kMillisecond;
+
+}  // namespace
+
+Result<CpuClock> CpuClock::start(Tid tid, const Descriptor& program) {
+  perf_event_attr attributes{};
+  attributes.size = sizeof(attributes);
+  attributes.type = PERF_TYPE_SOFTWARE;
+  attributes.config = PERF_COUNT_SW_CPU_CLOCK;
+  attributes.sample_period = WS_FIRST_CLOCK_PERIOD_NS;
+  attributes.disabled = 1;
+  Descriptor event(static_cast<int>(
+      ::syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC)));
+  if (!event || ::ioctl(event.get(), PERF_EVENT_IOC_SET_BPF, program.get()) != 0 ||
+      ::ioctl(event.get(), PERF_EVENT_IOC_ENABLE, 0) != 0) {
+    return fail_errno("sample it with a perf event while it runs", errno);
+  }
+  return CpuClock(std::move(event));
+}
+
+CpuClock::CpuClock(Descriptor event)
+    : event_(std::move(event)), period_(WS_FIRST_CLOCK_PERIOD_NS), adjusted_at_(monotonic_now()) {}
+
+void CpuClock::adjust() {
+  const Nanos now = monotonic_now();
+  Nanos ran = 0;
+  if (now - adjusted_at_ < kShortestMeasurement || ::read(event_.get(), &ran, sizeof(ran)) <= 0)
+    return;
+  const double busy = to_seconds(ran - ran_) / to_seconds(now - adjusted_at_);
+  ran_ = ran;
+  adjusted_at_ = now;
+  Nanos period =
+      std::clamp(static_cast<Nanos>(busy * kLongestPeriod), kShortestPeriod, kLongestPeriod);
+  if (period != period_ && ::ioctl(event_.get(), PERF_EVENT_IOC_PERIOD, &period) == 0)
+    period_ = period;
+}
+
+}  // namespace whystall

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "base/descriptor.h"
+#include "base/result.h"
+#include "host/directories.h"
+
+namespace whystall {
+
+using RemoteAddress = std::uint64_t;
+
+// Another process's memory, which cannot be written through this. Any call may block for ever.
+class ProcessMemory {
+ public:
+  static Result<ProcessMemory> open(const HostDirectories& directories, Pid pid);
+
+  // Whether all of it could be read.
+  bool read(RemoteAddress address, void* into, std::size_t size) const;
+  std::optional<std::string> bytes(RemoteAddress address, std::size_t size) const;
+
+  // Zero if it cannot be read.
+  template <typename Value = std::uint64_t>
+  Value at(RemoteAddress address) const {
+    Value value{};
+    return read(address, &value, sizeof(value)) ? value : Value{};
+  }
+
+ private:
+  explicit ProcessMemory(Descriptor file) : file_(std::move(file)) {}
+
+  Descriptor file_;
+};
+
+}  // namespace whystall

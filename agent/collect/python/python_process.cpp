@@ -1,0 +1,108 @@
+#include "collect/python/python_process.h"
+
+namespace whystall {
+namespace {
+
+// A program can load Python at any time. The wait doubles, from within a tick to about a minute.
+constexpr Nanos kFirstSearchWait = 62 * kMillisecond;
+constexpr int kMostSearchDoublings = 10;
+// A sample can catch a frame half made, so a few broken walks mean nothing.
+constexpr std::size_t kFewestBrokenWalks = 5;
+
+}  // namespace
+
+PythonProcess::PythonProcess(const ThreadSample& thread, std::uint32_t serial,
+                             std::shared_ptr<const ErrandKit> kit)
+    : kit_(std::move(kit)),
+      pid_(thread.pid),
+      forked_from_(thread.forked ? thread.parent_pid : 0),
+      exec_count_(thread.exec_count),
+      serial_(serial),
+      is_named_python_(thread.name.starts_with("python") || thread.name.starts_with("pt_")) {}
+
+std::optional<ws_interpreter> PythonProcess::interpreter() const {
+  if (!is_found()) return std::nullopt;
+  ws_interpreter interpreter = search_.interpreter;
+  interpreter.serial = serial_;
+  interpreter.exec_count = exec_count_;
+  interpreter.trainer = trainer_;
+  return interpreter;
+}
+
+void PythonProcess::search(const PythonRuntime* inherited, Errands& errands) {
+  const Nanos now = monotonic_now();
+  if (is_found() || is_busy() || now < search_after_) return;
+  search_after_ = now + (kFirstSearchWait << searches_);
+  searches_ = std::min(searches_ + 1, kMostSearchDoublings);
+  searching_ = errands.add(
+      [kit = kit_, pid = pid_, runtime = inherited ? std::optional(*inherited) : std::nullopt] {
+        return kit->finder.search(pid, runtime);
+      });
+}
+
+void PythonProcess::read_code(std::set<CodeKey> keys, Errands& errands) {
+  if (!is_found() || is_busy()) return;
+  reading_ = errands.add([kit = kit_, pid = pid_, interpreter = search_.interpreter,
+                          wanted = std::move(keys)] {
+    Codes codes;
+    const auto memory = ProcessMemory::open(kit->directories, pid);
+    if (!memory) return codes;
+    for (const CodeKey& key : wanted) {
+      auto code = read_python_code(*memory, interpreter, key.address, key.fingerprint, kit->phases);
+      if (code) codes.emplace_back(key, std::move(*code));
+    }
+    return codes;
+  });
+}
+
+void PythonProcess::start_clock(Errands& errands) {
+  if (!is_found() || is_busy() || trainer_ == 0 || clock_) return;
+  clock_is_for_ = trainer_;
+  starting_clock_ = errands.add(
+      [kit = kit_, tid = trainer_] { return CpuClock::start(tid, kit->clock_program); });
+}
+
+void PythonProcess::finish_errand(CodeCache& cache) {
+  if (auto search = take_if_ended(searching_)) search_ = std::move(*search);
+  if (auto codes = take_if_ended(reading_)) {
+    for (auto& [key, code] : *codes) cache.add(key, std::move(code));
+  }
+  if (auto clock = take_if_ended(starting_clock_); clock && clock_is_for_ == trainer_)
+    clock_ = std::move(clock);
+  if (!is_busy()) busy_ticks_ = 0;
+}
+
+void PythonProcess::set_trainer(Tid tid) {
+  if (std::exchange(trainer_, tid) != tid) clock_.reset();
+}
+
+void PythonProcess::adjust_clock() {
+  if (clock_ && *clock_) (*clock_)->adjust();
+}
+
+// Why its stacks are missing, if it is known or likely to be Python.
+std::string PythonProcess::obstacle() const {
+  using Outcome = InterpreterSearch::Outcome;
+  if (busy_ticks_ > 1 && (is_found() || is_named_python_))
+    return "its memory or its files could not be read in time";
+  if (search_.outcome == Outcome::hidden && is_named_python_) return search_.obstacle;
+  // One that is caught while it starts or ends fails a search too.
+  if (search_.outcome == Outcome::unreadable && searches_ > 1) return search_.obstacle;
+  if (broken_walks_ >= kFewestBrokenWalks && broken_walks_ > whole_walks_)
+    return "its frames could not be followed";
+  return {};
+}
+
+void PythonProcess::report(Stacks& stacks) {
+  if (is_busy()) ++busy_ticks_;
+  if (std::string why = obstacle(); !why.empty()) {
+    stacks.unread[pid_] = std::move(why);
+  } else if (is_found()) {
+    stacks.read.insert(pid_);
+    if (clock_ && *clock_) stacks.clocked.insert(trainer_);
+    if (clock_ && !*clock_) stacks.unread[pid_] = clock_->error().what;
+  }
+  whole_walks_ = broken_walks_ = 0;
+}
+
+}  // namespace whystall

@@ -1,0 +1,120 @@
+// Samples the Python stacks of watched threads: where they stop running, and while a trainer runs.
+//
+// User space finds each interpreter and describes it in `interpreters`. Both hooks run in the
+// sampled thread, so its frames hold still. They send only addresses, which user space names.
+//
+// A trainer may switch thousands of times a second, at a few dozen places. So each switch takes
+// only a fingerprint of the stack, which sched.bpf.c records with the wait, and a place is walked
+// once a second. The switch hook must be attached after sched's, which classifies the sleep. It
+// runs under a run queue's lock, so it must never allocate.
+#include "python/walk.h"
+#include "sched/thread.h"
+
+#include <bpf/bpf_tracing.h>
+
+char LICENSE[] SEC("license") = "Dual BSD/GPL";
+
+// The costs are explained in python/budget.h.
+enum {
+  TRAINER_WALK_NS = SECOND_NS / 100,
+  OTHER_WALK_NS = SECOND_NS / 10,
+  OTHER_LOOK_NS = OTHER_WALK_NS / 10,
+  SWITCH_CREDIT_NS = SECOND_NS,
+  // A thread can be preempted, or lose the GIL, almost anywhere. Those places must leave some of
+  // the budget for its sleeps.
+  SCATTERED_CREDIT_NS = SWITCH_CREDIT_NS / 2,
+  CLOCK_WALK_NS = SECOND_NS / 150,
+  CLOCK_CREDIT_NS = 100 * CLOCK_WALK_NS,
+  // After this much CPU time with no sample, the thread's clock must have been off.
+  LONGEST_SAMPLE_NS = SECOND_NS / 10,
+};
+
+// Before Linux 6.1 a perf event's program may not even read any other kind of hash map.
+PREALLOCATED_HASH_MAP(interpreters, __u32, struct ws_interpreter, 2048);
+
+static __always_inline const struct ws_interpreter* interpreter_of(const struct task_struct* task,
+                                                                   struct thread* thread) {
+  const __u32 pid = process_id(task);
+  const struct ws_interpreter* interpreter = bpf_map_lookup_elem(&interpreters, &pid);
+  if (!interpreter || interpreter->exec_count != (__u32)task->self_exec_id) return NULL;
+  if (thread->python.serial != interpreter->serial)
+    thread->python = (struct python_thread){.serial = interpreter->serial};
+  return interpreter;
+}
+
+SEC("tp_btf/sched_switch")
+int BPF_PROG(sample_switch, bool preempted, struct task_struct* task) {
+  struct thread* thread = watched(task);
+  if (!thread || thread->phase == WS_PHASE_GONE) return 0;
+  const struct ws_interpreter* interpreter = interpreter_of(task, thread);
+  if (!interpreter) return 0;
+  struct python_thread* python = &thread->python;
+  const __u64 now = thread->since_ns;
+  const struct entry entry = task_entry(task);
+  const bool sleeps = thread->phase == WS_PHASE_SLEEPING;
+  // Of the calls that wait on a channel, only futex takes an address first.
+  const bool awaits_gil = sleeps && thread->kind == WS_WAIT_CHANNEL &&
+                          entry.args[0] - interpreter->gil < interpreter->gil_size;
+  if (awaits_gil) thread->marks |= WS_MARK_GIL;
+
+  const bool is_trainer = thread->slice.tid == interpreter->trainer;
+  thread->is_trainer = is_trainer;
+  if (!python->state && now < python->search_after_ns) return 0;
+  const __u64 cost = is_trainer ? TRAINER_WALK_NS : OTHER_WALK_NS;
+  const __u64 credit = sleeps && !awaits_gil ? SWITCH_CREDIT_NS : SCATTERED_CREDIT_NS;
+  const bool may_walk = can_afford(python->switches_paid_until_ns, cost, credit, now);
+  if (!is_trainer) {
+    if (!may_walk) return 0;
+    pay(&python->switches_paid_until_ns, OTHER_LOOK_NS, now);
+  }
+
+  const __u64 top = find_top_frame(interpreter, python, task, now);
+  struct walk* walk = this_cpus_walk();
+  if (!python->state || !walk) return 0;
+  const __u32 place = place_of(walk, &interpreter->layout, top, &entry);
+  if (is_trainer) thread->place = place;
+
+  // One call can be preempted and also sleep in several ways.
+  const __u32 visit = ws_mix(place, sleeps ? thread->kind + 1 : 0);
+  if (!may_walk || was_walked(python, visit, now)) return 0;
+  note_walked(python, visit);
+  pay(&python->switches_paid_until_ns, cost, now);
+  walk->stack.head = (struct ws_stack_head){.flags = sleeps ? WS_STACK_SLEEPS : 0,
+                                            .sleep = thread->kind,
+                                            .tid = thread->slice.tid,
+                                            .place = place,
+                                            .time_ns = now};
+  send_stack(walk, interpreter, python->state, top);
+  return 0;
+}
+
+// Runs from a timer that counts one trainer's CPU time. A sample stands for all of that time since
+// the last, so neither the period nor the budget weights it.
+SEC("perf_event")
+int sample_running(void* ctx) {
+  struct task_struct* task = bpf_get_current_task_btf();
+  struct thread* thread = watched(task);
+  if (!thread || thread->phase != WS_PHASE_RUNNING) return 0;
+  const struct ws_interpreter* interpreter = interpreter_of(task, thread);
+  if (!interpreter) return 0;
+  struct python_thread* python = &thread->python;
+  const __u64 now = bpf_ktime_get_ns();
+  if (now <= thread->since_ns ||
+      !can_afford(python->clock_paid_until_ns, CLOCK_WALK_NS, CLOCK_CREDIT_NS, now)) {
+    return 0;
+  }
+  pay(&python->clock_paid_until_ns, CLOCK_WALK_NS, now);
+
+  const __u64 total = thread->ran_ns + (now - thread->since_ns);
+  __u64 ran = total - python->ran_at_sample_ns;
+  if (!python->ran_at_sample_ns || ran > LONGEST_SAMPLE_NS) ran = WS_FIRST_CLOCK_PERIOD_NS;
+  python->ran_at_sample_ns = total;
+
+  const __u64 top = find_top_frame(interpreter, python, task, now);
+  struct walk* walk = this_cpus_walk();
+  if (!python->state || !walk) return 0;
+  walk->stack.head =
+      (struct ws_stack_head){.tid = thread->slice.tid, .time_ns = now, .ran_ns = ran};
+  send_stack(walk, interpreter, python->state, top);
+  return 0;
+}

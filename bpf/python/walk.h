@@ -1,0 +1,179 @@
+// Follows the running thread's Python frames, from the innermost outwards.
+//
+// The memory is the job's, and may hold anything. A walk is given up whole if a pointer leads
+// nowhere, a frame's code is no code object, or the chain loops. Each step is a global function, so
+// that the verifier checks it once and the loops around it stay cheap to verify.
+#pragma once
+
+#include "python/thread_state.h"
+#include "sched/ring.h"
+
+enum {
+  // Each frame may have a shim beside it.
+  MOST_STEPS = 2 * WS_STACK_FRAMES,
+  PLACE_FRAMES = 4,
+  CODE_UNIT = 2,
+  // From 3.14 the low bits of a frame's pointer to its code say how that is counted.
+  POINTER_TAGS = 3,
+};
+
+// From 3.11. Shims mark where C code called the interpreter.
+enum owner { OWNER_THREAD, OWNER_GENERATOR, OWNER_OBJECT, FIRST_SHIM_OWNER, LAST_SHIM_OWNER };
+
+enum step { STEP_ON, STEP_BROKEN };
+
+struct walk {
+  __u64 next;  // the frame to read
+  __u64 hash;
+  __u32 hashed_frames;
+  __u64 frame[WS_FRAME_WORDS];
+  __u64 code[WS_CODE_WORDS];
+  __u32 visited[MOST_STEPS];  // the low halves of the frames' addresses
+  struct ws_stack stack;
+};
+
+// Both hooks run with interrupts off, so neither cuts into the other.
+struct {
+  __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+  __uint(max_entries, 1);
+  __type(key, __u32);
+  __type(value, struct walk);
+} walks SEC(".maps");
+
+static __always_inline struct walk* this_cpus_walk(void) {
+  const __u32 only = 0;
+  return bpf_map_lookup_elem(&walks, &only);
+}
+
+static __always_inline __u64 frame_field(const struct walk* walk, __u32 offset) {
+  return ws_field(walk->frame, WS_FRAME_WORDS, offset);
+}
+
+static __always_inline __u64 code_field(const struct walk* walk, __u32 offset) {
+  return ws_field(walk->code, WS_CODE_WORDS, offset);
+}
+
+// Copies the next frame, and moves on to its caller.
+static __always_inline bool read_frame(struct walk* walk, const struct ws_python_layout* layout) {
+  const __u32 size = layout->frame_size % sizeof(walk->frame);
+  if (bpf_probe_read_user(walk->frame, size, (const void*)walk->next)) return false;
+  walk->next = frame_field(walk, layout->frame_caller);
+  return true;
+}
+
+static __always_inline __u8 frame_owner(const struct walk* walk,
+                                        const struct ws_python_layout* layout) {
+  return layout->minor_version >= 11 ? frame_field(walk, layout->frame_owner) : OWNER_OBJECT;
+}
+
+static __always_inline __u64 frame_code(const struct walk* walk,
+                                        const struct ws_python_layout* layout) {
+  return frame_field(walk, layout->frame_code) & ~(__u64)POINTER_TAGS;
+}
+
+// In bytes from the start of the bytecode.
+static __always_inline __s64 frame_instruction(const struct walk* walk,
+                                               const struct ws_python_layout* layout) {
+  const __u64 field = frame_field(walk, layout->frame_instruction);
+  if (layout->minor_version >= 11)
+    return (__s64)(field - frame_code(walk, layout) - layout->code_size);
+  return (__s64)(__s32)field * (layout->minor_version == 10 ? CODE_UNIT : 1);
+}
+
+// Returns whether to go on.
+__noinline int hash_one_frame(struct walk* walk, const struct ws_python_layout* layout) {
+  if (!walk || !layout || !walk->next) return false;
+  const __u64 address = walk->next;
+  if (!read_frame(walk, layout)) return false;
+  const __u8 owner = frame_owner(walk, layout);
+  if (owner >= FIRST_SHIM_OWNER) return true;
+  // A thread's own frames lie in a stack, so the top one's address stands for all below it. Calls
+  // within Python no longer move the native stack pointer, which did that before 3.11.
+  if (!walk->hashed_frames && owner == OWNER_THREAD) walk->hash = ws_mix(walk->hash, address);
+  walk->hash = ws_mix(walk->hash, frame_code(walk, layout));
+  walk->hash = ws_mix(walk->hash, frame_instruction(walk, layout));
+  return ++walk->hashed_frames < PLACE_FRAMES;
+}
+
+// A number that is never 0, and stands for the whole stack although only its top is read.
+static __always_inline __u32 place_of(struct walk* walk, const struct ws_python_layout* layout,
+                                      __u64 top, const struct entry* entry) {
+  walk->next = top;
+  walk->hash = ws_mix(entry->stack_pointer, entry->call < 0 ? -1 : entry->call);
+  walk->hashed_frames = 0;
+  for (int i = 0; i < 2 * PLACE_FRAMES; ++i) {
+    if (!hash_one_frame(walk, layout)) break;
+  }
+  return (__u32)walk->hash | 1;
+}
+
+// Adds the next frame to the stack, unless Python's own tracebacks would leave it out.
+__noinline int add_one_frame(struct walk* walk, const struct ws_interpreter* interpreter) {
+  if (!walk || !interpreter) return STEP_BROKEN;
+  const struct ws_python_layout* layout = &interpreter->layout;
+  if (!read_frame(walk, layout)) return STEP_BROKEN;
+  const __u8 owner = frame_owner(walk, layout);
+  if (owner >= FIRST_SHIM_OWNER) return owner <= LAST_SHIM_OWNER ? STEP_ON : STEP_BROKEN;
+
+  const __u64 code = frame_code(walk, layout);
+  if (bpf_probe_read_user(walk->code, layout->code_size, (const void*)code) ||
+      code_field(walk, WS_OBJECT_TYPE) != interpreter->code_type) {
+    return STEP_BROKEN;
+  }
+  const __s64 instruction = frame_instruction(walk, layout);
+  if (instruction < -CODE_UNIT) return STEP_BROKEN;
+  if (layout->minor_version >= 11) {
+    const __s64 first_traceable = (__s32)code_field(walk, layout->code_first_traceable);
+    if (owner != OWNER_GENERATOR && instruction < first_traceable * CODE_UNIT) return STEP_ON;
+    if (instruction >= (__s64)code_field(walk, WS_OBJECT_LENGTH) * CODE_UNIT) return STEP_BROKEN;
+  }
+
+  const __u64 name = code_field(walk, layout->code_file + sizeof(void*));
+  const __u32 fingerprint =
+      ws_code_fingerprint(walk->code, layout, user_word(name + WS_STRING_HASH));
+  __u64 count = walk->stack.head.frame_count;
+  barrier_var(count);
+  if (count >= WS_STACK_FRAMES) return STEP_BROKEN;
+  walk->stack.frames[count] = (struct ws_python_frame){code, fingerprint, (__s32)instruction};
+  walk->stack.head.frame_count = count + 1;
+  return STEP_ON;
+}
+
+// A chain that loops never ends, so only a walk that was cut needs this test.
+__noinline int has_looped(const struct walk* walk, __u32 steps) {
+  if (!walk) return true;
+  for (__u32 i = 0; i < MOST_STEPS && i < steps; ++i) {
+    if (walk->visited[i] == (__u32)walk->next) return true;
+  }
+  return false;
+}
+
+// Fills in the frames, and returns the flags that say how the walk ended.
+__noinline int walk_frames(struct walk* walk, const struct ws_interpreter* interpreter) {
+  if (!walk) return WS_STACK_IS_BROKEN;
+  __u32 steps = 0;
+  for (; steps < MOST_STEPS && walk->stack.head.frame_count < WS_STACK_FRAMES; ++steps) {
+    if (!walk->next) break;
+    walk->visited[steps] = walk->next;
+    if (add_one_frame(walk, interpreter) != STEP_ON) return WS_STACK_IS_BROKEN;
+  }
+  if (!walk->next) return 0;
+  return has_looped(walk, steps) ? WS_STACK_IS_BROKEN : WS_STACK_IS_CUT;
+}
+
+// Completes the record whose head the caller has begun, and sends it.
+__noinline int send_stack(struct walk* walk, const struct ws_interpreter* interpreter, __u64 state,
+                          __u64 top) {
+  if (!walk || !interpreter) return 0;
+  struct ws_stack_head* head = &walk->stack.head;
+  head->type = WS_RECORD_STACK;
+  head->serial = interpreter->serial;
+  walk->next = top;
+  head->flags |= walk_frames(walk, interpreter);
+  if (head->flags & WS_STACK_IS_BROKEN) head->frame_count = 0;
+  if (collects_garbage(interpreter, state)) head->flags |= WS_STACK_COLLECTS_GARBAGE;
+  __u64 size = sizeof(*head) + head->frame_count * sizeof(struct ws_python_frame);
+  barrier_var(size);
+  if (size <= sizeof(walk->stack)) send(&walk->stack, size);
+  return 0;
+}
