@@ -12,6 +12,7 @@ namespace {
 constexpr std::string_view kDigits = "0123456789";
 constexpr std::string_view kHexDigits = "0123456789abcdef";
 constexpr std::size_t kContainerIdLength = 64;
+constexpr std::size_t kUuidLength = 36;
 constexpr std::size_t kShortContainerId = 12;     // as `docker ps` shows it
 constexpr std::size_t kSlurmUniqueIdLength = 14;  // "s", and 13 digits of Crockford's base 32
 constexpr std::size_t kShortestPodUid = 32;       // a static pod's hash, which has no dashes
@@ -67,34 +68,97 @@ std::string slurm_job_number(const ProcessFacts& facts, const CgroupIdentity& cg
   return {};
 }
 
-// torchrun's default run ID is "none".
-std::string torch_run_id(const ProcessFacts& facts) {
-  const std::string id = value_in(facts.environment, "TORCHELASTIC_RUN_ID");
-  return id == "none" ? "" : id;
+bool is_loopback_host(std::string_view host) {
+  return host == "localhost" || host == "::1" || host == "[::1]" || host.starts_with("127.");
 }
 
-// An ID made from something that all pods of one job share, or else from the pod's own name.
+bool is_uuid(std::string_view text) {
+  return text.size() == kUuidLength && std::ranges::count(text, '-') == 4 &&
+         consists_of(text, "0123456789abcdef-");
+}
+
+// An elastic job can get another of its pods for a master at a restart. Where the master is named
+// as POD-NUMBER.SERVICE, leaving out the number keeps the job's ID.
+std::string lasting_name_of_master(const std::string& master, std::string_view space) {
+  const auto labels = split(master, ".");
+  // SERVICE.NAMESPACE names no pod, and its number may be all that tells two jobs apart.
+  if (labels.size() < 2 || labels[1] == space || space.empty()) return master;
+  const std::size_t dash = labels[0].rfind('-');
+  const bool is_numbered =
+      dash != std::string_view::npos && consists_of(labels[0].substr(dash + 1), kDigits);
+  if (!is_numbered) return master;
+  return std::string(labels[0].substr(0, dash)) + "." + std::string(labels[1]);
+}
+
+// A run ID that somebody typed gets copied from job to job, so it needs the master beside it.
+std::string torch_name(const ProcessFacts& facts, const std::string& master) {
+  const std::string run = value_in(facts.environment, "TORCHELASTIC_RUN_ID");
+  if (run.empty() || run == "none") return master;  // "none" is torchrun's default
+  if (master.empty() || is_uuid(run)) return run;
+  return run + "@" + lasting_name_of_master(master, facts.pod.namespace_name);
+}
+
+// Open MPI 5 names a job after its launcher's host and PID. Open MPI 4 gives only a short hash of
+// the two, so the launcher's address is added from "ID;tcp://ADDRESS,ADDRESS:PORT".
+std::string mpi_name(const ProcessFacts& facts) {
+  constexpr std::string_view kScheme = "tcp://";
+  const std::string name = value_in(facts.environment, "PMIX_NAMESPACE");
+  if (name.empty()) return value_in(facts.environment, "PMI_JOBID");
+  const std::string uri = value_in(facts.environment, "OMPI_MCA_orte_hnp_uri");
+  const std::size_t at = uri.find(kScheme);
+  if (at == std::string::npos) return name;
+  const std::string addresses = uri.substr(at + kScheme.size());
+  return name + "@" + addresses.substr(0, addresses.find_first_of(",:"));
+}
+
+// What all pods of one job share. It is empty for a job that has one pod, as one whose master is on
+// loopback has: unrelated pods may have the same address and run ID.
+std::string name_across_pods(const ProcessFacts& facts) {
+  const auto variable = [&](const char* name) { return value_in(facts.environment, name); };
+  const std::string master = variable("MASTER_ADDR");
+  if (is_loopback_host(master)) return {};
+  if (std::string name = torch_name(facts, master); !name.empty()) return name;
+  if (const std::string address = variable("JAX_COORDINATOR_ADDRESS"); !address.empty()) {
+    const std::string host = address.substr(0, address.rfind(':'));
+    return is_loopback_host(host) ? "" : host;
+  }
+  const std::string ranks = variable("OMPI_COMM_WORLD_SIZE");
+  return !ranks.empty() && ranks == variable("OMPI_COMM_WORLD_LOCAL_SIZE") ? "" : mpi_name(facts);
+}
+
 std::string kubernetes_id(const ProcessFacts& facts, const CgroupIdentity& cgroup) {
   const std::string& space = facts.pod.namespace_name;
   const std::string prefix = space.empty() ? "k8s/" : "k8s/" + space + "/";
   if (!facts.job_key.empty()) return prefix + facts.job_key;
-
-  // A job whose master is on loopback has one pod. Unrelated pods may have the same address and
-  // run ID, so neither names it.
-  const std::string master = value_in(facts.environment, "MASTER_ADDR");
-  const bool lone_pod = master == "localhost" || master == "::1" || master.starts_with("127.");
-  if (const std::string run = torch_run_id(facts); !lone_pod && !run.empty()) return prefix + run;
-  if (!lone_pod && !master.empty()) return prefix + master;
+  if (const std::string shared = name_across_pods(facts); !shared.empty()) return prefix + shared;
   return prefix + (facts.pod.name.empty() ? cgroup.pod_uid : facts.pod.name);
 }
+
+// The first that is set wins. Under `srun torchrun`, `mpirun torchrun`, or mpirun in a Slurm job,
+// the outer launcher numbers only the inner ones, so the innermost comes first. PMIX_RANK follows
+// Slurm's number, since a step inherits it from a shell that srun started.
+constexpr std::array kRankVariables{"RANK",      "JAX_PROCESS_ID", "OMPI_COMM_WORLD_RANK",
+                                    "PMI_RANK",  "SLURM_PROCID",   "PMIX_RANK",
+                                    "LOCAL_RANK"};
+
+// Open MPI's OMPI_MCA_orte_precondition_transports also names a job, but it is a key.
+constexpr std::array kJobVariables{"SLURM_JOB_ID",
+                                   "SLURM_JOBID",
+                                   "MASTER_ADDR",
+                                   "MASTER_PORT",
+                                   "TORCHELASTIC_RUN_ID",
+                                   "JAX_COORDINATOR_ADDRESS",
+                                   "PMIX_NAMESPACE",
+                                   "PMI_JOBID",
+                                   "OMPI_MCA_orte_hnp_uri",
+                                   "OMPI_COMM_WORLD_SIZE",
+                                   "OMPI_COMM_WORLD_LOCAL_SIZE"};
 
 }  // namespace
 
 bool is_identity_variable(std::string_view name) {
-  constexpr std::array<std::string_view, 8> kKept{
-      "LOCAL_RANK",  "RANK",        "SLURM_PROCID", "SLURM_JOB_ID",
-      "SLURM_JOBID", "MASTER_ADDR", "MASTER_PORT",  "TORCHELASTIC_RUN_ID"};
-  return std::ranges::find(kKept, name) != kKept.end();
+  const auto is_it = [&](std::string_view kept) { return kept == name; };
+  return std::ranges::any_of(kRankVariables, is_it) || std::ranges::any_of(kJobVariables, is_it);
 }
 
 CgroupIdentity identify_cgroups(const CgroupPaths& paths) {
@@ -110,6 +174,7 @@ std::optional<JobIdentity> identify_job(const ProcessFacts& facts) {
   JobIdentity identity{.id = {}, .hpc_job = slurm_job_number(facts, cgroup), .pod = facts.pod};
   const std::string master = value_in(facts.environment, "MASTER_ADDR");
   const std::string port = value_in(facts.environment, "MASTER_PORT");
+  const std::string coordinator = value_in(facts.environment, "JAX_COORDINATOR_ADDRESS");
 
   if (!identity.hpc_job.empty()) {
     identity.id = "slurm/" + identity.hpc_job;
@@ -121,6 +186,10 @@ std::optional<JobIdentity> identify_job(const ProcessFacts& facts) {
     identity.id = "container/" + cgroup.container_id.substr(0, kShortContainerId);
   } else if (!master.empty() && !port.empty() && facts.environment.contains("RANK")) {
     identity.id = "torch/" + master + ":" + port;
+  } else if (!coordinator.empty() && facts.environment.contains("JAX_PROCESS_ID")) {
+    identity.id = "jax/" + coordinator;
+  } else if (const std::string name = mpi_name(facts); !name.empty() && rank_number(facts)) {
+    identity.id = "mpi/" + name;
   } else {
     return std::nullopt;
   }
@@ -128,12 +197,15 @@ std::optional<JobIdentity> identify_job(const ProcessFacts& facts) {
 }
 
 bool is_launched_as_rank(const ProcessFacts& facts) {
-  return facts.environment.contains("RANK") || facts.environment.contains("LOCAL_RANK");
+  const auto has = [&](const char* name) { return facts.environment.contains(name); };
+  if (has("RANK") || has("LOCAL_RANK") || has("JAX_PROCESS_ID") || has("OMPI_COMM_WORLD_RANK"))
+    return true;
+  // srun gives these to every task too.
+  return (has("PMI_RANK") || has("PMIX_RANK")) && !has("SLURM_PROCID");
 }
 
-// Under `srun torchrun`, SLURM_PROCID numbers the launchers, so RANK comes first.
 std::optional<std::uint32_t> rank_number(const ProcessFacts& facts) {
-  for (const char* variable : {"RANK", "SLURM_PROCID", "LOCAL_RANK"}) {
+  for (const char* variable : kRankVariables) {
     if (const auto rank = parse_number<std::uint32_t>(value_in(facts.environment, variable))) {
       return rank;
     }

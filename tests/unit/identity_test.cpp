@@ -58,17 +58,85 @@ TEST(Identity, KnowsEveryKubernetesLayout) {
   }
 }
 
+std::string pod(std::map<std::string, std::string> environment, std::string key = {}) {
+  ProcessFacts facts = in_cgroup("/kubepods/pod" + uid, std::move(environment));
+  facts.pod = {"ml", "llm-worker-3", "main"};
+  facts.job_key = std::move(key);
+  return id_of(facts);
+}
+
+std::string torchrun_pod(const std::string& run, const std::string& master) {
+  return pod({{"TORCHELASTIC_RUN_ID", run}, {"MASTER_ADDR", master}});
+}
+
 TEST(Identity, PodsOfOneJobShareItsId) {
-  const auto pod = [](std::map<std::string, std::string> environment, std::string key = {}) {
-    ProcessFacts facts = in_cgroup("/kubepods/pod" + uid, std::move(environment));
-    facts.pod = {"ml", "llm-worker-3", "main"};
-    facts.job_key = std::move(key);
-    return id_of(facts);
-  };
   EXPECT_EQ(pod({{"TORCHELASTIC_RUN_ID", "run7"}}, "named"), "k8s/ml/named");
-  EXPECT_EQ(pod({{"TORCHELASTIC_RUN_ID", "run7"}, {"MASTER_ADDR", "llm-0"}}), "k8s/ml/run7");
-  EXPECT_EQ(pod({{"TORCHELASTIC_RUN_ID", "none"}, {"MASTER_ADDR", "llm-0"}}), "k8s/ml/llm-0");
-  EXPECT_EQ(pod({{"MASTER_ADDR", "127.0.0.1"}}), "k8s/ml/llm-worker-3");
+  EXPECT_EQ(pod({{"TORCHELASTIC_RUN_ID", "run7"}}), "k8s/ml/run7");
+  EXPECT_EQ(torchrun_pod("none", "llm-0"), "k8s/ml/llm-0");
+  EXPECT_EQ(torchrun_pod("run7", "127.0.0.1"), "k8s/ml/llm-worker-3");
+}
+
+TEST(Identity, JobsWithACopiedRunIdDiffer) {
+  EXPECT_EQ(torchrun_pod("run7", "llm-0"), "k8s/ml/run7@llm-0");
+  for (const auto& [one, other] : {std::pair{"exp-1", "exp-2"},
+                                   {"10.0.0.1", "10.0.0.2"},
+                                   {"exp-1.ml.svc", "exp-2.ml.svc"},
+                                   {"a-0.workers", "b-0.workers"},
+                                   {"worker-0.a", "worker-0.b"}}) {
+    EXPECT_NE(torchrun_pod("run7", one), torchrun_pod("run7", other)) << one;
+  }
+}
+
+TEST(Identity, AnElasticJobKeepsItsIdUnderANewMaster) {
+  for (const char* master : {"llm-0.workers", "llm-12.workers.ml.svc.cluster.local"}) {
+    EXPECT_EQ(torchrun_pod("run7", master), "k8s/ml/run7@llm.workers");
+    EXPECT_EQ(torchrun_pod(uid, master), "k8s/ml/" + uid);
+  }
+}
+
+TEST(Identity, KnowsJax) {
+  EXPECT_EQ(pod({{"JAX_COORDINATOR_ADDRESS", "llm-node-0-0.llm:29500"}}),
+            "k8s/ml/llm-node-0-0.llm");
+  for (const char* address : {"localhost:1234", "[::1]:1234"})
+    EXPECT_EQ(pod({{"JAX_COORDINATOR_ADDRESS", address}}), "k8s/ml/llm-worker-3");
+  const auto rank = in_cgroup("/", {{"JAX_COORDINATOR_ADDRESS", "n0:99"}, {"JAX_PROCESS_ID", "2"}});
+  EXPECT_EQ(id_of(rank), "jax/n0:99");
+  EXPECT_EQ(rank_number(rank), 2U);
+  EXPECT_TRUE(is_launched_as_rank(rank));
+  EXPECT_EQ(id_of(in_cgroup("/", {{"JAX_COORDINATOR_ADDRESS", "n0:99"}})), "");
+}
+
+TEST(Identity, KnowsMpi) {
+  std::map<std::string, std::string> five{{"PMIX_NAMESPACE", "prterun-launcher-7@1"},
+                                          {"OMPI_COMM_WORLD_RANK", "9"},
+                                          {"OMPI_COMM_WORLD_SIZE", "16"},
+                                          {"OMPI_COMM_WORLD_LOCAL_SIZE", "8"}};
+  EXPECT_EQ(id_of(in_cgroup("/", five)), "mpi/prterun-launcher-7@1");
+  EXPECT_EQ(pod(five), "k8s/ml/prterun-launcher-7@1");
+  five["OMPI_COMM_WORLD_SIZE"] = "8";
+  EXPECT_EQ(pod(five), "k8s/ml/llm-worker-3");
+  EXPECT_EQ(id_of(in_cgroup("/", {{"PMIX_NAMESPACE", "65537"},
+                                  {"PMIX_RANK", "0"},
+                                  {"OMPI_MCA_orte_hnp_uri", "65536.0;tcp://10.0.0.1,10.1.0.1:4"}})),
+            "mpi/65537@10.0.0.1");
+  EXPECT_EQ(id_of(in_cgroup("/", {{"PMI_JOBID", "42.3"}, {"PMI_RANK", "0"}})), "mpi/42.3");
+}
+
+TEST(Identity, TakesTheRankFromTheInnermostLauncher) {
+  EXPECT_EQ(rank_number(in_cgroup("/", {{"RANK", "9"}, {"OMPI_COMM_WORLD_RANK", "1"}})), 9U);
+  for (const char* variable : {"OMPI_COMM_WORLD_RANK", "PMI_RANK"}) {
+    EXPECT_EQ(rank_number(in_cgroup("/", {{variable, "9"}, {"SLURM_PROCID", "1"}})), 9U);
+    EXPECT_TRUE(is_launched_as_rank(in_cgroup("/", {{variable, "9"}})));
+  }
+  const auto task = in_cgroup("/", {{"PMIX_RANK", "0"}, {"SLURM_PROCID", "1"}});
+  EXPECT_EQ(rank_number(task), 1U);
+  EXPECT_FALSE(is_launched_as_rank(task));
+}
+
+TEST(Identity, KeepsNoKeyOfALauncher) {
+  EXPECT_TRUE(is_identity_variable("PMIX_NAMESPACE"));
+  for (const char* name : {"OMPI_MCA_orte_precondition_transports", "PMI_SHARED_SECRET", "PMI_"})
+    EXPECT_FALSE(is_identity_variable(name));
 }
 
 TEST(Identity, KnowsContainers) {
