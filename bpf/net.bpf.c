@@ -3,7 +3,8 @@
 // hook costs something on every packet. Neither packets nor their headers are read.
 //
 // A connection is followed from when a watched thread or a FUSE daemon makes it or reads from it,
-// or the iterator finds it. Accepted connections, and those of collectives, are left out.
+// or the iterator finds it. Accepted connections are left out, and so are those of collectives
+// whose threads have names.
 #include "lib/names.h"
 #include "net/drops.h"
 #include "net/receiving.h"
@@ -18,6 +19,10 @@ char LICENSE[] SEC("license") = "Dual BSD/GPL";
 // Arguments that the tracepoints gained in Linux 5.17 and 6.17.
 const volatile __u32 drops_have_reasons;
 const volatile __u32 retransmits_have_errors;
+
+// A client that has been sent this much is fetching, even if an event loop waits for it. NCCL sends
+// its data from the end that connected.
+enum { FETCHED_BYTES = 16384 };
 
 __u32 following;  // set while the hook that adds and removes connections is attached
 __u32 has_daemons;
@@ -52,6 +57,22 @@ static __always_inline __u32 as_owner(struct task_struct* task) {
   return thread && !runs_collectives(task) ? thread->slice.tid : 0;
 }
 
+// For a task that owns a connection. NCCL's threads spin or poll, and never sleep on one socket.
+static __always_inline bool fetches_input(struct task_struct* task) {
+  const struct thread* thread = watched(task);
+  if (!thread) return true;  // a FUSE daemon
+  if (thread->outside || thread->kind == WS_WAIT_SOCKET) return true;
+  const struct task_struct* leader = task->group_leader;
+  return (leader->flags & PF_FORKNOEXEC) || STARTS_WITH(leader->comm, "pt_data_worker");
+}
+
+// A server that hangs at its first request is never read from, so requests are looked at too.
+static __always_inline void note_writer(struct ws_connection* connection) {
+  if (connection->fetches || connection->peer != WS_OTHER_PEERS) return;
+  struct task_struct* task = bpf_get_current_task_btf();
+  if (as_owner(task) == connection->owner && fetches_input(task)) mark_as_fetching(connection);
+}
+
 SEC("tp_btf/net_dev_queue")
 int BPF_PROG(note_queue, struct sk_buff* skb) {
   const struct net_device* dev = skb->dev;
@@ -60,6 +81,7 @@ int BPF_PROG(note_queue, struct sk_buff* skb) {
   __u64 now = 0;
   if (connection) {
     now = bpf_ktime_get_ns();
+    note_writer(connection);
     struct ws_peer* peer = peer_of(connection);
     if (peer) note_sending(connection, peer, (const void*)sk, now);
   }
@@ -127,13 +149,19 @@ int BPF_PROG(note_tcp_segment, struct sock* sk, const struct sk_buff* skb) {
 
 // The reader is the connection's owner from now on.
 static __always_inline void note_reader(const struct sock* sk) {
-  const __u32 owner = as_owner(bpf_get_current_task_btf());
+  struct task_struct* task = bpf_get_current_task_btf();
+  const __u32 owner = as_owner(task);
   if (!owner || sk->__sk_common.skc_state != TCP_ESTABLISHED) return;
   const __u64 now = bpf_ktime_get_ns();
   struct ws_connection* connection = followed(sk);
   if (!connection && !was_accepted(sk)) connection = follow(sk, owner, now);
   if (!connection) return;
   connection->owner = owner;
+  if (!connection->fetches &&
+      (fetches_input(task) ||
+       BPF_CORE_READ((const struct tcp_sock*)sk, bytes_received) >= FETCHED_BYTES)) {
+    mark_as_fetching(connection);
+  }
   if (!connection->awaiting_reply) connection->since_ns = now;  // until now it had data to read
 }
 
@@ -213,9 +241,12 @@ int BPF_PROG(follow_state, struct sock* sk, int old_state, int new_state) {
     const struct sock* key = sk;
     bpf_map_delete_elem(&connections, &key);
   }
-  const __u32 owner = new_state == TCP_SYN_SENT ? as_owner(bpf_get_current_task_btf()) : 0;
+  struct task_struct* task = bpf_get_current_task_btf();
+  const __u32 owner = new_state == TCP_SYN_SENT ? as_owner(task) : 0;
   connection = owner ? follow(sk, owner, now) : NULL;
-  if (connection) connection->connecting = true;
+  if (!connection) return 0;
+  connection->connecting = true;
+  connection->fetches = fetches_input(task);
   return 0;
 }
 
@@ -239,6 +270,7 @@ int adopt_connections(struct bpf_iter__task_file* ctx) {
   struct ws_connection* connection = follow(sk, owner, bpf_ktime_get_ns());
   if (!connection) return 0;
   connection->connecting = state == TCP_SYN_SENT;
+  connection->fetches = fetches_input(task);
   connection->awaiting_reply = seems_to_await_reply((const void*)sk);
   connection->sent_ns = 0;  // not known
   return 0;

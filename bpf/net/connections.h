@@ -22,6 +22,8 @@ struct {
   __type(value, struct ws_ports);
 } ports SEC(".maps");
 
+__u32 peer_count;  // user space corrects it when it has removed some
+
 static const struct ws_peer new_peer;
 
 static __always_inline __u8* mark_of(__be16 port) {
@@ -60,6 +62,7 @@ static __always_inline struct ws_connection* follow(const struct sock* sk, __u32
       .sent_ns = now,
       .heard_ns = now,
       .owner = owner,
+      .fetches = !owner,  // the kernel's own are those of mounts
       .written = BPF_CORE_READ((const struct tcp_sock*)sk, write_seq),
   };
   if (BPF_CORE_READ(sk, __sk_common.skc_family) == AF_INET6) {
@@ -73,12 +76,20 @@ static __always_inline struct ws_connection* follow(const struct sock* sk, __u32
   return find_or_add(&connections, &sk, &added);
 }
 
+static __always_inline void mark_as_fetching(struct ws_connection* connection) {
+  connection->fetches = true;
+  connection->peer = peer_id(&connection->endpoint);  // it may have been turned away before
+}
+
 // A peer gets its entry at its first traffic, so idle connections take no room.
 static __always_inline struct ws_peer* peer_of(struct ws_connection* connection) {
   struct ws_peer* peer = bpf_map_lookup_elem(&peers, &connection->peer);
   if (peer) return peer;
-  bpf_map_update_elem(&peers, &connection->peer, &new_peer, BPF_NOEXIST);
-  peer = bpf_map_lookup_elem(&peers, &connection->peer);
+  if (connection->fetches || peer_count < WS_UNRESERVED_PEERS) {
+    if (!bpf_map_update_elem(&peers, &connection->peer, &new_peer, BPF_NOEXIST))
+      __sync_fetch_and_add(&peer_count, 1);
+    peer = bpf_map_lookup_elem(&peers, &connection->peer);
+  }
   if (peer) {
     peer->endpoint = connection->endpoint;
     return peer;

@@ -21,6 +21,10 @@ enum ws_awaited {
 // A peer's ID is a hash of its endpoint. Those that find no room share this one.
 enum { WS_OTHER_PEERS = 1, WS_MAX_PEERS = 128 };
 
+// Any connection can give its peer one of so many places. The rest are kept for those that seem to
+// fetch input, since NCCL's threads have no names to know them by, and have peers by the hundred.
+enum { WS_UNRESERVED_PEERS = WS_MAX_PEERS * 2 / 3 };
+
 struct ws_endpoint {
   __u32 address[4];  // IPv6, or IPv4 mapped into it
   __u32 netns;       // of the client
@@ -60,7 +64,7 @@ struct ws_connection {
   __u8 has_long_requests;
   __u8 mid_reply;  // the last segment was full, so the sender probably has more
   __u8 pushed;     // it ended one of the sender's writes, or may have
-  __u8 unused;
+  __u8 fetches;    // it seems to fetch input, so its peer may take a reserved place
 };
 WS_ASSERT_SIZE(struct ws_connection, 72);
 

@@ -1,6 +1,8 @@
 """What is measured about a job's servers, and what probes do to them."""
 
+import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -67,6 +69,16 @@ def test_a_peers_times_and_bytes_are_those_of_the_traffic(lab):
     assert 0.045 < peer["latencies"]["first_byte"]["p50_seconds"] < 0.08
     # What exceeds the queue's burst of 16 KiB flows at its rate.
     assert peer["waited_seconds"]["streaming"] == pytest.approx(10 * 50_000 * 8 / 20e6, rel=0.4)
+
+
+@pytest.mark.parametrize("waiting", ["blocking", "events"])
+def test_a_server_is_named_though_a_nameless_thread_talks_to_200_ranks(lab, waiting):
+    store = lab.store()
+    store.slow_down(50)
+    job = [sys.executable, Path(__file__).with_name("crowded_job.py"), f"http://{PEER}/files/0"]
+    report = lab.diagnose_during(*store.client.prefix, *job, waiting)
+    (server,) = [peer for peer in report["peers"] if peer["name"] == PEER]
+    assert server["latencies"]["first_byte"]["count"] >= 30
 
 
 def test_a_server_that_stops_under_an_event_loop_is_unresponsive(lab):

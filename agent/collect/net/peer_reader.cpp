@@ -20,7 +20,7 @@ static_assert(kAwaitedKinds == WS_AWAIT_COUNT && static_cast<int>(Awaited::gap) 
 constexpr __u64 kLongestRtt = 60 * kSecond;
 
 // In a table this full, a peer that is connected but idle gives up its place to new ones.
-constexpr std::size_t kCrowdedPeers = WS_MAX_PEERS * 3 / 4;
+constexpr std::size_t kCrowdedPeers = WS_UNRESERVED_PEERS;
 
 Delay to_delay(const ws_delay& raw) { return {static_cast<Nanos>(raw.total_ns), raw.packets}; }
 
@@ -54,12 +54,14 @@ bool is_waiting(const ws_connection& connection) {
 PeerReader::PeerReader(net_bpf& bpf, const NetworkNamespaces& namespaces)
     : bpf_(bpf), namespaces_(namespaces) {
   add_zeroed_entry(bpf.maps.peers, __u64{WS_OTHER_PEERS});
+  bpf.bss->peer_count = 1;
 }
 
 Result<> PeerReader::read(RemoteCounters& into) {
   std::vector<ws_connection> waiting;
   std::set<PeerId> open_peers{WS_OTHER_PEERS};
   std::set<FlowKey> open_flows;
+  __u32 kept_peers = 0;
   auto outcome = read_map<__u64, ws_connection>(
       bpf_.maps.connections, AfterReading::keep, [&](__u64, const ws_connection& connection) {
         if (!is_crowded_ || is_waiting(connection)) open_peers.insert(connection.peer);
@@ -79,6 +81,7 @@ Result<> PeerReader::read(RemoteCounters& into) {
               if (idle_peers_.has_expired(id, open_peers.contains(id) ? always_new : waited, now))
                 return false;
               if (id != WS_OTHER_PEERS || waited > 0) into.peers[id] = to_peer(raw, namespaces_);
+              ++kept_peers;
               return true;
             });
           })
@@ -92,6 +95,7 @@ Result<> PeerReader::read(RemoteCounters& into) {
               return true;
             });
           });
+  if (outcome) bpf_.bss->peer_count = kept_peers;
 
   // Every open connection gets a flow, even with no wait. A reply that was cut short before
   // watching began does not look awaited, but its reader can still be tied to its only connection.
@@ -100,7 +104,9 @@ Result<> PeerReader::read(RemoteCounters& into) {
   }
   for (const ws_connection& connection : waiting) {
     // One that hung before we looked has had no traffic to give its peer an entry.
-    const bool has_room = into.peers.contains(connection.peer) || into.peers.size() < WS_MAX_PEERS;
+    const std::size_t places =
+        connection.fetches != 0 ? std::size_t{WS_MAX_PEERS} : std::size_t{WS_UNRESERVED_PEERS};
+    const bool has_room = into.peers.contains(connection.peer) || into.peers.size() < places;
     const PeerId id = has_room ? connection.peer : PeerId{WS_OTHER_PEERS};
     PeerCounters& peer = into.peers[id];
     if (id != WS_OTHER_PEERS) peer.endpoint = to_endpoint(connection.endpoint, namespaces_);
@@ -109,13 +115,14 @@ Result<> PeerReader::read(RemoteCounters& into) {
     into.flows[{connection.owner, id}] +=
         std::max<Nanos>(now - static_cast<Nanos>(connection.since_ns), 0);
   }
-  is_crowded_ = into.peers.size() >= kCrowdedPeers;
+  is_crowded_ = std::max<std::size_t>(into.peers.size(), kept_peers) >= kCrowdedPeers;
   return outcome;
 }
 
 Result<> PeerReader::forget_all() {
   idle_peers_.clear();
   idle_flows_.clear();
+  bpf_.bss->peer_count = 1;  // the entry for all others
   auto outcome = clear_map<__u64, ws_connection>(bpf_.maps.connections)
                      .and_then([&] { return clear_map<ws_flow_key, __u64>(bpf_.maps.flows); })
                      .and_then([&] { return clear_map<__u64, ws_peer>(bpf_.maps.peers); });
