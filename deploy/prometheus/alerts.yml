@@ -8,11 +8,25 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.workload }} waits {{ $value | humanizePercentage }} of its time for data"
+          summary: "{{ $labels.workload }} waits at least {{ $value | humanizePercentage }} of its time for data"
           runbook: >-
             Run `whystall cluster --job ID` for the node and the cause, and then `whystall
             diagnose --last 5m` on that node for the fix. A GPU with work queued may hide part of
-            the wait.
+            the wait. The figure is that of the worst node; nodes that stall by turns lose more.
+
+      - alert: WhystallJobLosesTime
+        expr: |
+          max by (workload) (workload_instance:whystall_other_loss:ratio) > 0.1
+            and workload:whystall_ranks:count > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ $labels.workload }} loses {{ $value | humanizePercentage }} of its time to
+            checkpoints, overhead or unexplained waits
+          runbook: >-
+            Run `whystall cluster --job ID --since 30m` for the node and the part of its time, and
+            then `whystall diagnose --last 5m` on that node for the code and the fix.
 
       - alert: WhystallStraggler
         expr: |  # three times the mean of the job's other nodes

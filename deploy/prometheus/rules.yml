@@ -4,15 +4,32 @@ groups:
     rules:
       - record: workload_instance_rank:whystall_stall:ratio
         expr: max by (workload, instance, rank) (rate(whystall_rank_stall_seconds_total[2m]))
-      # Ranks run in lockstep, so a job is as slow as its worst.
+      - record: workload_instance_part:whystall_time:ratio
+        expr: |
+          sum by (workload, instance, part) (rate(whystall_job_seconds_total[2m]))
+            / on (workload, instance) group_left ()
+          (sum by (workload, instance) (rate(whystall_job_seconds_total[2m])) > 0)
+      # Ranks run in lockstep, so a node waits while any of its ranks does. An older agent does not
+      # count that, and its worst rank stands in.
+      - record: workload_instance:whystall_stall:ratio
+        expr: |
+          max by (workload, instance) (workload_instance_part:whystall_time:ratio{part="input"})
+            or max by (workload, instance) (workload_instance_rank:whystall_stall:ratio)
+      # A lower bound on the job's stall, since nodes may stall by turns too.
       - record: workload:whystall_stall:worst_ratio
-        expr: max by (workload) (workload_instance_rank:whystall_stall:ratio)
+        expr: max by (workload) (workload_instance:whystall_stall:ratio)
       # Without the IDs that unrelated jobs on two nodes can share.
       - record: workload_instance:whystall_stall:worst_ratio
         expr: |
-          max by (workload, instance) (
-            workload_instance_rank:whystall_stall:ratio{workload!~"(process/|container/|torch/(127[.]|localhost:|::1:)).*"}
-          )
+          workload_instance:whystall_stall:ratio{workload!~"(process/|container/|(torch|jax)/(127[.]|localhost:|::1:|.::1.:)).*"}
+      # Over a longer time, since checkpoints come in bursts. An older agent has only those.
+      - record: workload_instance:whystall_other_loss:ratio
+        expr: |
+          sum by (workload, instance) (rate(whystall_job_seconds_total{part=~"checkpoint|overhead|unexplained"}[30m]))
+            / (sum by (workload, instance) (rate(whystall_job_seconds_total[30m])) > 0)
+          or
+          sum by (workload, instance) (rate(whystall_checkpoint_seconds_total[30m]))
+            / (sum by (workload, instance) (rate(whystall_trainer_seconds_total[30m])) > 0)
       - record: workload:whystall_ranks:count
         expr: sum by (workload) (rate(whystall_trainer_seconds_total[2m]))
       - record: workload_hop:whystall_stall:ratio
@@ -22,11 +39,22 @@ groups:
       - record: workload:whystall_gpus_lost:count
         expr: sum by (workload) (rate(whystall_gpu_lost_seconds_total[2m]))
       # Only mounts and servers: a disk's name, or a loopback address, is each node's own.
-      - record: workload_instance_source:whystall_stall:ratio
+      - record: workload_instance_source:whystall_ranks_waiting:count
         expr: |
           sum by (workload, instance, source) (
             rate(whystall_source_stall_seconds_total{source=~"/.*|.*:.*", source!~"127[.].*|.::1.*"}[2m])
-          ) / on (workload, instance) group_left ()
+          )
+      # The source's share of the node's stall. For an older agent, it is the mean of the ranks.
+      - record: workload_instance_source:whystall_stall:ratio
+        expr: |
+          workload_instance_source:whystall_ranks_waiting:count
+            / on (workload, instance) group_left ()
+          (sum by (workload, instance) (workload_instance_rank:whystall_stall:ratio) > 0)
+            * on (workload, instance) group_left ()
+          workload_instance_part:whystall_time:ratio{part="input"}
+          or
+          workload_instance_source:whystall_ranks_waiting:count
+            / on (workload, instance) group_left ()
           (sum by (workload, instance) (rate(whystall_trainer_seconds_total[2m])) > 0)
 
   - name: whystall-fabric

@@ -110,6 +110,141 @@ tests:
           - labels: 'ALERTS{alertstate="firing", alertname="WhystallSharedStorageSlow", severity="critical", source="/data"}'
             value: 1
 
+  - name: ranks that stall by turns, each 5% and together 37%
+    interval: 1m
+    input_series:
+      - series: 'whystall_rank_stall_seconds_total{workload="a", instance="n0", rank="0"}'
+        values: 0+3x12
+      - series: 'whystall_rank_stall_seconds_total{workload="a", instance="n0", rank="1"}'
+        values: 0+3x12
+      - series: 'whystall_rank_stall_seconds_total{workload="a", instance="n0", rank="2"}'
+        values: 0+3x12
+      - series: 'whystall_rank_stall_seconds_total{workload="a", instance="n0", rank="3"}'
+        values: 0+3x12
+      - series: 'whystall_rank_stall_seconds_total{workload="a", instance="n0", rank="4"}'
+        values: 0+3x12
+      - series: 'whystall_rank_stall_seconds_total{workload="a", instance="n0", rank="5"}'
+        values: 0+3x12
+      - series: 'whystall_rank_stall_seconds_total{workload="a", instance="n0", rank="6"}'
+        values: 0+3x12
+      - series: 'whystall_rank_stall_seconds_total{workload="a", instance="n0", rank="7"}'
+        values: 0+3x12
+      - series: 'whystall_job_seconds_total{workload="a", instance="n0", part="input"}'
+        values: 0+22.2x12
+      - series: 'whystall_job_seconds_total{workload="a", instance="n0", part="compute"}'
+        values: 0+37.8x12
+    promql_expr_test:
+      - expr: round(100 * workload:whystall_stall:worst_ratio)
+        eval_time: 10m
+        exp_samples:
+          - labels: '{workload="a"}'
+            value: 37
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 10m
+        exp_samples:
+          - labels: 'ALERTS{alertstate="firing", alertname="WhystallJobStalled", severity="warning", workload="a"}'
+            value: 1
+
+  - name: a node with an older agent counts by its worst rank
+    interval: 1m
+    input_series:
+      - series: 'whystall_rank_stall_seconds_total{workload="a", instance="new", rank="0"}'
+        values: 0+1x12
+      - series: 'whystall_job_seconds_total{workload="a", instance="new", part="input"}'
+        values: 0+1x12
+      - series: 'whystall_job_seconds_total{workload="a", instance="new", part="other_ranks"}'
+        values: 0+29x12
+      - series: 'whystall_job_seconds_total{workload="a", instance="new", part="compute"}'
+        values: 0+30x12
+      - series: 'whystall_rank_stall_seconds_total{workload="a", instance="old", rank="1"}'
+        values: 0+30x12
+    promql_expr_test:
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 10m
+        exp_samples:
+          - labels: 'ALERTS{alertstate="firing", alertname="WhystallJobStalled", severity="warning", workload="a"}'
+            value: 1
+          - labels: 'ALERTS{alertstate="firing", alertname="WhystallStraggler", severity="critical", workload="a", instance="old"}'
+            value: 1
+
+  - name: a shared server that stalls ranks by turns
+    interval: 1m
+    input_series:
+      - series: 'whystall_trainer_seconds_total{workload="a", instance="n0"}'
+        values: 0+240x12
+      - series: 'whystall_rank_stall_seconds_total{workload="a", instance="n0", rank="0"}'
+        values: 0+3x12
+      - series: 'whystall_rank_stall_seconds_total{workload="a", instance="n0", rank="1"}'
+        values: 0+3x12
+      - series: 'whystall_rank_stall_seconds_total{workload="a", instance="n0", rank="2"}'
+        values: 0+3x12
+      - series: 'whystall_rank_stall_seconds_total{workload="a", instance="n0", rank="3"}'
+        values: 0+3x12
+      - series: 'whystall_source_stall_seconds_total{workload="a", instance="n0", source="/data"}'
+        values: 0+12x12
+      - series: 'whystall_job_seconds_total{workload="a", instance="n0", part="input"}'
+        values: 0+12x12
+      - series: 'whystall_job_seconds_total{workload="a", instance="n0", part="compute"}'
+        values: 0+48x12
+      - series: 'whystall_trainer_seconds_total{workload="b", instance="n1"}'
+        values: 0+240x12
+      - series: 'whystall_rank_stall_seconds_total{workload="b", instance="n1", rank="0"}'
+        values: 0+3x12
+      - series: 'whystall_rank_stall_seconds_total{workload="b", instance="n1", rank="1"}'
+        values: 0+3x12
+      - series: 'whystall_rank_stall_seconds_total{workload="b", instance="n1", rank="2"}'
+        values: 0+3x12
+      - series: 'whystall_rank_stall_seconds_total{workload="b", instance="n1", rank="3"}'
+        values: 0+3x12
+      - series: 'whystall_source_stall_seconds_total{workload="b", instance="n1", source="/data"}'
+        values: 0+12x12
+      - series: 'whystall_job_seconds_total{workload="b", instance="n1", part="input"}'
+        values: 0+12x12
+      - series: 'whystall_job_seconds_total{workload="b", instance="n1", part="compute"}'
+        values: 0+48x12
+    promql_expr_test:
+      - expr: ALERTS{alertstate="firing", severity="critical"}
+        eval_time: 10m
+        exp_samples:
+          - labels: 'ALERTS{alertstate="firing", alertname="WhystallSharedStorageSlow", severity="critical", source="/data"}'
+            value: 1
+
+  - name: time lost to overhead, or to a checkpoint in every five minutes, while the job runs
+    interval: 1m
+    input_series:
+      - series: 'whystall_trainer_seconds_total{workload="mixed", instance="n0"}'
+        values: 0+60x40
+      - series: 'whystall_job_seconds_total{workload="mixed", instance="n0", part="overhead"}'
+        values: 0+4x40
+      - series: 'whystall_job_seconds_total{workload="mixed", instance="n0", part="unexplained"}'
+        values: 0+4x40
+      - series: 'whystall_job_seconds_total{workload="mixed", instance="n0", part="compute"}'
+        values: 0+52x40
+      - series: 'whystall_trainer_seconds_total{workload="fine", instance="n0"}'
+        values: 0+60x40
+      - series: 'whystall_job_seconds_total{workload="fine", instance="n0", part="overhead"}'
+        values: 0+2x40
+      - series: 'whystall_job_seconds_total{workload="fine", instance="n0", part="other_ranks"}'
+        values: 0+20x40
+      - series: 'whystall_job_seconds_total{workload="fine", instance="n0", part="compute"}'
+        values: 0+38x40
+      - series: 'whystall_trainer_seconds_total{workload="bursts", instance="old"}'
+        values: 0+60x40
+      - series: 'whystall_checkpoint_seconds_total{workload="bursts", instance="old"}'
+        values: 0x4 60x4 120x4 180x4 240x4 300x4 360x4 420x4 480
+      - series: 'whystall_trainer_seconds_total{workload="ended", instance="old"}'
+        values: 0+60x20 1200x19
+      - series: 'whystall_checkpoint_seconds_total{workload="ended", instance="old"}'
+        values: 0+30x20 600x19
+    promql_expr_test:
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 40m
+        exp_samples:
+          - labels: 'ALERTS{alertstate="firing", alertname="WhystallJobLosesTime", severity="warning", workload="mixed"}'
+            value: 1
+          - labels: 'ALERTS{alertstate="firing", alertname="WhystallJobLosesTime", severity="warning", workload="bursts"}'
+            value: 1
+
   - name: a bad port
     interval: 1m
     input_series:

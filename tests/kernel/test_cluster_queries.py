@@ -6,7 +6,7 @@ import json
 import pytest
 
 from lab.browser import Browser
-from lab.fleet import Fleet, Writer, writable_prometheus
+from lab.fleet import PARTS, Fleet, Writer, writable_prometheus
 from lab.lab import Lab
 from lab.certificates import make_certificate
 from lab.otlp import Receiver
@@ -26,10 +26,10 @@ def store():
         yield writable_prometheus(lab)
 
 
-def writer_for(store, part):
+def writer_for(store, group):
     writer = Writer(store, minutes=5, ahead=5)
     add = writer.add
-    writer.add = lambda *values, **labels: add(*values, part=part, **labels)
+    writer.add = lambda *values, **labels: add(*values, group=group, **labels)
     return writer
 
 
@@ -40,9 +40,45 @@ def answer(document, status=200):
 @pytest.mark.quick
 def test_the_faults_of_a_simulated_fleet_are_found(store):
     fleet = Fleet(writer_for(store, "fleet"), 128, seed=1)
-    report = store.cluster("--label=part=fleet", "--since=2m")
+    report = store.cluster("--label=group=fleet", "--since=2m")
     fleet.check(report)
     assert report["recent_seconds"] >= 48, "a fifth of the window holds too few scrapes"
+
+
+def test_ranks_that_stall_by_turns_and_overhead_show_in_every_view(lab, store):
+    writer = writer_for(store, "turns")
+    times = {
+        "turns": {"input": 0.37, "compute": 0.63},
+        "logs": {"input": 0.05, "overhead": 0.25, "compute": 0.7},
+        "old": {},
+    }
+    for name, time in times.items():
+        job = {"instance": name + "-node", "workload": name}
+        writer.add("collector_up", 1, instance=job["instance"], collector="sched")
+        writer.add("trainer_seconds_total", rate=8, **job)
+        writer.add("stall_seconds_total", rate=0.4, hop="endpoint", reason="slow_device", **job)
+        for rank in range(8):
+            writer.add("rank_stall_seconds_total", rate=0.05, rank=rank, **job)
+        for part, rate in time.items():
+            writer.add("job_seconds_total", rate=rate, part=part, **job)
+    verdict = {"cause": "trainer_overhead", "reason": "blocking_call"}
+    writer.add("verdict", 1, instance="logs-node", workload="logs", **verdict)
+    writer.flush()
+
+    page, flags = lab.directory / "page.html", ["--label=group=turns", "--since=4m"]
+    report = store.cluster(*flags, "--html", page)
+    turns, logs, old = report["jobs"]
+    assert (turns["stall_ratio"], turns["slowest"]["stall_ratio"]) == pytest.approx((0.37, 0.05))
+    assert logs["time"] == pytest.approx({**dict.fromkeys(PARTS, 0), **times["logs"]})
+    assert (old["stall_ratio"], old["time"]) == (pytest.approx(0.05), None)
+    findings = {finding["subject"]: finding for finding in report["findings"]}
+    assert [(s, f["kind"]) for s, f in findings.items()] == [
+        ("turns", "stalled_job"),
+        ("logs", "lost_time"),
+    ]
+    assert "blocking call" in findings["logs"]["evidence"][-1]
+    for view in [try_cluster(store.url, *flags).stdout, page.read_text()]:
+        assert "input 37%, compute 63%" in view and "ranks by turns" in view
 
 
 def test_the_series_that_cumulus_exports_are_read(store):
@@ -54,7 +90,7 @@ def test_the_series_that_cumulus_exports_are_read(store):
         writer.add("nvswitch_interface_dot3_stats_fcs_errors", 500, 2 * rate, **labels)
     writer.flush()
     report = json.loads(
-        try_cluster(store.url, "--label=part=cumulus", "--since=4m", "--json").stdout
+        try_cluster(store.url, "--label=group=cumulus", "--since=4m", "--json").stdout
     )
     (finding,) = report["findings"]
     assert (
@@ -74,7 +110,7 @@ def test_names_stay_text_in_queries_and_in_every_view(lab, store):
         writer.add("fs_wait_seconds_count", rate=1, instance=node, mountpoint="/" + HOSTILE)
     writer.flush()
     page = lab.directory / "page.html"
-    flags = [f"--label=part={HOSTILE}", f"--job={HOSTILE}", "--since=4m"]
+    flags = [f"--label=group={HOSTILE}", f"--job={HOSTILE}", "--since=4m"]
     (finding,) = store.cluster(*flags, "--html", page)["findings"]
     assert (
         finding["kind"] == "straggler" and "this node and not the server" in finding["evidence"][-1]
@@ -86,7 +122,7 @@ def test_names_stay_text_in_queries_and_in_every_view(lab, store):
 
 
 def test_an_empty_store_is_missing_data_and_not_health(store):
-    done = try_cluster(store.url, "--label=part=none", "--json", "--check")
+    done = try_cluster(store.url, "--label=group=none", "--json", "--check")
     report = json.loads(done.stdout)
     assert (done.returncode, report["status"]) == (1, "incomplete")
     assert [missing["what"] for missing in report["missing"]] == ["nodes", "switches"]

@@ -22,6 +22,7 @@ REASONS = {
     "network": "loss queueing distance rdma",
     "unattributed": "unknown",
 }
+PARTS = ["input", "checkpoint", "overhead", "other_ranks", "compute", "unexplained"]
 ERROR_KINDS = ["symbol", "crc", "fec_uncorrectable", "receive", "transmit"]
 
 
@@ -137,6 +138,10 @@ class Fleet:
         stalls = [0.5 if (node, local) == self.starved else 0.01 for local in range(RANKS)]
         add("trainer_seconds_total", rate=RANKS)
         add("checkpoint_seconds_total")
+        if node % 2:  # the others run an agent that is too old to have it
+            for part in PARTS:
+                rate = {"input": max(stalls), "compute": 1 - max(stalls)}.get(part, 0)
+                add("job_seconds_total", rate=rate, part=part)
         add("gpu_lost_seconds_total", rate=sum(stalls))
         add("source_stall_seconds_total", rate=sum(stalls), source="nvme0n1")
         for local, stall in enumerate(stalls):

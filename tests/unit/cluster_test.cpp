@@ -291,6 +291,41 @@ TEST_F(SmallCluster, AStragglerCostsEveryRankUnlessItsGpuHidesTheWait) {
   EXPECT_THAT(judged(), ElementsAre("warning stalled_job narrow"));
 }
 
+TEST_F(SmallCluster, RanksThatStallByTurnsLoseTheUnionOfTheirStalls) {
+  JobPart& part = facts.jobs["job"]["n1"];
+  part = {.watched = 800, .runs_now = true, .recent_rank = "0", .recent_stall_ratio = 0.05};
+  for (int rank = 0; rank < 8; ++rank) part.ranks[std::to_string(rank)] = 5;
+  EXPECT_THAT(judged(), IsEmpty());  // all that an older agent can tell
+
+  part.time = {{"input", 37}, {"compute", 63}};
+  part.recent_input_ratio = 0.37;
+  EXPECT_THAT(judged(), ElementsAre("warning stalled_job job"));
+  EXPECT_THAT(report.findings[0].text, HasSubstr("waits 37%"));
+  EXPECT_DOUBLE_EQ(report.jobs[0].worst.stall_ratio, 0.05);
+  EXPECT_NEAR(report.jobs[0].gpu_lost_seconds, 8 * 37, 0.01);
+
+  run_job("job", 2, 0.3);
+  EXPECT_THAT(judged(), ElementsAre("warning stalled_job job"));
+  EXPECT_THAT(report.findings[0].text, HasSubstr("at least 37%"));
+  run_job("job", 2, 0.01);
+  EXPECT_THAT(judged(), ElementsAre("critical straggler n1"));
+  EXPECT_EQ(report.findings[0].text, "n1 holds up job");
+}
+
+TEST_F(SmallCluster, EveryLossCountsButWaitingForOtherRanksIsNone) {
+  for (const int n : {1, 2}) run_job("job", n);
+  facts.jobs["job"]["n1"].time = {{"other_ranks", 40}, {"compute", 60}};
+  auto& time = facts.jobs["job"]["n2"].time;
+  EXPECT_THAT(judged(), IsEmpty());
+  time = {{"checkpoint", 40}, {"compute", 60}};
+  EXPECT_THAT(judged(), ElementsAre("warning slow_checkpoint job"));
+  time = {{"checkpoint", 20}, {"unexplained", 20}, {"compute", 60}};
+  EXPECT_THAT(judged(), ElementsAre("warning slow_checkpoint job", "warning lost_time job"));
+  time = {{"input", 4}, {"checkpoint", 4}, {"overhead", 4}, {"compute", 88}};
+  EXPECT_THAT(judged(), ElementsAre("warning lost_time job"));
+  EXPECT_THAT(report.findings[0].nodes, ElementsAre("n2"));
+}
+
 TEST_F(SmallCluster, AStallThatHasJustBegunShowsAndOneThatIsOverIsNoProblem) {
   run_job("job", 1, 0.05);
   facts.jobs["job"]["n1"].recent_stall_ratio = 0.25;

@@ -57,6 +57,11 @@ struct JobPart {
   bool runs_now = false;
   std::string recent_rank;  // the worst in the recent part
   double recent_stall_ratio = 0;
+  // Seconds by part, counted once for all ranks. Agents before whystall_job_seconds_total have
+  // none.
+  std::map<std::string, double> time;
+  double recent_input_ratio = 0;
+  std::map<std::string, double> overhead_verdicts;  // by reason: how many scrapes had it
 };
 
 struct PortKey {

@@ -15,6 +15,20 @@ struct ClusterRules {
   std::string job;                // empty for all
 };
 
+inline constexpr std::array<std::string_view, 6> kPartsOfTime{
+    "input", "checkpoint", "overhead", "other_ranks", "compute", "unexplained"};
+
+// A smaller part would be printed as 0%.
+inline constexpr double kLeastShareShown = 0.005;
+
+// How the node on which a job loses most has spent the window.
+struct NodeTime {
+  std::string node;
+  std::map<std::string, double> shares;  // by part
+  double lost_ratio = 0;
+  std::string overhead_reason;
+};
+
 struct WorstRank {
   std::string node;
   std::string rank;
@@ -27,15 +41,21 @@ struct ClusterJob {
   std::string id;
   std::size_t nodes = 0;
   std::size_t ranks = 0;
-  // With a GPU for each rank, and all ranks waiting for the slowest.
+  // With a GPU for each rank, and all ranks waiting for the slowest node.
   double gpu_lost_seconds = 0;
   bool gpu_is_measured = false;  // or else that is an upper bound
+  // Of its worst node. Nodes may stall by turns too, so for several this is a lower bound.
+  double stall_ratio = 0;
   double checkpoint_ratio = 0;
+  std::optional<NodeTime> time;
   double median_stall_ratio = 0;
   std::map<std::string, double> hops;  // of the worst rank's node
   WorstRank worst;
   bool is_stalled = false;
   bool has_straggler = false;
+
+  // Whether no one rank accounts for most of the stall.
+  bool stalls_by_turns() const { return 2 * worst.stall_ratio < stall_ratio; }
 };
 
 enum class Course : std::uint8_t { active, recovering, recovered };

@@ -159,6 +159,20 @@ void Questions::ask_of_jobs() {
         part(row).recent_rank = row["rank"];
         part(row).recent_stall_ratio = row.value;
       });
+  ask("jobs' time", rise(kJobSeries.job_seconds, ", part", " > 0"),
+      [=](const QueryRow& row) { part(row).time[row["part"]] = row.value; });
+  const auto recent_time = [this](const std::string& matcher) {
+    return fmt::format("sum by (instance, workload) (max by (instance, workload, part) ({}))",
+                       over("rate", select(kJobSeries.job_seconds.name, matcher), &Rise::recent));
+  };
+  ask("recent stalls",
+      fmt::format("{} / ({} > 0)", recent_time(R"(part="input")"), recent_time({})),
+      [=](const QueryRow& row) { part(row).recent_input_ratio = row.value; });
+  ask("verdicts",
+      fmt::format("max by (instance, workload, reason) ({})",
+                  over("count_over_time", select(kWorkloadSeries.current_verdict.name,
+                                                 R"(cause="trainer_overhead")"))),
+      [=](const QueryRow& row) { part(row).overhead_verdicts[row["reason"]] = row.value; });
   ask("jobs",
       fmt::format("max by (instance, workload) ({}) > 0",
                   over("rate", select(kJobSeries.trainer_seconds.name), &Rise::recent)),

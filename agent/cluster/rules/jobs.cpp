@@ -1,6 +1,7 @@
 // Adds up each job over its nodes. Ranks are taken to run in lockstep with one GPU each, so a job
-// loses its worst rank's share on all its GPUs. Where GPUs are measured, the waits that they hide
-// are left out; elsewhere the loss is an upper bound.
+// loses its worst node's share on all its GPUs. A node's stall is the union of its ranks' stalls,
+// which only its agent can know; for an older agent, the worst rank stands in. Where GPUs are
+// measured, the waits that they hide are left out.
 #include "cluster/rules/jobs.h"
 
 #include "base/maps.h"
@@ -13,7 +14,8 @@ namespace {
 constexpr double kStragglerFactor = 3;
 
 double seconds_of_rank(const JobPart& part) {
-  return ratio(part.watched, std::max<std::size_t>(part.ranks.size(), 1));
+  return std::max(total_of(part.time),
+                  ratio(part.watched, std::max<std::size_t>(part.ranks.size(), 1)));
 }
 
 // A GPU works through its queue while the trainer waits, and that part of a wait is no loss.
@@ -24,6 +26,38 @@ double costly_share(const JobPart& part) {
 
 double stall_ratio_of(double seconds, const JobPart& part) {
   return share(seconds, seconds_of_rank(part)) * costly_share(part);
+}
+
+double worst_rank_ratio(const JobPart& part) {
+  return stall_ratio_of(value_in(part.ranks, greatest_of(part.ranks)), part);
+}
+
+double recent_rank_ratio(const JobPart& part) {
+  return std::min(part.recent_stall_ratio, 1.0) * costly_share(part);
+}
+
+double costly_ratio(const JobPart& part, const char* name) {
+  return stall_ratio_of(value_in(part.time, name), part);
+}
+
+double lost_seconds(const JobPart& part) {
+  return (value_in(part.time, "input") + value_in(part.time, "checkpoint")) * costly_share(part) +
+         value_in(part.time, "overhead") + value_in(part.time, "unexplained");
+}
+
+// The other nodes spend that node's loss in waiting for it, so their time says less.
+std::optional<NodeTime> time_of_worst_node(const ClusterContext& context,
+                                           const std::map<NodeId, JobPart>& parts) {
+  const auto& [node, worst] = *std::ranges::max_element(parts, {}, [](const auto& entry) {
+    return std::pair(!entry.second.time.empty(), lost_seconds(entry.second));
+  });
+  if (worst.time.empty()) return std::nullopt;
+  const double whole = total_of(worst.time);
+  NodeTime time{.node = context.facts.name_of(node),
+                .lost_ratio = share(lost_seconds(worst), whole),
+                .overhead_reason = greatest_of(worst.overhead_verdicts)};
+  for (const auto& [name, seconds] : worst.time) time.shares[name] = share(seconds, whole);
+  return time;
 }
 
 double lower_median(std::vector<double> values) {
@@ -38,15 +72,17 @@ void find_worst_rank(const ClusterContext& context, const std::map<NodeId, JobPa
   const double threshold = context.rules.threshold;
   const bool stalls_now = std::ranges::any_of(
       parts, [&](const auto& entry) { return is_still_stalled(entry.second, threshold); });
-  const auto ratio_of = stalls_now ? recent_stall_ratio : worst_stall_ratio;
+  const auto ratio_of = stalls_now ? recent_stall_ratio : node_stall_ratio;
   const auto& [node, worst] = *std::ranges::max_element(parts, {}, [&](const auto& entry) {
     // Over the whole window, seconds are compared and not shares, so that a node that has just
     // joined cannot stand out by one short wait.
     return ratio_of(entry.second) * (stalls_now ? 1 : seconds_of_rank(entry.second));
   });
   job.hops = worst.hops;
+  job.stall_ratio = ratio_of(worst);
   job.worst = {context.facts.name_of(node),
-               stalls_now ? worst.recent_rank : greatest_of(worst.ranks), ratio_of(worst),
+               stalls_now ? worst.recent_rank : greatest_of(worst.ranks),
+               stalls_now ? recent_rank_ratio(worst) : worst_rank_ratio(worst),
                greatest_of(worst.reasons), greatest_of(worst.sources)};
   job.is_stalled = is_stalled(worst, threshold);
 
@@ -57,7 +93,8 @@ void find_worst_rank(const ClusterContext& context, const std::map<NodeId, JobPa
   }
   job.has_straggler =
       job.is_stalled &&
-      (others.empty() ? worst_stall_ratio(worst) > kStragglerFactor * job.median_stall_ratio
+      (others.empty() ? !job.stalls_by_turns() &&
+                            worst_rank_ratio(worst) > kStragglerFactor * job.median_stall_ratio
                       : ratio_of(worst) > kStragglerFactor * lower_median(others));
 }
 
@@ -69,10 +106,11 @@ ClusterJob summarise_job(const ClusterContext& context, const std::string& id,
   double measured_loss = 0;
   for (const auto& [unused, part] : parts) {
     for (const auto& [rank, seconds] : part.ranks) ratios.push_back(stall_ratio_of(seconds, part));
-    const double checkpoint_ratio = share(part.checkpointing, part.watched) * costly_share(part);
-    longest_wait =
-        std::max(longest_wait,
-                 std::min(worst_stall_ratio(part) + checkpoint_ratio, 1.0) * seconds_of_rank(part));
+    const double checkpoint_ratio =
+        std::max(share(part.checkpointing, part.watched) * costly_share(part),
+                 costly_ratio(part, "checkpoint"));
+    const double lost = node_stall_ratio(part) + checkpoint_ratio + costly_ratio(part, "overhead");
+    longest_wait = std::max(longest_wait, std::min(lost, 1.0) * seconds_of_rank(part));
     measured_loss += part.gpu_lost.value_or(0);
     job.gpu_is_measured &= part.gpu_lost.has_value();
     job.checkpoint_ratio = std::max(job.checkpoint_ratio, checkpoint_ratio);
@@ -81,6 +119,7 @@ ClusterJob summarise_job(const ClusterContext& context, const std::string& id,
   // A GPU that waits for a straggler in a collective looks busy, so no agent counts it as lost.
   job.gpu_lost_seconds = std::max(measured_loss, longest_wait * static_cast<double>(job.ranks));
   job.median_stall_ratio = lower_median(std::move(ratios));
+  job.time = time_of_worst_node(context, parts);
   find_worst_rank(context, parts, job);
   return job;
 }
@@ -93,12 +132,13 @@ std::string greatest_of(const std::map<std::string, double>& seconds) {
   return most == seconds.end() ? "" : most->first;
 }
 
-double worst_stall_ratio(const JobPart& part) {
-  return stall_ratio_of(value_in(part.ranks, greatest_of(part.ranks)), part);
+double node_stall_ratio(const JobPart& part) {
+  return std::max(worst_rank_ratio(part), costly_ratio(part, "input"));
 }
 
 double recent_stall_ratio(const JobPart& part) {
-  return std::min(part.recent_stall_ratio, 1.0) * costly_share(part);
+  return std::max(recent_rank_ratio(part),
+                  std::min(part.recent_input_ratio, 1.0) * costly_share(part));
 }
 
 bool is_still_stalled(const JobPart& part, double threshold) {
@@ -106,7 +146,7 @@ bool is_still_stalled(const JobPart& part, double threshold) {
 }
 
 bool is_stalled(const JobPart& part, double threshold) {
-  return worst_stall_ratio(part) >= threshold || is_still_stalled(part, threshold);
+  return node_stall_ratio(part) >= threshold || is_still_stalled(part, threshold);
 }
 
 std::vector<ClusterJob> rank_jobs(const ClusterContext& context) {

@@ -7,8 +7,8 @@ namespace whystall {
 // Joins the ID of a job that only one node knows to that node's name.
 inline constexpr std::string_view kOnNode = " on ";
 
-// The share of its time that a node's worst rank has lost over the window, and lately.
-double worst_stall_ratio(const JobPart& part);
+// The share of its time that a job has waited for input on a node, over the window and lately.
+double node_stall_ratio(const JobPart& part);
 double recent_stall_ratio(const JobPart& part);
 
 // Over the whole window or lately, since a long window would hide a stall that has just begun.

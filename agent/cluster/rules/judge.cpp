@@ -8,9 +8,9 @@ namespace {
 
 // Whether the ID is unique only on its node, so that two nodes can give it to unrelated jobs.
 bool is_local_id(const std::string& id) {
-  return std::ranges::any_of(
-      std::array{"process/", "container/", "torch/127.", "torch/localhost:", "torch/::1:"},
-      [&](const char* start) { return id.starts_with(start); });
+  return std::ranges::any_of(std::array{"process/", "container/", "torch/127.", "torch/localhost:",
+                                        "torch/::1:", "jax/127.", "jax/localhost:", "jax/[::1]:"},
+                             [&](const char* start) { return id.starts_with(start); });
 }
 
 // Adds the node's name to local IDs. Also drops the jobs that ended before the window, whose series

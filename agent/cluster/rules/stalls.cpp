@@ -59,7 +59,7 @@ std::map<std::string, SharedSource> shared_sources(const ClusterContext& context
       add_all(entry.reasons, part.reasons);
       add_all(entry.hops, part.hops);
       entry.worst_ratios[job] =
-          std::max({entry.worst_ratios[job], worst_stall_ratio(part), recent_stall_ratio(part)});
+          std::max({entry.worst_ratios[job], node_stall_ratio(part), recent_stall_ratio(part)});
       entry.goes_on |= stall_goes_on(context, node, part);
     }
   }
@@ -144,13 +144,19 @@ ClusterFinding job_finding(const ClusterContext& context, const ClusterJob& job)
       .kind = "stalled_job",
       .severity = Severity::warning,
       .subject = job.id,
-      .text = fmt::format("{} waits {} of its time for data", job.id,
-                          format_percent(worst.stall_ratio)),
+      .text = fmt::format("{} waits {}{} of its time for data", job.id,
+                          job.nodes > 1 ? "at least " : "", format_percent(job.stall_ratio)),
       .evidence = {fmt::format("rank {} on {} waits {} of its time: {}", worst.rank, worst.node,
                                format_percent(worst.stall_ratio), cause)},
       .advice = diagnose_advice(job.id, worst.node),
       .jobs = {job.id},
       .nodes = {worst.node}};
+  if (job.stalls_by_turns())
+    finding.evidence.insert(
+        finding.evidence.begin(),
+        fmt::format(
+            "its ranks on {} stall by turns and wait for each other, so together they lose {}",
+            worst.node, format_percent(job.stall_ratio)));
   if (job.ranks > 1)
     finding.evidence.push_back(fmt::format("the median of its {} ranks waits {}", job.ranks,
                                            format_percent(job.median_stall_ratio)));
@@ -158,7 +164,9 @@ ClusterFinding job_finding(const ClusterContext& context, const ClusterJob& job)
     finding.kind = "straggler";
     finding.severity = Severity::critical;
     finding.subject = worst.node;
-    finding.text = fmt::format("rank {} on {} holds up {}", worst.rank, worst.node, job.id);
+    finding.text = job.stalls_by_turns()
+                       ? fmt::format("{} holds up {}", worst.node, job.id)
+                       : fmt::format("rank {} on {} holds up {}", worst.rank, worst.node, job.id);
     if (job.nodes > 1) finding.advice = "mend or replace that node; " + finding.advice;
   }
   bool goes_on = false;
@@ -183,10 +191,42 @@ ClusterFinding checkpoint_finding(const ClusterJob& job) {
           .subject = job.id,
           .text = fmt::format("{} loses {} of its time to checkpoints", job.id,
                               format_percent(job.checkpoint_ratio)),
-          .evidence =
-              {"its trainers wait that long for their own writes and syncs, on its slowest node"},
+          .evidence = {"its trainers wait that long for them, on its slowest node"},
           .advice = "save asynchronously, less often, or to faster storage",
           .jobs = {job.id}};
+}
+
+// For a loss that the job's findings on stalls and checkpoints leave out.
+std::optional<ClusterFinding> lost_time_finding(const ClusterJob& job, double threshold) {
+  if (!job.time) return std::nullopt;
+  const NodeTime& time = *job.time;
+  const double overhead = value_in(time.shares, "overhead");
+  const bool has_finding = job.is_stalled || job.checkpoint_ratio >= threshold;
+  const double loss =
+      has_finding ? overhead + value_in(time.shares, "unexplained") : time.lost_ratio;
+  if (loss < threshold) return std::nullopt;
+
+  ClusterFinding finding{
+      .kind = "lost_time",
+      .severity = Severity::warning,
+      .subject = job.id,
+      .text = fmt::format("{} loses {} of its time{}", job.id, format_percent(loss),
+                          has_finding ? " to overhead and unexplained waits" : ""),
+      .advice = diagnose_advice(job.id, time.node),
+      .jobs = {job.id},
+      .nodes = {time.node}};
+  for (const auto& [part, words] : {std::pair{"input", "waiting for data"},
+                                    {"checkpoint", "checkpoints"},
+                                    {"overhead", "the trainer's overhead"},
+                                    {"unexplained", "waits that nothing explains"}}) {
+    if (const double lost = value_in(time.shares, part); lost >= kLeastShareShown)
+      finding.evidence.push_back(
+          fmt::format("on {}, {} goes to {}", time.node, format_percent(lost), words));
+  }
+  if (!time.overhead_reason.empty())
+    finding.evidence.push_back("the usual reason for the overhead is " +
+                               spaced(time.overhead_reason));
+  return finding;
 }
 
 }  // namespace
@@ -208,6 +248,8 @@ void judge_stalls(const ClusterContext& context, const std::vector<ClusterJob>& 
       findings.push_back(job_finding(context, job));
     if (job.checkpoint_ratio >= context.rules.threshold)
       findings.push_back(checkpoint_finding(job));
+    if (auto finding = lost_time_finding(job, context.rules.threshold))
+      findings.push_back(std::move(*finding));
   }
 }
 

@@ -33,7 +33,8 @@ Harm harm_on(const ClusterContext& context, const NodeId& id, const std::string&
     harm.signs.push_back(
         fmt::format("{} waits {} of its time on {} for data that the network has lost", job,
                     format_percent(waiting), name));
-    harm.goes_on |= part.recent_stall_ratio >= context.rules.threshold * kLingeringShare;
+    harm.goes_on |= std::max(part.recent_stall_ratio, part.recent_input_ratio) >=
+                    context.rules.threshold * kLingeringShare;
   }
   return harm;
 }

@@ -1,8 +1,17 @@
+#include "base/maps.h"
 #include "cluster/view/views.h"
 #include "view/json_values.h"
 
 namespace whystall {
 namespace {
+
+Json node_time_json(const std::optional<NodeTime>& time) {
+  if (!time) return {};
+  Json parts = Json::object();
+  for (const std::string_view part : kPartsOfTime)
+    parts[std::string(part)] = number(value_in(time->shares, std::string(part)));
+  return parts;
+}
 
 Json cluster_job_json(const ClusterJob& job) {
   const WorstRank& worst = job.worst;
@@ -19,9 +28,10 @@ Json cluster_job_json(const ClusterJob& job) {
           {"ranks", job.ranks},
           {"gpu_lost_seconds", number(job.gpu_lost_seconds)},
           {"gpu_measured", job.gpu_is_measured},
-          {"stall_ratio", number(worst.stall_ratio)},
+          {"stall_ratio", number(job.stall_ratio)},
           {"median_stall_ratio", number(job.median_stall_ratio)},
           {"checkpoint_ratio", number(job.checkpoint_ratio)},
+          {"time", node_time_json(job.time)},
           {"hops", hops},
           {"slowest", slowest},
           {"straggler", job.has_straggler ? slowest : Json()}};

@@ -1,10 +1,33 @@
 #include "cluster/view/phrases.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
+#include "base/maps.h"
 #include "base/units.h"
 
 namespace whystall {
+namespace {
+
+std::string slowest_cell(const ClusterJob& job) {
+  if (!job.is_stalled) return "-";
+  const WorstRank& worst = job.worst;
+  return fmt::format("{}{} on {}: {}", job.has_straggler ? "straggler " : "",
+                     job.stalls_by_turns() ? "ranks by turns" : "rank " + worst.rank, worst.node,
+                     spaced(worst.reason));
+}
+
+std::string time_cell(const std::optional<NodeTime>& time) {
+  if (!time) return "-";
+  std::vector<std::string> parts;
+  for (const std::string_view part : kPartsOfTime) {
+    const std::string name(part);
+    if (const double spent = value_in(time->shares, name); spent >= kLeastShareShown)
+      parts.push_back(spaced(name) + " " + format_percent(spent));
+  }
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+}  // namespace
 
 JobState state_of(const ClusterReport& report) {
   if (report.has_problem()) return {"PROBLEM", Style::Tone::bad};
@@ -38,15 +61,13 @@ std::vector<std::string> missing_phrases(const ClusterReport& report) {
 }
 
 std::array<std::string, kJobColumns.size()> job_cells(const ClusterJob& job) {
-  const WorstRank& worst = job.worst;
   return {job.id,
           std::to_string(job.nodes),
           std::to_string(job.ranks),
           (job.gpu_is_measured ? "" : "up to ") + format_seconds(job.gpu_lost_seconds),
-          format_percent(worst.stall_ratio),
-          job.is_stalled ? fmt::format("{}rank {} on {}: {}", job.has_straggler ? "straggler " : "",
-                                       worst.rank, worst.node, spaced(worst.reason))
-                         : "-"};
+          (job.nodes > 1 ? "at least " : "") + format_percent(job.stall_ratio),
+          slowest_cell(job),
+          time_cell(job.time)};
 }
 
 }  // namespace whystall

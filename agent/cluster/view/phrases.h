@@ -11,8 +11,8 @@ JobState state_of(const ClusterFinding& finding);
 std::string scope_phrase(const ClusterReport& report);
 std::vector<std::string> missing_phrases(const ClusterReport& report);
 
-inline constexpr std::array<std::string_view, 6> kJobColumns{"JOB",           "NODES", "RANKS",
-                                                             "GPU TIME LOST", "STALL", "SLOWEST"};
+inline constexpr std::array<std::string_view, 7> kJobColumns{
+    "JOB", "NODES", "RANKS", "GPU TIME LOST", "STALL", "SLOWEST", "TIME"};
 std::array<std::string, kJobColumns.size()> job_cells(const ClusterJob& job);
 
 }  // namespace whystall
