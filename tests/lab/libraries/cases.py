@@ -41,7 +41,8 @@ class Case:
 CASES = {
     "image_folder_no_workers": Case("image_folder", "cpu", 0.85),
     "hf_trainer_defaults": Case("hf_trainer", "cpu", 0.8),
-    "lightning_validation": Case("lightning_validation", "cpu", 0.1),
+    # Two workers just keep up, so only validation waits.
+    "lightning_validation": Case("lightning_validation", "cpu", 0),
     "hf_streaming_mount": Case("hf_streaming", "mount", 0.6),
     "hf_streaming_http": Case("hf_streaming", "server", 0.85),
     "pyarrow_s3": Case("pyarrow", "server"),

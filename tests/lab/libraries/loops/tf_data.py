@@ -13,7 +13,8 @@ def load(path, label):
 
 
 def prepare(jpeg, label):
-    return tf.image.resize(tf.io.decode_jpeg(jpeg, channels=3), [SIDE, SIDE]) / 255, label
+    image = tf.image.convert_image_dtype(tf.io.decode_jpeg(jpeg, channels=3), tf.float32)
+    return tf.image.resize(image, [SIDE, SIDE], antialias=True), label
 
 
 def images(options):
