@@ -41,8 +41,7 @@ static __always_inline bool was_accepted(const struct sock* sk) {
 
 // Collectives have peers by the hundred and fetch no input.
 static __always_inline bool runs_collectives(const struct task_struct* task) {
-#define MATCHES(prefix, talks_to_ranks, is_nccl) \
-  ((talks_to_ranks) && STARTS_WITH(task->comm, prefix)) ||
+#define MATCHES(prefix, talks_to_ranks) ((talks_to_ranks) && STARTS_WITH(task->comm, prefix)) ||
   return WS_LIBRARY_THREADS(MATCHES) false;
 #undef MATCHES
 }

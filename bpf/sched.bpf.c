@@ -57,6 +57,7 @@ static __always_inline void end_sleep(struct thread* thread, __u64 now) {
   __u64 own_slice_from = thread->is_trainer ? EXACT_WAIT_NS : SLICE_NS;
 
   thread->partner = 0;
+  if (wait.kind == WS_WAIT_CHANNEL && thread->by_packet) wait.kind = WS_WAIT_SOCKET;
   if (wait.kind == WS_WAIT_CHANNEL || (wait.kind == WS_WAIT_SOCKET && thread->waker)) {
     const bool by_stranger = thread->wake_kind == WS_WAIT_STRANGER;
     wait.who = thread->waker;
@@ -136,14 +137,16 @@ int BPF_PROG(note_waker, struct task_struct* task) {
   const __u64 now = bpf_ktime_get_ns();
   thread->woken_ns = now;
   thread->waker = 0;
+  thread->by_packet = false;
   thread->wake_kind = WS_WAIT_UNANSWERED;
 
   struct task_struct* current = bpf_get_current_task_btf();
   if ((current->flags & PF_KTHREAD) || !current->pid) return 0;
   if (acts_on_its_own(current, ctx)) {
     look_for_daemon(thread, current);
-  } else if (!sends_over_loopback(current, thread)) {
-    return 0;
+  } else {
+    thread->by_packet = sends_over_loopback(current, thread);
+    if (!thread->by_packet) return 0;
   }
   struct thread* waker = watched(current);
   if (!waker) {
@@ -166,6 +169,7 @@ int BPF_PROG(follow_fork, struct task_struct* parent, struct task_struct* child)
   struct thread* thread = new_thread(child, now);
   if (!thread) return 0;
   thread->outside = forker->outside;
+  thread->parent_tid = forker->slice.tid;
   thread->phase = WS_PHASE_PREEMPTED;
   thread->since_ns = now;
   return 0;

@@ -81,7 +81,10 @@ void Sampler::watch_new_jobs(Nanos now) {
   clients_.add_roots(now, watched, invocations_, roots);
   std::erase_if(roots, [&](Pid pid) { return watched.contains(pid); });
   collectors_.with<SchedCollector>([&](SchedCollector& sched) {
-    sched.release(clients_.unwanted());
+    std::set<Pid> unwanted = outsiders_.unwanted(now);
+    std::erase_if(unwanted, [&](Pid pid) { return roots.contains(pid); });
+    unwanted.merge(clients_.unwanted());
+    sched.release(unwanted);
     return sched.watch(roots);
   });
 }
@@ -108,6 +111,7 @@ Frame Sampler::sample() {
   frame.unix_time = unix_now();
   collectors_.collect(frame);
   clients_.follow(frame);
+  outsiders_.follow(frame);
   frame.node.remote.probes = prober_.read();
   add_job_context(frame);
   frame.collectors = collectors_.statuses();
@@ -124,6 +128,13 @@ void Sampler::reconfigure(const Settings& settings) {
 
 void Sampler::trace_io(bool on) {
   collectors_.with<Collector>([&](Collector& collector) { return collector.trace_io(on); });
+}
+
+bool Sampler::watch_outsiders(const std::set<Pid>& processes) {
+  const std::set<Pid> added = outsiders_.want(processes, monotonic_now());
+  collectors_.with<SchedCollector>(
+      [&](SchedCollector& sched) { return sched.watch_outsiders(added); });
+  return !added.empty();
 }
 
 void Sampler::trace_cuda(std::set<Pid> trainers) {

@@ -4,6 +4,7 @@
 
 #include "collect/collector_set.h"
 #include "collect/jobs/client_selections.h"
+#include "collect/jobs/outsiders.h"
 #include "collect/jobs/selector.h"
 #include "collect/jobs/watched_processes.h"
 #include "collect/mounts/mount_namer.h"
@@ -47,6 +48,9 @@ class Sampler {
   // Probes these peers, and no others, for the next tick.
   void probe(const std::map<PeerId, Endpoint>& peers) { prober_.aim(peers); }
 
+  // Watches these processes, which a job waits for, for a while. Returns whether any is new.
+  bool watch_outsiders(const std::set<Pid>& processes);
+
   // Probes the CUDA calls of these processes, and of no others.
   void trace_cuda(std::set<Pid> trainers);
 
@@ -74,6 +78,7 @@ class Sampler {
   InvocationReader invocations_;
   Selector selector_;
   ClientSelections clients_;
+  Outsiders outsiders_;
   WatchedProcesses processes_;
   MountNamer mounts_;
   NetworkNamespaces namespaces_;

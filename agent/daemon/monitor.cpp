@@ -149,10 +149,12 @@ void Monitor::aim_hooks(const std::vector<Period>& settled, Nanos now, Sampler& 
     const auto is_off_limits = [&](Pid pid) {
       return clients.any_for(pid, &ClientTerms::forbids_probes);
     };
-    sampler.probe(
-        peers_to_probe(without_jobs_of(analyzer_.preview(), is_off_limits), settings_.threshold));
+    const Period preview = analyzer_.preview();
+    sampler.probe(peers_to_probe(without_jobs_of(preview, is_off_limits), settings_.threshold));
+    sampler.watch_outsiders(outsiders_to_watch(preview));
   } else if (!settled.empty()) {
     sampler.probe(peers_to_probe(settled.back(), settings_.threshold));
+    sampler.watch_outsiders(outsiders_to_watch(settled.back()));
   }
   const Roles roles = analyzer_.roles();
   sampler.trace_cuda(roles.ranks);

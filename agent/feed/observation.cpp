@@ -8,6 +8,9 @@ namespace {
 
 // Some hooks are attached only once a tick has shown the need, so the first one is short.
 constexpr Nanos kFirstTick = 100 * kMillisecond;
+// A wait is followed one process further with each tick, so those come sooner while it leads on.
+constexpr Nanos kFollowingTick = 250 * kMillisecond;
+constexpr Nanos kFollowQuicklyFor = 3 * kSecond;
 
 }  // namespace
 
@@ -24,6 +27,7 @@ Result<> observe(const Settings& settings, Nanos duration, const Pacer& pacer,
 
   if (auto begun = hooks.on_header(header_for(settings)); !begun) return begun;
 
+  bool leads_on = false;
   const auto sample = [&] {
     Frame frame = sampler.sample();
     sampler.trace_io(true);
@@ -33,6 +37,7 @@ Result<> observe(const Settings& settings, Nanos duration, const Pacer& pacer,
     sampler.probe(needs.peers_to_probe);
     sampler.trace_cuda(needs.roles.ranks);
     sampler.trace_python(needs.roles.trainers, needs.roles.named_workers);
+    leads_on = sampler.watch_outsiders(needs.outsiders);
     return time;
   };
   const Nanos start = sample();
@@ -44,8 +49,10 @@ Result<> observe(const Settings& settings, Nanos duration, const Pacer& pacer,
     const bool last = pacer.wait_until(wake, sampler) == Pacer::Wake::stop ||
                       monotonic_now() >= end || !hooks.on_progress(monotonic_now() - start);
     if (last || monotonic_now() >= next_tick) {
-      const Nanos ticks_done = (sample() - start) / kTick;
-      next_tick = start + (ticks_done + 1) * kTick;
+      const Nanos elapsed = sample() - start;
+      next_tick = start + (elapsed / kTick + 1) * kTick;
+      if (leads_on && elapsed < kFollowQuicklyFor)
+        next_tick = std::min(next_tick, start + elapsed + kFollowingTick);
     }
     if (last) return {};
   }

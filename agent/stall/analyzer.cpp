@@ -4,8 +4,10 @@
 
 #include "base/maps.h"
 #include "stall/accounting/accounting.h"
+#include "stall/accounting/lockstep.h"
 #include "stall/accounting/tracks.h"
 #include "stall/gpu/losses.h"
+#include "stall/track/library_threads.h"
 #include "stall/verdict/attribution.h"
 
 namespace whystall {
@@ -19,8 +21,23 @@ bool lives_at(const Thread& thread, Nanos time) {
   return thread.latest.started <= time && (!thread.latest.exited || thread.latest.exited >= time);
 }
 
-Placement placement_of(const Rank& rank, const TaskTable& tasks) {
+// The watched processes outside the job whose work a rank has lost time to.
+std::set<Pid> outsiders_in(const Ledger& ledger, const TaskTable& tasks) {
+  std::set<Pid> outsiders;
+  for (const auto& [pid, name] : ledger.names) {
+    const Process* process = find_in(tasks.processes, pid);
+    if (process && process->is_outsider) outsiders.insert(pid);
+  }
+  return outsiders;
+}
+
+// An outsider's limits hold the rank back as its own do, and its I/O is no neighbour's.
+Placement placement_of(const Rank& rank, const std::set<Pid>& outsiders, const TaskTable& tasks) {
   Placement placement;
+  for (const Pid pid : outsiders) {
+    placement.cpu_cgroups.insert(tasks.processes.at(pid).facts.cgroups.cpu);
+    placement.io_cgroups.insert(tasks.processes.at(pid).facts.cgroups.io);
+  }
   for (const Pid pid : rank.processes) {
     const ProcessFacts& facts = tasks.processes.at(pid).facts;
     placement.cpu_cgroups.insert(facts.cgroups.cpu);
@@ -37,9 +54,9 @@ Placement placement_of(const Rank& rank, const TaskTable& tasks) {
 // A job's CPU seconds, by the set of CPUs on which they could have been spent.
 using CpuUse = std::map<std::vector<std::uint32_t>, double>;
 
-CpuUse cpu_use_of(const Job& job, const TaskTable& tasks, Span span) {
+CpuUse cpu_use_of(const std::set<Pid>& processes, const TaskTable& tasks, Span span) {
   CpuUse use;
-  for (const Pid pid : job.processes) {
+  for (const Pid pid : processes) {
     const Process& process = tasks.processes.at(pid);
     double& seconds = use[process.facts.cpus];
     for (const Tid tid : process.threads)
@@ -59,18 +76,29 @@ double cpu_seconds_on(const std::set<std::uint32_t>& cpus, const CpuUse& use) {
 }
 
 JobPeriod account_job(const Tracker& tracker, const Job& job, Span span,
-                      const NodeCounters& counters) {
+                      const NodeCounters& counters, std::map<Pid, Course>& courses) {
   const TaskTable& tasks = tracker.tasks();
   JobPeriod result{job.identity, job.command, {}, job.processes, {}};
-  const CpuUse cpu_use = cpu_use_of(job, tasks, span);
+  const CpuUse cpu_use = cpu_use_of(job.processes, tasks, span);
   for (const Rank& rank : job.ranks) {
     RankPeriod period;
-    period.ledger = account(tracker, rank, span, counters);
+    period.ledger = account(tracker, job, rank, span, counters, [&](Span part, const auto& split) {
+      if (rank.in_lockstep && job.ranks.size() > 1) courses[rank.pid].add(part, split);
+    });
     if (period.ledger.observed <= 0) continue;
     period.number = rank.number;
     period.label = rank.label;
-    period.placement = placement_of(rank, tasks);
-    period.job_cpu_seconds = cpu_seconds_on(period.placement.cpus, cpu_use);
+    const Process& process = tasks.processes.at(rank.pid);
+    period.has_stacks = tasks.threads.at(rank.trainer).is_clocked;
+    period.why_no_stacks = process.why_no_stacks;
+    if (rank.training)
+      period.startup_seconds = to_seconds(Span{process.launched, rank.training->start}.length());
+    const std::set<Pid> outsiders = outsiders_in(period.ledger, tasks);
+    result.outsiders.insert(outsiders.begin(), outsiders.end());
+    period.placement = placement_of(rank, outsiders, tasks);
+    period.job_cpu_seconds =
+        cpu_seconds_on(period.placement.cpus, cpu_use) +
+        cpu_seconds_on(period.placement.cpus, cpu_use_of(outsiders, tasks, span));
     for (const Worker& worker : rank.workers) {
       period.workers += lives_at(tasks.threads.at(worker.loop), span.end) ? 1U : 0U;
     }
@@ -125,7 +153,8 @@ void Analyzer::settle(Period& period) const {
   std::optional<NodeCounters> nearby;  // costly with many peers, so added up only when needed
   const NodeCounters none;
   for (const Job& job : tracker_.jobs()) {
-    JobPeriod accounted = account_job(tracker_, job, span, period.node);
+    std::map<Pid, Course> courses;
+    JobPeriod accounted = account_job(tracker_, job, span, period.node, courses);
     if (accounted.ranks.empty()) continue;
     for (auto& [pid, rank] : accounted.ranks) {
       if (!nearby && may_wait_for_a_server(rank.ledger)) nearby = remote_ticks_around(span);
@@ -134,7 +163,9 @@ void Analyzer::settle(Period& period) const {
       rank.latencies = std::move(attribution.latencies);
       rank.undecided = std::move(attribution.undecided);
     }
-    weigh_gpu_losses({gpus_, tracker_.tasks(), period.node.gpu, span}, job, accounted);
+    weigh_gpu_losses({gpus_, period.node.gpu, span}, job, accounted);
+    if (!courses.empty()) accounted.together = in_lockstep(accounted.ranks, courses);
+    add_up_gpus(job, accounted);
     period.jobs[job.identity.id] = std::move(accounted);
     if (with_tracks_) add_tracks(tracker_, job, period);
   }
@@ -157,7 +188,7 @@ Roles Analyzer::roles() const {
     }
   }
   for (const auto& [pid, process] : tracker_.tasks().processes) {
-    if (process.leader.name == "pt_data_worker") roles.named_workers.insert(pid);
+    if (process.leader.name == kWorkerName) roles.named_workers.insert(pid);
   }
   return roles;
 }

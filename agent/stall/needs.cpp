@@ -1,16 +1,14 @@
 #include "stall/needs.h"
 
-#include <functional>
-
 #include "base/maps.h"
 
 namespace whystall {
 namespace {
 
 // The share of its time that a trainer must wait on files before the costlier I/O hooks are
-// attached. It is well under the default threshold, so that they are there by the time a verdict
-// needs them.
-constexpr double kIoWorthTracing = 0.02;
+// attached, or on an outsider before that is watched. It is well under the default threshold, so
+// that they are there by the time a verdict needs them.
+constexpr double kWorthTracing = 0.02;
 
 // Probes are extra traffic, so they go only where they could change a verdict: to a rank with this
 // share of its loss undecided, and to its peers that have this share of the worst peer's time.
@@ -24,9 +22,14 @@ constexpr std::size_t kMostPeersProbed = 4;
 bool waits_for_io(const Period& tick) {
   for (const auto& [id, job] : tick.jobs) {
     for (const auto& [pid, rank] : job.ranks) {
-      const double waited = total_where(rank.ledger.stall, std::mem_fn(&Activity::is_on_file)) +
-                            total_in_state(rank.ledger.stall, State::memory);
-      if (waited + rank.checkpointing() > kIoWorthTracing * rank.ledger.observed) return true;
+      // Without the hooks, a fault on a mapped file can look like a wait for memory.
+      double waited = 0;
+      for (const TimePart part : kLosses) {
+        waited += total_where(rank.ledger.losses_in(part), [](const Activity& activity) {
+          return activity.is_on_file() || activity.state == State::memory;
+        });
+      }
+      if (waited > kWorthTracing * rank.ledger.observed) return true;
     }
   }
   return false;
@@ -49,8 +52,21 @@ std::map<PeerId, Endpoint> peers_to_probe(const Period& tick, double threshold) 
   return chosen;
 }
 
+std::set<Pid> outsiders_to_watch(const Period& tick) {
+  std::set<Pid> outsiders;
+  for (const auto& [id, job] : tick.jobs) {
+    for (const auto& [pid, rank] : job.ranks) {
+      for (const auto& [outsider, seconds] : rank.ledger.outsiders) {
+        if (seconds > kWorthTracing * rank.ledger.observed) outsiders.insert(outsider);
+      }
+    }
+  }
+  return outsiders;
+}
+
 Needs needs_of(const Analyzer& analyzer, double threshold) {
-  return {peers_to_probe(analyzer.preview(), threshold), analyzer.roles()};
+  const Period tick = analyzer.preview();
+  return {peers_to_probe(tick, threshold), outsiders_to_watch(tick), analyzer.roles()};
 }
 
 }  // namespace whystall

@@ -11,9 +11,13 @@ bool waits_for_io(const Period& tick);
 // What to do between one frame and the next.
 struct Needs {
   std::map<PeerId, Endpoint> peers_to_probe;
+  std::set<Pid> outsiders;
   Roles roles;
 };
 Needs needs_of(const Analyzer& analyzer, double threshold);
+
+// The processes outside the jobs that a trainer waits for enough to follow the wait into them.
+std::set<Pid> outsiders_to_watch(const Period& tick);
 
 // The few peers behind most of a stall that passive evidence cannot place.
 std::map<PeerId, Endpoint> peers_to_probe(const Period& tick, double threshold);

@@ -5,6 +5,13 @@
 namespace whystall {
 namespace {
 
+// A rank seen for less than this share of the longest-seen rank's time is not judged. One short
+// stall could make it the worst.
+constexpr double kSeenEnough = 0.25;
+constexpr double kSameLoss = 1e-6;
+
+double loss_of(const RankPeriod& rank) { return share(rank.lost(), rank.ledger.observed); }
+
 void append_gpu(RankGpu& total, const RankGpu& later) {
   total.gpus.insert(later.gpus.begin(), later.gpus.end());
   total.is_shared |= later.is_shared;
@@ -26,6 +33,10 @@ void append_gpus(JobGpus& total, const JobGpus& later) {
 }
 
 void append_rank(RankPeriod& total, const RankPeriod& later) {
+  if (later.startup_seconds && !total.startup_seconds) total = {};  // that was its start-up
+  total.startup_seconds = later.startup_seconds;
+  total.has_stacks |= later.has_stacks;
+  total.why_no_stacks = later.why_no_stacks;
   total.number = later.number;
   total.label = later.label;
   total.workers = std::max(total.workers, later.workers);
@@ -58,15 +69,12 @@ double RankPeriod::checkpointing() const { return total_of(ledger.checkpoint); }
 std::map<Hop, double> stall_by_hop(const std::map<Blame, double>& charges) {
   std::map<Hop, double> hops;
   for (const auto& [blame, seconds] : charges) {
-    if (!is_checkpoint(blame.reason)) hops[blame.hop] += seconds;
+    if (blame.part == TimePart::input) hops[blame.hop] += seconds;
   }
   return hops;
 }
 
 std::vector<Pid> JobPeriod::ranks_to_judge() const {
-  // A rank seen for less than this share of the longest-seen rank's time is not judged. One short
-  // stall could make it the worst.
-  constexpr double kSeenEnough = 0.25;
   double longest = 0;
   for (const auto& [pid, rank] : ranks) longest = std::max(longest, rank.ledger.observed);
   std::vector<Pid> pids;
@@ -77,10 +85,14 @@ std::vector<Pid> JobPeriod::ranks_to_judge() const {
   return pids;
 }
 
-const RankPeriod& JobPeriod::worst() const {
-  return ranks.at(std::ranges::max(ranks_to_judge(), {}, [&](Pid pid) {
-    return share(ranks.at(pid).lost(), ranks.at(pid).ledger.observed);
-  }));
+Pid JobPeriod::worst_rank() const {
+  return std::ranges::max(ranks_to_judge(), {}, [&](Pid pid) { return loss_of(ranks.at(pid)); });
+}
+
+const RankPeriod& JobPeriod::whole() const {
+  const RankPeriod& worst = ranks.at(worst_rank());
+  const bool is_seen = together && together->ledger.observed >= kSeenEnough * worst.ledger.observed;
+  return is_seen && loss_of(*together) >= loss_of(worst) - kSameLoss ? *together : worst;
 }
 
 void JobPeriod::append(const JobPeriod& later) {
@@ -89,6 +101,8 @@ void JobPeriod::append(const JobPeriod& later) {
   loader_pids = later.loader_pids;
   all_pids.insert(later.all_pids.begin(), later.all_pids.end());
   for (const auto& [pid, rank] : later.ranks) append_rank(ranks[pid], rank);
+  if (later.together) append_rank(together ? *together : together.emplace(), *later.together);
+  outsiders.insert(later.outsiders.begin(), later.outsiders.end());
   append_gpus(gpus, later.gpus);
 }
 

@@ -21,11 +21,12 @@ struct Blame {
   DeviceId filesystem = 0;
   DeviceId disk = 0;
   PeerId peer = 0;
+  TimePart part = TimePart::input;
 
   auto operator<=>(const Blame&) const = default;
 };
 
-// Leaves out checkpoints.
+// Of input alone.
 std::map<Hop, double> stall_by_hop(const std::map<Blame, double>& charges);
 
 // Where a rank's processes run.
@@ -57,10 +58,13 @@ struct RankPeriod {
   std::optional<std::uint32_t> number;
   std::uint32_t label = 0;
   std::size_t workers = 0;
+  bool has_stacks = false;                // of its trainer, asleep and running
+  std::string why_no_stacks;              // if it is Python
+  std::optional<double> startup_seconds;  // before its first batch, which are left out
   Placement placement;
   Ledger ledger;
   double job_cpu_seconds = 0;       // used by the whole job on this rank's CPUs
-  std::map<Blame, double> charges;  // seconds of stall and of checkpoint
+  std::map<Blame, double> charges;  // seconds, of every part that is a loss
   std::map<Blame, double> losses;   // the same, less what the GPU worked through
   RankGpu gpu;
   std::map<Hop, Histogram> latencies;
@@ -79,11 +83,14 @@ struct JobPeriod {
   std::vector<Pid> loader_pids;  // trainers and workers, as of the latest tick
   std::set<Pid> all_pids;
   std::map<Pid, RankPeriod> ranks;
+  std::optional<RankPeriod> together;  // the ranks that are in lockstep, as one
+  std::set<Pid> outsiders;             // that it has lost time to
   JobGpus gpus;
 
   std::vector<Pid> ranks_to_judge() const;  // by number
-  // Ranks run in lockstep, so the one that loses the largest share of its time speaks for the job.
-  const RankPeriod& worst() const;
+  Pid worst_rank() const;                   // the one that loses the largest share of its time
+  // What speaks for the job: its ranks together, unless one that is not in lockstep loses more.
+  const RankPeriod& whole() const;
   void append(const JobPeriod& later);
 };
 

@@ -17,15 +17,16 @@ constexpr double kShortestNewStallSeconds = 1.5;
 constexpr Nanos kWindowSlack = kSecond / 2;
 
 bool is_stalled(const JobPeriod* job, double threshold) {
-  return job && !job->ranks.empty() && job->worst().is_stalled(threshold);
+  return job && !job->ranks.empty() && job->whole().is_stalled(threshold);
 }
 
 bool is_healthy_throughout(const auto& ticks, const std::string& id, double threshold) {
   return std::ranges::all_of(ticks, [&](const Period& tick) {
     const JobPeriod* job = find_in(tick.jobs, id);
-    return !job || std::ranges::all_of(job->ranks, [&](const auto& entry) {
+    const auto is_healthy = [&](const auto& entry) {
       return is_plainly_healthy(entry.second, threshold);
-    });
+    };
+    return !job || (!is_stalled(job, threshold) && std::ranges::all_of(job->ranks, is_healthy));
   });
 }
 
@@ -105,7 +106,7 @@ std::map<std::string, Verdict> RecentTicks::verdicts(const Analyzer& analyzer,
     }
     const Period* stall = find_in(stalls, id);
     const JobPeriod job = stall ? stall->jobs.at(id) : job_over(ticks_.begin(), ticks_.end(), id);
-    verdicts[id] = judge_without_words(job.worst(), threshold);
+    verdicts[id] = judge_without_words(job.whole(), threshold);
   }
   return verdicts;
 }

@@ -28,7 +28,7 @@ th,td{padding:2px 16px 2px 0;white-space:nowrap}
 svg{vertical-align:middle}svg text{fill:var(--soft);font-size:12px}.full{width:100%}
 .axis{stroke:var(--line)}.ground{fill:var(--line);opacity:.35}
 .endpoint{fill:#d55e00}.network{fill:#0072b2}.ingest{fill:#e69f00}.gpu_transfer{fill:#009e73}
-.unattributed{fill:#8b949e}.checkpoint{fill:#cc79a7}.idle,.count{fill:#56b4e9}
+.unattributed,.unexplained{fill:#8b949e}.overhead{fill:#a0522d}.checkpoint{fill:#cc79a7}.idle,.count{fill:#56b4e9}
 .finding{fill:var(--bad)}.event{fill:var(--warning)}
 .figures{display:grid;grid-template-columns:repeat(auto-fill,minmax(270px,1fr));gap:16px;
 align-items:end}

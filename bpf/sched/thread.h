@@ -16,6 +16,7 @@ struct thread {
   __u32 wake_kind;
   __u64 woken_ns;
   __u32 waker;
+  bool by_packet;
 
   // The thread that this one last exchanged a wake-up with, and the CPU time used since.
   __u32 partner;

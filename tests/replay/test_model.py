@@ -13,19 +13,11 @@ from lab.record import STEMS, files_of
 from replay.recordings import JOBS, diagnose
 
 
-def missed_in(claim, wide_seeds, why):
-    return {(claim, f"wide_{seed}.1"): why for seed in wide_seeds}
-
-
 # What the model is known to get wrong, by claim and job. Mending one fails its test until it is
 # taken off this list.
 KNOWN_MISSES = {
     ("workers", "draw_38.1"): "a thread is a worker only once the trainer has waited for it",
     ("confidence", "slow_server_no_workers.1"): "one dropped observation lowers the confidence",
-    **missed_in("verdict", [2, 4, 8], "a step that is one long time-out counts as a stall"),
-    **missed_in("verdict", [1, 5, 7], "a wait for a sibling is dropped, and the rest stretched"),
-    **missed_in("verdict", [0, 6], "a trainer's wait for a server outside the job is no stall"),
-    **missed_in("cleared", [1, 3, 5, 7], "what the unexplained time could hide is ruled out"),
 }
 
 CPU = {"cpu_quota", "cpu_contention", "cpu_bound"}

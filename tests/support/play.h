@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <stdexcept>
 
 #include "stall/diagnosis.h"
 
@@ -21,6 +22,13 @@ inline Wait ended_by(Tid waker, std::uint32_t site = 1) {
 inline Wait asleep(WaitKind kind, std::uint32_t site = 0) {
   return {.kind = kind, .detail = site, .count = 1};
 }
+
+inline Wait marked(Mark mark, Wait wait) {
+  wait.marks = static_cast<std::uint8_t>(mark);
+  return wait;
+}
+
+using PythonStack = std::vector<Function>;  // outermost first
 
 // Times are milliseconds from the first frame.
 class Play {
@@ -55,6 +63,23 @@ class Play {
     add(tid, from, to).waits = {wait};
   }
 
+  // The same within Python code, with the samples that the collector would take.
+  void run(Tid tid, int from, int to, const PythonStack& stack, bool collects_garbage = false) {
+    run(tid, from, to);
+    for (int ms = from + 1; ms <= to; ++ms) {
+      samples_.push_back(
+          {{.tid = tid, .time = at(ms), .ran = kMillisecond, .collects_garbage = collects_garbage},
+           stack});
+    }
+  }
+  void wait(Tid tid, int from, int to, Wait sleep, const PythonStack& stack) {
+    sleep.place = places_.try_emplace(stack, places_.size() + 1).first->second;
+    wait(tid, from, to, sleep);
+    const WaitKind kind = is_channel_wait(sleep.kind) ? WaitKind::channel : sleep.kind;
+    samples_.push_back(
+        {{.tid = tid, .time = at(from), .sleep = kind, .place = *sleep.place}, stack});
+  }
+
   // A slice of 100 ms in which running and short waits alternate.
   void alternate(Tid tid, int from, int run_ms, Wait short_wait) {
     short_wait.count = static_cast<std::uint32_t>(100 - run_ms);
@@ -86,6 +111,7 @@ class Play {
         frame.unfinished.push_back(cut(slice, frame.time));
       }
     }
+    if (!samples_.empty()) frame.stacks = stacks_where(is_due);
     frame.mounts = {{kLocal, {"/data", "ext4", kDisk}},
                     {kRemote, {"/lustre", "lustre", 0}},
                     {kFuse, {"/s3", "fuse.rclone", 0}}};
@@ -109,6 +135,20 @@ class Play {
     return slices_.emplace_back(Slice{.tid = tid, .start = at(from), .end = at(to)});
   }
 
+  Stacks stacks_where(const std::function<bool(Nanos)>& is_due) const {
+    Stacks stacks;
+    StackBuilder builder(stacks);
+    for (auto [sample, stack] : samples_) {
+      stacks.read.insert(threads_.at(sample.tid).pid);
+      stacks.clocked.insert(sample.tid);
+      if (!is_due(sample.time)) continue;
+      for (const Function& function : stack)
+        sample.call = builder.add(Call{sample.call, builder.add(function), 1});
+      stacks.samples.push_back(sample);
+    }
+    return stacks;
+  }
+
   static Slice cut(Slice slice, Nanos now) {
     const Nanos length = now - slice.start;
     slice.end = now;
@@ -117,7 +157,7 @@ class Play {
     for (Wait& wait : slice.waits) {
       wait.slept = wait.longest = length;
       if (is_channel_wait(wait.kind))
-        wait = {WaitKind::channel, 0, wait.detail, 1, length, length, 0};
+        wait = {WaitKind::channel, 0, wait.detail, 1, length, length, 0, wait.marks, wait.place};
     }
     return slice;
   }
@@ -125,16 +165,34 @@ class Play {
   std::map<Tid, ThreadSample> threads_;
   std::map<Pid, ProcessFacts> facts_;
   std::vector<Slice> slices_;
+  std::vector<std::pair<StackSample, PythonStack>> samples_;
+  std::map<PythonStack, std::uint32_t> places_;
 };
 
 inline constexpr Pid kTrainer = 100;
 inline constexpr Pid kWorker = 200;
 
-// A trainer that waits 60 ms of every 100 for one worker. The caller scripts the worker.
-inline Play starved_trainer() {
+inline Play lone_trainer() {
   Play play;
   play.process(kTrainer, 1, "python");
+  return play;
+}
+
+inline Play trainer_with_worker() {
+  Play play = lone_trainer();
   play.process(kWorker, kTrainer, "pt_data_worker", true);
+  return play;
+}
+
+inline JobReport only_job(const Play& play, int seconds = 4) {
+  const Report report = play.report(seconds);
+  if (report.jobs.size() != 1) throw std::logic_error("there is not just one job");
+  return report.jobs[0];
+}
+
+// A trainer that waits 60 ms of every 100 for one worker. The caller scripts the worker.
+inline Play starved_trainer() {
+  Play play = trainer_with_worker();
   Play::each_step(4, [&](int t) {
     play.run(kTrainer, t, t + 40);
     play.wait(kTrainer, t + 40, t + 100, ended_by(kWorker));

@@ -46,8 +46,8 @@ std::string blind_spots_of(const Report& report) {
 TEST(GpuLoss, IsTheStallThatGoesWithIdleTime) {
   for (const auto& [busy, lost] : {std::pair{0.98, 0.02}, {0.7, 0.3}, {0.1, 0.6}}) {
     const JobReport job = on_gpus(starved_by_disk(), {{busy}}).report().jobs.at(0);
-    EXPECT_NEAR(job.worst().stall_ratio, 0.6, 1e-6);
-    EXPECT_NEAR(job.worst().loss_ratio, lost, 1e-6);
+    EXPECT_NEAR(job.whole.stall_ratio, 0.6, 1e-6);
+    EXPECT_NEAR(job.whole.loss_ratio, lost, 1e-6);
     EXPECT_NEAR(job.gpus.lost.at(Hop::endpoint), 4 * lost, 1e-6);
     EXPECT_NEAR(job.gpus.idle_otherwise, 4 * (1 - busy - lost), 1e-6);
     EXPECT_EQ(job.verdict.healthy, lost < 0.1);

@@ -221,9 +221,9 @@ TEST(Network, ARankThatWaitsAtItsRendezvousIsNotStalled) {
   play.process(kTrainer, 1, "python").environment["MASTER_PORT"] = "29500";
   Play::each_step(4, [&](int t) { play.alternate(kTrainer, t, 40, asleep(WaitKind::socket)); });
   play.node = Traffic{.owner = kTrainer};
-  EXPECT_NEAR(job_of(play).worst().stall_ratio, 0.6, 1e-6);
+  EXPECT_NEAR(job_of(play).whole.stall_ratio, 0.6, 1e-6);
   play.node = Traffic{.owner = kTrainer, .port = 29500};
-  EXPECT_EQ(job_of(play).worst().stall_ratio, 0);
+  EXPECT_EQ(job_of(play).whole.stall_ratio, 0);
 }
 
 // Ten calls share the connection, so each takes far longer than the time between two replies.

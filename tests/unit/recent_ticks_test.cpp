@@ -36,7 +36,7 @@ std::vector<int> seconds_with_a_verdict(const Play& play) {
       EXPECT_EQ(verdicts.at(job.identity.id).cause(), job.verdict.cause());
       if (job.verdict.healthy) continue;
       EXPECT_EQ(verdicts.at(job.identity.id).reason(), "slow_filesystem");
-      EXPECT_GE(job.worst().loss_ratio, 0.17) << "the healthy ticks water it down";
+      EXPECT_GE(job.whole.loss_ratio, 0.17) << "the healthy ticks water it down";
       seconds.push_back(second);
     }
   }

@@ -44,7 +44,7 @@ TEST(Replay, EverySampleGivesItsVerdictAndATraceThatAddsUpToItsStall) {
     const Replayed replayed = replay_file(sample_recording(sample.name)).value();
     const JobReport& job = replayed.overview.report.jobs.at(0);
     EXPECT_EQ(verdict_word(job.verdict), sample.verdict);
-    EXPECT_NEAR(job.worst().loss_ratio, sample.truth, 0.04);
+    EXPECT_NEAR(job.whole.loss_ratio, sample.truth, 0.04);
 
     Nanos stalled = 0;
     for (const ThreadTrack& track : replayed.tracks) {
@@ -55,7 +55,7 @@ TEST(Replay, EverySampleGivesItsVerdictAndATraceThatAddsUpToItsStall) {
           stalled += piece.span.length();
       }
     }
-    EXPECT_NEAR(to_seconds(stalled), job.worst().stall_ratio * job.observed_seconds, 1e-4);
+    EXPECT_NEAR(to_seconds(stalled), job.whole.stall_ratio * job.observed_seconds, 1e-4);
   }
 }
 
@@ -207,7 +207,7 @@ TEST(Player, ShowsTheSameHoweverItGotThere) {
     EXPECT_TRUE(player.overview().report.jobs.at(0).verdict.healthy);
     ASSERT_TRUE(player.go_to(Play::at(165'000)));
     EXPECT_EQ(player.overview().span.end, Play::at(165'000));
-    EXPECT_NEAR(player.overview().report.jobs.at(0).worst().stall_ratio, 0.405, 0.001);
+    EXPECT_NEAR(player.overview().report.jobs.at(0).whole.stall_ratio, 0.405, 0.001);
   }
 }
 

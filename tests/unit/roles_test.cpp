@@ -27,7 +27,7 @@ TEST(Roles, AForkServersChildrenAreItsParentsWorkers) {
   const Report report = play.report();
   ASSERT_EQ(report.jobs.size(), 1U);
   EXPECT_THAT(report.jobs[0].pids, ElementsAre(kTrainer, kWorker));
-  EXPECT_NEAR(report.jobs[0].worst().stall_ratio, 0.6, 1e-6);
+  EXPECT_NEAR(report.jobs[0].whole.stall_ratio, 0.6, 1e-6);
 }
 
 TEST(Roles, ALauncherThatReadsItsChildsLogIsNotStalled) {
@@ -116,8 +116,9 @@ TEST(Roles, AThreadIsAWorkerOnlyIfItReadsInput) {
   });
   EXPECT_EQ(loading.report().jobs.at(0).verdict.reason(), "slow_device");
   const Verdict verdict = computing.report().jobs.at(0).verdict;
-  EXPECT_TRUE(verdict.healthy);
-  EXPECT_EQ(verdict.confidence, Confidence::low);
+  // With no stacks and no loader in sight, that thread could be either.
+  EXPECT_EQ(verdict.cause(), "unknown");
+  EXPECT_EQ(computing.report().jobs.at(0).whole.stall_ratio, 0);
 }
 
 TEST(Roles, TheLoopMayRunOutsideTheMainThread) {
@@ -128,7 +129,7 @@ TEST(Roles, TheLoopMayRunOutsideTheMainThread) {
   play.sample(kWorker).parent_tid = 101;
   play.wait(kTrainer, 0, 60000, asleep(WaitKind::unanswered));
   feed(play, 101, kWorker, 60);
-  EXPECT_NEAR(play.report().jobs.at(0).worst().stall_ratio, 0.6, 1e-6);
+  EXPECT_NEAR(play.report().jobs.at(0).whole.stall_ratio, 0.6, 1e-6);
 }
 
 TEST(Roles, ABystanderDoesNotBecomeAJobWhenTheTrainerEnds) {
@@ -203,7 +204,36 @@ TEST(Roles, ACompilerThatTalksToItsOwnThreadIsNoWorker) {
     play.alternate(101, t, 1, ended_by(300));
     play.alternate(300, t, 90, ended_by(kTrainer));
   });
-  EXPECT_EQ(play.report().jobs.at(0).worst().stall_ratio, 0);
+  EXPECT_EQ(play.report().jobs.at(0).whole.stall_ratio, 0);
+}
+
+TEST(Roles, ACompileServerThatOpensTheGpuIsNoRank) {
+  Play play;
+  for (Pid i = 0; i < 2; ++i) {
+    for (const auto& [pid, parent] : {std::pair(kTrainer + i, 1U), {300 + i, kTrainer + i}}) {
+      ProcessFacts& facts = play.process(pid, parent, "python");
+      facts.holds_gpu = true;
+      facts.environment = {{"SLURM_JOB_ID", "7"}, {"RANK", std::to_string(8 + i)}};
+      play.run(pid, 0, 60000);
+    }
+  }
+  const JobReport job = only_job(play);
+  ASSERT_EQ(job.ranks.size(), 2U);
+  EXPECT_EQ(job.ranks[0].rank, 8U);
+  EXPECT_EQ(job.ranks[1].rank, 9U);
+}
+
+TEST(Roles, OneWakeUpOfAWorkerMakesNoRelay) {
+  Play play = trainer_with_worker();
+  play.thread(101, kTrainer, "python");
+  play.wait(kWorker, 0, 500, ended_by(101));
+  Play::each_step(4, [&](int t) {
+    play.run(kTrainer, t, t + 40);
+    play.wait(kTrainer, t + 40, t + 100, ended_by(101));
+    play.wait(101, t, t + 40, ended_by(kTrainer));
+    play.run(101, t + 40, t + 100);
+  });
+  EXPECT_TRUE(only_job(play).verdict.healthy);
 }
 
 TEST(Roles, AReusedThreadIdInheritsNothing) {

@@ -8,22 +8,9 @@ namespace {
 
 constexpr double kClose = 1e-6;
 
-JobReport only_job(const Play& play, int seconds = 4) {
-  const Report report = play.report(seconds);
-  EXPECT_EQ(report.jobs.size(), 1U);
-  return report.jobs.at(0);
-}
-
-Play trainer_with_worker() {
-  Play play;
-  play.process(kTrainer, 1, "python");
-  play.process(kWorker, kTrainer, "pt_data_worker", true);
-  return play;
-}
-
 TEST(StallModel, AWaitThatAWorkerEndsIsAStall) {
   const JobReport job = only_job(starved_by(on_file(WaitKind::read, kLocal)));
-  EXPECT_NEAR(job.worst().stall_ratio, 0.6, kClose);
+  EXPECT_NEAR(job.whole.stall_ratio, 0.6, kClose);
   EXPECT_NEAR(job.hops.at(Hop::endpoint), 2.4, kClose);
   EXPECT_EQ(job.hops.at(Hop::ingest), 0);
   EXPECT_EQ(job.hops.at(Hop::network), 0);
@@ -46,7 +33,7 @@ TEST(StallModel, OnlyTheWorkerThatWasAwaitedIsCharged) {
     play.run(pid, 0, 4000);
   }
   const JobReport job = only_job(play);
-  EXPECT_NEAR(job.worst().stall_ratio, 0.6, kClose);
+  EXPECT_NEAR(job.whole.stall_ratio, 0.6, kClose);
   EXPECT_EQ(job.hops.at(Hop::ingest), 0);
 }
 
@@ -80,16 +67,18 @@ TEST(StallModel, ShortStallsAreNotAllChargedToABusyRelay) {
 
 TEST(StallModel, CollectivesTimersAndGpusAreNoStall) {
   Play play = trainer_with_worker();
+  play.process(kTrainer, 1, "python").environment = {{"RANK", "0"}};
   play.thread(101, kTrainer, "python");
   Play::each_step(4, [&](int t) {
     play.wait(kTrainer, t, t + 40, ended_by(101));
     play.wait(kTrainer, t + 40, t + 60, asleep(WaitKind::timer));
-    play.wait(kTrainer, t + 60, t + 80, asleep(WaitKind::socket));
+    play.wait(kTrainer, t + 60, t + 79, asleep(WaitKind::socket));
+    play.run(kTrainer, t + 79, t + 80);
     play.wait(kTrainer, t + 80, t + 100, asleep(WaitKind::unanswered, 9));
     play.wait(kWorker, t, t + 100, on_file(WaitKind::read, kLocal));
   });
   const JobReport job = only_job(play);
-  EXPECT_EQ(job.worst().stall_ratio, 0);
+  EXPECT_EQ(job.whole.stall_ratio, 0);
   EXPECT_TRUE(job.verdict.healthy);
 }
 
@@ -100,7 +89,7 @@ TEST(StallModel, CpuDeniedInTheStepIsShownApart) {
     play.preempt(kTrainer, t + 50, t + 100);
   });
   const JobReport job = only_job(play);
-  EXPECT_EQ(job.worst().stall_ratio, 0);
+  EXPECT_EQ(job.whole.stall_ratio, 0);
   EXPECT_NEAR(job.cpu_denied_ratio, 0.5, kClose);
 }
 
@@ -109,7 +98,7 @@ TEST(StallModel, AHangShowsWhileItLasts) {
   play.wait(kTrainer, 0, 60000, ended_by(kWorker));
   play.wait(kWorker, 0, 60000, on_file(WaitKind::read, kRemote));
   const JobReport job = only_job(play, 30);
-  EXPECT_NEAR(job.worst().stall_ratio, 1, kClose);
+  EXPECT_NEAR(job.whole.stall_ratio, 1, kClose);
   EXPECT_EQ(job.verdict.reason(), "unresponsive");
 }
 
@@ -118,7 +107,7 @@ TEST(StallModel, AHangGoesOnThroughATimeOutJustBeforeTheEnd) {
   play.wait(kTrainer, 0, 3400, asleep(WaitKind::unanswered, 7));
   play.wait(kTrainer, 3400, 8400, asleep(WaitKind::unanswered, 7));
   play.wait(kWorker, 0, 60000, on_file(WaitKind::read, kRemote));
-  EXPECT_NEAR(only_job(play).worst().stall_ratio, 1, kClose);
+  EXPECT_NEAR(only_job(play).whole.stall_ratio, 1, kClose);
 }
 
 TEST(StallModel, AHangInACollectiveIsNoStallEvenIfWorkersAreBusy) {
@@ -127,7 +116,7 @@ TEST(StallModel, AHangInACollectiveIsNoStallEvenIfWorkersAreBusy) {
   play.wait(kTrainer, 0, 500, ended_by(101, 7));
   play.wait(kTrainer, 500, 60000, ended_by(101, 7));
   play.run(kWorker, 0, 60000);
-  EXPECT_EQ(only_job(play).worst().stall_ratio, 0);
+  EXPECT_EQ(only_job(play).whole.stall_ratio, 0);
 }
 
 TEST(StallModel, AHangWithIdleWorkersIsNeitherAStallNorHealthy) {
@@ -136,7 +125,7 @@ TEST(StallModel, AHangWithIdleWorkersIsNeitherAStallNorHealthy) {
   play.wait(kWorker, 0, 60000, asleep(WaitKind::unanswered));
   EXPECT_EQ(only_job(play).verdict.cause(), "unknown");
   EXPECT_TRUE(play.report().has_problem());
-  EXPECT_EQ(only_job(play).worst().stall_ratio, 0);
+  EXPECT_EQ(only_job(play).whole.stall_ratio, 0);
 }
 
 TEST(StallModel, OwnWritesAreCheckpointsAndOwnReadsAreStalls) {
@@ -148,8 +137,8 @@ TEST(StallModel, OwnWritesAreCheckpointsAndOwnReadsAreStalls) {
     play.run(kTrainer, t + 60, t + 100);
   });
   const JobReport job = only_job(play);
-  EXPECT_NEAR(job.worst().stall_ratio, 0.1, kClose);
-  EXPECT_NEAR(job.worst().checkpoint_ratio, 0.5, kClose);
+  EXPECT_NEAR(job.whole.stall_ratio, 0.1, kClose);
+  EXPECT_NEAR(job.whole.checkpoint_ratio, 0.5, kClose);
   EXPECT_NEAR(job.hops.at(Hop::endpoint), 0.4, kClose);
   EXPECT_EQ(job.verdict.cause(), "checkpoint");
 }

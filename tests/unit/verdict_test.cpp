@@ -224,7 +224,8 @@ TEST(Verdict, WhatWasNotMeasuredIsNotRuledOut) {
   Diagnosis diagnosis;
   for (int second = 0; second <= 4; ++second) {
     Frame frame = play.frame(second);
-    frame.collectors[2] = {"cgroup", CollectorState::unsupported, "not mounted", "mount it"};
+    *std::ranges::find(frame.collectors, "cgroup", &CollectorStatus::name) = {
+        "cgroup", CollectorState::unsupported, "not mounted", "mount it"};
     diagnosis.add(frame);
   }
   const Report report = diagnosis.finish();

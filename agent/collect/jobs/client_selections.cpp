@@ -66,6 +66,7 @@ void ClientSelections::follow(const Frame& frame) {
   if (clients_.empty() && borrowed_.empty()) return;
   std::set<Pid> present;
   for (const ThreadSample* thread : threads_by_age(frame)) {
+    if (thread->is_outsider()) continue;
     present.insert(thread->pid);
     if (own_.contains(thread->pid) || own_.contains(thread->parent_pid)) {
       own_.insert(thread->pid);

@@ -51,6 +51,7 @@ void WatchedProcesses::collect(const std::set<Pid>& gpu_holders, InvocationReade
     if (known.started != leader->started || known.exec_count != leader->exec_count) {
       known = {.started = leader->started, .exec_count = leader->exec_count, .facts = {}};
     }
+    known.is_outsider = leader->is_outsider();
     const bool inherits = leader->forked && present.contains(leader->parent_pid);
     if (!known.has_invocation && !inherits && !leader->exited) unread.push_back(leader->pid);
   }
@@ -85,7 +86,9 @@ void WatchedProcesses::collect(const std::set<Pid>& gpu_holders, InvocationReade
 
 std::set<Pid> WatchedProcesses::watched() const {
   std::set<Pid> pids;
-  for (const auto& [pid, known] : known_) pids.insert(pid);
+  for (const auto& [pid, known] : known_) {
+    if (!known.is_outsider) pids.insert(pid);
+  }
   return pids;
 }
 

@@ -16,7 +16,7 @@ class WatchedProcesses {
 
   void collect(const std::set<Pid>& gpu_holders, InvocationReader& invocations, Frame& frame);
 
-  std::set<Pid> watched() const;
+  std::set<Pid> watched() const;  // without outsiders
   std::vector<CgroupPaths> cgroups() const;
 
  private:
@@ -24,6 +24,7 @@ class WatchedProcesses {
     Nanos started = 0;
     std::uint32_t exec_count = 0;
     bool has_invocation = false;
+    bool is_outsider = false;
     Nanos next_refresh = 0;
     Nanos next_cgroups = 0;
     ProcessFacts facts;

@@ -1,207 +1,206 @@
 #include "stall/accounting/accounting.h"
 
+#include <fmt/core.h>
+
 #include "base/maps.h"
-#include "stall/accounting/loader_work.h"
+#include "stall/accounting/loader_summary.h"
+#include "stall/accounting/running_time.h"
+#include "stall/accounting/walk.h"
 
 namespace whystall {
 namespace {
 
-// A wait at an unknown call site is a stall if it lasts this long and a worker is busy for this
-// share of it. Workers that are ahead fill their queue and go idle, so one that stays busy is
-// behind.
-constexpr Nanos kLongWait = kSecond;
-constexpr double kBusyThroughout = 0.8;
-
-// A worker's exit that takes longer than this was held up by its work, and is charged to that.
-constexpr Nanos kLongestExit = kSecond;
-
-// A peer that is sent this many bytes more than it returns is taking an upload, not requests.
-constexpr std::uint64_t kLargerThanAnyRequest = 256 << 10;
-
-// The wait for a CPU after a sleep cannot be divided. It is a stall if this share of the sleep was.
-constexpr double kMostlyFetching = 0.5;
-
 class Accountant {
  public:
-  Accountant(const Tracker& tracker, const Rank& rank, Span tick, const NodeCounters& counters)
-      : threads_(tracker.tasks().threads),
+  Accountant(const Tracker& tracker, const Job& job, const Rank& rank, Span tick,
+             const NodeCounters& counters)
+      : tasks_(tracker.tasks()),
         rank_(rank),
-        remote_(counters.remote),
-        rendezvous_port_(
-            value_in(tracker.tasks().processes.at(rank.pid).facts.environment, "MASTER_PORT")),
-        sockets_(tracker.tasks(), remote_, tick),
-        work_(tracker, rank, sockets_, counters.gpu, tick) {}
+        trainer_(tasks_.threads.at(rank.trainer)),
+        work_(tracker, rank, counters, tick),
+        purposes_(tasks_, job, rank, counters.remote, tick),
+        walk_(tasks_, job, rank, work_, purposes_, counters, tick),
+        running_(tasks_, rank, tick) {}
 
-  Ledger run(Span span, const AfterSlice& after_slice) {
-    const Thread& trainer = threads_.at(rank_.trainer);
-    const Nanos exited = trainer.latest.exited;
-    span = span.within({trainer.watched_since, exited != 0 ? exited : span.end});
+  Ledger run(Span span, const OnSlice& on_slice) {
+    const Nanos exited = trainer_.latest.exited;
+    span = span.within({trainer_.watched_since, exited != 0 ? exited : span.end});
+    span = span.within(rank_.training.value_or(span));
     ledger_.observed = to_seconds(span.length());
     if (span.length() == 0) return ledger_;
 
-    trainer.timeline.visit(span, [&](const Slice& slice, double fraction) {
-      ledger_.ran += to_seconds(slice.ran) * fraction;
-      ledger_.cpu_denied += to_seconds(slice.preempted) * fraction;
+    trainer_.timeline.visit(span, [&](const Slice& slice, double fraction) {
+      const Span part = span_of(slice).within(span);
+      TimeSplit split;
+      add_running(slice, fraction, split);
       for (const Wait& wait : slice.waits) {
-        const bool stalled =
-            add_sleep(wait, span_of(slice).within(span), to_seconds(wait.slept) * fraction);
-        const State delay = is_turnover(wait, slice) ? State::startup : State::cpu_wait;
-        (stalled ? ledger_.stall[{delay}] : ledger_.cpu_denied) +=
-            to_seconds(wait.delay) * fraction;
+        const TimePart main =
+            add_sleep({slice, wait, part, to_seconds(wait.slept) * fraction}, split);
+        const bool turns_over = main == TimePart::input && is_turnover(wait, slice);
+        add_cpu_wait(main, turns_over, to_seconds(wait.delay) * fraction, split);
       }
-      if (after_slice) after_slice(span_of(slice).within(span), ledger_);
+      if (on_slice) on_slice(part, split);
+      ledger_.add(split);
     });
-    work_.summarise(span, ledger_);
+    // Records were lost.
+    ledger_.add(TimePart::unexplained, Activity{}, ledger_.observed - ledger_.total());
+    ledger_.outsiders = walk_.outsiders();
+    summarise_loader(tasks_, rank_, work_, reached_, span, ledger_);
     return std::move(ledger_);
   }
 
  private:
+  void add_cpu_wait(TimePart part, bool turns_over, double seconds, TimeSplit& split) {
+    split.add(part, Activity{turns_over ? State::startup : State::cpu_wait}, seconds);
+    if (!is_loss(part)) ledger_.cpu_denied += seconds;
+  }
+
+  // A thread is preempted where it runs, so that time is divided in the same way.
+  void add_running(const Slice& slice, double fraction, TimeSplit& split) {
+    if (slice.ran == 0 && slice.preempted == 0) return;
+    const double ran = to_seconds(slice.ran) * fraction;
+    ledger_.ran += ran;
+    for (const auto& [label, weight] : running_.of(slice)) {
+      const auto [part, state] = label;
+      split.add(part, Activity{state}, ran * weight);
+      if (part == TimePart::input) ledger_.ran_for_input += ran * weight;
+      add_cpu_wait(part, state == State::startup, to_seconds(slice.preempted) * fraction * weight,
+                   split);
+    }
+  }
+
   // Whether the wait was ended by a thread's exit, or by a worker that was still starting.
   bool is_turnover(const Wait& wait, const Slice& slice) const {
-    const std::size_t* index =
-        wait.kind == WaitKind::thread ? find_in(rank_.worker_of, wait.who) : nullptr;
+    const std::size_t* index = find_in(rank_.worker_of, wait.waker());
     return wait.kind == WaitKind::thread_exit ||
            (index && slice.end <= rank_.workers[*index].starting_until);
   }
 
-  // Returns whether the sleep was a stall.
-  bool add_sleep(const Wait& wait, Span span, double seconds) {
-    if (is_file_wait(wait.kind)) {
-      const Activity activity = work_.file_activity(wait);
-      if (!activity.is_on_file()) return false;
-      (is_file_output(wait.kind) ? ledger_.checkpoint : ledger_.stall)[activity] += seconds;
-      return !is_file_output(wait.kind);
-    }
-    // Only a trainer with no loader fetches over its sockets. Others use them for rendezvous and
-    // logs.
-    if (const double fetching = rank_.has_loader ? 0 : add_own_fetching(wait, seconds);
-        fetching > 0) {
-      ledger_.other_waits += seconds - fetching;
-      return fetching >= kMostlyFetching * seconds;
-    }
-    if (is_channel_wait(wait.kind) && rank_.is_loader(wait.who)) {
-      if (wait.kind == WaitKind::thread_exit && wait.longest < kLongestExit) {
-        ledger_.stall[{State::startup}] += seconds;  // the end of an epoch
-      } else {
-        charge_waker(wait.who, span, seconds);
-      }
-      return true;
-    }
-    if ((wait.kind == WaitKind::channel || wait.kind == WaitKind::unanswered) &&
-        awaits_loader(wait, span)) {
-      charge_busy_workers(span, seconds);
-      return true;
-    }
-    if (is_channel_wait(wait.kind) || wait.kind == WaitKind::socket) ledger_.other_waits += seconds;
-    return false;
+  // A sleep that began before stacks were read has no place, but later ones at its site have.
+  std::optional<Phase> phase_of(const Wait& wait) const {
+    if (wait.place) return trainer_.code.phase_at(*wait.place);
+    const CallSite* site = is_file_wait(wait.kind) || wait.count == 0 || wait.has(Mark::gil)
+                               ? nullptr
+                               : trainer_.sites.find(wait);
+    return site ? trainer_.code.phase_at(site->last_place) : std::nullopt;
   }
 
-  // Returns how much of the sleep was for input, and not for other ranks or for an upload.
-  double add_own_fetching(const Wait& wait, double seconds) {
-    TimeByState fetching = sockets_.of_sleep(rank_.trainer, wait, seconds);
-    std::erase_if(fetching, [&](const auto& entry) {
-      const PeerCounters* peer = find_in(remote_.peers, entry.first.peer);
-      return peer && (std::to_string(peer->endpoint.port) == rendezvous_port_ ||
-                      peer->bytes_sent > peer->bytes_received + kLargerThanAnyRequest);
-    });
-    add_all(ledger_.stall, fetching);
-    return total_of(fetching);
+  // A step's own sleeps end, or else the trainer goes on after them.
+  bool may_hang(const Wait& wait) const {
+    if (wait.kind != WaitKind::channel && wait.kind != WaitKind::unanswered) return false;
+    const CallSite* site = trainer_.sites.find(wait);
+    return !(site && site->is_a_pause(wait)) &&
+           std::max(wait.longest, trainer_.sites.time_out_before(wait)) >= kStuck;
   }
 
-  // Guesses whether a wait with no waker is for the loader. It is still going on, or it timed out.
-  bool awaits_loader(const Wait& wait, Span span) const {
-    if (const CallSite* site = find_in(threads_.at(rank_.trainer).sites, wait.site())) {
-      return site->by_loader > site->by_others;
+  // Returns the part that got most of it.
+  TimePart add_sleep(const Sleep& sleep, TimeSplit& split) {
+    const Wait& wait = sleep.wait;
+    const auto phase = phase_of(wait);
+    const Phase in = phase.value_or(Phase::none);
+    const auto shown = part_for(in);
+    const Tid awaited = walk_.awaited_in(sleep.slice, wait);
+    const Phase purpose = awaited != 0 ? purposes_.of_thread(awaited, in) : Phase::none;
+    if (sleep.seconds <= 0) {  // only a wait for a CPU, as in a hand-off
+      const bool feeds = !phase && (rank_.is_loader(awaited) || purpose == Phase::loading);
+      return shown.value_or(feeds ? TimePart::input : TimePart::compute);
     }
-    return (wait.longest >= kLongWait || renews_long_wait(wait, span)) &&
-           std::ranges::any_of(rank_.workers, [&](const Worker& worker) {
-             return total_of(work_.of_worker(worker, span, false)) >=
-                    kBusyThroughout * to_seconds(span.length());
-           });
-  }
 
-  // Whether a long wait at the same site has just timed out. PyTorch's wait for a batch does so
-  // every five seconds and starts again, so a young wait may be the rest of an old one.
-  bool renews_long_wait(const Wait& wait, Span span) const {
-    bool renews = false;
-    const Span just_before{span.start - kLongWait, span.start};
-    threads_.at(rank_.trainer).timeline.visit(just_before, [&](const Slice& slice, double) {
-      renews |= std::ranges::any_of(slice.waits, [&](const Wait& earlier) {
-        return earlier.kind == WaitKind::unanswered && earlier.site() == wait.site() &&
-               earlier.longest >= kLongWait;
-      });
-    });
-    return renews;
-  }
+    const bool hangs = may_hang(wait);
+    Leads leads;
+    if (in != Phase::ranks && (shown || wait.kind != WaitKind::timer))
+      leads = walk_.follow(sleep, in, hangs);
+    const double rest = sleep.seconds - total_of(leads);
 
-  void charge_waker(Tid waker, Span span, double seconds) {
-    const std::size_t* index = find_in(rank_.worker_of, waker);
-    // The waker is a relay, or a worker's helper such as its queue's feeder thread. Its own work
-    // explains a part of the wait, and the rest is passed on to the worker behind it.
-    if (!index || waker != rank_.workers[*index].loop) {
-      const TimeByState own = work_.of_thread(waker, span);
-      // A helper runs only to hand a batch over, so all of its work counts. A relay also works
-      // while nobody waits for it, so it counts by the share of the span in which it was busy.
-      const double explained = index ? std::min(seconds, total_of(own))
-                                     : seconds * share(total_of(own), to_seconds(span.length()));
-      add_scaled(ledger_.stall, own, explained);
-      seconds -= explained;
-    }
-    if (seconds <= 0) return;
-    if (index) {
-      charge_worker(rank_.workers[*index], span, seconds);
+    // What has no purpose of its own goes with the rest of the wait, unless the trainer computes.
+    std::map<Phase, double> by_purpose{{purpose, 0}};
+    for (const auto& [lead, seconds] : leads) by_purpose[lead.via] += seconds;
+    by_purpose.erase(Phase::none);
+    const Phase usual = in == Phase::compute || by_purpose.empty()
+                            ? Phase::none
+                            : largest_first(by_purpose)[0].first;
+
+    std::map<TimePart, double> parts;
+    const auto add = [&](TimePart part, const Lead& lead, double seconds) {
+      parts[part] += seconds;
+      split.add(part, lead.activity, seconds);
+      if (is_loss(part)) note_loss(part, lead, seconds);
+    };
+    const Wait as_answered = awaited != 0 ? answered_by(awaited, wait) : wait;
+    const auto add_lead = [&](Lead lead, double seconds) {
+      if (lead.via == Phase::none && lead.activity.state != State::gil) lead.via = usual;
+      add(purposes_.part_of(phase, as_answered, lead), lead, seconds);
+    };
+    for (const auto& [lead, seconds] : leads) add_lead(lead, seconds);
+    const bool awaits_a_task = awaited != 0 || hangs || was_answered_here(wait);
+    if (shown || awaits_a_task) {
+      add_lead({.thread = rank_.trainer}, rest);
     } else {
-      charge_through_relay(waker, span, seconds);
+      add(TimePart::compute, {}, rest);
     }
-  }
 
-  void charge_worker(const Worker& worker, Span span, double seconds) {
-    const TimeByState by_state = work_.of_worker(worker, span, true);
-    if (by_state.empty()) return charge_busy_workers(span, seconds);
-    add_scaled(ledger_.stall, by_state, seconds);
-    ledger_.stall_by_worker[worker.loop] += seconds;
-  }
-
-  // Shares the time among the workers, by how long the relay waited for each.
-  void charge_through_relay(Tid relay, Span span, double seconds) {
-    std::map<std::size_t, double> awaited;
-    threads_.at(relay).timeline.visit(span, [&](const Slice& slice, double fraction) {
-      for (const Wait& wait : slice.waits) {
-        const std::size_t* index =
-            wait.kind == WaitKind::thread ? find_in(rank_.worker_of, wait.who) : nullptr;
-        if (index && wait.slept > 0) awaited[*index] += to_seconds(wait.slept) * fraction;
-      }
-    });
-    const double total = total_of(awaited);
-    if (total <= 0) return charge_busy_workers(span, seconds);
-    for (const auto& [index, waited] : awaited) {
-      charge_worker(rank_.workers[index], span, seconds * waited / total);
+    if (is_channel_wait(wait.kind) || wait.kind == WaitKind::socket) {
+      ledger_.other_waits +=
+          parts[TimePart::compute] + parts[TimePart::other_ranks] + parts[TimePart::unexplained];
     }
+    return largest_first(parts)[0].first;
   }
 
-  // The last resort, when no one worker is known to have been awaited.
-  void charge_busy_workers(Span span, double seconds) {
-    TimeByState by_state;
-    for (const Worker& worker : rank_.workers)
-      add_all(by_state, work_.of_worker(worker, span, false));
-    if (by_state.empty()) by_state[{State::other}] = 1;
-    add_scaled(ledger_.stall, by_state, seconds);
+  static Wait answered_by(Tid waker, Wait wait) {
+    if (wait.waker() != 0) return wait;
+    wait.kind = WaitKind::thread;
+    wait.who = waker;
+    return wait;
   }
 
-  const std::map<Tid, Thread>& threads_;
+  // By a task that is not watched, or that has gone.
+  bool was_answered_here(const Wait& wait) const {
+    if (wait.waker() != 0) return true;
+    const CallSite* site = is_channel_wait(wait.kind) ? trainer_.sites.find(wait) : nullptr;
+    return site && site->answered > 0 && !site->is_a_pause(wait);
+  }
+
+  void note_loss(TimePart part, const Lead& lead, double seconds) {
+    if (seconds <= 0) return;
+    reached_.insert(lead.thread);
+    if (lead.is_guess) ledger_.guessed += seconds;
+    if (lead.worker != 0 && part == TimePart::input)
+      ledger_.stall_by_worker[lead.worker] += seconds;
+    const std::uint32_t owner = lead.activity.owner;
+    if (owner != 0 && !ledger_.names.contains(owner))
+      ledger_.names[owner] =
+          lead.activity.state == State::gil ? thread_name(owner) : name_of(owner);
+  }
+
+  std::string name_of(Pid pid) const {
+    const Process* process = find_in(tasks_.processes, pid);
+    if (!process) return fmt::format("PID {}", pid);
+    const std::string& command = process->facts.command;
+    return fmt::format("{} (PID {})", command.empty() ? process->leader.name : command, pid);
+  }
+
+  std::string thread_name(Tid tid) const {
+    const Thread& thread = tasks_.threads.at(tid);
+    const std::string& entry = thread.code.entry();
+    return fmt::format("{} (thread {})", entry.empty() ? thread.latest.name : entry, tid);
+  }
+
+  const TaskTable& tasks_;
   const Rank& rank_;
-  const RemoteCounters& remote_;
-  std::string rendezvous_port_;
-  SocketWaits sockets_;
-  LoaderWork work_;
+  const Thread& trainer_;
+  ThreadWork work_;
+  Purposes purposes_;
+  Walk walk_;
+  RunningTime running_;
+  std::set<Tid> reached_;
   Ledger ledger_;
 };
 
 }  // namespace
 
-Ledger account(const Tracker& tracker, const Rank& rank, Span tick, const NodeCounters& counters,
-               const AfterSlice& after_slice) {
-  return Accountant(tracker, rank, tick, counters).run(tick, after_slice);
+Ledger account(const Tracker& tracker, const Job& job, const Rank& rank, Span tick,
+               const NodeCounters& counters, const OnSlice& on_slice) {
+  return Accountant(tracker, job, rank, tick, counters).run(tick, on_slice);
 }
 
 }  // namespace whystall

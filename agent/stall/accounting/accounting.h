@@ -1,18 +1,13 @@
-// The stall model.
+// The stall model: it puts all of a trainer's time into the parts of TimePart, and says what each
+// loss was spent on.
 //
-// A stall is a sleep of the trainer that a worker or a relay ends, the trainer's wait for a CPU in
-// that hand-off, and its own waits for input. The waker decides, not the system call. Each stall is
-// divided by what the worker that ended it was doing meanwhile, since batches arrive in order and
-// one slow worker holds up the rest. Work outside a stall is never charged: prefetch hid it.
+// It asks two questions. What is the trainer doing? Its Python stack says, for its sleeps and its
+// running alike. Where that is silent or missing, the threads that the wait passes through say, and
+// where it ends (purposes.h). And why does that take so long? The walk says (walk.h). Work that the
+// trainer does not wait for is never charged: prefetch hid it.
 //
-// A sleep with no waker, because it is still going on or timed out, is a stall if the loader
-// usually ends sleeps at that call site. At a new site it is one if it is long and a worker stays
-// busy.
-//
-// Limits: a stall is followed through one shape of loader, which is the trainer, at most one relay
-// and a worker. What that worker is found to have done is stretched to cover the whole stall, even
-// if it explains only a little of it. A trainer that spins, or waits for a process that is not
-// watched, shows no stall.
+// Limits: outside a loader, a sleep by the clock or one that an interrupt ends is taken for the
+// step, since a wait for a GPU looks the same. Without stacks, so is all of the trainer's running.
 #pragma once
 
 #include <functional>
@@ -22,10 +17,10 @@
 
 namespace whystall {
 
-// Is called with the ledger as it stands after each of the trainer's slices.
-using AfterSlice = std::function<void(Span, const Ledger&)>;
+// Is given each of the trainer's slices, with how that one alone was spent.
+using OnSlice = std::function<void(Span, const TimeSplit&)>;
 
-Ledger account(const Tracker& tracker, const Rank& rank, Span tick, const NodeCounters& counters,
-               const AfterSlice& after_slice = {});
+Ledger account(const Tracker& tracker, const Job& job, const Rank& rank, Span tick,
+               const NodeCounters& counters, const OnSlice& on_slice = {});
 
 }  // namespace whystall

@@ -5,19 +5,57 @@
 
 namespace whystall {
 
-void add_scaled(TimeByState& into, const TimeByState& by_state, double seconds) {
-  const double scale = ratio(seconds, total_of(by_state));
-  if (scale <= 0) return;
-  for (const auto& [activity, amount] : by_state) into[activity] += amount * scale;
+namespace {
+
+auto& losses_of(auto& split, TimePart loss) {
+  return loss == TimePart::input        ? split.stall
+         : loss == TimePart::checkpoint ? split.checkpoint
+         : loss == TimePart::overhead   ? split.overhead
+                                        : split.unexplained;
+}
+
+}  // namespace
+
+const TimeByState& TimeSplit::losses_in(TimePart loss) const { return losses_of(*this, loss); }
+
+double TimeSplit::of(TimePart part) const {
+  if (is_loss(part)) return total_of(losses_in(part));
+  return part == TimePart::compute ? compute : other_ranks;
+}
+
+double TimeSplit::total() const {
+  double seconds = 0;
+  for (const TimePart part : kTimeParts) seconds += of(part);
+  return seconds;
+}
+
+void TimeSplit::add(TimePart part, const Activity& activity, double seconds) {
+  if (seconds <= kRoundingError) return;
+  (is_loss(part)               ? losses_of(*this, part)[activity]
+   : part == TimePart::compute ? compute
+                               : other_ranks) += seconds;
+}
+
+void TimeSplit::add(TimePart part, const TimeSplit& more, double weight) {
+  if (!is_loss(part)) return add(part, Activity{}, weight * more.of(part));
+  for (const auto& [activity, seconds] : more.losses_in(part))
+    add(part, activity, weight * seconds);
+}
+
+void TimeSplit::add(const TimeSplit& more) {
+  for (const TimePart part : kTimeParts) add(part, more, 1);
 }
 
 Ledger& Ledger::operator+=(const Ledger& other) {
+  add(other);
   observed += other.observed;
-  add_all(stall, other.stall);
-  add_all(checkpoint, other.checkpoint);
   ran += other.ran;
+  ran_for_input += other.ran_for_input;
   cpu_denied += other.cpu_denied;
   other_waits += other.other_waits;
+  guessed += other.guessed;
+  add_all(outsiders, other.outsiders);
+  names.insert(other.names.begin(), other.names.end());
   add_all(stall_by_worker, other.stall_by_worker);
   add_all(work, other.work);
   // Workers may come and go with every epoch.

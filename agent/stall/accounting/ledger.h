@@ -21,12 +21,16 @@ enum class State : std::uint8_t {
   startup,
   memory,
   socket,
-  copy,  // to a GPU
+  copy,     // to a GPU
+  gil,      // waiting for Python's lock
+  garbage,  // collecting it
   other,
 };
 
 // One wait of this length suggests a hang, since even slow storage answers a request sooner.
 inline constexpr Nanos kStuck = 2 * kSecond;
+
+inline constexpr double kRoundingError = 1e-12;  // seconds
 
 // A state, with what was waited on.
 struct Activity {
@@ -35,6 +39,8 @@ struct Activity {
   DeviceId disk = 0;
   bool stuck = false;  // in one wait of kStuck or more
   PeerId peer = 0;     // of a socket
+  // The thread that holds Python's lock, or else the process, if that is outside the job.
+  std::uint32_t owner = 0;
 
   bool is_reading() const { return state == State::read || state == State::fault; }
   bool is_on_file() const {
@@ -45,16 +51,40 @@ struct Activity {
 
 using TimeByState = std::map<Activity, double>;
 
-struct Ledger {
+inline constexpr std::array kLosses{TimePart::input, TimePart::checkpoint, TimePart::overhead,
+                                    TimePart::unexplained};
+
+// A trainer's time by part, and each loss by what it was spent on.
+struct TimeSplit {
+  TimeByState stall;
+  TimeByState checkpoint;
+  TimeByState overhead;
+  TimeByState unexplained;
+  double other_ranks = 0;
+  double compute = 0;
+
+  const TimeByState& losses_in(TimePart loss) const;
+  double of(TimePart part) const;
+  double total() const;
+
+  void add(TimePart part, const Activity& activity, double seconds);
+  void add(TimePart part, const TimeSplit& more, double weight);
+  void add(const TimeSplit& more);
+};
+
+// Its parts add up to the time observed.
+struct Ledger : TimeSplit {
   double observed = 0;
 
   // The trainer.
-  TimeByState stall;  // by what the loader was doing meanwhile
-  TimeByState checkpoint;
   double ran = 0;
-  double cpu_denied = 0;   // waits for a CPU, except at the end of a stall
+  double ran_for_input = 0;
+  double cpu_denied = 0;   // waits for a CPU, outside the losses
   double other_waits = 0;  // for a GPU, other ranks or threads that are not the loader's
+  double guessed = 0;      // of the losses: laid to work that only went on at the same time
   std::map<Tid, double> stall_by_worker;
+  std::map<Pid, double> outsiders;             // that its waits led to or through
+  std::map<std::uint32_t, std::string> names;  // of the activities' owners
 
   // The loader, and the trainer's own file waits, during stalls or not.
   TimeByState work;
@@ -68,9 +98,6 @@ struct Ledger {
 
   Ledger& operator+=(const Ledger& other);
 };
-
-// Adds the times, stretched or shrunk to so many seconds.
-void add_scaled(TimeByState& into, const TimeByState& by_state, double seconds);
 
 // The total of the activities that match.
 template <typename Match>

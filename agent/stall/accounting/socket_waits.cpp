@@ -31,6 +31,13 @@ std::map<PeerId, double> shares_of_peers(const std::map<PeerId, double>& waited,
   return shares;
 }
 
+double seconds_on(DeviceId filesystem, const NodeCounters& counters) {
+  Nanos total = 0;
+  for (const auto& [key, waits] : counters.file_waits)
+    total += key.filesystem == filesystem ? waits.sum : 0;
+  return to_seconds(total);
+}
+
 const SocketWaits::Awaited& SocketWaits::awaited_by(Tid tid) const {
   const auto [entry, added] = known_.try_emplace(tid);
   Awaited& awaited = entry->second;
@@ -73,7 +80,10 @@ TimeByState SocketWaits::of_sleep(Tid tid, const Wait& wait, double seconds) con
     seconds *= awaited.share_of_events;
     if (seconds <= 0) return {};
   }
-  if (awaited.shares.empty()) return {{{State::socket}, seconds}};
+  if (awaited.shares.empty()) {
+    // The waker says what a wait over loopback was for.
+    return wait.who != 0 ? TimeByState() : TimeByState{{{State::socket}, seconds}};
+  }
   TimeByState by_state;
   for (const auto& [id, part] : awaited.shares) {
     by_state[{.state = State::socket, .stuck = wait.longest >= kStuck, .peer = id}] =

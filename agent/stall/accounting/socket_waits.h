@@ -18,6 +18,9 @@ namespace whystall {
 std::map<PeerId, double> shares_of_peers(const std::map<PeerId, double>& waited,
                                          const RemoteCounters& tick);
 
+// How long watched threads waited on the filesystem, in waits that have ended.
+double seconds_on(DeviceId filesystem, const NodeCounters& counters);
+
 class SocketWaits {
  public:
   SocketWaits(const TaskTable& tasks, const RemoteCounters& counters, Span tick)

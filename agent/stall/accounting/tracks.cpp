@@ -4,7 +4,7 @@
 
 #include "base/maps.h"
 #include "stall/accounting/accounting.h"
-#include "stall/accounting/loader_work.h"
+#include "stall/accounting/thread_work.h"
 
 namespace whystall {
 namespace {
@@ -34,6 +34,10 @@ std::string_view words_for(State state) {
       return "socket";
     case State::copy:
       return "copy to GPU";
+    case State::gil:
+      return "Python's lock";
+    case State::garbage:
+      return "collecting garbage";
     case State::other:
       break;
   }
@@ -61,18 +65,19 @@ void lay(Pieces& pieces, Span& room, double seconds, std::string_view name,
   }
 }
 
-Pieces trainer_pieces(const Tracker& tracker, const Rank& rank, const Period& tick) {
+Pieces trainer_pieces(const Tracker& tracker, const Job& job, const Rank& rank,
+                      const Period& tick) {
   Pieces pieces;
-  Ledger before;
-  account(tracker, rank, tick.span, tick.node, [&](Span room, const Ledger& now) {
-    const auto earlier = seconds_in_each_state(before.stall);
-    for (const auto& [state, seconds] : seconds_in_each_state(now.stall))
-      lay(pieces, room, seconds - value_in(earlier, state), kStallPiece, words_for(state));
-    lay(pieces, room, total_of(now.checkpoint) - total_of(before.checkpoint), "checkpoint");
-    lay(pieces, room, now.cpu_denied - before.cpu_denied, words_for(State::cpu_wait));
-    lay(pieces, room, now.ran - before.ran, words_for(State::cpu));
-    lay(pieces, room, now.other_waits - before.other_waits, "other wait");
-    before = now;
+  const Timeline& timeline = tracker.tasks().threads.at(rank.trainer).timeline;
+  account(tracker, job, rank, tick.span, tick.node, [&](Span room, const TimeSplit& split) {
+    const double ran = std::min(timeline.seconds_run(room), split.compute);
+    for (const auto& [state, seconds] : seconds_in_each_state(split.stall))
+      lay(pieces, room, seconds, kStallPiece, words_for(state));
+    for (const TimePart part : {TimePart::checkpoint, TimePart::overhead, TimePart::unexplained})
+      lay(pieces, room, split.of(part), name_of(part));
+    lay(pieces, room, split.other_ranks, "other ranks");
+    lay(pieces, room, ran, words_for(State::cpu));
+    lay(pieces, room, split.compute - ran, "other wait");
   });
   return pieces;
 }
@@ -95,14 +100,13 @@ Pieces loader_pieces(const Timeline& timeline, Span tick, WorkIn work_in) {
 
 void add_tracks(const Tracker& tracker, const Job& job, Period& tick) {
   const TaskTable& tasks = tracker.tasks();
-  const SocketWaits sockets(tasks, tick.node.remote, tick.span);
   for (const Rank& rank : job.ranks) {
     const RankPeriod* period = find_in(tick.jobs.at(job.identity.id).ranks, rank.pid);
     if (!period) continue;
     const auto add = [&](Tid tid, Role role, Pieces pieces) {
       tick.tracks.push_back({job.identity.id, rank.pid, rank.number, tid, role, std::move(pieces)});
     };
-    add(rank.trainer, Role::trainer, trainer_pieces(tracker, rank, tick));
+    add(rank.trainer, Role::trainer, trainer_pieces(tracker, job, rank, tick));
 
     // Only a tick's total of copies is known, so they get a track of their own.
     Pieces copies;
@@ -110,11 +114,11 @@ void add_tracks(const Tracker& tracker, const Job& job, Period& tick) {
     lay(copies, room, period->gpu.copying, kStallPiece, words_for(State::copy));
     if (!copies.empty()) add(rank.trainer, Role::copies, std::move(copies));
 
-    const LoaderWork work(tracker, rank, sockets, tick.node.gpu, tick.span);
+    const ThreadWork work(tracker, rank, tick.node, tick.span);
     for (const Worker& worker : rank.workers) {
       add(worker.loop, Role::worker,
           loader_pieces(tasks.threads.at(worker.loop).timeline, tick.span,
-                        [&](Span span) { return work.of_worker(worker, span, false); }));
+                        [&](Span span) { return work.of_worker(worker, span); }));
     }
     for (const Tid relay : rank.relays) {
       add(relay, Role::relay,

@@ -1,9 +1,7 @@
 #include "stall/gpu/losses.h"
 
 #include "base/maps.h"
-#include "frame/identity.h"
 #include "stall/gpu/copies.h"
-#include "stall/track/library_threads.h"
 
 namespace whystall {
 namespace {
@@ -45,7 +43,7 @@ CopyTime trainers_copy_time(const GpuContext& context, const Rank& rank, RankPer
   CopyTime time = estimate_copy_time(
       {calls, gpu ? gpu->link : PcieLink{}, use.measured - use.idle, use.idle, stalled});
   // A copy from a mapped file waits for that file, which is a stall already.
-  time.seconds = std::min(time.seconds, std::max(use.measured - stalled, 0.0));
+  time.seconds = std::min(time.seconds, period.ledger.compute);
   return time;
 }
 
@@ -70,6 +68,7 @@ void weigh_rank(const GpuContext& context, const Rank& rank, JobPeriod& job) {
   if (copies.seconds > 0) {
     const Blame blame{Reason::slow_copy, Hop::gpu_transfer, gpu_name(*use.gpus.begin())};
     period.ledger.stall[{State::copy}] += copies.seconds;
+    period.ledger.compute -= copies.seconds;
     period.charges[blame] += copies.seconds;
     period.losses[blame] += copies.seconds;
     use.copying = copies.seconds;
@@ -78,48 +77,42 @@ void weigh_rank(const GpuContext& context, const Rank& rank, JobPeriod& job) {
   use.lost = period.lost();
 }
 
-bool joins_collectives(const GpuContext& context, Pid pid, const RankPeriod& rank) {
-  const Process& process = context.tasks.processes.at(pid);
-  return rank.gpu.calls.collective_calls() > 0 || is_launched_as_rank(process.facts) ||
-         std::ranges::any_of(process.threads, [&](Tid tid) {
-           return is_nccl_thread(context.tasks.threads.at(tid).latest.name);
-         });
-}
+}  // namespace
 
 // A GPU that waits for a late rank inside a collective looks busy, and has lost as much.
-void add_up_gpus(const GpuContext& context, JobPeriod& job) {
+void add_up_gpus(const Job& job, JobPeriod& period) {
   std::map<GpuIndex, const RankPeriod*> worst_users;
   std::set<GpuIndex> in_lockstep;
-  const RankPeriod* slowest = nullptr;
+  const RankPeriod* slowest =
+      period.together && period.together->gpu.measured > 0 ? &*period.together : nullptr;
   const auto keep_worse = [](const RankPeriod*& kept, const RankPeriod& rank) {
     if (!kept || rank.gpu.lost > kept->gpu.lost) kept = &rank;
   };
-  for (const auto& [pid, rank] : job.ranks) {
-    if (rank.gpu.measured <= 0) continue;
-    for (const GpuIndex gpu : rank.gpu.gpus) keep_worse(worst_users[gpu], rank);
-    if (!joins_collectives(context, pid, rank)) continue;
-    in_lockstep.insert(rank.gpu.gpus.begin(), rank.gpu.gpus.end());
-    keep_worse(slowest, rank);
+  for (const Rank& roles : job.ranks) {
+    const RankPeriod* rank = find_in(period.ranks, roles.pid);
+    if (!rank || rank->gpu.measured <= 0) continue;
+    for (const GpuIndex gpu : rank->gpu.gpus) keep_worse(worst_users[gpu], *rank);
+    if (!roles.in_lockstep && rank->gpu.calls.collective_calls() == 0) continue;
+    in_lockstep.insert(rank->gpu.gpus.begin(), rank->gpu.gpus.end());
+    keep_worse(slowest, *rank);
   }
   for (auto [gpu, rank] : worst_users) {
-    job.gpus.indices.insert(gpu);
-    job.gpus.measured += rank->gpu.measured;
+    period.gpus.indices.insert(gpu);
+    period.gpus.measured += rank->gpu.measured;
     const double idle = rank->gpu.idle;
     if (in_lockstep.contains(gpu)) keep_worse(rank, *slowest);
-    job.gpus.idle_otherwise += std::max(idle - rank->gpu.lost, 0.0);
+    period.gpus.idle_otherwise += std::max(idle - rank->gpu.lost, 0.0);
     for (const auto& [blame, seconds] : rank->losses) {
-      (is_checkpoint(blame.reason) ? job.gpus.lost_saving : job.gpus.lost[blame.hop]) += seconds;
+      (blame.part == TimePart::checkpoint ? period.gpus.lost_saving
+                                          : period.gpus.lost[blame.hop]) += seconds;
     }
   }
 }
-
-}  // namespace
 
 void weigh_gpu_losses(const GpuContext& context, const Job& job, JobPeriod& period) {
   for (const Rank& rank : job.ranks) {
     if (period.ranks.contains(rank.pid)) weigh_rank(context, rank, period);
   }
-  add_up_gpus(context, period);
 }
 
 }  // namespace whystall

@@ -19,7 +19,8 @@ struct RankTotals {
 FIELDS(RankTotals, 4, Stored<&T::observed>, Stored<&T::stalled>, Stored<&T::checkpointing>,
        Stored<&T::lost>)
 
-// The totals, hops and causes are those of the rank that lost the most seconds.
+// The totals, hops and causes are of the ranks in lockstep together, or else of the rank that lost
+// the most seconds.
 struct JobSummary {
   JobIdentity identity;
   std::string command;
@@ -35,10 +36,11 @@ struct JobSummary {
   // Largest first. Each one's evidence and advice come from the window in which it cost the most.
   // They are empty for a reason that was never in a verdict.
   std::vector<Cause> causes;
+  std::optional<TimeShares> time;
 };
 FIELDS(JobSummary, 12, Stored<&T::identity>, Stored<&T::command>, Stored<&T::host>,
        Stored<&T::unix_span>, Stored<&T::ranks>, Stored<&T::worst_rank>, Stored<&T::totals>,
        Stored<&T::hops>, Stored<&T::gpu_seconds>, Stored<&T::gpu_lost_seconds>,
-       Stored<&T::is_healthy>, Stored<&T::causes>)
+       Stored<&T::is_healthy>, Stored<&T::causes>, Stored<&T::time>)
 
 }  // namespace whystall

@@ -24,12 +24,14 @@ struct SourceKey {
 
 using Latencies = std::map<SourceKey, Histogram>;
 
-// Seconds, of the rank that was worst at the time.
+// Seconds, of the job as a whole.
 struct JobMoment {
   double observed = 0;
   double lost = 0;
   std::map<Hop, double> stalled;
   double saving = 0;
+  double overhead = 0;
+  double unexplained = 0;
   Portion gpu_idle;
 };
 

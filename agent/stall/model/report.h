@@ -76,19 +76,24 @@ struct WorkerTimes {
   }
 };
 
+// Shares of the time observed, which add up to 1.
+using TimeShares = std::map<TimePart, double>;
+
 struct RankReport {
   Pid pid = 0;
   std::optional<std::uint32_t> rank;
   std::size_t workers = 0;
   double stall_ratio = 0;
   double checkpoint_ratio = 0;
-  // The part of those two in which its GPU was idle, or all of them if that is not known.
+  // The part of all losses in which its GPU was idle, or all of them if that is not known.
   double loss_ratio = 0;
   std::set<GpuIndex> gpus;
   std::optional<double> gpu_idle_ratio;
   std::optional<CudaReport> cuda;
-  std::map<Hop, double> hop_loss_ratios;    // the rest of its loss is checkpoints
+  std::map<Hop, double> hop_loss_ratios;    // of input
   std::map<Tid, WorkerTimes> worker_times;  // of the workers that have not exited
+  TimeShares time;
+  TimeShares losses;  // the parts of loss_ratio
 };
 
 // The same job in an earlier recording.
@@ -96,7 +101,7 @@ struct Baseline {
   std::string id;
   std::string command;
   double observed_seconds = 0;
-  RankReport worst;
+  RankReport whole;
   std::map<Hop, double> hops;
   Verdict verdict;
   double loss_before = 0;
@@ -115,13 +120,17 @@ struct JobGpus {
   double all_lost() const { return total_of(lost) + lost_saving; }
 };
 
-// The ratios, hops and verdict are those of the worst rank.
+// The ratios, hops and verdict are of its ranks in lockstep together, or else of the worst rank.
 struct JobReport {
   JobIdentity identity;
   std::string command;
   std::vector<Pid> pids;
   std::vector<RankReport> ranks;
   std::size_t worst_rank = 0;  // an index into ranks
+  RankReport whole;            // with the worst rank's PID and number
+  bool is_in_lockstep = false;
+  bool has_stacks = false;
+  std::optional<double> startup_seconds;
   double observed_seconds = 0;
   double cpu_denied_ratio = 0;  // the trainer's waits for a CPU outside the hand-off
   std::map<Hop, double> hops;   // stalled seconds; a hop that is not measured is absent

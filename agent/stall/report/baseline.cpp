@@ -35,16 +35,17 @@ const JobReport* earlier_self(const JobReport& job, const Report& report, const 
 
 Baseline baseline_from(const JobReport& before, const JobReport& after) {
   Baseline baseline{before.identity.id, before.command, before.observed_seconds,
-                    before.worst(),     before.hops,    before.verdict};
+                    before.whole,       before.hops,    before.verdict};
   // Without a measured GPU the whole stall counts as lost. If only one run has its GPU measured,
   // both are therefore compared by their stalls.
   const bool is_alike =
-      before.worst().gpu_idle_ratio.has_value() == after.worst().gpu_idle_ratio.has_value();
+      before.whole.gpu_idle_ratio.has_value() == after.whole.gpu_idle_ratio.has_value();
   const auto loss_of = [&](const RankReport& rank) {
-    return is_alike ? rank.loss_ratio : std::min(rank.stall_ratio + rank.checkpoint_ratio, 1.0);
+    return is_alike ? rank.loss_ratio
+                    : 1 - rank.time.at(TimePart::compute) - rank.time.at(TimePart::other_ranks);
   };
-  baseline.loss_before = loss_of(before.worst());
-  baseline.loss_after = loss_of(after.worst());
+  baseline.loss_before = loss_of(before.whole);
+  baseline.loss_after = loss_of(after.whole);
   if (1 - baseline.loss_before >= kLeastProgress)
     baseline.speedup = (1 - baseline.loss_after) / (1 - baseline.loss_before);
   return baseline;

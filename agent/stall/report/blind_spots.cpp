@@ -55,11 +55,15 @@ std::optional<BlindSpot> cuda_blind_spot(const std::string& job, const RankPerio
 void add_job_blind_spots(const Period& window, const JobReport& job,
                          std::vector<BlindSpot>& spots) {
   const std::string& id = job.identity.id;
-  if (job.worst().workers == 0) {
-    spots.push_back({"sched", id + " has no workers, so its decoding looks like training",
-                     "set num_workers above 0"});
-  }
   const RankPeriod& rank = window.jobs.at(id).ranks.at(job.worst().pid);
+  if (!rank.why_no_stacks.empty()) {
+    spots.push_back({"python", id + ": " + rank.why_no_stacks,
+                     "none; its time is then judged by its waits alone"});
+  }
+  if (rank.workers == 0 && !rank.has_stacks) {
+    spots.push_back({"sched", id + " has no workers, so its decoding looks like training",
+                     "none, unless it is Python and the python collector can read its stacks"});
+  }
   if (window.measured_by(kGpuCollector)) {
     if (auto spot = gpu_blind_spot(id, rank)) spots.push_back(std::move(*spot));
   }

@@ -24,11 +24,13 @@ void keep_longest_waited(Latencies& latencies) {
 }
 
 JobMoment job_moment(const JobPeriod& job) {
-  const RankPeriod& rank = job.worst();
+  const RankPeriod& rank = job.whole();
   return {.observed = rank.ledger.observed,
           .lost = rank.lost(),
           .stalled = stall_by_hop(rank.charges),
           .saving = rank.checkpointing(),
+          .overhead = rank.ledger.of(TimePart::overhead),
+          .unexplained = rank.ledger.of(TimePart::unexplained),
           .gpu_idle = {rank.gpu.idle, rank.gpu.measured}};
 }
 
@@ -46,6 +48,8 @@ void merge(Moment& moment, const Moment& later) {
     job.lost += more.lost;
     add_all(job.stalled, more.stalled);
     job.saving += more.saving;
+    job.overhead += more.overhead;
+    job.unexplained += more.unexplained;
     job.gpu_idle += more.gpu_idle;
   }
   add_all(moment.gpu_busy, later.gpu_busy);

@@ -23,6 +23,16 @@ constexpr double kWorthNewWords = 1.1;
 
 }  // namespace
 
+void JobTotals::Rank::add(const RankPeriod& tick) {
+  totals.observed += tick.ledger.observed;
+  totals.stalled += tick.stalled();
+  totals.checkpointing += tick.checkpointing();
+  totals.lost += tick.lost();
+  add_all(hops, stall_by_hop(tick.charges));
+  add_all(lost, tick.lost_by_reason());
+  for (const TimePart part : kTimeParts) parts[part] += tick.ledger.of(part);
+}
+
 void JobTotals::add(const Period& settled) {
   now_ = settled.span.end;
   for (const auto& [id, period] : settled.jobs) {
@@ -38,14 +48,9 @@ void JobTotals::add(const Period& settled) {
     job.last_seen = settled.span.end;
     for (const auto& [pid, tick] : period.ranks) {
       if (job.ranks.size() >= kMostRanksTotalled && !job.ranks.contains(tick.label)) continue;
-      Rank& rank = job.ranks[tick.label];
-      rank.totals.observed += tick.ledger.observed;
-      rank.totals.stalled += tick.stalled();
-      rank.totals.checkpointing += tick.checkpointing();
-      rank.totals.lost += tick.lost();
-      add_all(rank.hops, stall_by_hop(tick.charges));
-      add_all(rank.lost, tick.lost_by_reason());
+      job.ranks[tick.label].add(tick);
     }
+    if (period.together) job.together.add(*period.together);
   }
 }
 
@@ -90,10 +95,13 @@ std::optional<JobSummary> JobTotals::summary_of(const std::string& job, double t
   });
   if (found == jobs_.end() || found->second.ranks.empty()) return std::nullopt;
   const Job& known = found->second;
-  const auto& [label, worst] = *std::ranges::max_element(
+  const auto& [label, rank] = *std::ranges::max_element(
       known.ranks, {}, [](const auto& entry) { return entry.second.totals.lost; });
+  const Rank& worst = known.together.totals.lost > rank.totals.lost ? known.together : rank;
 
   JobSummary summary = known.summary;
+  summary.time = worst.parts;
+  for (auto& [part, time] : *summary.time) time = share(time, worst.totals.observed);
   summary.ranks = known.ranks.size();
   summary.worst_rank = label;
   summary.totals = worst.totals;

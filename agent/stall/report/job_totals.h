@@ -25,11 +25,15 @@ class JobTotals {
     RankTotals totals;
     std::map<Hop, double> hops;
     std::map<Reason, double> lost;
+    std::map<TimePart, double> parts;
+
+    void add(const RankPeriod& tick);
   };
   struct Job {
     JobSummary summary;  // without the worst rank's figures, which summary_of() adds
     Nanos last_seen = 0;
     std::map<std::uint32_t, Rank> ranks;
+    Rank together;
     std::map<Reason, Cause> words;
   };
 

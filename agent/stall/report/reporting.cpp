@@ -20,8 +20,11 @@ void add_hops(const Period& window, const RankPeriod& rank, JobReport& report) {
   // The network's part is absent, not 0, if time went to a mount whose network cannot be seen.
   bool sees_network = window.measured_by(kNetCollector);
   for (const auto& [blame, seconds] : rank.charges) {
-    auto& hops = is_checkpoint(blame.reason) ? report.checkpoint_hops : report.hops;
-    (blame.hop == Hop::unattributed ? report.unattributed_seconds : hops[blame.hop]) += seconds;
+    const bool is_input = blame.part == TimePart::input;
+    if (!is_input && blame.part != TimePart::checkpoint) continue;
+    auto& hops = is_input ? report.hops : report.checkpoint_hops;
+    if (blame.hop != Hop::unattributed) hops[blame.hop] += seconds;
+    if (blame.hop == Hop::unattributed && is_input) report.unattributed_seconds += seconds;
     sees_network &= blame.hop != Hop::endpoint || blame.disk != 0 || blame.peer != 0;
   }
   if (sees_network) {
@@ -60,6 +63,9 @@ RankReport report_rank(const Period& window, Pid pid, const RankPeriod& rank) {
   for (const auto& [hop, seconds] : stall_by_hop(rank.losses))
     report.hop_loss_ratios[hop] = share(seconds, observed);
   report.worker_times = rank.ledger.worker_times;
+  for (const TimePart part : kTimeParts) report.time[part] = share(rank.ledger.of(part), observed);
+  for (const auto& [blame, seconds] : rank.losses)
+    report.losses[blame.part] += share(seconds, observed);
   return report;
 }
 
@@ -67,7 +73,7 @@ RankReport report_rank(const Period& window, Pid pid, const RankPeriod& rank) {
 
 void put_worst_first(std::vector<JobReport>& jobs) {
   std::ranges::stable_sort(jobs, std::greater{},
-                           [](const JobReport& job) { return job.worst().loss_ratio; });
+                           [](const JobReport& job) { return job.whole.loss_ratio; });
 }
 
 JobReport report_job(const Period& window, const JobPeriod& job, double threshold) {
@@ -77,16 +83,20 @@ JobReport report_job(const Period& window, const JobPeriod& job, double threshol
   report.pids = job.loader_pids;
   report.gpus = job.gpus;
 
-  const RankPeriod& worst = job.worst();
+  const Pid worst = job.worst_rank();
   for (const Pid pid : job.ranks_to_judge()) {
-    const RankPeriod& rank = job.ranks.at(pid);
-    if (&rank == &worst) report.worst_rank = report.ranks.size();
-    report.ranks.push_back(report_rank(window, pid, rank));
+    if (pid == worst) report.worst_rank = report.ranks.size();
+    report.ranks.push_back(report_rank(window, pid, job.ranks.at(pid)));
   }
-  report.observed_seconds = worst.ledger.observed;
-  report.cpu_denied_ratio = share(worst.ledger.cpu_denied, worst.ledger.observed);
-  add_hops(window, worst, report);
-  report.verdict = judge({window, job, worst, window.node}, threshold);
+  const RankPeriod& whole = job.whole();
+  report.whole = report_rank(window, worst, whole);
+  report.is_in_lockstep = &whole != &job.ranks.at(worst);
+  report.has_stacks = whole.has_stacks;
+  report.startup_seconds = whole.startup_seconds;
+  report.observed_seconds = whole.ledger.observed;
+  report.cpu_denied_ratio = share(whole.ledger.cpu_denied, whole.ledger.observed);
+  add_hops(window, whole, report);
+  report.verdict = judge({window, job, whole, window.node}, threshold);
   return report;
 }
 

@@ -19,8 +19,9 @@ constexpr double kSecondsToKnowTheUsual = 5;
 // A surge that lasts this long becomes the usual, so that a further one can be seen.
 constexpr Nanos kNewNormalAfter = 20 * kSecond;
 
-// Ranks can take turns to stall for days, with none over the threshold overall. Such ticks are
-// dropped after this long, or they would fill memory and water down a real stall.
+// Ranks that are not in lockstep can take turns to stall for days, with none over the threshold
+// overall. Such ticks are dropped after this long, or they would fill memory and water down a real
+// stall.
 constexpr Nanos kLongestUntold = 60 * kSecond;
 
 }  // namespace
@@ -38,7 +39,7 @@ void SpellFinder::tell(Run& run, std::vector<Spell>& told) const {
   if (run.is_told) return;
   const Period& period = run.stalled;
   const JobPeriod& job = period.jobs.begin()->second;
-  const double lost = job.worst().lost();
+  const double lost = job.whole().lost();
   if (lost < kLeastLossSeconds) return;
   const Verdict verdict = report_job(period, job, threshold_).verdict;
   if (verdict.healthy || verdict.idle) return;  // no one rank lost enough
@@ -59,8 +60,8 @@ void SpellFinder::extend(std::optional<Run>& run, const Period& tick, const JobP
                          std::vector<Spell>& told) const {
   if (!run) run = Run{tick.span};
   run->span.end = tick.span.end;
-  run->observed += job.worst().ledger.observed;
-  add_all(run->lost, job.worst().lost_by_reason());
+  run->observed += job.whole().ledger.observed;
+  add_all(run->lost, job.whole().lost_by_reason());
   if (run->is_told) return;
   if (run->stalled.span.length() > std::max(patience_, kLongestUntold)) run->stalled = {};
   run->stalled.append_node(tick);
@@ -71,7 +72,7 @@ void SpellFinder::extend(std::optional<Run>& run, const Period& tick, const JobP
 std::vector<Spell> SpellFinder::add(const Period& tick) {
   std::vector<Spell> told;
   for (const auto& [id, job] : tick.jobs) {
-    const RankPeriod& worst = job.worst();
+    const RankPeriod& worst = job.whole();
     if (!worst.is_stalled(threshold_)) continue;
     auto& [usual, surge] = runs_[id];
     extend(usual && usual->is_outdone_by(worst) ? surge : usual, tick, job, told);

@@ -9,8 +9,9 @@ namespace whystall {
 struct JobGpuSeries : Subject {
   Metric measured_seconds{this, "whystall_workload_gpu_seconds_total", counter, "workload",
                           "Time for which a job's GPUs were measured, summed over them."};
-  Metric lost_seconds{this, "whystall_gpu_lost_seconds_total", counter, "workload",
-                      "Of that, the time lost waiting for input or for checkpoints."};
+  Metric lost_seconds{
+      this, "whystall_gpu_lost_seconds_total", counter, "workload",
+      "Of that, the time lost to input, checkpoints, overhead or unexplained waits."};
   Metric hop_lost_seconds{this, "whystall_gpu_hop_lost_seconds_total", counter, "workload hop",
                           "The same loss by hop, with checkpoints as one."};
   Metric other_idle_seconds{this, "whystall_gpu_other_idle_seconds_total", counter, "workload",

@@ -17,9 +17,8 @@ struct JobSeries : Subject {
   Metric source_stall_seconds{
       this, "whystall_source_stall_seconds_total", counter, "workload source",
       "Stalled time by the device, mount or server waited for, summed over ranks."};
-  Metric checkpoint_seconds{
-      this, "whystall_checkpoint_seconds_total", counter, "workload",
-      "Time that trainers waited for their own writes and syncs, summed over ranks."};
+  Metric checkpoint_seconds{this, "whystall_checkpoint_seconds_total", counter, "workload",
+                            "Time that trainers spent on checkpoints, summed over ranks."};
   Metric checkpoint_hop_seconds{this, "whystall_checkpoint_hop_seconds_total", counter,
                                 "workload hop", "The same time, by the hop that it was spent at."};
 
@@ -27,6 +26,10 @@ struct JobSeries : Subject {
     for (const auto& [id, job] : tick.jobs) {
       store.note_seen(job_owner(id), now);
       for (const auto& [pid, rank] : job.ranks) fill_rank(id, rank, tick, store);
+      const Ledger& whole = job.whole().ledger;
+      for (const TimePart part : kTimeParts)
+        store.at(job_seconds, {id, std::string(name_of(part))}, job_owner(id)).value +=
+            whole.of(part);
     }
   }
 
@@ -54,9 +57,11 @@ struct JobSeries : Subject {
     };
     // Every reason gets a series from the start, or rate() would miss its first increase.
     for (const ReasonInfo& reason : kReasons) {
-      if (can_be_seen(reason, rank, tick)) add(reason.reason, reason.hop, 0);
+      if (reason.reason != Reason::blocking_call && can_be_seen(reason, rank, tick))
+        add(reason.reason, reason.hop, 0);
     }
     for (const auto& [blame, seconds] : rank.charges) {
+      if (blame.part != TimePart::input && blame.part != TimePart::checkpoint) continue;
       add(blame.reason, blame.hop, seconds);
       if (is_checkpoint(blame.reason) || blame.source.empty()) continue;
       store.at(source_stall_seconds, {job, blame.source}, owner).value += seconds;

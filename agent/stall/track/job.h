@@ -24,6 +24,9 @@ struct Rank {
   std::optional<std::uint32_t> number;  // as the job gives it; none if others have the same
   std::uint32_t label = 0;              // the number, or else a stable one that no other rank has
   bool has_loader = false;              // workers, now or earlier
+  bool in_lockstep = false;             // each step waits for the job's other ranks
+  // Without start-up and shutdown, where the program was seen to begin.
+  std::optional<Span> training;
   std::vector<Worker> workers;
   std::map<Tid, std::size_t> worker_of;  // indices into workers
   std::set<Tid> relays;

@@ -32,7 +32,7 @@ void JobFilter::admit(Frame& frame) {
   std::set<Pid> present;
   for (const ThreadSample* thread : threads_by_age(frame)) {
     present.insert(thread->pid);
-    if (admitted_.contains(thread->pid)) continue;
+    if (admitted_.contains(thread->pid) || thread->is_outsider()) continue;
     if (!admitted_.contains(thread->parent_pid) && !is_named(*thread)) continue;
     admitted_.insert(thread->pid);
     has_matched_ = true;
@@ -40,15 +40,48 @@ void JobFilter::admit(Frame& frame) {
       frame.processes[thread->pid] = *facts;
   }
   std::erase_if(admitted_, [&](Pid pid) { return !present.contains(pid); });
+  std::erase_if(outsiders_,
+                [&](Pid pid) { return !present.contains(pid) || admitted_.contains(pid); });
   std::erase_if(facts_, [&](const auto& entry) { return !present.contains(entry.first); });
+}
+
+// A shared server is also woken by its other clients, so from an outsider the search goes on only
+// to processes that are of no job.
+void JobFilter::admit_outsiders(Frame& frame) {
+  std::map<Tid, const ThreadSample*> by_tid;
+  for (const ThreadSample& thread : frame.threads) by_tid[thread.tid] = &thread;
+  const auto admit_for = [&](Pid sleeper, const ThreadSample* waker) {
+    const bool is_needed = waker && (admitted_.contains(sleeper) ||
+                                     (outsiders_.contains(sleeper) && waker->is_outsider()));
+    if (!is_needed || admitted_.contains(waker->pid) || !outsiders_.insert(waker->pid).second)
+      return;
+    if (const ProcessFacts* facts = find_in(facts_, waker->pid))
+      frame.processes[waker->pid] = *facts;
+  };
+  for (const Slice& slice : frame.slices) {
+    const ThreadSample* sleeper = value_in(by_tid, slice.tid);
+    if (!sleeper) continue;
+    for (const Wait& wait : slice.waits) {
+      const Tid waker = is_file_wait(wait.kind) ? value_in(frame.node.remote.fuse_daemons, wait.who)
+                                                : wait.waker();
+      admit_for(sleeper->pid, value_in(by_tid, waker));
+    }
+  }
 }
 
 void JobFilter::apply(Frame& frame) {
   if (selection_.empty()) return;
   admit(frame);
+  admit_outsiders(frame);
   std::set<Tid> kept;
   for (const ThreadSample& thread : frame.threads) {
     if (admitted_.contains(thread.pid)) kept.insert(thread.tid);
+  }
+  if (frame.stacks) frame.stacks = only_of(*frame.stacks, kept, admitted_);
+  for (ThreadSample& thread : frame.threads) {
+    if (!outsiders_.contains(thread.pid)) continue;
+    thread.outside = true;
+    kept.insert(thread.tid);
   }
   count_as_rivals(kept, frame);
   for (auto& [pid, rival] : frame.node.cpu_rivals) {
@@ -60,7 +93,9 @@ void JobFilter::apply(Frame& frame) {
   std::erase_if(frame.slices, is_of_another_thread);
   std::erase_if(frame.unfinished, is_of_another_thread);
   const auto is_of_another = [&](const auto& entry) { return !admitted_.contains(entry.first); };
-  std::erase_if(frame.processes, is_of_another);
+  std::erase_if(frame.processes, [&](const auto& entry) {
+    return is_of_another(entry) && !outsiders_.contains(entry.first);
+  });
   std::erase_if(frame.node.gpu.probes, is_of_another);
   std::erase_if(frame.node.gpu.calls,
                 [&](const auto& entry) { return !admitted_.contains(entry.second.pid); });

@@ -10,6 +10,7 @@ namespace whystall {
 
 // Makes frames of many jobs look as if only the selected ones had been watched. A process is
 // admitted when it or its parent matches, or when its parent was admitted, and stays so for life.
+// Any other process that wakes those is kept as an outsider.
 class JobFilter {
  public:
   explicit JobFilter(Selection selection) : selection_(std::move(selection)) {}
@@ -20,10 +21,12 @@ class JobFilter {
  private:
   bool is_named(const ThreadSample& thread) const;
   void admit(Frame& frame);
+  void admit_outsiders(Frame& frame);
 
   Selection selection_;
   std::map<Pid, ProcessFacts> facts_;  // of all processes, since one may be admitted later
   std::set<Pid> admitted_;
+  std::set<Pid> outsiders_;
   bool has_matched_ = false;
 };
 

@@ -1,34 +1,43 @@
-// Looks threads up in the table of whystall/library_threads.h, which explains the columns.
+// What the threads that libraries name are for.
 #pragma once
 
 #include <algorithm>
 #include <array>
 #include <string_view>
 
+#include "frame/stacks.h"
 #include "whystall/library_threads.h"
 
 namespace whystall {
 
+inline constexpr std::string_view kWorkerName = "pt_data_worker";
+
 struct LibraryThread {
   std::string_view prefix;
-  bool talks_to_ranks;
-  bool is_nccl;
+  Phase phase;
 };
 
-#define WHYSTALL_ROW(prefix, talks_to_ranks, is_nccl) \
-  LibraryThread{prefix, talks_to_ranks, is_nccl},
-inline constexpr std::array kLibraryThreads{WS_LIBRARY_THREADS(WHYSTALL_ROW)};
+#define WHYSTALL_ROW(prefix, talks_to_ranks) \
+  LibraryThread{prefix, (talks_to_ranks) ? Phase::ranks : Phase::compute},
+inline constexpr std::array kLibraryThreads{
+    WS_LIBRARY_THREADS(WHYSTALL_ROW)  // those that the BPF programs know too
+    LibraryThread{"pt_data_", Phase::loading},
+    LibraryThread{"[DALI]", Phase::loading},
+    LibraryThread{"tf_data", Phase::loading},
+    LibraryThread{"tf_XLA", Phase::compute},
+};
 #undef WHYSTALL_ROW
 
-constexpr bool is_library_thread(std::string_view name) {
-  return std::ranges::any_of(
-      kLibraryThreads, [&](const LibraryThread& row) { return name.starts_with(row.prefix); });
+constexpr LibraryThread library_thread(std::string_view name) {
+  const auto* row = std::ranges::find_if(
+      kLibraryThreads, [&](const LibraryThread& each) { return name.starts_with(each.prefix); });
+  return row == kLibraryThreads.end() ? LibraryThread{{}, Phase::none} : *row;
 }
 
-constexpr bool is_nccl_thread(std::string_view name) {
-  return std::ranges::any_of(kLibraryThreads, [&](const LibraryThread& row) {
-    return row.is_nccl && name.starts_with(row.prefix);
-  });
+// It computes or talks to other ranks, and so loads no input whatever else it seems to do.
+constexpr bool is_training_thread(std::string_view name) {
+  const Phase phase = library_thread(name).phase;
+  return phase == Phase::compute || phase == Phase::ranks;
 }
 
 }  // namespace whystall

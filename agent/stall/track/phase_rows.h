@@ -106,7 +106,6 @@ inline constexpr PhaseRule kPhaseRows[] = {
     {Phase::loading, "litdata/streaming/reader.py", "run"},
 
     // Hugging Face
-    {Phase::batch, "transformers/trainer.py", "get_batch_samples"},
     {Phase::batch, "accelerate/data_loader.py", "__iter__"},
     {Phase::loading, "transformers/data/data_collator.py", ""},
     {Phase::loading, "transformers/tokenization_utils_base.py", "__call__ encode pad"},

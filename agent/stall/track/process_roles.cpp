@@ -4,12 +4,11 @@
 
 #include "base/maps.h"
 #include "frame/identity.h"
+#include "stall/track/library_threads.h"
 #include "stall/track/thread_roles.h"
 
 namespace whystall {
 namespace {
-
-constexpr std::string_view kWorkerName = "pt_data_worker";
 
 // How long a new process may count as a worker that is starting. A spawned worker takes its name,
 // and delivers its first batch, only after its imports.
@@ -23,6 +22,9 @@ constexpr double kComparablyBusy = 0.1;
 // that only polls its children should stay below it.
 constexpr double kNotIdle = 0.005;
 
+// Even a trainer whose steps take many seconds runs for more of the time than this.
+constexpr double kDormant = 0.0005;
+
 // A child that waits for input this many times as long as it runs is taken for a hung worker. A
 // rank that reads for itself would also train in between. The factor cannot be much higher: on a
 // slow CPU, page faults alone take several percent of a worker's time.
@@ -33,6 +35,12 @@ constexpr std::uint64_t kFewestWakeUps = 2;
 
 bool keeps_waking(const Process& waker, const Process& sleeper) {
   return value_in(waker.woke, sleeper.pid).count >= kFewestWakeUps;
+}
+
+bool has_same_rank(const Process& one, const Process& other) {
+  return rank_number(one.facts) == rank_number(other.facts) &&
+         value_in(one.facts.environment, "LOCAL_RANK") ==
+             value_in(other.facts.environment, "LOCAL_RANK");
 }
 
 class RoleFinder {
@@ -50,6 +58,7 @@ class RoleFinder {
       const bool evident = !found.empty();
       if (!evident) found = busiest_ranks(family);
       for (Rank& rank : found) {
+        if (is_idle_server(rank)) continue;
         (evident || !is_idle(process(rank.pid)) ? ranks : idle).push_back(std::move(rank));
       }
     }
@@ -65,6 +74,29 @@ class RoleFinder {
     const Pid owner = tree_.owner(candidate.pid);
     return candidate.facts.holds_gpu &&
            !(candidate.leader.forked && owner != 0 && process(owner).facts.holds_gpu);
+  }
+
+  bool trains(const Process& candidate) const {
+    return candidate.has_stacks && std::ranges::any_of(candidate.threads, [&](Tid tid) {
+             return tasks_.threads.at(tid).code.trains();
+           });
+  }
+
+  // A program that a rank has started, and that opens the GPU without training, as the compile
+  // server of torch.compile does.
+  bool is_helper(const Process& child, const Process& owner) const {
+    return uses_gpu(owner) && !runs_owners_code(child) && has_same_rank(child, owner) &&
+           !holds_trainer_.contains(child.pid) &&
+           (is_launched_as_rank(owner.facts) || is_idle(child) || !is_idle(owner));
+  }
+
+  // It holds a GPU, and does nothing but ask a broker for work.
+  bool is_idle_server(const Rank& rank) const {
+    const Process& candidate = process(rank.pid);
+    const Thread& thread = tasks_.threads.at(rank.trainer);
+    return candidate.facts.holds_gpu && !rank.has_loader && !is_launched_as_rank(candidate.facts) &&
+           ratio(thread.usage().ran, now_ - thread.watched_since) < kDormant &&
+           thread.awaits_work();
   }
 
   // This tells a loader from compilers and loggers, which wake a side thread of the trainer.
@@ -129,20 +161,22 @@ class RoleFinder {
         workers_.insert(pid);
         has_workers = true;
       } else {
-        launches |= holds_trainer_.contains(pid) || uses_gpu(child);
+        if (is_helper(child, owner)) helpers_.insert(pid);
+        launches |= holds_trainer_.contains(pid) || (uses_gpu(child) && !helpers_.contains(pid));
       }
     }
     // A child that was taken for a worker may have turned out to be a rank.
     owner.had_workers &= has_workers || !launches;
-    if (owner.had_workers || has_workers || launches) holds_trainer_.insert(owner.pid);
+    if (owner.had_workers || has_workers || launches || trains(owner))
+      holds_trainer_.insert(owner.pid);
     // Some frameworks start the other ranks from rank 0.
-    const bool trains_too = uses_gpu(owner) && !is_idle(owner);
+    const bool trains_too = trains(owner) || (uses_gpu(owner) && !is_idle(owner));
     if (launches && !has_workers && !trains_too) launchers_.insert(owner.pid);
   }
 
-  bool is_inside_worker(Pid pid) const {
+  bool serves_another(Pid pid) const {
     for (; pid != 0; pid = tree_.owner(pid)) {
-      if (workers_.contains(pid)) return true;
+      if (workers_.contains(pid) || helpers_.contains(pid)) return true;
     }
     return false;
   }
@@ -179,32 +213,48 @@ class RoleFinder {
     return rank;
   }
 
-  // The processes that have a loader or a GPU. If there are any, the rest of the tree is marked as
-  // bystanders, so that none is taken for a trainer after the real ones have exited.
+  // Daemons have threads that read, and children that they exchange wake-ups with, just as a
+  // trainer with a loader has. They have none of these signs.
+  bool surely_trains(const Rank& rank) const {
+    const Process& candidate = process(rank.pid);
+    const auto has_its_code = [&](Pid pid) {
+      return workers_.contains(pid) && runs_owners_code(process(pid));
+    };
+    return uses_gpu(candidate) || trains(candidate) || candidate.had_named_workers ||
+           (rank.has_loader && (is_launched_as_rank(candidate.facts) ||
+                                std::ranges::any_of(tree_.children(rank.pid), has_its_code)));
+  }
+
+  // The processes that surely train, or else those that have a loader. If there are any, the rest
+  // of the tree is marked as bystanders, so that none is taken for a trainer after the real ones
+  // have exited.
   std::vector<Rank> evident_ranks(const std::vector<Pid>& family) {
     std::vector<Rank> ranks;
-    std::vector<Pid> others;
+    std::vector<Rank> likely;
     for (const Pid pid : family) {
-      const Process& candidate = process(pid);
-      if (!is_inside_worker(pid) && !launchers_.contains(pid)) {
-        Rank rank = make_rank(pid);
-        if (rank.has_loader || uses_gpu(candidate) || !rank.relays.empty()) {
-          ranks.push_back(std::move(rank));
-          continue;
-        }
+      if (serves_another(pid) || launchers_.contains(pid)) continue;
+      Rank rank = make_rank(pid);
+      if (surely_trains(rank)) {
+        ranks.push_back(std::move(rank));
+      } else if ((rank.has_loader || !rank.relays.empty()) && !process(pid).is_surely_no_rank) {
+        likely.push_back(std::move(rank));
       }
-      others.push_back(pid);
     }
+    const bool is_sure = !ranks.empty();
+    if (!is_sure) ranks = std::move(likely);
     if (ranks.empty()) return ranks;
 
     std::set<std::optional<std::uint32_t>> numbers;
     for (const Rank& rank : ranks) numbers.insert(rank.number);
-    for (const Pid pid : others) {
+    for (const Pid pid : family) {
+      if (std::ranges::count(ranks, pid, &Rank::pid) > 0) continue;
       const auto number = rank_number(process(pid).facts);
       const bool is_further_rank = number && is_launched_as_rank(process(pid).facts) &&
                                    !is_idle(process(pid)) && numbers.insert(number).second;
       if (is_further_rank) ranks.push_back(make_rank(pid));
       process(pid).bystander = !is_further_rank;
+      // A copy of a rank's launcher may be a rank that has yet to show it.
+      process(pid).is_surely_no_rank |= is_sure && !runs_owners_code(process(pid));
     }
     return ranks;
   }
@@ -240,6 +290,7 @@ class RoleFinder {
   const ProcessTree& tree_;
   Nanos now_;
   std::set<Pid> workers_;
+  std::set<Pid> helpers_;
   std::set<Pid> launchers_;
   std::set<Pid> holds_trainer_;  // trainers, and the processes above them
 };

@@ -7,14 +7,15 @@
 //    runs the owner's code and one of the two keeps waking the other. Another program needs more
 //    proof. A child with a rank, a GPU or workers of its own is no worker, and its owner is a
 //    launcher unless it trains too.
-// 2. Each process that has a loader or a GPU is a rank, as is a busy one with a rank number that no
-//    other has. The rest of that tree are bystanders from then on.
+// 2. Each process whose stacks show training, or that has a GPU or workers that run its code, is a
+//    rank, as is a busy one with a rank number that no other has. Failing those, any loader will
+//    do. A rank's helpers are no ranks, and the rest of that tree are bystanders from then on.
 // 3. In a tree with no such process, the busiest are taken as ranks that read for themselves.
 //
 // This runs anew for each frame. What must outlast the evidence is kept in Process.
 //
-// Limits: a loader outside the trainer's process tree is not found. Where rivals leave a job so
-// little CPU that no batch is handed over, a worker can pass for a rank.
+// Limit: where rivals leave a job so little CPU that no batch is handed over, a worker can pass for
+// a rank. With neither stacks nor a GPU, so can a daemon that the trainer has started.
 #pragma once
 
 #include <vector>

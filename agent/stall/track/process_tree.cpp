@@ -8,7 +8,9 @@ namespace {
 // A parent is older than its child; a younger one has reused the number.
 const Process* parent_of(const Process& process, const TaskTable& tasks) {
   const Process* parent = find_in(tasks.processes, process.leader.parent_pid);
-  return parent && parent->leader.started < process.leader.started ? parent : nullptr;
+  const bool is_it =
+      parent && !parent->is_outsider && parent->leader.started < process.leader.started;
+  return is_it ? parent : nullptr;
 }
 
 }  // namespace
@@ -23,6 +25,7 @@ bool runs_owners_code(const Process& process) {
 
 ProcessTree::ProcessTree(const TaskTable& tasks) {
   for (const auto& [pid, process] : tasks.processes) {
+    if (process.is_outsider) continue;
     const Process* owner = parent_of(process, tasks);
     if (owner && is_fork_server(*owner) && parent_of(*owner, tasks)) {
       owner = parent_of(*owner, tasks);

@@ -7,7 +7,7 @@
 
 namespace whystall {
 
-// Who started whom among the watched processes. A fork server is looked through: what it forks
+// Who started whom among the processes of jobs. A fork server is looked through: what it forks
 // belongs to the process that asked.
 class ProcessTree {
  public:

@@ -4,14 +4,32 @@
 
 namespace whystall {
 
+namespace {
+
+// A server that asks a broker for work waits this long or more, and is sent less than this in all.
+// A trainer whose store is that slow is sent far more.
+constexpr Nanos kLongPoll = kSecond;
+constexpr std::uint64_t kNoData = 4096;
+
+}  // namespace
+
 void ThreadTime::add(const Slice& slice) {
   ran += slice.ran;
   for (const Wait& wait : slice.waits) {
-    if (wait.kind == WaitKind::socket || (is_file_wait(wait.kind) && !is_file_output(wait.kind))) {
-      input_waits += wait.slept;
-    }
-    if (wait.awaits_events()) event_waits += wait.slept;
+    const bool on_socket = wait.kind == WaitKind::socket && !wait.has(Mark::sends);
+    const bool in_events = wait.awaits_events() || (on_socket && (wait.detail & kEventsSite) != 0);
+    if (on_socket || in_events || group_of(wait.kind) == WaitGroup::file_input)
+      (in_events ? event_waits : input_waits) += wait.slept;
+    if ((on_socket || in_events) && wait.longest >= kLongPoll) long_polls += wait.slept;
+    if (is_file_output(wait.kind))
+      (wait.has(Mark::small_write) ? small_writes : bulk_writes) += wait.slept;
   }
+}
+
+void Contact::add(const Wait& wait, Nanos time) {
+  first = count == 0 ? time : std::min(first, time);
+  count += wait.count;
+  slept += wait.slept;
 }
 
 ThreadTime Thread::usage() const {
@@ -19,6 +37,13 @@ ThreadTime Thread::usage() const {
   timeline.visit_unfinished([&](const Slice& slice) { total.add(slice); });
   total.input_waits += std::min(total.event_waits, peer_waits);
   return total;
+}
+
+bool Thread::awaits_work() const {
+  if (peer_bytes >= kNoData || code.takes_batches() || code.steps()) return false;
+  // A store that died before we looked has sent nothing either, so silence alone proves nothing.
+  const ThreadTime time = usage();
+  return (peer_bytes > 0 || code.is_python()) && 2 * time.long_polls > time.input_waits;
 }
 
 void TaskTable::remove_thread(Tid tid) {
@@ -40,17 +65,24 @@ void TaskTable::add_thread(const ThreadSample& sample, Nanos now) {
     // The kernel follows the forks of what it already watches; anything else was adopted just now.
     const Thread* maker =
         find_in(threads, sample.tid == sample.pid ? sample.parent_pid : sample.pid);
-    const bool followed =
-        maker && maker->watched_since <= sample.started && sample.started >= previous_frame_;
+    const bool followed = maker && maker->watched_since <= sample.started &&
+                          sample.started >= previous_frame_ &&
+                          (sample.tid != sample.pid || !maker->latest.is_outsider());
     thread.watched_since = followed ? sample.started : now;
     thread.read_chars_before = followed ? 0 : sample.read_chars;
   }
+  const bool has_new_program = added ? thread.watched_since <= sample.started
+                                     : thread.latest.exec_count != sample.exec_count;
+  if (has_new_program && !added) thread.code = {};
   thread.latest = sample;
 
   Process& process = processes[sample.pid];
   process.pid = sample.pid;
   process.threads.insert(sample.tid);
-  if (sample.tid == sample.pid) process.leader = sample;
+  process.is_outsider = sample.is_outsider();
+  if (sample.tid != sample.pid) return;
+  process.leader = sample;
+  if (has_new_program && process.launched == 0) process.launched = thread.watched_since;
 }
 
 void TaskTable::add_slice(const Slice& slice) {
@@ -58,14 +90,32 @@ void TaskTable::add_slice(const Slice& slice) {
   if (!thread) return;
   thread->timeline.add(slice);
   thread->finished.add(slice);
+  thread->sites.add(slice);
   for (const Wait& wait : slice.waits) {
-    const Thread* waker = wait.kind == WaitKind::thread ? find_in(threads, wait.who) : nullptr;
-    if (!waker || wait.count == 0) continue;
-    thread->woken_by[wait.who] += wait.slept;
-    if (waker->latest.pid == thread->latest.pid) continue;
-    Contact& contact = processes.at(waker->latest.pid).woke[thread->latest.pid];
-    contact.first = contact.count == 0 ? slice.end : std::min(contact.first, slice.end);
-    contact.count += wait.count;
+    Thread* waker = find_in(threads, wait.waker());
+    if (!waker || wait.count == 0 || wait.has(Mark::gil)) continue;
+    const Pid from = waker->latest.pid;
+    const Pid to = thread->latest.pid;
+    if (from != to) processes.at(to).woken_by.insert(from);
+    if (wait.kind != WaitKind::thread) continue;
+    thread->woken_by[wait.who].add(wait, slice.end);
+    waker->sites.note_work();
+    if (from != to) processes.at(from).woke[to].add(wait, slice.end);
+  }
+}
+
+void TaskTable::add_stacks(const Stacks& stacks) {
+  const std::vector<SharedMeaning> meanings = phases_.read(stacks);
+  for (std::size_t i = 0; i < meanings.size(); ++i) {
+    if (Thread* thread = find_in(threads, stacks.samples[i].tid))
+      thread->code.add(stacks.samples[i], meanings[i]);
+  }
+  for (const Tid tid : stacks.clocked) {
+    if (Thread* thread = find_in(threads, tid)) thread->is_clocked = true;
+  }
+  for (auto& [pid, process] : processes) {
+    process.has_stacks |= stacks.read.contains(pid);
+    process.why_no_stacks = value_in(stacks.unread, pid);
   }
 }
 
@@ -88,19 +138,26 @@ void TaskTable::add(const Frame& frame) {
   for (const Slice& slice : frame.unfinished) {
     if (Thread* thread = find_in(threads, slice.tid)) thread->timeline.add_unfinished(slice);
   }
+  traffic.clear();
+  for (const auto& [id, peer] : frame.node.remote.peers) traffic[id] = Traffic::of(peer);
   for (const auto& [key, waited] : frame.node.remote.flows) {
     Thread* thread = find_in(threads, key.owner);
-    if (thread) thread->peer_waits = std::max(thread->peer_waits, waited);
+    if (!thread) continue;
+    thread->peer_waits = std::max(thread->peer_waits, waited);
+    thread->peer_bytes = std::max(thread->peer_bytes, value_in(traffic, key.peer).received);
   }
+  if (frame.stacks) add_stacks(*frame.stacks);
   previous_frame_ = frame.time;
 }
 
 void TaskTable::drop_before(Nanos time) {
-  // A thread's exit can end a wait a moment later, so it is remembered a little longer.
+  // A thread's exit can end a wait a moment later, so it is remembered a little longer. So are its
+  // stacks, which stand in for those of a tick that has none.
   constexpr Nanos kAfterlife = 2 * kSecond;
   std::vector<Tid> gone;
   for (auto& [tid, thread] : threads) {
     thread.timeline.drop_before(time);
+    thread.code.drop_before(time - kAfterlife);
     if (thread.latest.exited && thread.latest.exited + kAfterlife < time) gone.push_back(tid);
   }
   if (gone.empty()) return;
@@ -110,6 +167,7 @@ void TaskTable::drop_before(Nanos time) {
   }
   for (auto& [pid, process] : processes) {
     std::erase_if(process.woke, [&](const auto& e) { return !processes.contains(e.first); });
+    std::erase_if(process.woken_by, [&](Pid waker) { return !processes.contains(waker); });
   }
 }
 

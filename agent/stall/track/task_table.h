@@ -6,6 +6,8 @@
 #include <set>
 
 #include "frame/frame.h"
+#include "stall/track/call_sites.h"
+#include "stall/track/code_history.h"
 #include "stall/track/timeline.h"
 
 namespace whystall {
@@ -14,14 +16,20 @@ struct ThreadTime {
   Nanos ran = 0;
   Nanos input_waits = 0;  // on files and sockets
   Nanos event_waits = 0;  // in event loops, so perhaps for sockets
+  Nanos long_polls = 0;   // the part of those two that was in long sleeps on sockets or events
+  Nanos bulk_writes = 0;
+  Nanos small_writes = 0;
 
   void add(const Slice& slice);
 };
 
-// Who has ended the trainer's waits at one place in its code.
-struct CallSite {
-  Nanos by_loader = 0;
-  Nanos by_others = 0;
+// The times that one thread or process has woken another, other than by dropping Python's lock.
+struct Contact {
+  std::uint64_t count = 0;
+  Nanos slept = 0;
+  Nanos first = 0;  // when
+
+  void add(const Wait& wait, Nanos time);
 };
 
 struct Thread {
@@ -30,21 +38,17 @@ struct Thread {
   std::uint64_t read_chars_before = 0;
   Timeline timeline;
   ThreadTime finished;
-  Nanos peer_waits = 0;           // its connections' total for the peer that they waited for most
-  std::map<Tid, Nanos> woken_by;  // time asleep, by who ended it
-
-  // Learnt along with the roles, and kept after the threads that showed it are gone.
-  bool relays = false;  // it passes batches on
-  std::map<std::uint32_t, CallSite> sites;
+  Nanos peer_waits = 0;          // its connections' total for the peer that they waited for most
+  std::uint64_t peer_bytes = 0;  // from the peer that has sent most
+  std::map<Tid, Contact> woken_by;
+  CallSites sites;
+  CodeHistory code;
+  bool is_clocked = false;  // its stacks are sampled while it runs
 
   ThreadTime usage() const;
   bool born_watched() const { return watched_since <= latest.started; }
-};
-
-// The times that one process has woken another.
-struct Contact {
-  std::uint64_t count = 0;
-  Nanos first = 0;  // when
+  // Whether its long sleeps on sockets are a server's, which asks for work and gets next to none.
+  bool awaits_work() const;
 };
 
 struct Process {
@@ -53,17 +57,36 @@ struct Process {
   ProcessFacts facts;
   std::set<Tid> threads;
   std::map<Pid, Contact> woke;
+  std::set<Pid> woken_by;  // over sockets too
+  bool is_outsider = false;
+  bool has_stacks = false;
+  std::string why_no_stacks;  // if it is Python
+  Nanos launched = 0;         // when its program began, if that was seen
 
   // Learnt along with the roles.
   bool had_workers = false;
   bool had_named_workers = false;
   bool bystander = false;
+  bool is_surely_no_rank = false;  // so a loader of its own does not make it one
+  Nanos first_batch = 0;
   std::optional<std::uint32_t> rank_label;
+};
+
+// With one TCP peer.
+struct Traffic {
+  std::uint64_t sent = 0;
+  std::uint64_t received = 0;
+  std::uint64_t replies = 0;
+
+  static Traffic of(const PeerCounters& peer) {
+    return {peer.bytes_sent, peer.bytes_received, peer.first_byte.count()};
+  }
 };
 
 struct TaskTable {
   std::map<Tid, Thread> threads;
   std::map<Pid, Process> processes;
+  std::map<PeerId, Traffic> traffic;  // since each was first followed
 
   void add(const Frame& frame);
 
@@ -73,8 +96,10 @@ struct TaskTable {
  private:
   void add_thread(const ThreadSample& sample, Nanos now);
   void add_slice(const Slice& slice);
+  void add_stacks(const Stacks& stacks);
   void remove_thread(Tid tid);
 
+  PhaseReader phases_;
   Nanos previous_frame_ = 0;
 };
 

@@ -6,7 +6,6 @@
 namespace whystall {
 namespace {
 
-constexpr std::string_view kPinningThread = "pt_data_pin";
 constexpr std::string_view kDaliPrefix = "[DALI]";
 
 // A thread reads input if it waits for it this share of the time, or reads this much. The second
@@ -14,16 +13,17 @@ constexpr std::string_view kDaliPrefix = "[DALI]";
 constexpr double kInputWaitShare = 0.02;
 constexpr double kInputBytesPerSecond = 128 << 10;
 
-// A main thread that runs or waits for the loader for less of its time may only be supervising.
+// A main thread that runs or waits for other threads for less of its time may only be supervising.
 constexpr double kActiveShare = 0.05;
 
-// An unnamed thread is a relay if the loader ends more than this share of its waiting.
-constexpr double kRelayedShare = 0.5;
-
-// Bounds memory. A trainer with more call sites starts learning them afresh.
-constexpr std::size_t kMaxCallSites = 256;
+// Any thread can meet a worker once or twice, as at a driver's lock. That counts only in a thread
+// that has done little else, such as one that lasts for a short epoch.
+constexpr std::uint64_t kFewestHandOffs = 3;
+constexpr std::uint64_t kFewWakeUps = 20;
 
 bool reads_input(const Thread& thread, Nanos now) {
+  if (thread.code.has_been_in(Phase::checkpoint) || thread.code.has_been_in(Phase::logging))
+    return false;
   const Nanos until = thread.latest.exited ? thread.latest.exited : now;
   // At least a second, or one read by a new thread would look like a high rate.
   const Nanos watched = std::max(until - thread.watched_since, kSecond);
@@ -32,97 +32,105 @@ bool reads_input(const Thread& thread, Nanos now) {
          ratio(bytes, to_seconds(watched)) >= kInputBytesPerSecond;
 }
 
-Nanos waits_for_loader(const Thread& thread, const Rank& rank) {
-  Nanos total = 0;
-  for (const auto& [waker, slept] : thread.woken_by) total += rank.is_loader(waker) ? slept : 0;
-  return total;
+bool is_active(const Thread& thread, Nanos now) {
+  Nanos active = thread.usage().ran;
+  for (const auto& [waker, contact] : thread.woken_by) active += contact.slept;
+  return ratio(active, now - thread.watched_since) >= kActiveShare;
 }
 
-// The threads of the trainer's process that exchange wake-ups with its worker processes.
-void find_relays(Rank& rank, TaskTable& tasks) {
-  for (const auto& [tid, index] : rank.worker_of) {
-    for (const auto& [waker, slept] : tasks.threads.at(tid).woken_by) {
-      Thread& thread = tasks.threads.at(waker);
-      thread.relays |= thread.latest.pid == rank.pid;
-    }
-  }
-  for (const Tid tid : tasks.processes.at(rank.pid).threads) {
-    Thread& thread = tasks.threads.at(tid);
-    thread.relays |= thread.latest.name == kPinningThread ||
-                     std::ranges::any_of(thread.woken_by, [&](const auto& entry) {
-                       return rank.worker_of.contains(entry.first);
-                     });
-    if (thread.relays) rank.relays.insert(tid);
-  }
-}
-
-// The main thread, unless that idles while another one forks the workers, as under Ray.
 Tid choose_trainer(const Rank& rank, const TaskTable& tasks, Nanos now) {
   const Process& process = tasks.processes.at(rank.pid);
   const Tid main = process.threads.contains(rank.pid) ? rank.pid : *process.threads.begin();
-  const Thread& thread = tasks.threads.at(main);
-  const Nanos active = thread.usage().ran + waits_for_loader(thread, rank);
-  if (ratio(active, now - thread.watched_since) >= kActiveShare) return main;
+  // The main thread if it fits, and else the one that has run most.
+  const auto best_of = [&](auto fits) {
+    if (fits(tasks.threads.at(main).code)) return main;
+    Tid best = 0;
+    for (const Tid tid : process.threads) {
+      const Thread& thread = tasks.threads.at(tid);
+      if (!fits(thread.code) || is_training_thread(thread.latest.name)) continue;
+      if (best == 0 || thread.finished.ran > tasks.threads.at(best).finished.ran) best = tid;
+    }
+    return best;
+  };
+  const auto computes = [](const CodeHistory& code) { return code.has_been_in(Phase::compute); };
+  if (const Tid tid = best_of([&](auto& code) { return code.trains() && computes(code); }))
+    return tid;
+  // A main thread that computes takes its batches from the others, whatever they call.
+  if (computes(tasks.threads.at(main).code)) return main;
+  if (const Tid tid = best_of([](auto& code) { return code.takes_batches() && code.steps(); }))
+    return tid;
+  if (is_active(tasks.threads.at(main), now)) return main;
   for (const Worker& worker : rank.workers) {
     const Tid forker = tasks.threads.at(worker.loop).latest.parent_tid;
     if (process.threads.contains(forker) && !tasks.threads.at(forker).latest.exited) return forker;
   }
-  return main;
+  if (const Tid tid = best_of(computes)) return tid;
+  const Tid tid = best_of([](auto& code) { return code.steps() || code.takes_batches(); });
+  return tid != 0 ? tid : main;
 }
 
-// Compute pools and collective threads wake the trainer too, so a worker must also read input.
-// It may deliver through one relay. Threads are inferred only if there are no worker processes.
-void find_worker_threads(Rank& rank, const TaskTable& tasks, Nanos now) {
-  const bool has_processes = !rank.workers.empty();
-  const auto is_sibling = [&](Tid tid) {
-    return tid != rank.trainer && tasks.threads.at(tid).latest.pid == rank.pid &&
-           !is_library_thread(tasks.threads.at(tid).latest.name);
-  };
-  std::set<Tid> near_trainer;
-  for (const auto& [waker, slept] : tasks.threads.at(rank.trainer).woken_by) {
-    if (is_sibling(waker)) near_trainer.insert(waker);
-  }
-  std::set<Tid> in_reach = near_trainer;
-  for (const Tid tid : near_trainer) {
-    for (const auto& [waker, slept] : tasks.threads.at(tid).woken_by) {
-      if (is_sibling(waker)) in_reach.insert(waker);
-    }
-  }
+bool may_load(Tid tid, const Rank& rank, const TaskTable& tasks) {
+  const ThreadSample& thread = tasks.threads.at(tid).latest;
+  return tid != rank.trainer && thread.pid == rank.pid && !is_training_thread(thread.name);
+}
 
+void find_relays(Rank& rank, const TaskTable& tasks) {
+  std::map<Tid, std::uint64_t> hand_offs;
+  for (const auto& [tid, index] : rank.worker_of) {
+    for (const auto& [waker, contact] : tasks.threads.at(tid).woken_by)
+      hand_offs[waker] += contact.count;
+  }
   for (const Tid tid : tasks.processes.at(rank.pid).threads) {
     const Thread& thread = tasks.threads.at(tid);
-    const bool inferred = !has_processes && in_reach.contains(tid) && reads_input(thread, now);
-    if (tid != rank.trainer && (inferred || thread.latest.name.starts_with(kDaliPrefix))) {
-      rank.add_worker({.loop = tid, .threads = {tid}});
+    std::uint64_t wake_ups = 0;
+    for (const auto& [waker, contact] : thread.woken_by) {
+      hand_offs[tid] += rank.worker_of.contains(waker) ? contact.count : 0;
+      wake_ups += contact.count;
+    }
+    const std::uint64_t enough = wake_ups < kFewWakeUps ? 1 : kFewestHandOffs;
+    const bool is_named = thread.latest.name == "pt_data_pin";
+    if (may_load(tid, rank, tasks) && (is_named || hand_offs[tid] >= enough))
+      rank.relays.insert(tid);
+  }
+}
+
+// The threads whose wake-ups lead to the trainer, through any number of others, and those that the
+// trainer itself keeps waking. A loader that stays ahead never wakes it.
+std::set<Tid> threads_in_reach(const Rank& rank, const TaskTable& tasks) {
+  std::set<Tid> reached;
+  for (std::vector<Tid> next{rank.trainer}; !next.empty();) {
+    const Thread& thread = tasks.threads.at(next.back());
+    next.pop_back();
+    for (const auto& [waker, contact] : thread.woken_by) {
+      if (may_load(waker, rank, tasks) && reached.insert(waker).second) next.push_back(waker);
     }
   }
-  for (const Tid tid : near_trainer) {
+  for (const Tid tid : tasks.processes.at(rank.pid).threads) {
+    const Contact contact = value_in(tasks.threads.at(tid).woken_by, rank.trainer);
+    if (contact.count >= kFewestHandOffs && may_load(tid, rank, tasks)) reached.insert(tid);
+  }
+  return reached;
+}
+
+// Threads are inferred only if there are no worker processes.
+void find_worker_threads(Rank& rank, const TaskTable& tasks, Nanos now) {
+  const std::set<Tid> in_reach =
+      rank.workers.empty() ? threads_in_reach(rank, tasks) : std::set<Tid>();
+  for (const Tid tid : tasks.processes.at(rank.pid).threads) {
     const Thread& thread = tasks.threads.at(tid);
-    if (!rank.is_loader(tid) &&
-        ratio(waits_for_loader(thread, rank), total_of(thread.woken_by)) > kRelayedShare) {
-      rank.relays.insert(tid);
+    const bool inferred = in_reach.contains(tid) && reads_input(thread, now);
+    if (tid != rank.trainer && (inferred || thread.latest.name.starts_with(kDaliPrefix))) {
+      rank.add_worker({.loop = tid, .threads = {tid}});
     }
   }
 }
 
 }  // namespace
 
-void assign_thread_roles(Rank& rank, TaskTable& tasks, Nanos now) {
-  find_relays(rank, tasks);
+void assign_thread_roles(Rank& rank, const TaskTable& tasks, Nanos now) {
   rank.trainer = choose_trainer(rank, tasks, now);
-  rank.relays.erase(rank.trainer);
+  find_relays(rank, tasks);
   find_worker_threads(rank, tasks, now);
-}
-
-void learn_call_sites(const Rank& rank, const Slice& slice, Thread& trainer) {
-  if (trainer.sites.size() > kMaxCallSites) trainer.sites.clear();
-  for (const Wait& wait : slice.waits) {
-    if (wait.count == 0 || (wait.kind != WaitKind::thread && wait.kind != WaitKind::stranger)) {
-      continue;
-    }
-    CallSite& site = trainer.sites[wait.site()];
-    (rank.is_loader(wait.who) ? site.by_loader : site.by_others) += wait.longest;
-  }
 }
 
 }  // namespace whystall

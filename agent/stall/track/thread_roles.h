@@ -1,13 +1,11 @@
-// Finds the trainer, the relays and the worker threads within one rank's process.
+// Finds the trainer and the loader's threads within one rank's process.
 //
-// Names are used where PyTorch or DALI set them. Otherwise a relay is a thread that exchanges
-// wake-ups with the workers, and a worker thread is one that reads input and wakes the trainer,
-// directly or through one relay. The trainer is the main thread, unless that idles while another
-// forks the workers.
+// The trainer is the thread whose stacks show it taking batches and stepping. With no such stacks
+// it is the main thread, unless that idles while another takes batches or forks the workers.
 //
-// Limits: an unnamed loader thread that reads nothing, as from a mapping that is wholly cached, is
-// not found. Call sites are learnt only from waits that a task ends, so nothing is learnt about a
-// place where the trainer always times out.
+// The walk needs no roles to follow a wait. They only say that a wait is for input where no stack
+// does, and whose work to report. A worker thread is one that reads input, and
+// whose wake-ups lead to the trainer. A relay keeps exchanging wake-ups with worker processes.
 #pragma once
 
 #include "stall/track/job.h"
@@ -17,10 +15,6 @@ namespace whystall {
 
 // Given a rank with its worker processes, finds the trainer, the relays and any worker threads
 // within its own process.
-void assign_thread_roles(Rank& rank, TaskTable& tasks, Nanos now);
-
-// Notes who ended the trainer's wait at each call site, so that a wait which nobody has ended yet
-// can be told from one for a GPU or for other ranks.
-void learn_call_sites(const Rank& rank, const Slice& slice, Thread& trainer);
+void assign_thread_roles(Rank& rank, const TaskTable& tasks, Nanos now);
 
 }  // namespace whystall

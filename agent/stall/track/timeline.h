@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <span>
 #include <vector>
 
 #include "base/numbers.h"
@@ -28,6 +29,11 @@ class Timeline {
          ++it) {
       visit(*it, ratio(span_of(*it).within(span).length(), span_of(*it).length()));
     }
+  }
+
+  // Those that end after this time.
+  std::span<const Slice> from(Nanos time) const {
+    return {first_ending_after(time), slices_.end()};
   }
 
   template <typename Visit>

@@ -4,8 +4,8 @@
 
 #include "base/maps.h"
 #include "frame/identity.h"
+#include "stall/track/library_threads.h"
 #include "stall/track/process_roles.h"
-#include "stall/track/thread_roles.h"
 
 namespace whystall {
 namespace {
@@ -50,6 +50,33 @@ void label_ranks(Job& job, TaskTable& tasks) {
   }
 }
 
+// A job's ID can cover runs that have nothing to do with each other, as in a sweep under Slurm.
+bool is_in_lockstep(const Rank& rank, const TaskTable& tasks) {
+  const Process& process = tasks.processes.at(rank.pid);
+  return is_launched_as_rank(process.facts) || std::ranges::any_of(process.threads, [&](Tid tid) {
+           const Thread& thread = tasks.threads.at(tid);
+           return library_thread(thread.latest.name).phase == Phase::ranks ||
+                  thread.code.has_been_in(Phase::ranks);
+         });
+}
+
+// From the arrival of the first batch until Python begins to shut down.
+std::optional<Span> training_span(const Rank& rank, const TaskTable& tasks) {
+  const Process& process = tasks.processes.at(rank.pid);
+  const Thread& trainer = tasks.threads.at(rank.trainer);
+  if (process.launched == 0) return std::nullopt;
+  Nanos first = trainer.code.first_step();
+  for (const Worker& worker : rank.workers) {
+    const Pid pid = tasks.threads.at(worker.loop).latest.pid;
+    const Contact* delivery = find_in(tasks.processes.at(pid).woke, rank.pid);
+    if (delivery && (first == 0 || delivery->first < first)) first = delivery->first;
+  }
+  if (process.first_batch == 0 && first == 0) return std::nullopt;
+  const bool has_ended = trainer.latest.exited != 0 && trainer.is_clocked;
+  return Span{process.first_batch != 0 ? process.first_batch : first,
+              has_ended ? trainer.code.last_in_python() : kAllTime.end};
+}
+
 std::vector<Job> group_into_jobs(std::vector<Rank> ranks, const TaskTable& tasks,
                                  const ProcessTree& tree) {
   std::map<std::string, Job> by_id;
@@ -72,7 +99,8 @@ std::vector<Job> group_into_jobs(std::vector<Rank> ranks, const TaskTable& tasks
     // If some ranks have a loader, a GPU or a rank number, those with none are only their helpers.
     const auto is_evident = [&](const Rank& rank) {
       const Process& process = tasks.processes.at(rank.pid);
-      return rank.has_loader || process.facts.holds_gpu || is_launched_as_rank(process.facts);
+      return rank.has_loader || process.facts.holds_gpu || is_launched_as_rank(process.facts) ||
+             tasks.threads.at(rank.trainer).code.trains();
     };
     if (std::ranges::any_of(job.ranks, is_evident)) {
       std::erase_if(job.ranks, std::not_fn(is_evident));
@@ -92,14 +120,12 @@ void Tracker::add(const Frame& frame) {
   const ProcessTree tree(tasks_);
   jobs_ = group_into_jobs(find_ranks(tasks_, tree, frame.time), tasks_, tree);
 
-  std::map<Tid, const Rank*> by_trainer;
   for (Job& job : jobs_) {
     label_ranks(job, tasks_);
-    for (const Rank& rank : job.ranks) by_trainer[rank.trainer] = &rank;
-  }
-  for (const Slice& slice : frame.slices) {
-    if (const Rank* rank = value_in(by_trainer, slice.tid)) {
-      learn_call_sites(*rank, slice, tasks_.threads.at(slice.tid));
+    for (Rank& rank : job.ranks) {
+      rank.in_lockstep = is_in_lockstep(rank, tasks_);
+      rank.training = training_span(rank, tasks_);
+      if (rank.training) tasks_.processes.at(rank.pid).first_batch = rank.training->start;
     }
   }
 }

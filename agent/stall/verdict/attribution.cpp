@@ -20,11 +20,13 @@ class Attributor {
   Attribution run() {
     const Ledger& ledger = context_.rank.ledger;
     for (const auto& [activity, seconds] : ledger.stall) divide(activity, seconds);
-    for (const auto& [activity, seconds] : ledger.checkpoint) {
-      if (charge_fabric(activity, seconds, Reason::slow_write)) continue;
-      const double left = seconds - divide_among_servers(activity, seconds, Reason::slow_write);
-      charge(Reason::slow_write, source_of(activity), activity, left);
-    }
+    part_ = TimePart::checkpoint;
+    for (const auto& [activity, seconds] : ledger.checkpoint) divide_checkpoint(activity, seconds);
+    part_ = TimePart::overhead;
+    for (const auto& [activity, seconds] : ledger.overhead) charge_overhead(activity, seconds);
+    part_ = TimePart::unexplained;
+    for (const auto& [activity, seconds] : ledger.unexplained)
+      charge(Reason::unknown, owner_of(activity), activity, seconds);
     place_latencies();
     return std::move(result_);
   }
@@ -35,9 +37,13 @@ class Attributor {
                               : context_.mount_point(activity.filesystem);
   }
 
-  double charge(const Blame& blame, double seconds) {
-    constexpr double kRoundingError = 1e-12;
+  std::string owner_of(const Activity& activity) const {
+    return value_in(context_.rank.ledger.names, activity.owner);
+  }
+
+  double charge(Blame blame, double seconds) {
     if (seconds <= kRoundingError) return 0;
+    blame.part = part_;
     result_.charges[blame] += seconds;
     return seconds;
   }
@@ -55,7 +61,7 @@ class Attributor {
     std::map<Hop, double> on_files{{Hop::endpoint, 0}};
     std::map<PeerId, std::map<Hop, double>> on_sockets;
     for (const auto& [blame, seconds] : result_.charges) {
-      if (is_checkpoint(blame.reason)) continue;
+      if (blame.part != TimePart::input) continue;
       if (blame.filesystem != 0 || blame.disk != 0) {
         on_files[blame.reason == Reason::memory_pressure ? Hop::endpoint : blame.hop] += seconds;
       } else if (blame.peer != 0) {
@@ -103,12 +109,35 @@ class Attributor {
         const bool is_metadata = activity.state == State::metadata &&
                                  (found == Reason::slow_server || found == Reason::distance);
         const Reason told = reason.value_or(is_metadata ? Reason::slow_metadata : found);
-        charged += charge({told, info(found).hop, told == found ? server : mount,
+        charged += charge({told, info(found).hop, told == found || mount.empty() ? server : mount,
                            mount.empty() ? server : mount, activity.filesystem, 0, source.peer},
                           seconds * source.share * part);
       }
     }
     return charged;
+  }
+
+  void divide_checkpoint(const Activity& activity, double seconds) {
+    if (charge_fabric(activity, seconds, Reason::slow_write)) return;
+    seconds -= divide_among_servers(activity, seconds, Reason::slow_write);
+    if (activity.is_on_file()) {
+      charge(Reason::slow_write, source_of(activity), activity, seconds);
+    } else {
+      const bool is_known = activity.state != State::other && activity.state != State::socket;
+      charge({Reason::slow_write, is_known ? Hop::ingest : Hop::unattributed}, seconds);
+    }
+  }
+
+  void charge_overhead(const Activity& activity, double seconds) {
+    if (activity.state == State::gil || activity.state == State::garbage)
+      return divide(activity, seconds);
+    const std::string mount = context_.mount_point(activity.filesystem);
+    const PeerCounters* peer = find_in(context_.period.node.remote.peers, activity.peer);
+    charge(Reason::blocking_call,
+           peer             ? peer->endpoint.name()
+           : !mount.empty() ? mount
+                            : owner_of(activity),
+           activity, seconds);
   }
 
   void divide(const Activity& activity, double seconds) {
@@ -124,11 +153,11 @@ class Attributor {
             charge(Reason::cpu_quota, cpu_.quota_cgroup, activity, seconds * cpu_.quota_share);
         const double rivals =
             charge(Reason::cpu_contention, {}, activity, seconds * cpu_.contention_share);
-        charge(Reason::cpu_bound, {}, activity, seconds - quota - rivals);
+        charge(Reason::cpu_bound, owner_of(activity), activity, seconds - quota - rivals);
         break;
       }
       case State::cpu:
-        charge(Reason::cpu_bound, {}, activity, seconds);
+        charge(Reason::cpu_bound, owner_of(activity), activity, seconds);
         break;
       case State::copy:
         charge(Reason::slow_copy, {}, activity, seconds);
@@ -143,8 +172,14 @@ class Attributor {
         charge(memory_.group ? Reason::memory_pressure : Reason::unknown, memory_.cgroup, activity,
                seconds);
         break;
+      case State::gil:
+        charge(Reason::gil, owner_of(activity), activity, seconds);
+        break;
+      case State::garbage:
+        charge(Reason::garbage_collection, {}, activity, seconds);
+        break;
       case State::other:
-        charge(Reason::unknown, {}, activity, seconds);
+        charge(Reason::unknown, owner_of(activity), activity, seconds);
         break;
     }
   }
@@ -195,6 +230,7 @@ class Attributor {
   const RankContext& context_;
   CpuEvidence cpu_;
   MemoryEvidence memory_;
+  TimePart part_ = TimePart::input;  // that is being charged
   Attribution result_;
 };
 

@@ -14,7 +14,7 @@
 namespace whystall {
 
 struct Attribution {
-  std::map<Blame, double> charges;  // they add up to the stall and the checkpoint time
+  std::map<Blame, double> charges;  // they add up to the parts that are losses
   std::map<Hop, Histogram> latencies;
   std::map<PeerId, double> undecided;  // seconds that only probes could place
 };

@@ -54,7 +54,8 @@ void weigh_neighbours(const RankContext& context, DeviceId disk, DiskEvidence& e
   double own = 0;
   for (const auto& [key, use] : context.period.node.io_submitters) {
     if (key.disk != disk) continue;
-    if (context.job.all_pids.contains(static_cast<Pid>(key.id))) {
+    const auto pid = static_cast<Pid>(key.id);
+    if (context.job.all_pids.contains(pid) || context.job.outsiders.contains(pid)) {
       own += load_of(use.requests, use.bytes);
     } else {
       const std::string place = use.cgroup.size() > 1 ? ", cgroup " + use.cgroup : "";

@@ -18,11 +18,11 @@ double needed_speedup(const RankPeriod& rank) {
 }
 
 std::uint64_t round_up_estimate(double value) {
-  constexpr double kRoundingError = 1e-6;
+  constexpr double kSlack = 1e-6;
   constexpr double kLargest = 1e18;  // fits the result
   value = std::clamp(value, 1.0, kLargest);
   const double step = std::pow(10, std::max(std::floor(std::log10(value)) - 1, 0.0));
-  return static_cast<std::uint64_t>(std::ceil(value / step - kRoundingError) * step);
+  return static_cast<std::uint64_t>(std::ceil(value / step - kSlack) * step);
 }
 
 std::string more_workers(const RankPeriod& rank) {
@@ -65,7 +65,7 @@ void explain_cause(const RankContext& context, const Blame& blame, Cause& cause)
     case Explainer::node:
       return explain_node(context, blame, cause);
     case Explainer::trainer:
-      return;
+      return explain_trainer(context, blame, cause);
     case Explainer::gpu:
       return explain_gpu(context, blame, cause);
   }

@@ -68,6 +68,7 @@ void explain_storage(const RankContext& context, const Blame& blame, Cause& caus
 void explain_remote(const RankContext& context, const Blame& blame, Cause& cause);
 void explain_node(const RankContext& context, const Blame& blame, Cause& cause);
 void explain_gpu(const RankContext& context, const Blame& blame, Cause& cause);
+void explain_trainer(const RankContext& context, const Blame& blame, Cause& cause);
 
 // For reasons of storage that can have a server behind them. Both need `blame.peer`.
 void explain_silent_server(const RankContext& context, const Blame& blame, Cause& cause);

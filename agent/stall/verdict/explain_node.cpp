@@ -83,6 +83,26 @@ class NodeExplainer : public ExplainerBase {
 
     constexpr std::string_view kCheaper =
         "make each sample cheaper: preprocess offline, or decode on the GPU";
+    if (!blame_.subject.empty()) {
+      cause_.evidence[0] = fmt::format(
+          "making batches takes too much CPU time in {}, outside the job", blame_.subject);
+      cause_.advice = {fmt::format("give that process more CPUs or copies, or {}", kCheaper)};
+      return;
+    }
+    if (rank.workers == 0 && 2 * rank.ledger.ran_for_input > cause_.seconds) {
+      cause_.evidence = {
+          fmt::format("the trainer makes its own batches, and runs for {} of its time to do so",
+                      format_percent(share(rank.ledger.ran_for_input, rank.ledger.observed)))};
+      cause_.advice = {
+          fmt::format("make them ahead in workers: raise num_workers from 0 to {}, or {}",
+                      round_up_estimate(needed_speedup(rank) - 1), kCheaper)};
+      return;
+    }
+    if (rank.workers == 0) {
+      cause_.evidence[0] = "making batches takes too much CPU time in the loader's threads";
+      cause_.advice = {fmt::format("let the loader run more at once, or {}", kCheaper)};
+      return;
+    }
     const auto workers = static_cast<double>(rank.workers);
     const double wanted = std::ceil(workers * needed_speedup(rank));
     const double room = std::round(cpu.idle_cores);
@@ -139,7 +159,17 @@ class NodeExplainer : public ExplainerBase {
 
   void unknown() {
     const TimeByState& stall = context_.rank.ledger.stall;
-    if (total_in_state(stall, State::socket) > kMostlySockets * cause_.seconds) {
+    if (!blame_.subject.empty()) {
+      cause_.evidence = {fmt::format(
+          "the wait leads to {}, outside the job, and to no CPU, socket or file behind that",
+          blame_.subject)};
+      cause_.advice = {"look in that process for sleeps, locks and rate limits"};
+    } else if (blame_.part == TimePart::unexplained) {
+      cause_.evidence = {"the trainer waits, and nothing shows what for"};
+      cause_.advice = {
+          "see where it is, as with py-spy dump, and name that code under phases in "
+          "the config"};
+    } else if (total_in_state(stall, State::socket) > kMostlySockets * cause_.seconds) {
       cause_.evidence = {"the loader waits on sockets whose peer is not known, such as UDP ones"};
       cause_.advice = {"check name resolution; ss -tuinp shows the job's sockets"};
     } else {

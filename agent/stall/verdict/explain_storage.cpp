@@ -129,8 +129,16 @@ class StorageExplainer : public ExplainerBase {
   }
 
   void slow_write() {
-    say("the trainer spends {} of its time writing and syncing to {}",
-        format_percent(share(cause_.seconds, ledger_.observed)), source_);
+    const std::string time = format_percent(share(cause_.seconds, ledger_.observed));
+    if (blame_.filesystem != 0 || blame_.disk != 0) {
+      say("the trainer spends {} of its time writing and syncing to {}", time, source_);
+    } else if (blame_.peer != 0) {
+      say("the trainer spends {} of its time sending checkpoints to {}", time, blame_.subject);
+    } else {
+      say("the trainer spends {} of its time saving, most of it {}", time,
+          blame_.hop == Hop::ingest ? "on a CPU, copying and serialising"
+                                    : "in waits with no name");
+    }
     say_device_state();
     say_fabric();
     cause_.advice = {

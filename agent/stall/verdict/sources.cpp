@@ -35,14 +35,6 @@ WaitSource describe(const RankContext& context, PeerId id, double part, bool wai
   return {id, part, !heard && (wait_is_stuck || owes_long), heard && wait_is_stuck && owes_long};
 }
 
-// How long watched threads waited on the filesystem, in waits that have ended.
-double seconds_on(DeviceId filesystem, const NodeCounters& counters) {
-  Nanos total = 0;
-  for (const auto& [key, waits] : counters.file_waits)
-    total += key.filesystem == filesystem ? waits.sum : 0;
-  return to_seconds(total);
-}
-
 std::map<PeerId, double> scaled(std::map<PeerId, double> shares, double factor) {
   for (auto& [id, part] : shares) part *= factor;
   return shares;

@@ -30,6 +30,10 @@ constexpr double kNearThreshold = 0.2;
 // A shorter window has only one whole tick.
 constexpr double kShortWindowSeconds = 1.5;
 
+// With this share of the loss laid to work that only went on at the same time, the cause is a
+// guess.
+constexpr double kMuchGuessed = 0.25;
+
 Blame main_blame(const RankPeriod& rank, Reason reason) {
   const auto blames = largest_first(rank.losses);
   return std::ranges::find(blames, reason, [](const auto& entry) { return entry.first.reason; })
@@ -67,6 +71,11 @@ bool is_a_guess(const RankContext& context, const Blame& blame) {
   return evidence.needs_probes && evidence.source == RttSource::guess;
 }
 
+// Less than this is no cause, even if all that is unknown should belong to it.
+double negligible_loss(const RankPeriod& rank) {
+  return kNegligible * rank.lost() - value_in(rank.lost_by_reason(), Reason::unknown);
+}
+
 // If the rank waits for servers, rules out the hops that have next to none of that wait.
 void rule_out_remote_hops(const RankContext& context, std::vector<std::string>& cleared) {
   std::map<Hop, double> hops;
@@ -75,7 +84,7 @@ void rule_out_remote_hops(const RankContext& context, std::vector<std::string>& 
     if (is_a_guess(context, blame)) return;
     hops[blame.hop] += seconds;
   }
-  const double negligible = kNegligible * context.rank.lost();
+  const double negligible = negligible_loss(context.rank);
   if (total_of(hops) < kWorthSplitting * context.rank.lost()) return;
   if (hops[Hop::endpoint] < negligible) cleared.emplace_back("the server");
   if (hops[Hop::network] < negligible) cleared.emplace_back("the network");
@@ -93,7 +102,7 @@ std::optional<Activity> main_disk(const Ledger& ledger) {
 // Only what was measured can be ruled out.
 std::vector<std::string> rule_out(const RankContext& context, const std::vector<Cause>& causes) {
   const auto seconds = context.rank.lost_by_reason();
-  const double negligible = kNegligible * context.rank.lost();
+  const double negligible = negligible_loss(context.rank);
   const auto is_clear = [&](Reason reason) { return value_in(seconds, reason) < negligible; };
   const auto are_clear = [&](auto... groups) {
     double total = 0;
@@ -153,11 +162,9 @@ std::vector<std::string> notes_on(const RankContext& context, bool healthy) {
     notes.push_back(fmt::format("apart from the stall, the trainer waits for a CPU {} of the time",
                                 format_percent(denied)));
   }
-  if (const double other = share(ledger.other_waits, ledger.observed); other >= kWorthMentioning) {
-    notes.push_back(
-        fmt::format("the trainer waits {} of the time for something other than its loader, such "
-                    "as a GPU or other ranks",
-                    format_percent(other)));
+  if (context.rank.startup_seconds) {
+    notes.push_back(fmt::format("start-up is left out: {} until the first batch",
+                                format_seconds(*context.rank.startup_seconds)));
   }
   return notes;
 }
@@ -184,7 +191,7 @@ Verdict hung_verdict() {
 bool has_stall_and_checkpoints(const RankPeriod& rank, double threshold) {
   double saving = 0;
   for (const auto& [blame, seconds] : rank.losses)
-    saving += is_checkpoint(blame.reason) ? seconds : 0;
+    saving += blame.part == TimePart::checkpoint ? seconds : 0;
   return std::min(saving, rank.lost() - saving) >= threshold * rank.ledger.observed;
 }
 
@@ -194,9 +201,9 @@ Confidence confidence_in(const RankContext& context, const Verdict& verdict, dou
   bool doubtful = std::abs(lost - threshold) < kNearThreshold * threshold ||
                   ledger.observed < kShortWindowSeconds || context.period.node.lost_events > 0;
   if (verdict.healthy) {
-    if (context.rank.workers > 0) return doubtful ? Confidence::medium : Confidence::high;
-    // Those waits could be for a loader that was not recognised.
-    return ledger.other_waits > threshold * ledger.observed ? Confidence::low : Confidence::medium;
+    // With neither workers nor stacks, its running could be for a loader of its own.
+    const bool is_seen_whole = context.rank.workers > 0 || context.rank.has_stacks;
+    return is_seen_whole && !doubtful ? Confidence::high : Confidence::medium;
   }
   const Cause& first = verdict.causes[0];
   if (first.reason == Reason::unknown || first.share < kLikelyWinner) return Confidence::low;
@@ -212,6 +219,7 @@ Confidence confidence_in(const RankContext& context, const Verdict& verdict, dou
     if (fabric.may_be_another_port) return Confidence::low;
     doubtful |= !fabric.trouble || fabric.trouble->bandwidth_drop <= 0;
   }
+  doubtful |= ledger.guessed > kMuchGuessed * context.rank.lost();
   doubtful |= has_stall_and_checkpoints(context.rank, threshold);
   doubtful |= !context.period.measured_by(kCgroupCollector) ||
               (first.reason == Reason::slow_device && !context.period.measured_by(kBlockCollector));
@@ -226,18 +234,19 @@ bool is_plainly_healthy(const RankPeriod& rank, double threshold) {
 
 Verdict judge_without_words(const RankPeriod& rank, double threshold) {
   const Ledger& ledger = rank.ledger;
-  if (rank.is_stalled(threshold)) return {.causes = rank_causes(rank)};
-  if (!is_plainly_healthy(rank, threshold)) {
+  const double explained = rank.lost() - ledger.of(TimePart::unexplained);
+  if (explained < threshold * ledger.observed && ledger.ran < kDidNotRun * ledger.observed) {
     if (rank.workers == 0) return idle_verdict();
     if (ledger.other_waits > kNearlyAlways * ledger.observed) return hung_verdict();
   }
+  if (rank.is_stalled(threshold)) return {.causes = rank_causes(rank)};
   return {.healthy = true};
 }
 
 Verdict judge(const RankContext& context, double threshold) {
   Verdict verdict = judge_without_words(context.rank, threshold);
   if (!verdict.healthy) {
-    if (!context.rank.is_stalled(threshold)) return verdict;  // idle or hung
+    if (verdict.causes[0].seconds <= 0) return verdict;  // idle or hung
     for (Cause& cause : verdict.causes)
       explain_cause(context, main_blame(context.rank, cause.reason), cause);
     verdict.ruled_out = rule_out(context, verdict.causes);

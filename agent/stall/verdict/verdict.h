@@ -5,15 +5,15 @@
 // the largest cause. Confidence follows from that reason's share, and is lowered by each doubt,
 // such as a short window, a guessed round trip or a collector that is off.
 //
-// Limit: a group of reasons is ruled out when little was charged to it, even if much of the loss is
-// `unknown` and could belong to it.
+// Nothing is ruled out that the unknown part of the loss could hide.
 #pragma once
 
 #include "stall/verdict/evidence.h"
 
 namespace whystall {
 
-// A rank is healthy when stalls and checkpoints together cost it less than `threshold` of its time.
+// A rank is healthy when stalls, checkpoints, overhead and unexplained time together cost it less
+// than `threshold` of its time.
 Verdict judge(const RankContext& context, double threshold);
 
 // A cheaper judge(): the same causes, but no confidence, and no evidence or advice unless the rank

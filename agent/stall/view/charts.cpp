@@ -101,6 +101,8 @@ class TimelineChart {
       };
       for (const auto& [hop, seconds] : job.stalled) stack(name_of(hop), seconds);
       stack("checkpoint", job.saving);
+      stack("overhead", job.overhead);
+      stack("unexplained", job.unexplained);
     }
   }
 

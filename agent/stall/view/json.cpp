@@ -39,6 +39,7 @@ Json rank_json(const RankReport& rank) {
           {"stall_ratio", number(rank.stall_ratio)},
           {"checkpoint_ratio", number(rank.checkpoint_ratio)},
           {"loss_ratio", number(rank.loss_ratio)},
+          {"time", time_json(rank.time)},
           {"gpus", rank.gpus},
           {"gpu_idle_ratio", figure(rank.gpu_idle_ratio)},
           {"cuda", rank.cuda ? cuda_json(*rank.cuda) : Json()}};
@@ -66,9 +67,9 @@ Json baseline_json(const Baseline& before) {
   return {{"id", printable(before.id)},
           {"command", printable(before.command)},
           {"observed_seconds", number(before.observed_seconds)},
-          {"stall_ratio", number(before.worst.stall_ratio)},
-          {"checkpoint_ratio", number(before.worst.checkpoint_ratio)},
-          {"loss_ratio", number(before.worst.loss_ratio)},
+          {"stall_ratio", number(before.whole.stall_ratio)},
+          {"checkpoint_ratio", number(before.whole.checkpoint_ratio)},
+          {"loss_ratio", number(before.whole.loss_ratio)},
           {"hops", hops_json(before.hops)},
           {"verdict", verdict_json(before.verdict)},
           {"gain_ratio", number(before.loss_before - before.loss_after)},
@@ -89,9 +90,12 @@ Json job_json(const JobReport& job) {
       {"command", printable(job.command)},
       {"pids", job.pids},
       {"observed_seconds", number(job.observed_seconds)},
-      {"stall_ratio", number(job.worst().stall_ratio)},
-      {"checkpoint_ratio", number(job.worst().checkpoint_ratio)},
-      {"loss_ratio", number(job.worst().loss_ratio)},
+      {"stall_ratio", number(job.whole.stall_ratio)},
+      {"checkpoint_ratio", number(job.whole.checkpoint_ratio)},
+      {"loss_ratio", number(job.whole.loss_ratio)},
+      {"time", time_json(job.whole.time)},
+      {"has_stacks", job.has_stacks},
+      {"startup_seconds", figure(job.startup_seconds)},
       {"cpu_denied_ratio", number(job.cpu_denied_ratio)},
       {"hops", hops_json(job.hops)},
       {"unattributed_seconds", number(job.unattributed_seconds)},
@@ -237,6 +241,12 @@ std::string report_json(const Report& report) {
                       {"findings", list(report.findings, finding_json)},
                       {"blind_spots", list(report.blind_spots, blind_spot_json)}};
   return json_text(document);
+}
+
+Json time_json(const TimeShares& time) {
+  Json parts;
+  for (const auto& [part, value] : time) parts[std::string(name_of(part))] = number(value);
+  return parts;
 }
 
 Json cause_json(const Cause& cause) {

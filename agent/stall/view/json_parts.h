@@ -6,6 +6,7 @@
 
 namespace whystall {
 
+Json time_json(const TimeShares& time);
 Json cause_json(const Cause& cause);
 Json spell_json(const Spell& spell);
 Json cuda_json(const CudaReport& cuda);

@@ -35,6 +35,16 @@ Html hop_table(const JobReport& job) {
               rows);
 }
 
+Html time_table(const JobReport& job) {
+  Html rows;
+  for (const auto& [part, time] : job.whole.time) {
+    const bool has_a_colour = is_loss(part) && part != TimePart::input;
+    rows += Html("<tr><th>{}</th><td>{}</td></tr>", spaced(name_of(part)),
+                 share_bar(has_a_colour ? name_of(part) : "count", time));
+  }
+  return Html("<h3>All of the time</h3><table>{}</table>\n", rows);
+}
+
 Html rank_table(const JobReport& job) {
   if (job.ranks.size() < 2) return {};
   Html rows;
@@ -61,7 +71,7 @@ Html job_section(const JobReport& job, const std::string& when, const Html& time
   body += labelled_lines("Spells", spell_phrases(job));
   body += labelled_lines("Note", verdict.notes);
   body += labelled_lines("Ruled out", {fmt::format("{}", fmt::join(verdict.ruled_out, ", "))});
-  return Html("<section>{}{}{}{}</section>\n", body, timeline,
+  return Html("<section>{}{}{}{}{}</section>\n", body, timeline, time_table(job),
               verdict.healthy ? Html() : hop_table(job), rank_table(job));
 }
 

@@ -38,20 +38,39 @@ std::string job_shape(const JobReport& job) {
 
 JobState state_of(const JobReport& job) {
   if (job.verdict.healthy) return {"HEALTHY", Style::Tone::good};
-  if (job.verdict.causes[0].seconds <= 0) return {"UNKNOWN", Style::Tone::warning};
+  const bool is_mostly_unexplained =
+      2 * value_in(job.whole.losses, TimePart::unexplained) > job.whole.loss_ratio;
+  if (job.verdict.causes[0].seconds <= 0 || is_mostly_unexplained)
+    return {"UNKNOWN", Style::Tone::warning};
   return {"STALLED", Style::Tone::bad};
 }
 
 std::string loss_phrase(const JobReport& job) {
-  const RankReport& worst = job.worst();
-  std::string loss = format_percent(worst.stall_ratio) + " waiting for data";
-  if (worst.checkpoint_ratio >= kVisibleShare) {
-    const std::string saving = format_percent(worst.checkpoint_ratio) + " saving checkpoints";
-    loss = worst.checkpoint_ratio > worst.stall_ratio ? saving + ", " + loss : loss + ", " + saving;
+  constexpr std::array<std::string_view, kTimeParts.size()> kWords{
+      "waiting for data", "saving checkpoints", "in overhead", "", "", "unexplained"};
+  std::vector<std::string> losses;
+  for (const auto& [part, time] : largest_first(job.whole.time)) {
+    if (part == TimePart::input || (is_loss(part) && time >= kVisibleShare))
+      losses.push_back(
+          fmt::format("{} {}", format_percent(time), kWords[static_cast<std::size_t>(part)]));
   }
-  if (worst.gpu_idle_ratio) loss += ", " + format_percent(worst.loss_ratio) + " of GPU time lost";
-  if (job.ranks.size() > 1) loss += " (" + rank_name(worst) + ", the worst)";
+  std::string loss = fmt::format("{}", fmt::join(losses, ", "));
+  if (job.whole.gpu_idle_ratio)
+    loss += ", " + format_percent(job.whole.loss_ratio) + " of GPU time lost";
+  if (job.ranks.size() > 1) {
+    loss += job.is_in_lockstep ? " (on any rank; " + rank_name(job.worst()) + " is the worst)"
+                               : " (" + rank_name(job.worst()) + ", the worst)";
+  }
   return fmt::format("{}; {} confidence", loss, name_of(job.verdict.confidence));
+}
+
+std::string time_phrase(const TimeShares& time) {
+  std::vector<std::string> parts;
+  for (const auto& [part, value] : largest_first(time)) {
+    if (value >= kVisibleShare)
+      parts.push_back(format_percent(value) + " " + spaced(name_of(part)));
+  }
+  return fmt::format("{}", fmt::join(parts, ", "));
 }
 
 std::string_view verdict_word(const Verdict& verdict) {

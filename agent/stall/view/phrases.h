@@ -24,6 +24,8 @@ struct JobState {
 
 JobState state_of(const JobReport& job);
 std::string loss_phrase(const JobReport& job);
+// "58% input, 42% compute"
+std::string time_phrase(const TimeShares& time);
 // The reason, or where there is none the cause.
 std::string_view verdict_word(const Verdict& verdict);
 // The cause's name, and then its evidence.

@@ -17,6 +17,8 @@ namespace {
 using Tone = Style::Tone;
 
 constexpr std::size_t kBarCells = 20;
+// The hops of a stall with less of the loss would only draw the eye from the rest.
+constexpr double kWorthDividing = 0.2;
 constexpr std::size_t kMaxRanksShown = 16;  // to fit a screen; --json has them all
 
 std::string title(const JobReport& job, const Style& style) {
@@ -66,7 +68,9 @@ std::string rank_lines(const JobReport& job, const Style& style) {
 std::string job_text(const JobReport& job, const Style& style) {
   const Verdict& verdict = job.verdict;
   std::string text = title(job, style) + headline(job, style);
-  if (!verdict.healthy) text += "\n" + hop_lines(job, style) + "\n";
+  text += style.labelled("TIME", time_phrase(job.whole.time));
+  if (!verdict.healthy && job.whole.stall_ratio >= kWorthDividing * job.whole.loss_ratio)
+    text += "\n" + hop_lines(job, style) + "\n";
   for (const Cause& cause : verdict.causes) {
     text += style.section(&cause == verdict.causes.data() ? "CAUSE" : "ALSO",
                           cause_phrases(cause, verdict.causes.size() > 1));

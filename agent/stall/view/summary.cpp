@@ -22,7 +22,7 @@ std::string summary_headline(const JobSummary& summary, const Style& style) {
   if (share(totals.checkpointing, totals.observed) >= kVisibleShare)
     text += ", " + part(totals.checkpointing) + " saving checkpoints";
   if (summary.ranks > 1)
-    text += fmt::format(" (rank {}, the worst of {})", summary.worst_rank, summary.ranks);
+    text += fmt::format(" (rank {} is the worst of {})", summary.worst_rank, summary.ranks);
   return text + "\n";
 }
 
@@ -35,6 +35,7 @@ std::string summary_text(const JobSummary& summary, const Style& style) {
                   printable(summary.command), printable(summary.host),
                   format_utc(summary.unix_span.start), format_utc(summary.unix_span.end));
   text += summary_headline(summary, style);
+  if (summary.time) text += style.labelled("TIME", time_phrase(*summary.time));
   std::vector<std::string> hops;
   for (const auto& [hop, seconds] : largest_first(summary.hops)) {
     const double part = share(seconds, summary.totals.stalled);
@@ -69,6 +70,7 @@ std::string summary_json(const JobSummary& summary) {
        {"healthy", summary.is_healthy},
        {"stall_ratio", number(share(totals.stalled, totals.observed))},
        {"checkpoint_ratio", number(share(totals.checkpointing, totals.observed))},
+       {"time", summary.time ? time_json(*summary.time) : Json()},
        {"hops", hops},
        {"gpu_lost_seconds", summary.gpu_seconds > 0 ? number(summary.gpu_lost_seconds) : Json()},
        {"causes", list(summary.causes, cause_json)}});

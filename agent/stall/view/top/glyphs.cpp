@@ -15,13 +15,14 @@ struct Stripe {
   Style::Tone tone;
 };
 
-// In the order of Hop, and then checkpoints.
+// In the order of Hop, and then the losses other than input.
 constexpr std::array kStripes{Stripe{"endpoint", 'E', Style::Tone::endpoint},
                               Stripe{"network", 'N', Style::Tone::network},
                               Stripe{"ingest", 'I', Style::Tone::ingest},
                               Stripe{"gpu transfer", 'G', Style::Tone::gpu_transfer},
                               Stripe{"unattributed", '?', Style::Tone::faint},
-                              Stripe{"checkpoint", 'C', Style::Tone::checkpoint}};
+                              Stripe{"checkpoint", 'C', Style::Tone::checkpoint},
+                              Stripe{"overhead", 'O', Style::Tone::warning}};
 
 // Letters tell the hops apart where colours cannot.
 std::string glyph_of(const Stripe& stripe, const Style& style) {
@@ -54,9 +55,15 @@ std::string_view shade(std::uint64_t count, std::uint64_t most, const Style& sty
 void add_hop_bar(Line& line, const RankReport& rank, std::size_t cells, const Style& style) {
   std::size_t filled = 0;
   double so_far = 0;
+  std::array<double, kStripes.size()> lengths{};
+  for (const auto& [hop, lost] : rank.hop_loss_ratios)
+    lengths[static_cast<std::size_t>(hop)] = lost;
+  constexpr auto kUnknown = static_cast<std::size_t>(Hop::unattributed);
+  lengths[kUnknown] += value_in(rank.losses, TimePart::unexplained);
+  lengths[kUnknown + 1] = value_in(rank.losses, TimePart::checkpoint);
+  lengths[kUnknown + 2] = value_in(rank.losses, TimePart::overhead);
   for (std::size_t i = 0; i < kStripes.size(); ++i) {
-    so_far = i + 1 < kStripes.size() ? so_far + value_in(rank.hop_loss_ratios, static_cast<Hop>(i))
-                                     : rank.loss_ratio;
+    so_far += lengths[i];
     const auto end =
         static_cast<std::size_t>(std::lround(share(so_far, 1) * static_cast<double>(cells)));
     std::string run;
@@ -71,7 +78,7 @@ void add_hop_bar(Line& line, const RankReport& rank, std::size_t cells, const St
 Line hop_legend(const Style& style) {
   Line line(style);
   for (const Stripe& stripe : kStripes)
-    line.add("  ")
+    line.add(" ")
         .add(glyph_of(stripe, style), stripe.tone)
         .add(" ")
         .add(stripe.name, Style::Tone::faint);

@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::size_t kUsualColumns = 80;
 constexpr std::size_t kMostFindingLines = 4;
-constexpr std::size_t kLinesForVerdict = 6;
+constexpr std::size_t kLinesForVerdict = 7;
 
 struct JobColumns {
   std::size_t name = 16;
@@ -31,6 +31,7 @@ struct JobColumns {
 std::string verdict_summary(const JobReport& job, const Style& style) {
   const Style plain = style.plain();
   std::string text = std::string(state_of(job).word) + " " + loss_phrase(job) + "\n";
+  text += plain.labelled("TIME", time_phrase(job.whole.time));
   if (job.verdict.healthy) return text;
   const Cause& cause = job.verdict.causes[0];
   text += plain.section("CAUSE", cause_phrases(cause, job.verdict.causes.size() > 1));
@@ -55,8 +56,8 @@ Lines job_table(const Overview& overview, const std::vector<const JobReport*>& j
     Line line(style);
     line.add(job == chosen ? "> " : "  ", kHeading)
         .left(job->identity.id, columns.name, job == chosen ? Line::Tone(kHeading) : std::nullopt)
-        .right(format_percent(job->worst().loss_ratio), 4, tone);
-    add_hop_bar(line, job->worst(), columns.hops, style);
+        .right(format_percent(job->whole.loss_ratio), 4, tone);
+    add_hop_bar(line, job->whole, columns.hops, style);
     line.left(sparkline(overview, columns.history, style,
                         [&](const Moment& moment) {
                           const JobMoment* then = find_in(moment.jobs, job->identity.id);

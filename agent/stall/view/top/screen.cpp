@@ -32,8 +32,8 @@ RECORDINGS
   Home, End           go to the start, and to the end
 
 COLUMNS
-  LOST                the worst rank's time lost to input and checkpoints,
-                      less what its GPU worked through
+  LOST                the job's time lost to input, checkpoints, overhead and
+                      unexplained waits, less what its GPU worked through
   HOPS                that loss by hop, as a part of all its time
   HISTORY             time lost, a column a second
 )";

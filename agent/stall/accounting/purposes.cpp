@@ -1,0 +1,145 @@
+#include "stall/accounting/purposes.h"
+
+#include "base/maps.h"
+#include "stall/track/library_threads.h"
+
+namespace whystall {
+namespace {
+
+// A thread is a writer if it waits for writes for this share of its time, and longer than for
+// input.
+constexpr double kWriterShare = 0.02;
+
+// A peer that is sent this many bytes more than it returns is taking an upload, not requests.
+constexpr std::uint64_t kLargerThanAnyRequest = 256 << 10;
+// A metrics server's replies are far smaller than this, and a store's seldom are.
+constexpr std::uint64_t kSmallestSample = 4 << 10;
+
+bool is_upload(const Traffic& traffic) {
+  return traffic.sent > traffic.received + kLargerThanAnyRequest;
+}
+
+bool is_download(const Traffic& traffic) {
+  return traffic.received > traffic.sent &&
+         traffic.received >= kSmallestSample * std::max<std::uint64_t>(traffic.replies, 1);
+}
+
+}  // namespace
+
+std::optional<TimePart> part_for(Phase phase) {
+  switch (phase) {
+    case Phase::batch:
+    case Phase::loading:
+      return TimePart::input;
+    case Phase::checkpoint:
+      return TimePart::checkpoint;
+    case Phase::logging:
+      return TimePart::overhead;
+    case Phase::ranks:
+      return TimePart::other_ranks;
+    case Phase::none:
+    case Phase::compute:
+    case Phase::importing:
+      break;
+  }
+  return std::nullopt;
+}
+
+Purposes::Purposes(const TaskTable& tasks, const Job& job, const Rank& rank,
+                   const RemoteCounters& remote, Span tick)
+    : tasks_(tasks),
+      rank_(rank),
+      trainer_(tasks.threads.at(rank.trainer)),
+      remote_(remote),
+      tick_(tick),
+      shows_its_loader_(trainer_.code.takes_batches()),
+      has_loader_(rank.has_loader || shows_its_loader_) {
+  for (const Rank& other : job.ranks) {
+    if (other.pid != rank.pid) other_ranks_.insert(other.processes.begin(), other.processes.end());
+  }
+}
+
+Phase Purposes::of_thread(Tid tid, Phase awaited_in) const {
+  const auto [entry, is_new] = known_.try_emplace(tid);
+  if (is_new) entry->second = work_out(tasks_.threads.at(tid));
+  // Roles are inferred, so they count only where the trainer's stacks do not show its loader.
+  const bool is_by_role = !part_for(entry->second) && rank_.is_loader(tid) &&
+                          awaited_in != Phase::compute &&
+                          (is_input(awaited_in) || !shows_its_loader_);
+  return is_by_role ? Phase::loading : entry->second;
+}
+
+Phase Purposes::work_out(const Thread& thread) const {
+  if (other_ranks_.contains(thread.latest.pid)) return Phase::ranks;
+  if (const Phase named = library_thread(thread.latest.name).phase; named != Phase::none)
+    return named;
+  const Phase shown = thread.code.phase_around(tick_.end);
+  if (part_for(shown)) return is_input(shown) ? Phase::loading : shown;
+
+  const ThreadTime time = thread.usage();
+  const Nanos until = thread.latest.exited != 0 ? thread.latest.exited : tick_.end;
+  const Nanos writes = time.bulk_writes + time.small_writes;
+  if (writes > time.input_waits && ratio(writes, until - thread.watched_since) >= kWriterShare)
+    return time.bulk_writes >= time.small_writes ? Phase::checkpoint : Phase::logging;
+  return shown;
+}
+
+TimePart Purposes::part_of_socket(std::optional<Phase> phase, const Wait& wait,
+                                  const Lead& lead) const {
+  const PeerId id = lead.activity.peer;
+  const PeerCounters* peer = find_in(remote_.peers, id);
+  const auto& environment = tasks_.processes.at(rank_.pid).facts.environment;
+  if (peer && std::to_string(peer->endpoint.port) == value_in(environment, "MASTER_PORT"))
+    return TimePart::other_ranks;
+  // One store can take both reads and checkpoints, so the tick decides if it can.
+  Traffic traffic = peer ? Traffic::of(*peer) : Traffic{};
+  if (!is_upload(traffic) && !is_download(traffic)) traffic = value_in(tasks_.traffic, id);
+  if (is_download(traffic)) return TimePart::input;
+
+  // Collectives over TCP look like uploads, or arrive on connections that have no peer.
+  const bool uploads = is_upload(traffic) || wait.has(Mark::sends);
+  const bool in_own_code =
+      phase == Phase::none && id != 0 && tasks_.threads.at(lead.thread).code.is_python();
+  if (rank_.in_lockstep && !in_own_code && (has_loader_ || uploads || id == 0))
+    return TimePart::other_ranks;
+  if (phase == Phase::compute) return TimePart::compute;
+  if (uploads) return TimePart::checkpoint;
+  if (has_loader_) return TimePart::overhead;
+  return trainer_.awaits_work() ? TimePart::unexplained : TimePart::input;
+}
+
+// The wait leads to a thread or a process whose purpose is not known.
+TimePart Purposes::part_of_stranger(std::optional<Phase> phase, const Wait& wait,
+                                    const Lead& lead) const {
+  const Thread* waker = find_in(tasks_.threads, wait.waker());
+  if (waker && waker->latest.pid == rank_.pid && !waker->code.is_python()) {
+    // Most likely a pool that computes. With no stacks and no loader, it could be the loader.
+    return phase || has_loader_ ? TimePart::compute : TimePart::unexplained;
+  }
+  if (!waker && wait.stranger() == 0 && wait.kind != WaitKind::stranger &&
+      lead.thread == rank_.trainer)
+    return TimePart::unexplained;
+  if (rank_.in_lockstep && !phase && !waker) return TimePart::other_ranks;
+  const bool may_be_fed = !has_loader_ && !wait.has(Mark::sends);
+  return may_be_fed ? TimePart::input : TimePart::overhead;
+}
+
+TimePart Purposes::part_of(std::optional<Phase> phase, const Wait& wait, const Lead& lead) const {
+  if (const auto part = part_for(phase.value_or(Phase::none))) return *part;
+  const State state = lead.activity.state;
+  if (state == State::gil) return is_training(lead.via) ? TimePart::compute : TimePart::overhead;
+  if (phase == Phase::importing)
+    return lead.activity.is_on_file() ? TimePart::overhead : TimePart::compute;
+  if (const auto part = part_for(lead.via)) return *part;
+
+  if (state == State::socket) return part_of_socket(phase, wait, lead);
+  if (lead.activity.is_on_file()) {
+    // A trainer that shows its loader looks files up elsewhere for its logs and its bookkeeping.
+    const bool is_its_own = lead.thread == rank_.trainer && phase && shows_its_loader_;
+    return state == State::metadata && is_its_own ? TimePart::overhead : TimePart::input;
+  }
+  if (phase == Phase::compute || lead.via == Phase::compute) return TimePart::compute;
+  return part_of_stranger(phase, wait, lead);
+}
+
+}  // namespace whystall

@@ -1,0 +1,55 @@
+// What a wait is for, where the trainer's own stack does not say: by the threads that it passes
+// through, and by where it ends.
+#pragma once
+
+#include "stall/accounting/ledger.h"
+#include "stall/track/tracker.h"
+
+namespace whystall {
+
+// One end of a wait.
+struct Lead {
+  Activity activity;
+  Phase via = Phase::none;  // of the first thread on the way whose purpose is known
+  Tid thread = 0;           // that was doing it
+  Tid worker = 0;           // the loop of the first worker on the way
+  bool is_guess = false;    // no wake-up leads there: it only went on at the same time
+
+  auto operator<=>(const Lead&) const = default;
+};
+
+using Leads = std::map<Lead, double>;
+
+constexpr bool is_training(Phase phase) { return phase == Phase::compute || phase == Phase::ranks; }
+
+class Purposes {
+ public:
+  Purposes(const TaskTable& tasks, const Job& job, const Rank& rank, const RemoteCounters& remote,
+           Span tick);
+
+  // By its name, its stacks, its writes, or its role in the rank. `awaited_in` is the trainer's
+  // phase. One pool can serve both a loader and a compiled step, so a role says nothing in a step.
+  Phase of_thread(Tid tid, Phase awaited_in) const;
+
+  // `phase` is that of the trainer's stack, and is absent where that is not known.
+  TimePart part_of(std::optional<Phase> phase, const Wait& wait, const Lead& lead) const;
+
+ private:
+  Phase work_out(const Thread& thread) const;
+  TimePart part_of_socket(std::optional<Phase> phase, const Wait& wait, const Lead& lead) const;
+  TimePart part_of_stranger(std::optional<Phase> phase, const Wait& wait, const Lead& lead) const;
+
+  const TaskTable& tasks_;
+  const Rank& rank_;
+  const Thread& trainer_;
+  const RemoteCounters& remote_;
+  Span tick_;
+  bool shows_its_loader_;  // in its stacks
+  bool has_loader_;
+  std::set<Pid> other_ranks_;
+  mutable std::map<Tid, Phase> known_;
+};
+
+std::optional<TimePart> part_for(Phase phase);
+
+}  // namespace whystall

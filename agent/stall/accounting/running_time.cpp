@@ -1,0 +1,64 @@
+#include "stall/accounting/running_time.h"
+
+#include "base/maps.h"
+#include "stall/accounting/purposes.h"
+
+namespace whystall {
+namespace {
+
+// A few periods of the clock at its slowest.
+constexpr Nanos kLongRun = 30 * kMillisecond;
+// A tick with no samples, as the first of a run, takes those from this far around it.
+constexpr Nanos kAround = 2 * kSecond;
+// The trainer's own work for its loader is to start or stop workers, this close to when one does.
+constexpr Nanos kTurnover = 50 * kMillisecond;
+
+RunShares as_shares(RunShares weights) {
+  const double total = total_of(weights);
+  for (auto& [label, weight] : weights) weight /= total;
+  return weights;
+}
+
+}  // namespace
+
+RunningTime::RunningTime(const TaskTable& tasks, const Rank& rank, Span tick)
+    : code_(tasks.threads.at(rank.trainer).code) {
+  for (const Worker& worker : rank.workers) {
+    const Thread& loop = tasks.threads.at(worker.loop);
+    if (loop.born_watched()) turnovers_.push_back(loop.latest.started);
+    if (loop.latest.exited != 0) turnovers_.push_back(loop.latest.exited);
+  }
+  tasks.threads.at(rank.trainer).timeline.visit(tick, [&](const Slice& slice, double) {
+    if (slice.ran > 0 && slice.ran < kLongRun) add_samples(span_of(slice), in_short_slices_);
+  });
+  if (in_short_slices_.empty())
+    add_samples({tick.start - kAround, tick.end + kAround}, in_short_slices_);
+  if (in_short_slices_.empty()) in_short_slices_[{TimePart::compute, State::cpu}] = 1;
+  in_short_slices_ = as_shares(std::move(in_short_slices_));
+}
+
+std::pair<TimePart, State> RunningTime::label_of(const RunSample& sample) const {
+  const TimePart part = part_for(code_.phase_of(*sample.stack)).value_or(TimePart::compute);
+  if (sample.collects_garbage) return {is_loss(part) ? part : TimePart::overhead, State::garbage};
+  const bool turns_over =
+      part == TimePart::input && std::ranges::any_of(turnovers_, [&](Nanos time) {
+        return std::abs(time - sample.time) < kTurnover;
+      });
+  return {part, turns_over ? State::startup : State::cpu};
+}
+
+void RunningTime::add_samples(Span span, RunShares& weights) const {
+  const auto& samples = code_.runs();
+  for (auto it = std::ranges::upper_bound(samples, span.start, {}, &RunSample::time);
+       it != samples.end() && it->time <= span.end; ++it) {
+    weights[label_of(*it)] += to_seconds(it->ran);
+  }
+}
+
+RunShares RunningTime::of(const Slice& slice) const {
+  RunShares own;
+  if (slice.ran >= kLongRun) add_samples(span_of(slice), own);
+  return own.empty() ? in_short_slices_ : as_shares(std::move(own));
+}
+
+}  // namespace whystall

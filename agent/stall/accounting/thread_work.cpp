@@ -1,0 +1,118 @@
+#include "stall/accounting/thread_work.h"
+
+#include <array>
+
+#include "base/maps.h"
+#include "stall/gpu/copies.h"
+
+namespace whystall {
+namespace {
+
+// A wait on one of these is for memory, and not for storage.
+constexpr std::array<std::string_view, 6> kMemoryFilesystems{"tmpfs", "ramfs",    "hugetlbfs",
+                                                             "proc",  "devtmpfs", "sysfs"};
+
+// Such a mount has no local disk. If a thread sent a block request (a bio) before waiting on it,
+// that was readahead for some other file.
+bool sends_no_bios(const Mount& mount) {
+  constexpr std::array<std::string_view, 10> kRemote{
+      "nfs", "nfs4", "lustre", "ceph", "cifs", "smb3", "9p", "virtiofs", "beegfs", "wekafs"};
+  return mount.is_fuse() || std::ranges::count(kRemote, mount.type) > 0;
+}
+
+void add(TimeByState& by_state, Activity activity, Nanos time, double fraction) {
+  if (time > 0 && fraction > 0) by_state[activity] += to_seconds(time) * fraction;
+}
+
+}  // namespace
+
+Nanos cpu_waits(const Slice& slice) {
+  Nanos total = slice.preempted;
+  for (const Wait& wait : slice.waits) total += wait.delay;
+  return total;
+}
+
+// A thread spins while it waits for a copy to the GPU. That share of its CPU time is worked out
+// here, so that it does not pass for preprocessing.
+ThreadWork::ThreadWork(const Tracker& tracker, const Rank& rank, const NodeCounters& counters,
+                       Span tick)
+    : tracker_(tracker), rank_(rank), sockets_(tracker.tasks(), counters.remote, tick) {
+  for (const auto& [tid, calls] : counters.gpu.calls) {
+    const Thread* thread = find_in(tracker.tasks().threads, tid);
+    if (!thread || tid == rank.trainer || calls.to_device().count == 0) continue;
+    const double in_calls = to_seconds(calls.copying + calls.syncing);
+    copying_shares_[tid] =
+        share(std::min(in_calls, longest_likely_copy(calls)), thread->timeline.seconds_run(tick));
+  }
+}
+
+Activity ThreadWork::file_activity(const Wait& wait) const {
+  const Mount* mount = find_in(tracker_.mounts(), wait.who);
+  if (mount && std::ranges::find(kMemoryFilesystems, mount->type) != kMemoryFilesystems.end()) {
+    return {State::memory};
+  }
+  const State state = wait.kind == WaitKind::read       ? State::read
+                      : wait.kind == WaitKind::fault    ? State::fault
+                      : wait.kind == WaitKind::metadata ? State::metadata
+                                                        : State::write;
+  // The disk that the thread's own bio went to is surer than the one under the mount point.
+  const bool sent_bio = wait.detail != 0 && !(mount && sends_no_bios(*mount));
+  const DeviceId disk = sent_bio ? wait.detail : mount ? mount->disk : 0;
+  return {state, wait.who, disk, wait.longest >= kStuck};
+}
+
+Nanos ThreadWork::starting_until(Tid tid) const {
+  const std::size_t* index = find_in(rank_.worker_of, tid);
+  return index ? rank_.workers[*index].starting_until : 0;
+}
+
+State ThreadWork::unnamed_state(const Slice& slice) const {
+  return slice.end <= starting_until(slice.tid) ? State::startup : State::other;
+}
+
+TimeByState ThreadWork::on_cpu(const Slice& slice, Span span) const {
+  const Span part = span_of(slice).within(span);
+  const Nanos length = span_of(slice).length();
+  const double fraction = ratio(part.length(), length);
+  const double starting = ratio(part.within({0, starting_until(slice.tid)}).length(), length);
+  const double copying = value_in(copying_shares_, slice.tid);
+  // New workers queue for a CPU behind each other, which is a part of starting. Only waiting for
+  // longer than they run is left as a wait for a CPU.
+  const Nanos own_crowding = std::min(cpu_waits(slice), slice.ran);
+  TimeByState by_state;
+  add(by_state, {State::startup}, slice.ran + own_crowding, starting);
+  add(by_state, {State::cpu}, slice.ran, (fraction - starting) * (1 - copying));
+  add(by_state, {State::copy}, slice.ran, (fraction - starting) * copying);
+  add(by_state, {State::cpu_wait}, own_crowding, fraction - starting);
+  add(by_state, {State::cpu_wait}, cpu_waits(slice) - own_crowding, fraction);
+  return by_state;
+}
+
+TimeByState ThreadWork::of_thread(Tid tid, Span span) const {
+  TimeByState by_state;
+  tracker_.tasks().threads.at(tid).timeline.visit(span, [&](const Slice& slice, double fraction) {
+    add_all(by_state, on_cpu(slice, span));
+    for (const Wait& wait : slice.waits) {
+      if (is_file_wait(wait.kind)) add(by_state, file_activity(wait), wait.slept, fraction);
+      if (wait.kind == WaitKind::memory) add(by_state, {State::memory}, wait.slept, fraction);
+      add_all(by_state, sockets_.of_sleep(tid, wait, to_seconds(wait.slept) * fraction));
+    }
+  });
+  by_state.erase({State::socket});  // one with no peer is most likely a listener
+  return by_state;
+}
+
+TimeByState ThreadWork::of_worker(const Worker& worker, Span span) const {
+  TimeByState by_state;
+  for (const Tid tid : worker.threads) add_all(by_state, of_thread(tid, span));
+  const Timeline& loop = tracker_.tasks().threads.at(worker.loop).timeline;
+  loop.visit(span, [&](const Slice& slice, double fraction) {
+    for (const Wait& wait : slice.waits) {
+      if (wait.kind == WaitKind::timer || wait.kind == WaitKind::other)
+        add(by_state, {unnamed_state(slice)}, wait.slept, fraction);
+    }
+  });
+  return by_state;
+}
+
+}  // namespace whystall

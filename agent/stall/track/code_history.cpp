@@ -1,0 +1,108 @@
+#include "stall/track/code_history.h"
+
+#include <algorithm>
+
+#include "base/maps.h"
+#include "base/numbers.h"
+
+namespace whystall {
+namespace {
+
+// These bound memory. Past them, a thread's places or functions are learnt afresh.
+constexpr std::size_t kMostPlaces = 1024;
+constexpr std::size_t kMostFunctionsUsed = 2048;
+
+// A function with less of the thread's samples outside it may hold the whole loop.
+constexpr double kLeastOutside = 0.02;
+// A function that holds a whole epoch is entered again too, but seldom.
+constexpr std::uint64_t kFewestEntries = 3;
+// An iterator may augment on the GPU. One that computes for most of its time trains.
+constexpr double kMostlyComputing = 0.5;
+
+}  // namespace
+
+bool CodeHistory::is_loader(const UnknownFunction& function) const {
+  const FunctionUse* use = find_in(functions_, function.key);
+  if (!use) return false;
+  const bool has_the_steps_outside = steps_ && use->computing == 0 && !use->sleeps;
+  if (!function.is_iterator)
+    return use->reads && has_the_steps_outside && use->entries >= kFewestEntries;
+  const bool is_left = 1 - ratio(use->inside, samples_ - use->first + 1) >= kLeastOutside;
+  return (is_left || has_the_steps_outside) &&
+         ratio(use->computing, use->inside) < kMostlyComputing;
+}
+
+Phase CodeHistory::phase_of(const StackMeaning& stack) const {
+  const auto loads = [&](const UnknownFunction& function) { return is_loader(function); };
+  const bool may_be_in_loader = stack.phase == Phase::none || stack.phase == Phase::loading;
+  return may_be_in_loader && std::ranges::any_of(stack.callers, loads) ? Phase::batch : stack.phase;
+}
+
+std::optional<Phase> CodeHistory::phase_at(std::uint32_t place) const {
+  const SharedMeaning* stack = find_in(places_, place);
+  return stack ? std::optional(phase_of(**stack)) : std::nullopt;
+}
+
+Phase CodeHistory::phase_around(Nanos time) const {
+  if (phase_changes_.empty()) return Phase::none;
+  const auto later = std::ranges::upper_bound(phase_changes_, time, {},
+                                              [](const auto& change) { return change.first; });
+  return (later == phase_changes_.begin() ? later : later - 1)->second;
+}
+
+void CodeHistory::count_callers(const StackSample& sample, const StackMeaning& stack) {
+  if (functions_.size() > kMostFunctionsUsed) functions_.clear();
+  const bool reads = is_input(stack.phase) ||
+                     (stack.phase == Phase::none &&
+                      (sample.sleep == WaitKind::read || sample.sleep == WaitKind::fault));
+  for (const UnknownFunction& function : stack.callers) {
+    FunctionUse& use = functions_[function.key];
+    if (use.last == samples_) continue;  // it is recursive
+    if (use.inside++ == 0) use.first = samples_;
+    if (use.entries == 0 || use.last + 1 < samples_) ++use.entries;
+    use.last = samples_;
+    use.computing += stack.phase == Phase::compute || stack.phase == Phase::ranks ? 1 : 0;
+    use.reads |= reads;
+    use.sleeps |= stack.phase == Phase::none && sample.sleep == WaitKind::timer;
+  }
+}
+
+void CodeHistory::note_progress(const StackSample& sample, Phase phase) {
+  const bool is_step =
+      phase == Phase::compute || (phase == Phase::none && sample.sleep == WaitKind::timer);
+  steps_ |= is_step;
+  const bool is_past_first_batch = (is_step && has_been_in(Phase::loading)) ||
+                                   ((is_step || phase == Phase::none) && takes_batches());
+  if (first_step_ == 0 && is_past_first_batch) first_step_ = sample.time;
+  if (phase != Phase::none && phase != Phase::importing &&
+      (phase_changes_.empty() || phase_changes_.back().second != phase)) {
+    phase_changes_.emplace_back(sample.time, phase);
+  }
+}
+
+void CodeHistory::add(const StackSample& sample, const SharedMeaning& stack) {
+  if (sample.ran > 0) runs_.push_back({sample.time, sample.ran, stack, sample.collects_garbage});
+  if (sample.place != 0) {
+    if (places_.size() > kMostPlaces) places_.clear();
+    places_[sample.place] = stack;
+  }
+  if (sample.call == 0) return;
+
+  ++samples_;
+  last_in_python_ = sample.time;
+  if (!stack->entry.empty()) entry_ = stack->entry;
+  seen_[static_cast<std::size_t>(stack->phase)] = true;
+  if (!sample.is_cut) count_callers(sample, *stack);
+  const Phase phase = phase_of(*stack);
+  has_own_loader_ |= phase != stack->phase;
+  note_progress(sample, phase);
+}
+
+void CodeHistory::drop_before(Nanos time) {
+  while (!runs_.empty() && runs_.front().time < time) runs_.pop_front();
+  const auto later = std::ranges::find_if(phase_changes_,
+                                          [&](const auto& change) { return change.first >= time; });
+  if (later != phase_changes_.begin()) phase_changes_.erase(phase_changes_.begin(), later - 1);
+}
+
+}  // namespace whystall

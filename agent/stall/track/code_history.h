@@ -1,0 +1,85 @@
+// What one thread's Python stacks have shown: the phase at each place where it sleeps, the phases
+// in which it ran, and which of its own functions are loaders.
+//
+// A home-made loader is in no table, so it is known by what it does. It is a function that the
+// thread keeps entering and leaving, and in which it does not train. It is either an iterator, or
+// it reads data while the thread takes its steps elsewhere.
+//
+// Limit: decoding that the loop does in its own body, with no library that the table knows, looks
+// like training.
+#pragma once
+
+#include <array>
+#include <deque>
+
+#include "stall/track/phases.h"
+
+namespace whystall {
+
+constexpr bool is_input(Phase phase) { return phase == Phase::batch || phase == Phase::loading; }
+
+// A sample from the CPU clock.
+struct RunSample {
+  Nanos time = 0;
+  Nanos ran = 0;
+  SharedMeaning stack;
+  bool collects_garbage = false;
+};
+
+class CodeHistory {
+ public:
+  void add(const StackSample& sample, const SharedMeaning& stack);
+  void drop_before(Nanos time);
+
+  Phase phase_of(const StackMeaning& stack) const;
+  // Absent if no stack was taken at that place.
+  std::optional<Phase> phase_at(std::uint32_t place) const;
+  // The latest phase by this time, or else the first one after it. It is for threads that are
+  // sampled too seldom to tell one wait from the next.
+  Phase phase_around(Nanos time) const;
+  const std::deque<RunSample>& runs() const { return runs_; }
+
+  bool is_python() const { return samples_ > 0; }
+  bool has_been_in(Phase phase) const { return seen_[static_cast<std::size_t>(phase)]; }
+  bool takes_batches() const { return has_been_in(Phase::batch) || has_own_loader_; }
+  // It computes, or it paces itself by the clock outside its loader.
+  bool steps() const { return steps_; }
+  // Sure enough to make a rank of its process. A home-made loader's worker can iterate and sleep.
+  bool trains() const {
+    return has_been_in(Phase::batch) ? steps_ : has_own_loader_ && has_been_in(Phase::compute);
+  }
+
+  const std::string& entry() const { return entry_; }
+  Nanos first_step() const { return first_step_; }  // after its first batch; 0 until then
+  Nanos last_in_python() const { return last_in_python_; }
+
+ private:
+  // Counts of samples.
+  struct FunctionUse {
+    std::uint64_t first = 0;  // the thread's count when it was first seen, and last
+    std::uint64_t last = 0;
+    std::uint64_t inside = 0;
+    std::uint64_t entries = 0;
+    std::uint64_t computing = 0;
+    bool reads = false;
+    bool sleeps = false;
+  };
+
+  bool is_loader(const UnknownFunction& function) const;
+  void count_callers(const StackSample& sample, const StackMeaning& stack);
+  void note_progress(const StackSample& sample, Phase phase);
+
+  std::unordered_map<std::uint32_t, SharedMeaning> places_;
+  std::unordered_map<std::size_t, FunctionUse> functions_;
+  std::deque<RunSample> runs_;
+  std::vector<std::pair<Nanos, Phase>> phase_changes_;
+  std::array<bool, static_cast<std::size_t>(Phase::importing) + 1> seen_{};
+  std::uint64_t samples_ = 0;
+  bool has_own_loader_ = false;
+  bool steps_ = false;
+  Nanos first_step_ = 0;
+  Nanos last_in_python_ = 0;
+  std::string entry_;
+};
+
+}  // namespace whystall
