@@ -94,18 +94,21 @@ SEC("perf_event")
 int sample_running(void* ctx) {
   struct task_struct* task = bpf_get_current_task_btf();
   struct thread* thread = watched(task);
-  if (!thread || thread->phase != WS_PHASE_RUNNING) return 0;
+  if (!thread || thread->phase == WS_PHASE_GONE) return 0;
   const struct ws_interpreter* interpreter = interpreter_of(task, thread);
   if (!interpreter) return 0;
   struct python_thread* python = &thread->python;
   const __u64 now = bpf_ktime_get_ns();
-  if (now <= thread->since_ns ||
+  // If sched missed the switch-in, it will count the thread as running from this time too.
+  const bool was_woken = thread->phase == WS_PHASE_SLEEPING && thread->woken_ns > thread->since_ns;
+  const __u64 running_since = was_woken ? thread->woken_ns : thread->since_ns;
+  if (now <= running_since ||
       !can_afford(python->clock_paid_until_ns, CLOCK_WALK_NS, CLOCK_CREDIT_NS, now)) {
     return 0;
   }
   pay(&python->clock_paid_until_ns, CLOCK_WALK_NS, now);
 
-  const __u64 total = thread->ran_ns + (now - thread->since_ns);
+  const __u64 total = thread->ran_ns + (now - running_since);
   __u64 ran = total - python->ran_at_sample_ns;
   if (!python->ran_at_sample_ns || ran > LONGEST_SAMPLE_NS) ran = WS_FIRST_CLOCK_PERIOD_NS;
   python->ran_at_sample_ns = total;

@@ -5,10 +5,12 @@
 #pragma once
 
 #include "python/budget.h"
+#include "python/scratch.h"
 #include "whystall/python.h"
 
 enum {
   MOST_THREAD_STATES = 1024,
+  STATE_WORDS = 32,
   LARGEST_PTHREAD = 4096,
   // A new thread has no state for a moment. The wait doubles from this to about a second.
   FIRST_RETRY_NS = 16000000,
@@ -30,27 +32,37 @@ static __always_inline __u64 thread_pointer(const struct task_struct* task) {
 #endif
 }
 
-static __always_inline bool is_state_of(const struct ws_interpreter* interpreter, __u64 state,
-                                        __u64 pointer) {
-  return pointer - user_word(state + interpreter->layout.thread_id) < LARGEST_PTHREAD &&
-         user_word(state + WS_THREAD_INTERPRETER) == interpreter->state;
-}
+struct state_copy {
+  __u64 words[STATE_WORDS];
+};
 
-// Stands for a frame whose address could not be read. Reading the frame then fails too.
-static const __u64 UNREADABLE = -1;
+// Older verifiers allow no variable index into the stack.
+PER_CPU_SCRATCH(state_copy)
 
-// 0 if the thread runs no Python code.
-static __always_inline __u64 top_frame(const struct ws_interpreter* interpreter, __u64 state) {
+// No frame has these addresses, and reading one there fails.
+static const __u64 UNREADABLE = -1, NOT_ITS_STATE = -2;
+
+// The top frame, or 0 if the thread runs no Python code.
+static __always_inline __u64 top_frame(const struct ws_interpreter* interpreter, __u64 state,
+                                       __u64 pointer) {
   const struct ws_python_layout* layout = &interpreter->layout;
-  __u64 address = state + layout->thread_frame;
-  if (layout->minor_version == 11 || layout->minor_version == 12)
-    address = user_word(address) + layout->cframe_frame;
-  __u64 frame = 0;
-  return bpf_probe_read_user(&frame, sizeof(frame), (const void*)address) ? UNREADABLE : frame;
+  struct state_copy* copy = this_cpus_state_copy();
+  if (!copy) return NOT_ITS_STATE;
+  __u64* words = copy->words;
+  if (bpf_probe_read_user(words, WS_THREAD_BYTES, (const void*)state) ||
+      words[WS_THREAD_INTERPRETER / sizeof(*words)] != interpreter->state ||
+      pointer - ws_field(words, STATE_WORDS, layout->thread_id) >= LARGEST_PTHREAD) {
+    return NOT_ITS_STATE;
+  }
+  __u64 frame = ws_field(words, STATE_WORDS, layout->thread_frame);
+  if (layout->minor_version != 11 && layout->minor_version != 12) return frame;
+  const void* in_cframe = (const void*)(frame + layout->cframe_frame);
+  return bpf_probe_read_user(&frame, sizeof(frame), in_cframe) ? UNREADABLE : frame;
 }
 
 struct search {
-  __u64 pointer, next, found;
+  __u64 pointer, next;
+  __u64 found, frame;
 };
 
 // Returns whether to go on. In older versions a thread that is starting has its creator's pthread_t
@@ -59,9 +71,11 @@ __noinline int search_one_state(const struct ws_interpreter* interpreter, struct
   if (!interpreter || !search || !search->next) return false;
   const __u64 state = search->next;
   search->next = user_word(state + WS_THREAD_NEXT);
-  if (!is_state_of(interpreter, state, search->pointer)) return true;
+  const __u64 frame = top_frame(interpreter, state, search->pointer);
+  if (frame == NOT_ITS_STATE) return true;
   search->found = state;
-  return !top_frame(interpreter, state);
+  search->frame = frame;
+  return !frame;
 }
 
 // Sets python->state, which stays 0 for a thread that has none, and returns its top frame.
@@ -69,8 +83,8 @@ static __always_inline __u64 find_top_frame(const struct ws_interpreter* interpr
                                             struct python_thread* python,
                                             const struct task_struct* task, __u64 now) {
   struct search search = {.pointer = thread_pointer(task)};
-  if (python->state && !is_state_of(interpreter, python->state, search.pointer)) python->state = 0;
-  const __u64 frame = python->state ? top_frame(interpreter, python->state) : 0;
+  __u64 frame = python->state ? top_frame(interpreter, python->state, search.pointer) : 0;
+  if (frame == NOT_ITS_STATE) python->state = frame = 0;
   // A state that was freed can still look right, but it has no frames.
   if (frame || now < python->search_after_ns) return frame;
 
@@ -82,7 +96,7 @@ static __always_inline __u64 find_top_frame(const struct ws_interpreter* interpr
   // Successes count too, for a native thread that makes a new state for each call into Python.
   python->search_after_ns = now + ((__u64)FIRST_RETRY_NS << python->searches);
   if (python->searches < MOST_DOUBLINGS) ++python->searches;
-  return python->state ? top_frame(interpreter, python->state) : 0;
+  return search.frame;
 }
 
 // The flag is the interpreter's, so it is charged to the thread that holds the GIL.

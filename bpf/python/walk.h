@@ -13,6 +13,8 @@ enum {
   MOST_STEPS = 2 * WS_STACK_FRAMES,
   PLACE_FRAMES = 4,
   CODE_UNIT = 2,
+  WINDOW_WORDS = 128,
+  SMALLEST_PAGE = 4096,
   // From 3.14 the low bits of a frame's pointer to its code say how that is counted.
   POINTER_TAGS = 3,
 };
@@ -24,46 +26,59 @@ enum step { STEP_ON, STEP_BROKEN };
 
 struct walk {
   __u64 next;  // the frame to read
-  __u64 hash;
+  bool next_is_stacked;
   __u32 hashed_frames;
-  __u64 frame[WS_FRAME_WORDS];
+  __u64 hash;
+  // A copy of the present frame, and perhaps of some of its callers.
+  __u64 window_start;
+  __u32 window_size, frame_in_window;
+  __u64 window[WINDOW_WORDS];
   __u64 code[WS_CODE_WORDS];
   __u32 visited[MOST_STEPS];  // the low halves of the frames' addresses
   struct ws_stack stack;
 };
 
-// Both hooks run with interrupts off, so neither cuts into the other.
-struct {
-  __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-  __uint(max_entries, 1);
-  __type(key, __u32);
-  __type(value, struct walk);
-} walks SEC(".maps");
+PER_CPU_SCRATCH(walk)
 
-static __always_inline struct walk* this_cpus_walk(void) {
-  const __u32 only = 0;
-  return bpf_map_lookup_elem(&walks, &only);
+static __always_inline void begin_at(struct walk* walk, __u64 top) {
+  walk->next = top;
+  walk->window_size = 0;
+  walk->next_is_stacked = false;
 }
 
 static __always_inline __u64 frame_field(const struct walk* walk, __u32 offset) {
-  return ws_field(walk->frame, WS_FRAME_WORDS, offset);
+  return ws_field(walk->window, WINDOW_WORDS, walk->frame_in_window + offset);
 }
 
 static __always_inline __u64 code_field(const struct walk* walk, __u32 offset) {
   return ws_field(walk->code, WS_CODE_WORDS, offset);
 }
 
-// Copies the next frame, and moves on to its caller.
-static __always_inline bool read_frame(struct walk* walk, const struct ws_python_layout* layout) {
-  const __u32 size = layout->frame_size % sizeof(walk->frame);
-  if (bpf_probe_read_user(walk->frame, size, (const void*)walk->next)) return false;
-  walk->next = frame_field(walk, layout->frame_caller);
-  return true;
-}
-
 static __always_inline __u8 frame_owner(const struct walk* walk,
                                         const struct ws_python_layout* layout) {
   return layout->minor_version >= 11 ? frame_field(walk, layout->frame_owner) : OWNER_OBJECT;
+}
+
+// Makes the next frame the present one. A read costs much the same whatever its size, and from 3.11
+// a thread's own frames lie each above its caller, so one read can bring in several. It stays
+// within the page, since the one below may not be mapped.
+static __always_inline bool read_frame(struct walk* walk, const struct ws_python_layout* layout) {
+  const __u64 address = walk->next, end = address + layout->frame_size;
+  if (address % sizeof(__u64)) return false;
+  if (!walk->window_size || address < walk->window_start ||
+      end - walk->window_start > walk->window_size) {
+    __u64 size = layout->frame_size + (walk->next_is_stacked ? address % SMALLEST_PAGE : 0);
+    barrier_var(size);
+    if (size > sizeof(walk->window)) size = sizeof(walk->window);
+    if (bpf_probe_read_user(walk->window, size, (const void*)(end - size))) return false;
+    walk->window_start = end - size;
+    walk->window_size = size;
+  }
+  walk->frame_in_window = address - walk->window_start;
+  walk->next = frame_field(walk, layout->frame_caller);
+  walk->next_is_stacked =
+      frame_owner(walk, layout) == OWNER_THREAD && address - walk->next < sizeof(walk->window);
+  return true;
 }
 
 static __always_inline __u64 frame_code(const struct walk* walk,
@@ -98,7 +113,7 @@ __noinline int hash_one_frame(struct walk* walk, const struct ws_python_layout* 
 // A number that is never 0, and stands for the whole stack although only its top is read.
 static __always_inline __u32 place_of(struct walk* walk, const struct ws_python_layout* layout,
                                       __u64 top, const struct entry* entry) {
-  walk->next = top;
+  begin_at(walk, top);
   walk->hash = ws_mix(entry->stack_pointer, entry->call < 0 ? -1 : entry->call);
   walk->hashed_frames = 0;
   for (int i = 0; i < 2 * PLACE_FRAMES; ++i) {
@@ -128,9 +143,9 @@ __noinline int add_one_frame(struct walk* walk, const struct ws_interpreter* int
     if (instruction >= (__s64)code_field(walk, WS_OBJECT_LENGTH) * CODE_UNIT) return STEP_BROKEN;
   }
 
-  const __u64 name = code_field(walk, layout->code_file + sizeof(void*));
+  const __u64 name_hash_at = ws_name_hash_address(walk->code, layout);
   const __u32 fingerprint =
-      ws_code_fingerprint(walk->code, layout, user_word(name + WS_STRING_HASH));
+      ws_code_fingerprint(walk->code, layout, name_hash_at ? user_word(name_hash_at) : 0);
   __u64 count = walk->stack.head.frame_count;
   barrier_var(count);
   if (count >= WS_STACK_FRAMES) return STEP_BROKEN;
@@ -168,7 +183,7 @@ __noinline int send_stack(struct walk* walk, const struct ws_interpreter* interp
   struct ws_stack_head* head = &walk->stack.head;
   head->type = WS_RECORD_STACK;
   head->serial = interpreter->serial;
-  walk->next = top;
+  begin_at(walk, top);
   head->flags |= walk_frames(walk, interpreter);
   if (head->flags & WS_STACK_IS_BROKEN) head->frame_count = 0;
   if (collects_garbage(interpreter, state)) head->flags |= WS_STACK_COLLECTS_GARBAGE;

@@ -30,7 +30,8 @@ spec:
         seLinuxOptions: {type: spc_t}
         capabilities:
           drop: [ALL]
-          # Add SYS_ADMIN for NFS and FUSE as modules, and for CUDA before Linux 6.10.
+          # Add SYS_ADMIN for NFS and FUSE as modules, for CUDA before Linux 6.10, and for the stacks
+          # of running Python code where kernel.perf_event_paranoid is above 2, as on Debian.
           add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, CHECKPOINT_RESTORE, NET_RAW]
       volumeMounts:
         - {name: cgroups, mountPath: /sys/fs/cgroup, readOnly: true}

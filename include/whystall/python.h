@@ -3,14 +3,17 @@
 
 #include "whystall/sched.h"
 
-// The most that is read from the start of a frame and of a code object, in words of 8 bytes.
-enum { WS_FRAME_WORDS = 16, WS_CODE_WORDS = 32 };
+// The most that is read from the start of a code object, in words of 8 bytes.
+enum { WS_CODE_WORDS = 32 };
+// What is read from the start of a thread state.
+enum { WS_THREAD_BYTES = 184 };
 
 // Offsets that all versions share.
 enum {
   WS_OBJECT_TYPE = 8,
   WS_OBJECT_LENGTH = 16,
   WS_STRING_HASH = 24,
+  WS_CODE_VERSION = 92,  // from 3.12
   WS_THREAD_NEXT = 8,
   WS_THREAD_INTERPRETER = 16,
   WS_GIL_HOLDER = 8,
@@ -90,22 +93,34 @@ struct ws_stack {
   struct ws_python_frame frames[WS_STACK_FRAMES];
 };
 
-// A field of a copied object. The caller narrows it if it is less than a word.
-static inline __attribute__((always_inline)) __u64 ws_field(const __u64* words, __u32 word_count,
-                                                            __u32 offset) {
-  return words[offset / 8 % word_count] >> (offset % 8 * 8);
+#define WS_INLINE static inline __attribute__((always_inline))
+
+// A field of an object that was copied into a power of two of words. The caller narrows it if it is
+// less than a word.
+WS_INLINE __u64 ws_field(const __u64* words, __u32 word_count, __u32 offset) {
+  __u64 index = offset / 8;
+  __asm__("" : "+r"(index));  // keeps the mask below, which the verifier needs
+  return words[index & (word_count - 1)] >> (offset % 8 * 8);
 }
 
-static inline __attribute__((always_inline)) __u64 ws_mix(__u64 hash, __u64 value) {
+WS_INLINE __u64 ws_mix(__u64 hash, __u64 value) {
   hash = (hash ^ value) * 0x9E3779B97F4A7C15ULL;
   return hash ^ hash >> 32;
 }
 
-// Tells a code object from a later one at the same address. The allocator may well put the later
-// one's strings at the same addresses too, so the hash of the plain name is part of it.
-static inline __attribute__((always_inline)) __u32 ws_code_fingerprint(
-    const __u64* code, const struct ws_python_layout* layout, __u64 name_hash) {
+// The allocator may well put a later code object and its strings where an earlier one's were. From
+// 3.12 each has a serial number, and this is 0. Before that, the hash of its name must serve.
+WS_INLINE __u64 ws_name_hash_address(const __u64* code, const struct ws_python_layout* layout) {
+  if (layout->minor_version >= 12) return 0;
+  return ws_field(code, WS_CODE_WORDS, layout->code_file + 8U) + WS_STRING_HASH;
+}
+
+// Tells a code object from a later one at the same address.
+WS_INLINE __u32 ws_code_fingerprint(const __u64* code, const struct ws_python_layout* layout,
+                                    __u64 name_hash) {
   __u64 hash = ws_mix(name_hash, (__u32)ws_field(code, WS_CODE_WORDS, layout->code_first_line));
+  if (layout->minor_version >= 12)
+    hash = ws_mix(hash, (__u32)ws_field(code, WS_CODE_WORDS, WS_CODE_VERSION));
   hash = ws_mix(hash, ws_field(code, WS_CODE_WORDS, WS_OBJECT_LENGTH));
   hash = ws_mix(hash, ws_field(code, WS_CODE_WORDS, layout->code_file));
   hash = ws_mix(hash, ws_field(code, WS_CODE_WORDS, layout->code_name));

@@ -153,7 +153,7 @@ def test_no_hook_under_a_run_queues_lock_can_allocate():
     checked = {}
     for source in (ROOT / "bpf").glob("*.bpf.c"):
         checked |= unsafe_programs(BUILD / "bpf" / source.name.replace(".bpf.c", ".o"))
-    assert {"time_switch", "note_waker"} <= checked.keys()
+    assert {"time_switch", "note_waker", "sample_switch"} <= checked.keys()
     assert {name: ways for name, ways in checked.items() if ways} == {}
 
 

@@ -72,7 +72,7 @@ def test_the_node_agent_diagnoses_another_container(lab):
     found = diagnose_in(agent, job)
     assert found["verdict"]["subject"] == disk.name and found["ranks"][0]["pid"] == host_pid(job)
     collectors = json.loads(run(*agent.prefix, "whystall", "doctor", "--json"))["collectors"]
-    needed = ["sched", "block", "cgroup", "discovery", "net", "cuda"]
+    needed = ["sched", "python", "block", "cgroup", "discovery", "net", "cuda"]
     assert [one for one in collectors if one["name"] in needed and one["reason"]] == []
 
 
@@ -127,7 +127,7 @@ def test_the_chart_is_sound_and_agrees_with_the_plain_manifest():
 @needs_helm
 @pytest.mark.may_not_run
 def test_the_chart_gives_the_pod_only_what_its_settings_need(lab):
-    off = ["collectors.nfs", "collectors.fuse", "collectors.cuda", "verdict.probe"]
+    off = [*(f"collectors.{name}" for name in ["nfs", "fuse", "cuda", "python"]), "verdict.probe"]
     made = render("--set=port=10480", *(f"--set=config.{key}=false" for key in off))
     pod = pod_of(made["DaemonSet"])
     added = pod["containers"][0]["securityContext"]["capabilities"]["add"]

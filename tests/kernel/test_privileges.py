@@ -34,6 +34,7 @@ def without(*names):
         ("PERFMON", "block", "unsupported"),
         ("SYS_PTRACE", "sched", "active"),
         ("DAC_READ_SEARCH", "sched", "active"),
+        ("SYS_PTRACE", "python", "active"),
         ("CHECKPOINT_RESTORE", "cuda", "unsupported"),
     ],
 )

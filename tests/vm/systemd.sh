@@ -37,7 +37,7 @@ SLURM_JOB_ID=7 setpriv --reuid=4343 /tmp/pt_data_pin of=/dev/null bs=64k iflag=d
 reader=$!
 await 'verdict\{.*workload="slurm/7".*reason="slow_device"'
 modprobe -a nfs fuse
-for collector in block cgroup discovery net nfs; do
+for collector in python block cgroup discovery net nfs; do
   await "collector_up\{collector=\"$collector\"\} 1"
 done
 
@@ -63,6 +63,12 @@ STAND_IN_GPU=/run/gpu LD_LIBRARY_PATH=$checkout/build/stand_in chroot "$HOST" py
 until [[ -s $HOST/run/gpu/truth.$! ]]; do kill -0 $! && sleep 1; done
 whystall diagnose --pid=$! --duration=3s
 await 'cuda_calls_total\{.*\} [1-9]'
+
+: It reads the stacks of that job, asleep and running.
+whystall record --pid=$! --duration=6s --output=- >"$HOST/run/gpu/job.wsr"
+chroot "$HOST" "$checkout/build/recording" stacks /run/gpu/job.wsr >/tmp/stacks
+grep -m1 "read=$! clocked=$!" /tmp/stacks
+grep -m1 'plain_loop.py:[1-9]' /tmp/stacks
 kill $!
 
 : The exporter starts with its example replaced, and reloads.

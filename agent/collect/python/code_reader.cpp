@@ -92,9 +92,10 @@ std::optional<CodeWords> read_code_head(const ProcessMemory& memory,
       field_of(code, WS_OBJECT_TYPE) != interpreter.code_type) {
     return std::nullopt;
   }
-  const RemoteAddress plain_name = field_of(code, layout.code_file + __u32{sizeof(RemoteAddress)});
+  const RemoteAddress name_hash_at = ws_name_hash_address(code.data(), &layout);
   // BPF takes the hash as 0 if its page is not mapped in.
-  for (const std::uint64_t hash : {memory.at(plain_name + WS_STRING_HASH), std::uint64_t{0}}) {
+  for (const std::uint64_t hash :
+       {name_hash_at != 0 ? memory.at(name_hash_at) : 0, std::uint64_t{0}}) {
     if (ws_code_fingerprint(code.data(), &layout, hash) == fingerprint) return code;
   }
   return std::nullopt;

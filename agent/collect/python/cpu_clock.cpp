@@ -26,6 +26,11 @@ Result<CpuClock> CpuClock::start(Tid tid, const Descriptor& program) {
   attributes.disabled = 1;
   Descriptor event(static_cast<int>(
       ::syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC)));
+  if (!event && errno == EACCES) {
+    return fail(ErrorKind::unsupported,
+                "it cannot be sampled while it runs: perf events take CAP_SYS_ADMIN where "
+                "kernel.perf_event_paranoid is above 2");
+  }
   if (!event || ::ioctl(event.get(), PERF_EVENT_IOC_SET_BPF, program.get()) != 0 ||
       ::ioctl(event.get(), PERF_EVENT_IOC_ENABLE, 0) != 0) {
     return fail_errno("sample it with a perf event while it runs", errno);

@@ -135,7 +135,7 @@ Result<PythonLayout> from_debug_table(int minor_version, const DebugTable& where
                                         .code_lines = small(entry(where.code_lines)),
                                         .code_first_traceable = small(entry(where.code_bytecode) -
                                                                       kTraceableBeforeBytecode)}};
-  if (!fits || frame_size >= WS_FRAME_WORDS * kWord) return unknown_layout(minor_version);
+  if (!fits || layout.objects.thread_id >= WS_THREAD_BYTES) return unknown_layout(minor_version);
   return layout;
 }
 

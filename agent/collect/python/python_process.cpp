@@ -63,7 +63,11 @@ void PythonProcess::start_clock(Errands& errands) {
 }
 
 void PythonProcess::finish_errand(CodeCache& cache) {
-  if (auto search = take_if_ended(searching_)) search_ = std::move(*search);
+  if (auto search = take_if_ended(searching_)) {
+    search_ = std::move(*search);
+    const bool is_unreadable = search_.outcome == InterpreterSearch::Outcome::unreadable;
+    unreadable_in_a_row_ = is_unreadable ? unreadable_in_a_row_ + 1 : 0;
+  }
   if (auto codes = take_if_ended(reading_)) {
     for (auto& [key, code] : *codes) cache.add(key, std::move(code));
   }
@@ -87,7 +91,7 @@ std::string PythonProcess::obstacle() const {
     return "its memory or its files could not be read in time";
   if (search_.outcome == Outcome::hidden && is_named_python_) return search_.obstacle;
   // One that is caught while it starts or ends fails a search too.
-  if (search_.outcome == Outcome::unreadable && searches_ > 1) return search_.obstacle;
+  if (unreadable_in_a_row_ > 1) return search_.obstacle;
   if (broken_walks_ >= kFewestBrokenWalks && broken_walks_ > whole_walks_)
     return "its frames could not be followed";
   return {};

@@ -63,6 +63,7 @@ class PythonProcess {
   std::future<InterpreterSearch> searching_;
   InterpreterSearch search_;
   int searches_ = 0;
+  int unreadable_in_a_row_ = 0;
   Nanos search_after_ = 0;
 
   std::future<Codes> reading_;

@@ -12,11 +12,12 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- $config := .Values.config | default dict -}}
 {{- $collectors := $config.collectors | default dict -}}
 {{- $cuda := dig "cuda" true $collectors -}}
+{{- $python := dig "python" true $collectors -}}
 {{- $probes := dig "probe" true ($config.verdict | default dict) -}}
 {{- $modules := or (dig "nfs" true $collectors) (dig "fuse" true $collectors) -}}
 {{- $wanted := list "BPF" "PERFMON" "SYS_PTRACE" "DAC_READ_SEARCH" -}}
-{{- if or $cuda (dig "python" true $collectors) }}{{ $wanted = append $wanted "CHECKPOINT_RESTORE" }}{{ end -}}
+{{- if or $cuda $python }}{{ $wanted = append $wanted "CHECKPOINT_RESTORE" }}{{ end -}}
 {{- if or $probes $config.probes $config.mesh }}{{ $wanted = append $wanted "NET_RAW" }}{{ end -}}
-{{- if or $modules $probes $cuda }}{{ $wanted = append $wanted "SYS_ADMIN" }}{{ end -}}
+{{- if or $modules $probes $cuda $python }}{{ $wanted = append $wanted "SYS_ADMIN" }}{{ end -}}
 {{- toJson $wanted -}}
 {{- end -}}
