@@ -126,14 +126,14 @@ class Accountant {
       split.add(part, lead.activity, seconds);
       if (is_loss(part)) note_loss(part, lead, seconds);
     };
-    const Wait as_answered = awaited != 0 ? answered_by(awaited, wait) : wait;
+    const bool is_answered = awaited != 0 || is_answered_here(wait);
+    const Wait as_answered = is_answered ? answered_by(awaited, wait) : wait;
     const auto add_lead = [&](Lead lead, double seconds) {
       if (lead.via == Phase::none && lead.activity.state != State::gil) lead.via = usual;
       add(purposes_.part_of(phase, as_answered, lead), lead, seconds);
     };
     for (const auto& [lead, seconds] : leads) add_lead(lead, seconds);
-    const bool awaits_a_task = awaited != 0 || hangs || was_answered_here(wait);
-    if (shown || awaits_a_task) {
+    if (shown || hangs || is_answered) {
       add_lead({.thread = rank_.trainer}, rest);
     } else {
       add(TimePart::compute, {}, rest);
@@ -146,15 +146,16 @@ class Accountant {
     return largest_first(parts)[0].first;
   }
 
+  // The wait as if it had ended as usual. A waker of 0 is a stranger.
   static Wait answered_by(Tid waker, Wait wait) {
-    if (wait.waker() != 0) return wait;
-    wait.kind = WaitKind::thread;
+    if (wait.kind != WaitKind::channel && wait.kind != WaitKind::unanswered) return wait;
+    wait.kind = waker != 0 ? WaitKind::thread : WaitKind::stranger;
     wait.who = waker;
     return wait;
   }
 
-  // By a task that is not watched, or that has gone.
-  bool was_answered_here(const Wait& wait) const {
+  // By any task, even one that is not watched or has gone.
+  bool is_answered_here(const Wait& wait) const {
     if (wait.waker() != 0) return true;
     const CallSite* site = is_channel_wait(wait.kind) ? trainer_.sites.find(wait) : nullptr;
     return site && site->answered > 0 && !site->is_a_pause(wait);

@@ -13,6 +13,7 @@ namespace {
 // How long a new process may count as a worker that is starting. A spawned worker takes its name,
 // and delivers its first batch, only after its imports.
 constexpr Nanos kLongestStart = 30 * kSecond;
+constexpr Nanos kLongestFork = kSecond;  // a plain fork has nothing to import
 
 // With no loader in sight, a process needs this share of the busiest one's activity to be a rank.
 // Ranks do similar work, while the shells and monitors beside them do far less.
@@ -117,13 +118,22 @@ class RoleFinder {
     return !child.facts.holds_gpu || owner.facts.holds_gpu;
   }
 
+  bool serves_only_siblings(const Process& child, const Process& owner) const {
+    return !child.woke.contains(owner.pid) && !owner.woke.contains(child.pid) &&
+           std::ranges::any_of(tree_.children(owner.pid), [&](Pid sibling) {
+             return keeps_waking(child, process(sibling));
+           });
+  }
+
   bool is_worker(const Process& child, const Process& owner) const {
     if (child.leader.name == kWorkerName) return true;
     if (!may_serve(child, owner)) return false;
     if (owner.had_named_workers) {
       // This loader names its workers, so a child without the name can only be a new one.
-      return runs_owners_code(child) && now_ - child.leader.started < kLongestStart;
+      const Nanos start = child.facts.launch == Launch::plain ? kLongestFork : kLongestStart;
+      return runs_owners_code(child) && now_ - child.leader.started < start;
     }
+    if (serves_only_siblings(child, owner)) return false;
     // A worker that is ahead is woken by its trainer, and one that is behind wakes it.
     if (runs_owners_code(child))
       return owner.had_workers || keeps_waking(child, owner) || keeps_waking(owner, child);
