@@ -3,7 +3,8 @@
 import dataclasses
 import random
 
-from lab.libraries.catalogue import LOOPS
+from lab.libraries.catalogue import DRAWN, LOOPS
+from lab.libraries.reported import REPORTED
 
 HEALTHY_SHARE = 1 / 4
 WEAKEST, STRONGEST = 0.15, 0.85
@@ -22,7 +23,7 @@ class Case:
     @classmethod
     def draw(cls, seed):
         chance = random.Random(seed)
-        loop = chance.choice(list(LOOPS))
+        loop = chance.choice(DRAWN)
         fault = None if chance.random() < HEALTHY_SHARE else chance.choice(LOOPS[loop].faults)
         aim = round(chance.uniform(WEAKEST, STRONGEST), 2) if fault else 0
         # A loader's ordinary work is a small share only of a long step.
@@ -38,6 +39,7 @@ class Case:
         )
 
 
+REPORTED_CASES = {name: Case(name, **case) for name, (_, case) in REPORTED.items()}
 CASES = {
     "image_folder_no_workers": Case("image_folder", "cpu", 0.85),
     "hf_trainer_defaults": Case("hf_trainer", "cpu", 0.8),
@@ -57,4 +59,5 @@ CASES = {
     "tensorboard": Case("tensorboard", "output"),
     "boto3_503": Case("boto3", "refusals"),
     "short_command": Case("image_folder_workers", "cpu", 0.75, selection="command"),
+    **REPORTED_CASES,
 }

@@ -2,6 +2,8 @@
 
 import dataclasses
 
+from lab.libraries.reported import REPORTED
+
 FILES, ANY = ("cpu", "mount"), ("cpu", "mount", "server")
 
 
@@ -16,6 +18,7 @@ class Loop:
     writes: str = None  # the phase in which it writes to --output
     write_requests: float = 0  # that the disk gets for a step, roughly
     environment: str = "libraries"
+    backdrop: str = None  # what is slow around it, at no cost, when it has no fault
 
 
 def tensorflow(script, faults, **rest):
@@ -51,4 +54,8 @@ LOOPS = {
     "tf_data_cache": tensorflow("tf_data", ("cpu",), workers=2, variant="cache"),
     "keras": tensorflow("fit_keras", FILES, workers=2),
     "jax": tensorflow("jax_generator", ANY),
+}
+DRAWN = list(LOOPS)
+LOOPS |= {
+    name: Loop(**{"format": "images", "faults": (), **loop}) for name, (loop, _) in REPORTED.items()
 }

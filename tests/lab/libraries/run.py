@@ -10,6 +10,7 @@ from lab.clock import Clock
 from lab.lab import SETTLE_SECONDS, Lab
 from lab.libraries.catalogue import LOOPS
 from lab.libraries.faults import BUCKET, FAULTS, preparation_ms
+from lab.libraries.reported_faults import REPORTED_FAULTS
 from lab.system import CACHE, run, wait_for, with_etc
 from lab.truth import Expected, JobTruth
 
@@ -108,7 +109,7 @@ def run_case(case, seconds, stem):
         proxies = {name: "" for name in os.environ if name.lower().endswith("_proxy")}
         lab.variables = {**proxies, **OFFLINE, "HOME": home, "HF_HOME": home}
         make_data(lab, case)
-        fault = FAULTS[case.fault](lab, case)
+        fault = (FAULTS | REPORTED_FAULTS)[case.fault or LOOPS[case.loop].backdrop](lab, case)
         if fault.slow_down and LOOPS[case.loop].script in READ_FAR_AHEAD:
             fault.slow_down(1)
         command = command_of(lab, case, fault, truth)
