@@ -65,11 +65,19 @@ static __always_inline bool fetches_input(struct task_struct* task) {
   return (leader->flags & PF_FORKNOEXEC) || STARTS_WITH(leader->comm, "pt_data_worker");
 }
 
-// A server that hangs at its first request is never read from, so requests are looked at too.
-static __always_inline void note_writer(struct ws_connection* connection) {
-  if (connection->fetches || connection->peer != WS_OTHER_PEERS) return;
+// A server that hangs at its first request is never read from, so requests are looked at too. And
+// the iterator cannot tell which thread uses a connection, so its first writer takes it over.
+static __always_inline void note_writer(struct ws_connection* connection,
+                                        const struct tcp_sock* tcp) {
+  const bool is_turned_away = !connection->fetches && connection->peer == WS_OTHER_PEERS;
+  const bool is_first = !connection->sent_ns && connection->owner &&
+                        BPF_CORE_READ(tcp, write_seq) != connection->written;
+  if (!is_turned_away && !is_first) return;
   struct task_struct* task = bpf_get_current_task_btf();
-  if (as_owner(task) == connection->owner && fetches_input(task)) mark_as_fetching(connection);
+  const __u32 writer = as_owner(task);
+  if (is_first && writer) connection->owner = writer;
+  if (is_turned_away && writer == connection->owner && fetches_input(task))
+    mark_as_fetching(connection);
 }
 
 SEC("tp_btf/net_dev_queue")
@@ -80,7 +88,7 @@ int BPF_PROG(note_queue, struct sk_buff* skb) {
   __u64 now = 0;
   if (connection) {
     now = bpf_ktime_get_ns();
-    note_writer(connection);
+    note_writer(connection, (const void*)sk);
     struct ws_peer* peer = peer_of(connection);
     if (peer) note_sending(connection, peer, (const void*)sk, now);
   }

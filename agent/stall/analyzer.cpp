@@ -89,7 +89,9 @@ JobPeriod account_job(const Tracker& tracker, const Job& job, Span span,
     period.number = rank.number;
     period.label = rank.label;
     const Process& process = tasks.processes.at(rank.pid);
-    period.has_stacks = tasks.threads.at(rank.trainer).is_clocked;
+    const Thread& trainer = tasks.threads.at(rank.trainer);
+    period.has_loader = rank.has_loader || trainer.code.takes_batches();
+    period.has_stacks = trainer.is_clocked;
     period.why_no_stacks = process.why_no_stacks;
     if (rank.training)
       period.startup_seconds = to_seconds(Span{process.launched, rank.training->start}.length());

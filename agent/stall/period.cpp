@@ -35,6 +35,7 @@ void append_gpus(JobGpus& total, const JobGpus& later) {
 void append_rank(RankPeriod& total, const RankPeriod& later) {
   if (later.startup_seconds && !total.startup_seconds) total = {};  // that was its start-up
   total.startup_seconds = later.startup_seconds;
+  total.has_loader |= later.has_loader;
   total.has_stacks |= later.has_stacks;
   total.why_no_stacks = later.why_no_stacks;
   total.number = later.number;

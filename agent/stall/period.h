@@ -58,6 +58,7 @@ struct RankPeriod {
   std::optional<std::uint32_t> number;
   std::uint32_t label = 0;
   std::size_t workers = 0;
+  bool has_loader = false;
   bool has_stacks = false;                // of its trainer, asleep and running
   std::string why_no_stacks;              // if it is Python
   std::optional<double> startup_seconds;  // before its first batch, which are left out

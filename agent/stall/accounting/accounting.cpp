@@ -139,10 +139,7 @@ class Accountant {
       add(TimePart::compute, {}, rest);
     }
 
-    if (is_channel_wait(wait.kind) || wait.kind == WaitKind::socket) {
-      ledger_.other_waits +=
-          parts[TimePart::compute] + parts[TimePart::other_ranks] + parts[TimePart::unexplained];
-    }
+    if (hangs) ledger_.hanging += sleep.seconds;
     return largest_first(parts)[0].first;
   }
 

@@ -52,7 +52,7 @@ Ledger& Ledger::operator+=(const Ledger& other) {
   ran += other.ran;
   ran_for_input += other.ran_for_input;
   cpu_denied += other.cpu_denied;
-  other_waits += other.other_waits;
+  hanging += other.hanging;
   guessed += other.guessed;
   add_all(outsiders, other.outsiders);
   names.insert(other.names.begin(), other.names.end());

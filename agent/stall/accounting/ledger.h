@@ -79,9 +79,9 @@ struct Ledger : TimeSplit {
   // The trainer.
   double ran = 0;
   double ran_for_input = 0;
-  double cpu_denied = 0;   // waits for a CPU, outside the losses
-  double other_waits = 0;  // for a GPU, other ranks or threads that are not the loader's
-  double guessed = 0;      // of the losses: laid to work that only went on at the same time
+  double cpu_denied = 0;  // waits for a CPU, outside the losses
+  double hanging = 0;     // in long waits that nothing has ended, whatever their part
+  double guessed = 0;     // of the losses: laid to work that only went on at the same time
   std::map<Tid, double> stall_by_worker;
   std::map<Pid, double> outsiders;             // that its waits led to or through
   std::map<std::uint32_t, std::string> names;  // of the activities' owners

@@ -10,20 +10,6 @@ namespace {
 // input.
 constexpr double kWriterShare = 0.02;
 
-// A peer that is sent this many bytes more than it returns is taking an upload, not requests.
-constexpr std::uint64_t kLargerThanAnyRequest = 256 << 10;
-// A metrics server's replies are far smaller than this, and a store's seldom are.
-constexpr std::uint64_t kSmallestSample = 4 << 10;
-
-bool is_upload(const Traffic& traffic) {
-  return traffic.sent > traffic.received + kLargerThanAnyRequest;
-}
-
-bool is_download(const Traffic& traffic) {
-  return traffic.received > traffic.sent &&
-         traffic.received >= kSmallestSample * std::max<std::uint64_t>(traffic.replies, 1);
-}
-
 }  // namespace
 
 std::optional<TimePart> part_for(Phase phase) {
@@ -63,8 +49,8 @@ Phase Purposes::of_thread(Tid tid, Phase awaited_in) const {
   const auto [entry, is_new] = known_.try_emplace(tid);
   if (is_new) entry->second = work_out(tasks_.threads.at(tid));
   // Roles are inferred, so they count only where the trainer's stacks do not show its loader.
-  const bool is_by_role = !part_for(entry->second) && rank_.is_loader(tid) &&
-                          awaited_in != Phase::compute &&
+  const bool may_compute = awaited_in == Phase::compute && trainer_.woken_by.contains(tid);
+  const bool is_by_role = !part_for(entry->second) && rank_.is_loader(tid) && !may_compute &&
                           (is_input(awaited_in) || !shows_its_loader_);
   return is_by_role ? Phase::loading : entry->second;
 }
@@ -93,11 +79,11 @@ TimePart Purposes::part_of_socket(std::optional<Phase> phase, const Wait& wait,
     return TimePart::other_ranks;
   // One store can take both reads and checkpoints, so the tick decides if it can.
   Traffic traffic = peer ? Traffic::of(*peer) : Traffic{};
-  if (!is_upload(traffic) && !is_download(traffic)) traffic = value_in(tasks_.traffic, id);
-  if (is_download(traffic)) return TimePart::input;
+  if (!traffic.is_upload() && !traffic.is_download()) traffic = value_in(tasks_.traffic, id);
+  if (traffic.is_download()) return TimePart::input;
 
   // Collectives over TCP look like uploads, or arrive on connections that have no peer.
-  const bool uploads = is_upload(traffic) || wait.has(Mark::sends);
+  const bool uploads = traffic.is_upload() || wait.has(Mark::sends);
   const bool in_own_code =
       phase == Phase::none && id != 0 && tasks_.threads.at(lead.thread).code.is_python();
   if (rank_.in_lockstep && !in_own_code && (has_loader_ || uploads || id == 0))

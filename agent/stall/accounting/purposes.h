@@ -28,7 +28,8 @@ class Purposes {
            Span tick);
 
   // By its name, its stacks, its writes, or its role in the rank. `awaited_in` is the trainer's
-  // phase. One pool can serve both a loader and a compiled step, so a role says nothing in a step.
+  // phase. One pool can serve both a loader and a compiled step, so in a step the role of a thread
+  // that wakes the trainer says nothing.
   Phase of_thread(Tid tid, Phase awaited_in) const;
 
   // `phase` is that of the trainer's stack, and is absent where that is not known.

@@ -80,12 +80,11 @@ TimeByState SocketWaits::of_sleep(Tid tid, const Wait& wait, double seconds) con
     seconds *= awaited.share_of_events;
     if (seconds <= 0) return {};
   }
-  if (awaited.shares.empty()) {
-    // The waker says what a wait over loopback was for.
-    return wait.who != 0 ? TimeByState() : TimeByState{{{State::socket}, seconds}};
-  }
+  // The waker says what a wait over loopback was for.
+  if (awaited.shares.empty() && wait.who == 0) return {{{State::socket}, seconds}};
   TimeByState by_state;
   for (const auto& [id, part] : awaited.shares) {
+    if ((wait.detail & kEventsSite) != 0 && value_in(tasks_.traffic, id).may_be_chatter()) continue;
     by_state[{.state = State::socket, .stuck = wait.longest >= kStuck, .peer = id}] =
         seconds * part;
   }

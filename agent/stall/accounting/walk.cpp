@@ -52,7 +52,12 @@ Leads Walk::follow(const Sleep& sleep, Phase phase, bool may_hang) {
   chain_ = {rank_.trainer};
   followed_seconds_ = sleep.seconds;
   phase_ = phase;
-  return of_sleep(sleep, {.may_guess = may_hang || part_for(phase)});
+  servers_.clear();
+  const Way way{.may_guess = may_hang || part_for(phase)};
+  Leads leads = of_sleep(sleep, way);
+  if (way.may_guess && !servers_.empty())
+    add_all(leads, of_busy_processes(sleep, sleep.seconds - total_of(leads), servers_, way));
+  return leads;
 }
 
 Lead Walk::lead_of(Tid tid, Activity activity) const {
@@ -84,7 +89,7 @@ Leads Walk::of_sleep(const Sleep& sleep, Way way) {
 
   Leads leads;
   if (wait.kind == WaitKind::timer && way.may_guess && is_polling(sleep))
-    leads = of_busy_processes(sleep, sleep.seconds);
+    leads = of_busy_processes(sleep, sleep.seconds, {}, way);
   if (wait.stranger() != 0) note_outsider(wait.stranger(), way);
   const State state =
       wait.kind == WaitKind::memory ? State::memory : work_.unnamed_state(sleep.slice);
@@ -106,6 +111,7 @@ Leads Walk::of_waker(Tid tid, const Sleep& sleep, Way way) {
     return whole(State::startup);  // the end of an epoch
   }
   if (thread->latest.is_outsider()) note_outsider(thread->latest.pid, way);
+  if (sleep.wait.kind == WaitKind::socket) servers_.insert(thread->latest.pid);
   way.may_guess |= part_for(purpose).has_value();
 
   Leads found;
@@ -271,11 +277,11 @@ Leads Walk::of_unanswered(const Sleep& sleep, Way way) {
   }
   // A thread that has not yet timed out does not poll, and may well be idle.
   const bool may_be_idle = tid != rank_.trainer && sleep.wait.kind == WaitKind::channel;
-  if (way.may_guess && !may_be_idle) add_all(leads, of_busy_processes(sleep, rest()));
+  if (way.may_guess && !may_be_idle) add_all(leads, of_busy_processes(sleep, rest(), {}, way));
   return leads;
 }
 
-Leads Walk::of_busy_processes(const Sleep& sleep, double seconds) {
+Leads Walk::of_busy_processes(const Sleep& sleep, double seconds, std::set<Pid> around, Way way) {
   if (seconds <= 0) return {};
   const Tid sleeper = sleep.slice.tid;
   const Pid own = tasks_.threads.at(sleeper).latest.pid;
@@ -295,18 +301,26 @@ Leads Walk::of_busy_processes(const Sleep& sleep, double seconds) {
       if (!may_be_awaited(tid, pid)) continue;
       for (const auto& [activity, time] : work_.of_thread(tid, sleep.span)) {
         Lead lead = through(tid, lead_of(tid, activity));
-        lead.is_guess =
-            !activity.stuck && (sleep.wait.kind == WaitKind::timer ||
-                                (sleep.wait.kind == WaitKind::unanswered && pid != own));
+        lead.is_guess = !activity.stuck && sleep.wait.kind != WaitKind::channel &&
+                        (sleep.wait.kind != WaitKind::unanswered || pid != own);
         leads[lead] += time;
       }
     }
-    if (total_of(leads) >= kBusyThroughout * to_seconds(sleep.span.length())) add_all(found, leads);
+    if (total_of(leads) < kBusyThroughout * to_seconds(sleep.span.length())) return;
+    add_all(found, leads);
+    if (process->is_outsider) note_outsider(pid, way);
   };
   add_if_busy(own);
   if (total_of(found) < seconds) {
-    std::set<Pid> others = tasks_.processes.at(own).woken_by;
-    others.insert(job_.processes.begin(), job_.processes.end());
+    around.insert(own);
+    std::set<Pid> others = job_.processes;
+    for (const Pid pid : around) {
+      const Process& process = tasks_.processes.at(pid);
+      others.insert(pid);
+      others.insert(process.woken_by.begin(), process.woken_by.end());
+      for (const auto& [stranger, when] : process.strangers)
+        outsiders_[stranger] += way.weight * seconds;
+    }
     others.erase(own);
     std::ranges::for_each(others, add_if_busy);
   }

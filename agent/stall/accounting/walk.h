@@ -13,8 +13,9 @@
 // thread polls, the wait is laid to the processes around it that were busy throughout. That is a
 // guess.
 //
-// A FUSE daemon serves many at once, and the thread that replies need not be the one that waited.
-// So its threads are pooled, and each wait on the mount takes its share of what they waited for.
+// A server has many requests at once, and the thread that replies need not be the one that waited.
+// So what a walk over loopback leaves open is guessed in the same way. A FUSE daemon's threads are
+// always pooled, and each wait on its mount takes its share of what they waited for.
 //
 // Limit: sleeps of under 5 ms have no order within a slice, so there the walk is proportional.
 #pragma once
@@ -67,7 +68,8 @@ class Walk {
   Leads of_gil_wait(const Sleep& sleep);
   Leads of_unanswered(const Sleep& sleep, Way way);
   Leads of_waker(Tid tid, const Sleep& sleep, Way way);
-  Leads of_busy_processes(const Sleep& sleep, double seconds);
+  // Among the sleeper's process, the job's, those `around`, and any that wake them.
+  Leads of_busy_processes(const Sleep& sleep, double seconds, std::set<Pid> around, Way way);
 
   const Leads& behind_mount(DeviceId filesystem, Pid daemon);
   Tid next_waker(const Slice& slice, const Wait& wait) const;
@@ -87,6 +89,7 @@ class Walk {
   Span tick_;
 
   std::vector<Tid> chain_;
+  std::set<Pid> servers_;  // that this sleep has led to over loopback
   double followed_seconds_ = 0;
   Phase phase_ = Phase::none;
   std::map<DeviceId, Leads> mounts_;  // as shares of each wait

@@ -118,16 +118,23 @@ class RoleFinder {
     return !child.facts.holds_gpu || owner.facts.holds_gpu;
   }
 
+  bool saves(const Process& child) const {
+    const Thread* thread = find_in(tasks_.threads, child.pid);
+    if (!thread) return false;
+    const ThreadTime time = thread->usage();
+    return thread->code.has_been_in(Phase::checkpoint) ||
+           time.bulk_writes > time.input_waits + time.ran;
+  }
+
   bool serves_only_siblings(const Process& child, const Process& owner) const {
     return !child.woke.contains(owner.pid) && !owner.woke.contains(child.pid) &&
-           std::ranges::any_of(tree_.children(owner.pid), [&](Pid sibling) {
-             return keeps_waking(child, process(sibling));
-           });
+           std::ranges::any_of(tree_.children(owner.pid),
+                               [&](Pid sibling) { return keeps_waking(child, process(sibling)); });
   }
 
   bool is_worker(const Process& child, const Process& owner) const {
     if (child.leader.name == kWorkerName) return true;
-    if (!may_serve(child, owner)) return false;
+    if (!may_serve(child, owner) || saves(child)) return false;
     if (owner.had_named_workers) {
       // This loader names its workers, so a child without the name can only be a new one.
       const Nanos start = child.facts.launch == Launch::plain ? kLongestFork : kLongestStart;

@@ -9,7 +9,9 @@ namespace {
 // A server that asks a broker for work waits this long or more, and is sent less than this in all.
 // A trainer whose store is that slow is sent far more.
 constexpr Nanos kLongPoll = kSecond;
-constexpr std::uint64_t kNoData = 4096;
+constexpr std::uint64_t kNoData = Traffic::kSmallestSample;
+
+constexpr std::size_t kMostStrangers = 64;  // bounds memory
 
 }  // namespace
 
@@ -92,11 +94,14 @@ void TaskTable::add_slice(const Slice& slice) {
   thread->finished.add(slice);
   thread->sites.add(slice);
   for (const Wait& wait : slice.waits) {
+    Process& process = processes.at(thread->latest.pid);
+    if (wait.stranger() != 0 && process.strangers.size() < kMostStrangers)
+      process.strangers[wait.stranger()] = slice.end;
     Thread* waker = find_in(threads, wait.waker());
     if (!waker || wait.count == 0 || wait.has(Mark::gil)) continue;
     const Pid from = waker->latest.pid;
-    const Pid to = thread->latest.pid;
-    if (from != to) processes.at(to).woken_by.insert(from);
+    const Pid to = process.pid;
+    if (from != to) process.woken_by.insert(from);
     if (wait.kind != WaitKind::thread) continue;
     thread->woken_by[wait.who].add(wait, slice.end);
     waker->sites.note_work();
@@ -143,7 +148,8 @@ void TaskTable::add(const Frame& frame) {
   for (const auto& [key, waited] : frame.node.remote.flows) {
     Thread* thread = find_in(threads, key.owner);
     if (!thread) continue;
-    thread->peer_waits = std::max(thread->peer_waits, waited);
+    if (!value_in(traffic, key.peer).may_be_chatter())
+      thread->peer_waits = std::max(thread->peer_waits, waited);
     thread->peer_bytes = std::max(thread->peer_bytes, value_in(traffic, key.peer).received);
   }
   if (frame.stacks) add_stacks(*frame.stacks);
@@ -159,6 +165,9 @@ void TaskTable::drop_before(Nanos time) {
     thread.timeline.drop_before(time);
     thread.code.drop_before(time - kAfterlife);
     if (thread.latest.exited && thread.latest.exited + kAfterlife < time) gone.push_back(tid);
+  }
+  for (auto& [pid, process] : processes) {
+    std::erase_if(process.strangers, [&](const auto& e) { return e.second + kAfterlife < time; });
   }
   if (gone.empty()) return;
   for (const Tid tid : gone) remove_thread(tid);

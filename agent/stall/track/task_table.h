@@ -9,6 +9,7 @@
 #include "stall/track/call_sites.h"
 #include "stall/track/code_history.h"
 #include "stall/track/timeline.h"
+#include "stall/track/traffic.h"
 
 namespace whystall {
 
@@ -57,7 +58,8 @@ struct Process {
   ProcessFacts facts;
   std::set<Tid> threads;
   std::map<Pid, Contact> woke;
-  std::set<Pid> woken_by;  // over sockets too
+  std::set<Pid> woken_by;          // over sockets too
+  std::map<Pid, Nanos> strangers;  // that have woken it lately, and when
   bool is_outsider = false;
   bool has_stacks = false;
   std::string why_no_stacks;  // if it is Python
@@ -70,17 +72,6 @@ struct Process {
   bool is_surely_no_rank = false;  // so a loader of its own does not make it one
   Nanos first_batch = 0;
   std::optional<std::uint32_t> rank_label;
-};
-
-// With one TCP peer.
-struct Traffic {
-  std::uint64_t sent = 0;
-  std::uint64_t received = 0;
-  std::uint64_t replies = 0;
-
-  static Traffic of(const PeerCounters& peer) {
-    return {peer.bytes_sent, peer.bytes_received, peer.first_byte.count()};
-  }
 };
 
 struct TaskTable {

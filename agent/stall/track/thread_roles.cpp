@@ -13,7 +13,7 @@ constexpr std::string_view kDaliPrefix = "[DALI]";
 constexpr double kInputWaitShare = 0.02;
 constexpr double kInputBytesPerSecond = 128 << 10;
 
-// A main thread that runs or waits for other threads for less of its time may only be supervising.
+// A thread that runs or waits for other threads for less of its time may only be supervising.
 constexpr double kActiveShare = 0.05;
 
 // Any thread can meet a worker once or twice, as at a driver's lock. That counts only in a thread
@@ -21,14 +21,16 @@ constexpr double kActiveShare = 0.05;
 constexpr std::uint64_t kFewestHandOffs = 3;
 constexpr std::uint64_t kFewWakeUps = 20;
 
-bool reads_input(const Thread& thread, Nanos now) {
+bool makes_batches(const Thread& thread, Nanos now) {
   if (thread.code.has_been_in(Phase::checkpoint) || thread.code.has_been_in(Phase::logging))
     return false;
   const Nanos until = thread.latest.exited ? thread.latest.exited : now;
   // At least a second, or one read by a new thread would look like a high rate.
   const Nanos watched = std::max(until - thread.watched_since, kSecond);
   const std::uint64_t bytes = thread.latest.read_chars - thread.read_chars_before;
-  return ratio(thread.usage().input_waits, watched) >= kInputWaitShare ||
+  const bool runs_python = thread.code.is_python() && !thread.code.has_been_in(Phase::compute) &&
+                           ratio(thread.usage().ran, watched) >= kActiveShare;
+  return runs_python || ratio(thread.usage().input_waits, watched) >= kInputWaitShare ||
          ratio(bytes, to_seconds(watched)) >= kInputBytesPerSecond;
 }
 
@@ -118,7 +120,7 @@ void find_worker_threads(Rank& rank, const TaskTable& tasks, Nanos now) {
       rank.workers.empty() ? threads_in_reach(rank, tasks) : std::set<Tid>();
   for (const Tid tid : tasks.processes.at(rank.pid).threads) {
     const Thread& thread = tasks.threads.at(tid);
-    const bool inferred = in_reach.contains(tid) && reads_input(thread, now);
+    const bool inferred = in_reach.contains(tid) && makes_batches(thread, now);
     if (tid != rank.trainer && (inferred || thread.latest.name.starts_with(kDaliPrefix))) {
       rank.add_worker({.loop = tid, .threads = {tid}});
     }

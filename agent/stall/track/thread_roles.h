@@ -4,7 +4,7 @@
 // it is the main thread, unless that idles while another takes batches or forks the workers.
 //
 // The walk needs no roles to follow a wait. They only say that a wait is for input where no stack
-// does, and whose work to report. A worker thread is one that reads input, and
+// does, and whose work to report. A worker thread is one that reads input or runs Python, and
 // whose wake-ups lead to the trainer. A relay keeps exchanging wake-ups with worker processes.
 #pragma once
 

@@ -236,8 +236,8 @@ Verdict judge_without_words(const RankPeriod& rank, double threshold) {
   const Ledger& ledger = rank.ledger;
   const double explained = rank.lost() - ledger.of(TimePart::unexplained);
   if (explained < threshold * ledger.observed && ledger.ran < kDidNotRun * ledger.observed) {
-    if (rank.workers == 0) return idle_verdict();
-    if (ledger.other_waits > kNearlyAlways * ledger.observed) return hung_verdict();
+    if (!rank.has_loader) return idle_verdict();
+    if (ledger.hanging > kNearlyAlways * ledger.observed) return hung_verdict();
   }
   if (rank.is_stalled(threshold)) return {.causes = rank_causes(rank)};
   return {.healthy = true};

@@ -9,4 +9,6 @@ def run(lab):
     store = lab.store()
     job = store.job(f"http://{SERVER}:8080", shard_samples=16)
     store.slow_down(400)
-    lab.expect(job, "endpoint_saturation/slow_server", subject=f"{SERVER}:8080")
+    # No wake-up ties the polling to the download.
+    subject = f"{SERVER}:8080"
+    lab.expect(job, "endpoint_saturation/slow_server", subject=subject, confidence="medium")
