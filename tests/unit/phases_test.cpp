@@ -94,6 +94,11 @@ TEST(HomeMadeLoaders, AGeneratorThatHoldsTheWholeLoopIsNone) {
   EXPECT_EQ(only_job(play).whole.stall_ratio, 0);
 }
 
+TEST(HomeMadeLoaders, AContextManagerIsNone) {
+  const Function leave{"contextlib.py", "_GeneratorContextManager.__exit__"};
+  EXPECT_EQ(running_in({own("main"), leave, own("timed", true)}).whole.stall_ratio, 0);
+}
+
 TEST(HomeMadeLoaders, AFunctionThatReadsIsOneWithAllItsWork) {
   Play play = lone_trainer();
   Play::each_step(4, [&](int t) {
@@ -114,6 +119,44 @@ TEST(Phases, AWaitInACompiledStepIsInputOnlyAsFarAsItLeadsToReading) {
     play.run(101, t + 61, t + 100);
   });
   EXPECT_NEAR(only_job(play).whole.stall_ratio, 0.6, kNear);
+}
+
+// Each step is preceded by 60 ms of sleep, in so many pieces, while a thread reads.
+JobReport sleeping_in(int pieces) {
+  Play play = lone_trainer();
+  play.thread(101, kTrainer, "python");
+  Play::each_step(4, [&](int t) {
+    for (int ms = 0; ms < 60; ms += 60 / pieces)
+      play.wait(kTrainer, t + ms, t + ms + 60 / pieces, asleep(WaitKind::timer), {own("main")});
+    play.run(kTrainer, t + 60, t + 100, forward());
+    play.wait(101, t, t + 100, on_file(WaitKind::read, kLocal));
+  });
+  return only_job(play);
+}
+
+TEST(Phases, ALoopThatPollsWaitsAndOneThatSleepsOnceSteps) {
+  EXPECT_NEAR(sleeping_in(6).whole.stall_ratio, 0.6, kNear);
+  EXPECT_TRUE(sleeping_in(1).verdict.healthy);
+}
+
+// The step waits for a line of threads, of which the last does nothing but run.
+double stall_behind(Tid threads) {
+  Play play = lone_trainer();
+  for (Tid tid = kTrainer + 1; tid <= kTrainer + threads; ++tid)
+    play.thread(tid, kTrainer, "python");
+  Play::each_step(4, [&](int t) {
+    play.run(kTrainer, t, t + 20, forward());
+    play.wait(kTrainer, t + 20, t + 100, ended_by(kTrainer + 1), forward());
+    for (Tid tid = kTrainer + 1; tid < kTrainer + threads; ++tid)
+      play.wait(tid, t, t + 100, ended_by(tid + 1));
+    play.run(kTrainer + threads, t, t + 100);
+  });
+  return only_job(play).whole.stall_ratio;
+}
+
+TEST(Phases, ACompiledStepsPoolsComputeAndAPipelineBehindThemLoads) {
+  EXPECT_EQ(stall_behind(2), 0);
+  EXPECT_NEAR(stall_behind(4), 0.8, kNear);
 }
 
 TEST(Phases, TheTrainerIsTheThreadThatTakesBatchesAndSteps) {

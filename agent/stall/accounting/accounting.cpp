@@ -93,6 +93,13 @@ class Accountant {
            std::max(wait.longest, trainer_.sites.time_out_before(wait)) >= kStuck;
   }
 
+  // A trainer that has no other step takes its steps by the clock, however quickly they follow.
+  bool polls(const Wait& wait) const {
+    const CallSite* site = wait.kind == WaitKind::timer ? trainer_.sites.find(wait) : nullptr;
+    return site && site->is_polled() &&
+           (trainer_.code.has_been_in(Phase::compute) || trainer_.sites.naps_elsewhere(wait));
+  }
+
   // Returns the part that got most of it.
   TimePart add_sleep(const Sleep& sleep, TimeSplit& split) {
     const Wait& wait = sleep.wait;
@@ -107,9 +114,10 @@ class Accountant {
     }
 
     const bool hangs = may_hang(wait);
+    const bool is_waiting = hangs || (in == Phase::none && polls(wait));
     Leads leads;
-    if (in != Phase::ranks && (shown || wait.kind != WaitKind::timer))
-      leads = walk_.follow(sleep, in, hangs);
+    if (in != Phase::ranks && (shown || is_waiting || wait.kind != WaitKind::timer))
+      leads = walk_.follow(sleep, in, is_waiting);
     const double rest = sleep.seconds - total_of(leads);
 
     // What has no purpose of its own goes with the rest of the wait, unless the trainer computes.
@@ -133,7 +141,7 @@ class Accountant {
       add(purposes_.part_of(phase, as_answered, lead), lead, seconds);
     };
     for (const auto& [lead, seconds] : leads) add_lead(lead, seconds);
-    if (shown || hangs || is_answered) {
+    if (shown || is_waiting || is_answered) {
       add_lead({.thread = rank_.trainer}, rest);
     } else {
       add(TimePart::compute, {}, rest);

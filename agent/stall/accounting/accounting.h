@@ -6,8 +6,8 @@
 // where it ends (purposes.h). And why does that take so long? The walk says (walk.h). Work that the
 // trainer does not wait for is never charged: prefetch hid it.
 //
-// Limits: outside a loader, a sleep by the clock or one that an interrupt ends is taken for the
-// step, since a wait for a GPU looks the same. Without stacks, so is all of the trainer's running.
+// Limits: outside a loader, a sleep that no task ends is taken for the step unless it polls,
+// since a wait for a GPU looks the same. Without stacks, so is all of the trainer's running.
 #pragma once
 
 #include <functional>

@@ -48,10 +48,11 @@ Purposes::Purposes(const TaskTable& tasks, const Job& job, const Rank& rank,
 Phase Purposes::of_thread(Tid tid, Phase awaited_in) const {
   const auto [entry, is_new] = known_.try_emplace(tid);
   if (is_new) entry->second = work_out(tasks_.threads.at(tid));
-  // Roles are inferred, so they count only where the trainer's stacks do not show its loader.
-  const bool may_compute = awaited_in == Phase::compute && trainer_.woken_by.contains(tid);
-  const bool is_by_role = !part_for(entry->second) && rank_.is_loader(tid) && !may_compute &&
-                          (is_input(awaited_in) || !shows_its_loader_);
+  // Roles are inferred, so in the trainer's own code they count only if it shows no loader.
+  const bool trusts_role = awaited_in == Phase::compute
+                               ? !trainer_.woken_by.contains(tid)
+                               : is_input(awaited_in) || !shows_its_loader_;
+  const bool is_by_role = !part_for(entry->second) && rank_.is_loader(tid) && trusts_role;
   return is_by_role ? Phase::loading : entry->second;
 }
 
@@ -90,7 +91,10 @@ TimePart Purposes::part_of_socket(std::optional<Phase> phase, const Wait& wait,
     return TimePart::other_ranks;
   if (phase == Phase::compute) return TimePart::compute;
   if (uploads) return TimePart::checkpoint;
-  if (has_loader_) return TimePart::overhead;
+  // Where the only loader is some of the process's threads, this thread is likely one of them.
+  const bool is_a_loader_thread =
+      lead.thread != rank_.trainer && !shows_its_loader_ && rank_.processes.size() == 1;
+  if (has_loader_ && !is_a_loader_thread) return TimePart::overhead;
   return trainer_.awaits_work() ? TimePart::unexplained : TimePart::input;
 }
 

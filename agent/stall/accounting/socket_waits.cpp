@@ -16,6 +16,16 @@ bool was_heard(PeerId id, const RemoteCounters& tick) {
   return peer && peer->was_heard();
 }
 
+bool sleeps_on_sockets(const Thread& thread, Span tick) {
+  bool found = false;
+  thread.timeline.visit(tick, [&](const Slice& slice, double) {
+    found |= std::ranges::any_of(slice.waits, [](const Wait& wait) {
+      return wait.kind == WaitKind::socket || wait.awaits_events();
+    });
+  });
+  return found;
+}
+
 }  // namespace
 
 std::map<PeerId, double> shares_of_peers(const std::map<PeerId, double>& waited,
@@ -44,7 +54,8 @@ const SocketWaits::Awaited& SocketWaits::awaited_by(Tid tid) const {
   if (!added) return awaited;
 
   const Thread& thread = tasks_.threads.at(tid);
-  auto waited = counters_.seconds_waited_by(tid);
+  const auto own = counters_.seconds_waited_by(tid);
+  auto waited = own;
   if (total_of(waited) <= 0) {
     // A connection belongs to the last thread that read from it. If it hangs, that may still be
     // another thread of the process than the one that now waits.
@@ -53,6 +64,12 @@ const SocketWaits::Awaited& SocketWaits::awaited_by(Tid tid) const {
         if (seconds > 0 && !was_heard(id, counters_)) waited[id] += seconds;
       }
     }
+  }
+  // One that was made before watching began is the main thread's until another uses it.
+  const Thread* main = find_in(tasks_.threads, thread.latest.pid);
+  if (main && main != &thread && !sleeps_on_sockets(*main, tick_)) {
+    for (const auto& [id, seconds] : counters_.seconds_waited_by(thread.latest.pid))
+      waited[id] = std::max(waited[id], value_in(own, id) + seconds);
   }
   awaited.shares = shares_of_peers(waited, counters_);
 

@@ -48,12 +48,12 @@ bool is_throttled(const Process& process, const NodeCounters& counters) {
 
 }  // namespace
 
-Leads Walk::follow(const Sleep& sleep, Phase phase, bool may_hang) {
+Leads Walk::follow(const Sleep& sleep, Phase phase, bool is_waiting) {
   chain_ = {rank_.trainer};
   followed_seconds_ = sleep.seconds;
   phase_ = phase;
   servers_.clear();
-  const Way way{.may_guess = may_hang || part_for(phase)};
+  const Way way{.may_guess = is_waiting || part_for(phase)};
   Leads leads = of_sleep(sleep, way);
   if (way.may_guess && !servers_.empty())
     add_all(leads, of_busy_processes(sleep, sleep.seconds - total_of(leads), servers_, way));

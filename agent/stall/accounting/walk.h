@@ -46,8 +46,8 @@ class Walk {
         tick_(tick) {}
 
   // For a sleep of the trainer in that phase. They add up to its length or less. Guesses are made
-  // only for one that is known to wait for something, or that may be a hang.
-  Leads follow(const Sleep& sleep, Phase phase, bool may_hang);
+  // only if the phase or the caller says that it waits for something, and so is not the step.
+  Leads follow(const Sleep& sleep, Phase phase, bool is_waiting);
 
   // The thread that a sleep is for, as far as that is known, or 0.
   Tid awaited_in(const Slice& slice, const Wait& wait) const;

@@ -1,6 +1,7 @@
 #include "stall/track/call_sites.h"
 
 #include "base/maps.h"
+#include "base/numbers.h"
 
 namespace whystall {
 namespace {
@@ -11,9 +12,46 @@ constexpr std::size_t kMostCallSites = 256;
 // Going round a loop that only waits again takes far less CPU time than this.
 constexpr Nanos kWorkBetweenWaits = 2 * kMillisecond;
 
+// A loop that polls only checks a file or a flag between its sleeps. It sleeps several times for
+// each thing that it waits for, while a timed step is followed by work.
+constexpr Nanos kOneCheck = 300 * kMicrosecond;
+constexpr double kMostlyRepeated = 0.7;
+constexpr std::uint64_t kFewestNaps = 5;
+
 }  // namespace
 
-const CallSite* CallSites::find(const Wait& wait) const { return find_in(sites_, site_key(wait)); }
+bool CallSite::is_polled() const {
+  return naps >= kFewestNaps && ratio(repeated_naps, naps) >= kMostlyRepeated;
+}
+
+bool CallSites::naps_elsewhere(const Wait& wait) const {
+  return std::ranges::any_of(sites_, [&](const auto& entry) {
+    return entry.first != site_key(wait) && entry.second.naps > 0;
+  });
+}
+
+void CallSites::note_work() {
+  end_time_out(&CallSite::outlasted);
+  last_nap_.reset();
+}
+
+// Only a Python trainer's sleeps have a place, without which two loops cannot be told apart.
+void CallSites::count_naps(const Wait& wait) {
+  if (wait.kind != WaitKind::timer || !wait.place) return last_nap_.reset();
+  CallSite& site = sites_[site_key(wait)];
+  site.naps += wait.count;
+  if (ran_since_nap_ < wait.count * kOneCheck)
+    site.repeated_naps += wait.count - (last_nap_ == site_key(wait) ? 0 : 1);
+  last_nap_ = site_key(wait);
+  ran_since_nap_ = 0;
+}
+
+const CallSite* CallSites::find(const Wait& wait) const {
+  if (const CallSite* site = find_in(sites_, site_key(wait))) return site;
+  // It may have been learnt before stacks were read.
+  const CallSite* native = find_in(sites_, wait.site());
+  return native && native->last_place == 0 ? native : nullptr;
+}
 
 void CallSites::end_time_out(Nanos CallSite::*outcome) {
   if (!time_out_) return;
@@ -24,9 +62,11 @@ void CallSites::end_time_out(Nanos CallSite::*outcome) {
 
 void CallSites::add(const Slice& finished) {
   if (sites_.size() > kMostCallSites) sites_.clear();
-  if ((ran_since_ += finished.ran) >= kWorkBetweenWaits) note_work();
+  if ((ran_since_ += finished.ran) >= kWorkBetweenWaits) end_time_out(&CallSite::outlasted);
+  ran_since_nap_ += finished.ran;
   for (const Wait& wait : finished.waits) {
     if (wait.count == 0 || wait.has(Mark::gil)) continue;
+    if (wait.kind != WaitKind::metadata) count_naps(wait);  // that may be the check
     const bool is_renewal = time_out_ && site_key(*time_out_) == site_key(wait);
     end_time_out(is_renewal ? &CallSite::renewed : &CallSite::outlasted);
     if (is_file_wait(wait.kind)) continue;

@@ -16,6 +16,8 @@ constexpr std::size_t kMostFunctionsUsed = 2048;
 constexpr double kLeastOutside = 0.02;
 // A function that holds a whole epoch is entered again too, but seldom.
 constexpr std::uint64_t kFewestEntries = 3;
+// Any loop passes through small iterators. A loader is one that it waits in, or is often found in.
+constexpr std::uint64_t kFewestInLoader = 10;
 // An iterator may augment on the GPU. One that computes for most of its time trains.
 constexpr double kMostlyComputing = 0.5;
 
@@ -31,6 +33,8 @@ bool CodeHistory::is_loader(const UnknownFunction& function) const {
   return (is_left || has_the_steps_outside) &&
          ratio(use->computing, use->inside) < kMostlyComputing;
 }
+
+bool CodeHistory::has_own_loader() const { return in_own_loader_ >= kFewestInLoader; }
 
 Phase CodeHistory::phase_of(const StackMeaning& stack) const {
   const auto loads = [&](const UnknownFunction& function) { return is_loader(function); };
@@ -94,7 +98,7 @@ void CodeHistory::add(const StackSample& sample, const SharedMeaning& stack) {
   seen_[static_cast<std::size_t>(stack->phase)] = true;
   if (!sample.is_cut) count_callers(sample, *stack);
   const Phase phase = phase_of(*stack);
-  has_own_loader_ |= phase != stack->phase;
+  if (phase != stack->phase) in_own_loader_ += sample.sleep ? kFewestInLoader : 1;
   note_progress(sample, phase);
 }
 

@@ -41,12 +41,12 @@ class CodeHistory {
 
   bool is_python() const { return samples_ > 0; }
   bool has_been_in(Phase phase) const { return seen_[static_cast<std::size_t>(phase)]; }
-  bool takes_batches() const { return has_been_in(Phase::batch) || has_own_loader_; }
+  bool takes_batches() const { return has_been_in(Phase::batch) || has_own_loader(); }
   // It computes, or it paces itself by the clock outside its loader.
   bool steps() const { return steps_; }
   // Sure enough to make a rank of its process. A home-made loader's worker can iterate and sleep.
   bool trains() const {
-    return has_been_in(Phase::batch) ? steps_ : has_own_loader_ && has_been_in(Phase::compute);
+    return has_been_in(Phase::batch) ? steps_ : has_own_loader() && has_been_in(Phase::compute);
   }
 
   const std::string& entry() const { return entry_; }
@@ -65,6 +65,7 @@ class CodeHistory {
     bool sleeps = false;
   };
 
+  bool has_own_loader() const;
   bool is_loader(const UnknownFunction& function) const;
   void count_callers(const StackSample& sample, const StackMeaning& stack);
   void note_progress(const StackSample& sample, Phase phase);
@@ -75,7 +76,7 @@ class CodeHistory {
   std::vector<std::pair<Nanos, Phase>> phase_changes_;
   std::array<bool, static_cast<std::size_t>(Phase::importing) + 1> seen_{};
   std::uint64_t samples_ = 0;
-  bool has_own_loader_ = false;
+  std::uint64_t in_own_loader_ = 0;
   bool steps_ = false;
   Nanos first_step_ = 0;
   Nanos last_in_python_ = 0;

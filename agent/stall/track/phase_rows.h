@@ -56,6 +56,7 @@ inline constexpr PhaseRule kPhaseRows[] = {
     {Phase::ranks, "torch/nn/parallel/distributed.py", "_check_global_requires_backward_grad_sync"},
     {Phase::ranks, "torch/nn/parallel/distributed.py", "_match_all_reduce_for_bwd_pass"},
     {Phase::compute, "torch/nn/modules/module.py", "_call_impl _wrapped_call_impl"},
+    {Phase::compute, "torch/nn/modules/module.py", "parameters named_parameters named_modules"},
     {Phase::compute, "torch/nn/functional.py", ""},
     {Phase::compute, "torch/nn/utils/clip_grad.py", ""},
     {Phase::compute, "torch/_tensor.py", "backward"},

@@ -47,14 +47,16 @@ StackMeaning meaning_of(const Stacks& stacks, CallId innermost,
   for (const Call* call : std::span(own_frames.base(), calls.end())) {
     const Function& function = stacks.functions[call->function];
     // A tensor pickles itself with torch.save, whatever it is pickled for.
-    if (std::exchange(caller, function.plain_name()) == "__reduce__") break;
+    const std::string_view called_by = std::exchange(caller, function.plain_name());
+    if (called_by == "__reduce__") break;
     if (meaning.entry.empty() && !only_starts_threads(function))
       meaning.entry = function.name + " in " + std::string(last_component(function.file));
     const auto& [phase, unknown] = functions[call->function];
     if (phase == Phase::none) {
       // A transform is called as a module too, but with no code of the model's in between.
       in_model |= meaning.phase == Phase::compute;
-      if (meaning.phase == Phase::none) meaning.callers.push_back(unknown);
+      const bool is_a_context = called_by == "__enter__" || called_by == "__exit__";
+      if (meaning.phase == Phase::none && !is_a_context) meaning.callers.push_back(unknown);
     } else if (phase == Phase::compute || phase == Phase::ranks) {
       if (meaning.phase != Phase::ranks) meaning.phase = phase;
     } else if (phase == Phase::importing) {

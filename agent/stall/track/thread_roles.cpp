@@ -1,5 +1,7 @@
 #include "stall/track/thread_roles.h"
 
+#include <deque>
+
 #include "base/maps.h"
 #include "stall/track/library_threads.h"
 
@@ -16,21 +18,29 @@ constexpr double kInputBytesPerSecond = 128 << 10;
 // A thread that runs or waits for other threads for less of its time may only be supervising.
 constexpr double kActiveShare = 0.05;
 
+// A thread passes batches on if the loader ends more than this share of its waiting.
+constexpr double kRelayedShare = 0.5;
+
 // Any thread can meet a worker once or twice, as at a driver's lock. That counts only in a thread
 // that has done little else, such as one that lasts for a short epoch.
 constexpr std::uint64_t kFewestHandOffs = 3;
 constexpr std::uint64_t kFewWakeUps = 20;
 
-bool makes_batches(const Thread& thread, Nanos now) {
+// A step's own pools are one or two wake-ups from the trainer. A busy thread that is this far
+// away is at the far end of a pipeline's queues, as tf.data's are.
+constexpr int kPipelineLength = 4;
+
+bool makes_batches(const Thread& thread, bool ends_a_pipeline, Nanos now) {
   if (thread.code.has_been_in(Phase::checkpoint) || thread.code.has_been_in(Phase::logging))
     return false;
   const Nanos until = thread.latest.exited ? thread.latest.exited : now;
   // At least a second, or one read by a new thread would look like a high rate.
   const Nanos watched = std::max(until - thread.watched_since, kSecond);
   const std::uint64_t bytes = thread.latest.read_chars - thread.read_chars_before;
-  const bool runs_python = thread.code.is_python() && !thread.code.has_been_in(Phase::compute) &&
-                           ratio(thread.usage().ran, watched) >= kActiveShare;
-  return runs_python || ratio(thread.usage().input_waits, watched) >= kInputWaitShare ||
+  const bool may_decode =
+      ends_a_pipeline || (thread.code.is_python() && !thread.code.has_been_in(Phase::compute));
+  return (may_decode && ratio(thread.usage().ran, watched) >= kActiveShare) ||
+         ratio(thread.usage().input_waits, watched) >= kInputWaitShare ||
          ratio(bytes, to_seconds(watched)) >= kInputBytesPerSecond;
 }
 
@@ -96,34 +106,47 @@ void find_relays(Rank& rank, const TaskTable& tasks) {
   }
 }
 
-// The threads whose wake-ups lead to the trainer, through any number of others, and those that the
-// trainer itself keeps waking. A loader that stays ahead never wakes it.
-std::set<Tid> threads_in_reach(const Rank& rank, const TaskTable& tasks) {
-  std::set<Tid> reached;
-  for (std::vector<Tid> next{rank.trainer}; !next.empty();) {
-    const Thread& thread = tasks.threads.at(next.back());
-    next.pop_back();
-    for (const auto& [waker, contact] : thread.woken_by) {
-      if (may_load(waker, rank, tasks) && reached.insert(waker).second) next.push_back(waker);
+// The threads whose wake-ups lead to the trainer, with the fewest that it takes. A waker counts if
+// it has ended `least` of another's sleep.
+std::map<Tid, int> distances_to_trainer(const Rank& rank, const TaskTable& tasks, Nanos least) {
+  std::map<Tid, int> reached;
+  for (std::deque<Tid> next{rank.trainer}; !next.empty(); next.pop_front()) {
+    const int distance = value_in(reached, next.front()) + 1;
+    for (const auto& [waker, contact] : tasks.threads.at(next.front()).woken_by) {
+      if (contact.slept >= least && may_load(waker, rank, tasks) &&
+          reached.emplace(waker, distance).second) {
+        next.push_back(waker);
+      }
     }
-  }
-  for (const Tid tid : tasks.processes.at(rank.pid).threads) {
-    const Contact contact = value_in(tasks.threads.at(tid).woken_by, rank.trainer);
-    if (contact.count >= kFewestHandOffs && may_load(tid, rank, tasks)) reached.insert(tid);
   }
   return reached;
 }
 
-// Threads are inferred only if there are no worker processes.
-void find_worker_threads(Rank& rank, const TaskTable& tasks, Nanos now) {
-  const std::set<Tid> in_reach =
-      rank.workers.empty() ? threads_in_reach(rank, tasks) : std::set<Tid>();
+bool mostly_waits_for_loader(const Thread& thread, const Rank& rank) {
+  Portion waits;
+  for (const auto& [waker, contact] : thread.woken_by)
+    waits += {rank.is_loader(waker) ? to_seconds(contact.slept) : 0, to_seconds(contact.slept)};
+  return waits.value() > kRelayedShare;
+}
+
+void infer_loader_threads(Rank& rank, const TaskTable& tasks, Nanos now) {
+  const Nanos watched = now - tasks.threads.at(rank.trainer).watched_since;
+  const auto in_reach = distances_to_trainer(rank, tasks, 0);
+  // Any two threads meet at a lock now and then, which is no way for batches to go.
+  const auto pipeline = distances_to_trainer(rank, tasks, watched / 100);
   for (const Tid tid : tasks.processes.at(rank.pid).threads) {
     const Thread& thread = tasks.threads.at(tid);
-    const bool inferred = in_reach.contains(tid) && makes_batches(thread, now);
-    if (tid != rank.trainer && (inferred || thread.latest.name.starts_with(kDaliPrefix))) {
+    // A loader that stays ahead never wakes the trainer, but is woken by it.
+    const bool is_tied =
+        in_reach.contains(tid) || value_in(thread.woken_by, rank.trainer).count >= kFewestHandOffs;
+    if (is_tied && may_load(tid, rank, tasks) && !rank.worker_of.contains(tid) &&
+        makes_batches(thread, value_in(pipeline, tid) >= kPipelineLength, now)) {
       rank.add_worker({.loop = tid, .threads = {tid}});
     }
+  }
+  for (const auto& [tid, distance] : largest_first(in_reach)) {
+    if (!rank.is_loader(tid) && mostly_waits_for_loader(tasks.threads.at(tid), rank))
+      rank.relays.insert(tid);
   }
 }
 
@@ -132,7 +155,12 @@ void find_worker_threads(Rank& rank, const TaskTable& tasks, Nanos now) {
 void assign_thread_roles(Rank& rank, const TaskTable& tasks, Nanos now) {
   rank.trainer = choose_trainer(rank, tasks, now);
   find_relays(rank, tasks);
-  find_worker_threads(rank, tasks, now);
+  const bool has_worker_processes = !rank.workers.empty();
+  for (const Tid tid : tasks.processes.at(rank.pid).threads) {
+    if (tid != rank.trainer && tasks.threads.at(tid).latest.name.starts_with(kDaliPrefix))
+      rank.add_worker({.loop = tid, .threads = {tid}});
+  }
+  if (!has_worker_processes) infer_loader_threads(rank, tasks, now);
 }
 
 }  // namespace whystall

@@ -5,7 +5,7 @@
 //
 // The walk needs no roles to follow a wait. They only say that a wait is for input where no stack
 // does, and whose work to report. A worker thread is one that reads input or runs Python, and
-// whose wake-ups lead to the trainer. A relay keeps exchanging wake-ups with worker processes.
+// whose wake-ups lead to the trainer. A relay keeps exchanging wake-ups with the workers.
 #pragma once
 
 #include "stall/track/job.h"

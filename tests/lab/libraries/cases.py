@@ -49,6 +49,7 @@ CASES = {
     "hf_streaming_http": Case("hf_streaming", "server", 0.85),
     "pyarrow_s3": Case("pyarrow", "server"),
     "keras_mount": Case("keras", "mount", 0.85),
+    "keras_cache": Case("keras_cache", "cpu"),
     "tf_data_cache": Case("tf_data_cache", "cpu"),
     "torchdata_mount": Case("torchdata", "mount", 0.85),
     "ray_starved": Case("ray", "mount", 0.85),

@@ -53,6 +53,7 @@ LOOPS = {
     "tf_data": tensorflow("tf_data", FILES, workers=2),
     "tf_data_cache": tensorflow("tf_data", ("cpu",), workers=2, variant="cache"),
     "keras": tensorflow("fit_keras", FILES, workers=2),
+    "keras_cache": tensorflow("fit_keras", ("cpu",), workers=2, variant="cache"),
     "jax": tensorflow("jax_generator", ANY),
 }
 DRAWN = list(LOOPS)
