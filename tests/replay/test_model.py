@@ -24,6 +24,8 @@ CPU = {"cpu_quota", "cpu_contention", "cpu_bound"}
 NETWORK = {"loss", "queueing", "distance", "rdma"}
 DISK = {"slow_device", "noisy_neighbour", "io_limit", "slow_write"}
 FILESYSTEM = {"slow_filesystem", "slow_metadata", "unresponsive", "memory_pressure"}
+# Overhead is not divided among resources: a slow disk can be what makes logging slow.
+OVERHEAD = {"gc", "gil", "logging"}
 # What a verdict must not rule out if one of these reasons was planted.
 SUSPECTS = {
     "CPU": CPU,
@@ -123,7 +125,12 @@ def test_a_lone_fault_gets_the_blame_with_evidence_and_advice(job):
     assert job.reason in SHARED_BLAME or not others
 
 
-@each(FAULTY)
+@each([job for job in FAULTY if job.reason in OVERHEAD])
+def test_overhead_rules_nothing_out(job):
+    assert job.replay().job["verdict"]["ruled_out"] == []
+
+
+@each([job for job in FAULTY if job.reason not in OVERHEAD])
 def test_what_was_planted_is_not_ruled_out_and_the_rest_is(job):
     cleared = set(job.replay().job["verdict"]["ruled_out"])
     assert not {name for name in cleared if job.reason in SUSPECTS.get(name, ())}

@@ -97,7 +97,7 @@ class Accountant {
   bool polls(const Wait& wait) const {
     const CallSite* site = wait.kind == WaitKind::timer ? trainer_.sites.find(wait) : nullptr;
     return site && site->is_polled() &&
-           (trainer_.code.has_been_in(Phase::compute) || trainer_.sites.naps_elsewhere(wait));
+           (trainer_.code.has_been_in(Phase::compute) || site->alternates_with_other_naps());
   }
 
   // Returns the part that got most of it.

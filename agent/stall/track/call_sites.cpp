@@ -1,5 +1,7 @@
 #include "stall/track/call_sites.h"
 
+#include <utility>
+
 #include "base/maps.h"
 #include "base/numbers.h"
 
@@ -17,6 +19,8 @@ constexpr Nanos kWorkBetweenWaits = 2 * kMillisecond;
 constexpr Nanos kOneCheck = 300 * kMicrosecond;
 constexpr double kMostlyRepeated = 0.7;
 constexpr std::uint64_t kFewestNaps = 5;
+// One line changes its site once or twice, as Python specialises it.
+constexpr std::uint64_t kFewestReturns = 3;
 
 }  // namespace
 
@@ -24,25 +28,24 @@ bool CallSite::is_polled() const {
   return naps >= kFewestNaps && ratio(repeated_naps, naps) >= kMostlyRepeated;
 }
 
-bool CallSites::naps_elsewhere(const Wait& wait) const {
-  return std::ranges::any_of(sites_, [&](const auto& entry) {
-    return entry.first != site_key(wait) && entry.second.naps > 0;
-  });
-}
+bool CallSite::alternates_with_other_naps() const { return returns >= kFewestReturns; }
 
 void CallSites::note_work() {
   end_time_out(&CallSite::outlasted);
-  last_nap_.reset();
+  has_worked_since_nap_ = true;
 }
 
 // Only a Python trainer's sleeps have a place, without which two loops cannot be told apart.
 void CallSites::count_naps(const Wait& wait) {
-  if (wait.kind != WaitKind::timer || !wait.place) return last_nap_.reset();
+  const bool has_worked =
+      std::exchange(has_worked_since_nap_, wait.kind != WaitKind::timer || !wait.place);
+  if (has_worked_since_nap_) return;
   CallSite& site = sites_[site_key(wait)];
+  const bool is_back = std::exchange(last_nap_, site_key(wait)) != site_key(wait);
   site.naps += wait.count;
+  site.returns += is_back ? 1 : 0;
   if (ran_since_nap_ < wait.count * kOneCheck)
-    site.repeated_naps += wait.count - (last_nap_ == site_key(wait) ? 0 : 1);
-  last_nap_ = site_key(wait);
+    site.repeated_naps += wait.count - (has_worked || is_back ? 1 : 0);
   ran_since_nap_ = 0;
 }
 

@@ -20,8 +20,10 @@ struct CallSite {
   Nanos outlasted = 0;              // time-outs after which it worked
   std::uint64_t naps = 0;           // sleeps by the clock
   std::uint64_t repeated_naps = 0;  // those that followed another here, with no work in between
+  std::uint64_t returns = 0;        // those that followed one elsewhere
 
   bool is_polled() const;
+  bool alternates_with_other_naps() const;
   // Whether such a wait is an end in itself, and not one for another task.
   bool is_a_pause(const Wait& wait) const {
     return outlasted > renewed + (wait.kind == WaitKind::channel ? answered : 0);
@@ -40,7 +42,6 @@ class CallSites {
   void note_work();
 
   const CallSite* find(const Wait& wait) const;
-  bool naps_elsewhere(const Wait& wait) const;
   // The length of the time-out at the same site that has just ended, or 0.
   Nanos time_out_before(const Wait& wait) const {
     return time_out_ && site_key(*time_out_) == site_key(wait) ? time_out_->longest : 0;
@@ -53,7 +54,8 @@ class CallSites {
   std::map<std::uint64_t, CallSite> sites_;
   std::optional<Wait> time_out_;  // the last sleep, if it is not yet known what followed it
   Nanos ran_since_ = 0;           // the last time-out
-  std::optional<std::uint64_t> last_nap_;  // its site, if next to nothing has happened since
+  std::uint64_t last_nap_ = 0;    // its site
+  bool has_worked_since_nap_ = true;
   Nanos ran_since_nap_ = 0;
 };
 

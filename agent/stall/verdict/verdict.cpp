@@ -71,9 +71,13 @@ bool is_a_guess(const RankContext& context, const Blame& blame) {
   return evidence.needs_probes && evidence.source == RttSource::guess;
 }
 
-// Less than this is no cause, even if all that is unknown should belong to it.
+// Less than this is no cause, even if all that is unknown should belong to it. Overhead is not
+// divided among resources, so it could belong to any too.
 double negligible_loss(const RankPeriod& rank) {
-  return kNegligible * rank.lost() - value_in(rank.lost_by_reason(), Reason::unknown);
+  double undivided = 0;
+  for (const auto& [blame, seconds] : rank.losses)
+    undivided += blame.reason == Reason::unknown || blame.part == TimePart::overhead ? seconds : 0;
+  return kNegligible * rank.lost() - undivided;
 }
 
 // If the rank waits for servers, rules out the hops that have next to none of that wait.
