@@ -25,7 +25,7 @@ NETWORK = {"loss", "queueing", "distance", "rdma"}
 DISK = {"slow_device", "noisy_neighbour", "io_limit", "slow_write"}
 FILESYSTEM = {"slow_filesystem", "slow_metadata", "unresponsive", "memory_pressure"}
 # Overhead is not divided among resources: a slow disk can be what makes logging slow.
-OVERHEAD = {"gc", "gil", "logging"}
+OVERHEAD = {"garbage_collection", "gil", "blocking_call"}
 # What a verdict must not rule out if one of these reasons was planted.
 SUSPECTS = {
     "CPU": CPU,

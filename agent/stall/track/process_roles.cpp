@@ -34,6 +34,9 @@ constexpr Nanos kWaitsPerWork = 20;
 // Any child may wake its parent once, as by saying that it has started.
 constexpr std::uint64_t kFewestWakeUps = 2;
 
+// A launcher that releases its ranks wakes them all within this time.
+constexpr Nanos kAtOnce = 100 * kMillisecond;
+
 bool keeps_waking(const Process& waker, const Process& sleeper) {
   return value_in(waker.woke, sleeper.pid).count >= kFewestWakeUps;
 }
@@ -132,6 +135,18 @@ class RoleFinder {
                                [&](Pid sibling) { return keeps_waking(child, process(sibling)); });
   }
 
+  // With long steps and many workers, each worker is woken only once in a window. A child that is
+  // starting does not count, since any parent may wake it with its arguments.
+  bool wakes_children_in_turn(const Process& owner) const {
+    std::set<Nanos> times;
+    for (const Pid pid : tree_.children(owner.pid)) {
+      const Contact* contact = find_in(owner.woke, pid);
+      const Thread* thread = find_in(tasks_.threads, pid);
+      if (contact && thread && !thread->born_watched()) times.insert(contact->first);
+    }
+    return !times.empty() && *times.rbegin() - *times.begin() > kAtOnce;
+  }
+
   bool is_worker(const Process& child, const Process& owner) const {
     if (child.leader.name == kWorkerName) return true;
     if (!may_serve(child, owner) || saves(child)) return false;
@@ -142,8 +157,10 @@ class RoleFinder {
     }
     if (serves_only_siblings(child, owner)) return false;
     // A worker that is ahead is woken by its trainer, and one that is behind wakes it.
-    if (runs_owners_code(child))
-      return owner.had_workers || keeps_waking(child, owner) || keeps_waking(owner, child);
+    if (runs_owners_code(child)) {
+      return owner.had_workers || keeps_waking(child, owner) || keeps_waking(owner, child) ||
+             (owner.woke.contains(child.pid) && wakes_children_in_turn(owner));
+    }
     // The child is another program. Waking the owner is not enough, since a launcher that reads its
     // child's log is woken too. The owner must also wake the child, or be the one with the GPU.
     return keeps_waking(child, owner) && wakes_main_thread(child, owner) &&
