@@ -25,17 +25,17 @@ struct Privilege {
 inline constexpr Privilege kMayLoad{CAP_BPF, "CAP_BPF", "loading BPF programs", true};
 inline constexpr Privilege kMayTrace{CAP_PERFMON, "CAP_PERFMON", "attaching them", true};
 inline constexpr Privilege kMayInspect{CAP_SYS_PTRACE, "CAP_SYS_PTRACE",
-                                       "the environment, libraries and namespaces of others' jobs"};
+                                       "the environment, stacks and namespaces of others' jobs"};
 inline constexpr Privilege kMayRead{CAP_DAC_READ_SEARCH, "CAP_DAC_READ_SEARCH",
                                     "the same, and the names of pods"};
 inline constexpr Privilege kMayOpenMapped{CAP_CHECKPOINT_RESTORE, "CAP_CHECKPOINT_RESTORE",
-                                          "opening the very CUDA libraries that a job has mapped",
-                                          true};
+                                          "opening a job's own CUDA and Python libraries", true};
 inline constexpr Privilege kMaySendRaw{CAP_NET_RAW, "CAP_NET_RAW",
                                        "traces by TCP and ICMP, which check a loss"};
 inline constexpr Privilege kMayAdminister{
     CAP_SYS_ADMIN, "CAP_SYS_ADMIN",
-    "nfs and fuse as modules, probes from a job's network namespace, and cuda before Linux 6.10"};
+    "nfs and fuse as modules, probes from a job's network namespace, cuda before Linux 6.10, and "
+    "the stacks of running code on Debian's kernels"};
 inline constexpr std::array kPrivileges{kMayLoad,       kMayTrace,   kMayInspect,   kMayRead,
                                         kMayOpenMapped, kMaySendRaw, kMayAdminister};
 

@@ -1,6 +1,7 @@
 #include "stall/analyzer.h"
 
 #include <limits>
+#include <utility>
 
 #include "base/maps.h"
 #include "stall/accounting/accounting.h"
@@ -16,6 +17,9 @@ namespace {
 // One tick has too few probes and losses to judge a server by, so this much time before and after
 // it is used as well.
 constexpr Nanos kNearby = 2500 * kMillisecond;
+
+// The share of a rank's recent loss that is still remembered a tick later.
+constexpr double kLossRemembered = 0.99;
 
 bool lives_at(const Thread& thread, Nanos time) {
   return thread.latest.started <= time && (!thread.latest.exited || thread.latest.exited >= time);
@@ -173,6 +177,23 @@ void Analyzer::settle(Period& period) const {
   }
 }
 
+void Analyzer::choose_counted_ranks(Period& period) {
+  const auto before = std::exchange(recent_losses_, {});
+  for (auto& [id, job] : period.jobs) {
+    std::map<Pid, const RankPeriod*> candidates;
+    if (job.together) candidates[0] = &*job.together;
+    for (const auto& [pid, rank] : job.ranks) candidates[pid] = &rank;
+    double most = -1;
+    for (const auto& [pid, rank] : candidates) {
+      const double lost = value_in(before, std::pair(id, pid));
+      recent_losses_[{id, pid}] = kLossRemembered * lost + rank->lost();
+      if (lost <= most) continue;
+      most = lost;
+      job.counted_rank = pid;
+    }
+  }
+}
+
 Period Analyzer::preview() const {
   if (unsettled_.empty()) return {};
   Period period = unsettled_.back();
@@ -223,6 +244,7 @@ std::vector<Period> Analyzer::settle_until(Nanos time) {
     Period& period = unsettled_.front();
     const Span span = period.span;
     settle(period);
+    choose_counted_ranks(period);
     while (remote_ticks_.front().first.end <= span.end - kNearby) remote_ticks_.pop_front();
     tracker_.release_before(span.end);
     gpus_.drop_before(span.end);

@@ -51,6 +51,7 @@ class Analyzer {
  private:
   std::vector<Period> settle_until(Nanos time);
   void settle(Period& period) const;
+  void choose_counted_ranks(Period& period);
   NodeCounters remote_ticks_around(Span span) const;
 
   Nanos hindsight_;
@@ -63,6 +64,7 @@ class Analyzer {
   Period latest_;
   std::deque<Period> unsettled_;
   std::deque<std::pair<Span, NodeCounters>> remote_ticks_;
+  std::map<std::pair<std::string, Pid>, double> recent_losses_;  // by job and rank
 };
 
 }  // namespace whystall

@@ -87,6 +87,9 @@ struct JobPeriod {
   std::optional<RankPeriod> together;  // the ranks that are in lockstep, as one
   std::set<Pid> outsiders;             // that it has lost time to
   JobGpus gpus;
+  // For counters: the rank that had lost most before this tick, or 0 for `together`. Each tick's
+  // own worst rank would add up the stalls of runs that do not wait for each other.
+  Pid counted_rank = 0;
 
   std::vector<Pid> ranks_to_judge() const;  // by number
   Pid worst_rank() const;                   // the one that loses the largest share of its time

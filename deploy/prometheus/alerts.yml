@@ -5,6 +5,7 @@ groups:
       - alert: WhystallJobStalled
         expr: |
           workload:whystall_stall:worst_ratio > 0.1
+            unless (workload:whystall_gpus_lost:count < 0.1 and workload:whystall_gpus_seen:count)
         for: 5m
         labels: {severity: warning}
         annotations:
@@ -15,9 +16,14 @@ groups:
             the wait. The figure is that of the worst node; nodes that stall by turns lose more.
 
       - alert: WhystallJobLosesTime
-        expr: |
+        expr: |  # a process that does nothing but wait is idle, and may only hold a GPU
           max by (workload) (workload_instance:whystall_other_loss:ratio) > 0.1
             and workload:whystall_ranks:count > 0
+            unless (
+              sum by (workload) (rate(whystall_gpu_lost_seconds_total[30m])) < 0.1
+                and workload:whystall_gpus_seen:count
+            )
+            unless min by (workload) (workload_instance_part:whystall_time:ratio{part="unexplained"}) > 0.99
         for: 15m
         labels: {severity: warning}
         annotations:

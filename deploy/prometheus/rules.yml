@@ -38,6 +38,11 @@ groups:
             / on (workload) group_left () (workload:whystall_ranks:count > 0)
       - record: workload:whystall_gpus_lost:count
         expr: sum by (workload) (rate(whystall_gpu_lost_seconds_total[2m]))
+      # Only for jobs with a measured GPU for each rank.
+      - record: workload:whystall_gpus_seen:count
+        expr: |
+          sum by (workload) (rate(whystall_workload_gpu_seconds_total[2m]))
+            >= 0.9 * workload:whystall_ranks:count
       # Only mounts and servers: a disk's name, or a loopback address, is each node's own.
       - record: workload_instance_source:whystall_ranks_waiting:count
         expr: |

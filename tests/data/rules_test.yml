@@ -245,6 +245,40 @@ tests:
           - labels: 'ALERTS{alertstate="firing", alertname="WhystallJobLosesTime", severity="warning", workload="bursts"}'
             value: 1
 
+  - name: waits that the GPU works through, and an idle process
+    interval: 1m
+    input_series:
+      - series: 'whystall_trainer_seconds_total{workload="hidden", instance="n0"}'
+        values: 0+60x40
+      - series: 'whystall_job_seconds_total{workload="hidden", instance="n0", part="input"}'
+        values: 0+30x40
+      - series: 'whystall_job_seconds_total{workload="hidden", instance="n0", part="overhead"}'
+        values: 0+30x40
+      - series: 'whystall_workload_gpu_seconds_total{workload="hidden", instance="n0"}'
+        values: 0+60x40
+      - series: 'whystall_gpu_lost_seconds_total{workload="hidden", instance="n0"}'
+        values: 0+1x40
+      - series: 'whystall_trainer_seconds_total{workload="half_seen", instance="n0"}'
+        values: 0+120x40
+      - series: 'whystall_job_seconds_total{workload="half_seen", instance="n0", part="input"}'
+        values: 0+30x40
+      - series: 'whystall_job_seconds_total{workload="half_seen", instance="n0", part="overhead"}'
+        values: 0+30x40
+      - series: 'whystall_workload_gpu_seconds_total{workload="half_seen", instance="n0"}'
+        values: 0+60x40
+      - series: 'whystall_gpu_lost_seconds_total{workload="half_seen", instance="n0"}'
+        values: 0+1x40
+      - series: 'whystall_trainer_seconds_total{workload="idle", instance="n0"}'
+        values: 0+60x40
+      - series: 'whystall_job_seconds_total{workload="idle", instance="n0", part="unexplained"}'
+        values: 0+60x40
+    promql_expr_test:
+      - expr: count by (workload) (ALERTS{alertstate="firing"})
+        eval_time: 40m
+        exp_samples:
+          - labels: '{workload="half_seen"}'
+            value: 2
+
   - name: a bad port
     interval: 1m
     input_series:

@@ -128,6 +128,12 @@ def test_stacks_equal_tracebacks(lab, version):
     check_against_traceback(scene, scene.record())
 
 
+@pytest.mark.may_not_run
+def test_a_program_that_lies_above_its_libraries(lab):
+    scene = Scene(lab, "prlimit", "--stack=unlimited", python_of("3.12"), name="known")
+    check_against_traceback(scene, scene.record())
+
+
 EMBEDDING = """
 extern long PyCode_Type[];
 int Py_BytesMain(int, char**);
@@ -240,6 +246,16 @@ def test_corrupt_frames_yield_no_stack(lab, version):
     assert any(one.is_in("asleep") for one in recorded.samples)
     check_nothing_is_invented(recorded.samples, true_stacks(scene.folder))
     assert "its frames could not be followed" in recorded.unread
+
+
+def test_a_page_that_does_not_arrive_stops_neither_the_job_nor_whystall(lab):
+    slow = lab.mount("cached")
+    slow.slow_down(read_ms=4000)
+    scene = Scene(lab, DEBIAN, name="paged_out", variables={"SLOW_FILE": str(slow.path / "data")})
+    recorded = scene.record(seconds=3)
+    assert "could not be read in time" in recorded.unread[-1]
+    pauses = (scene.folder / "pauses").read_text().split()
+    assert len(pauses) > 100 and max(map(float, pauses)) < 1
 
 
 def test_a_layout_that_cannot_be_confirmed_is_not_read(lab):

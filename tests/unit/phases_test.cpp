@@ -109,6 +109,30 @@ TEST(HomeMadeLoaders, AFunctionThatReadsIsOneWithAllItsWork) {
   EXPECT_NEAR(only_job(play).whole.stall_ratio, 0.7, kNear);
 }
 
+TEST(HomeMadeLoaders, AFunctionThatOnceFaultsIsNone) {
+  const PythonStack accuracy{own("main"), own("accuracy")};
+  Play play = lone_trainer();
+  Play::each_step(4, [&](int t) {
+    if (t == 0) play.wait(kTrainer, 0, 5, on_file(WaitKind::fault, kLocal), accuracy);
+    play.run(kTrainer, t == 0 ? 5 : t, t + 70, accuracy);
+    play.run(kTrainer, t + 70, t + 100, forward());
+  });
+  EXPECT_NEAR(only_job(play).whole.stall_ratio, 0, kNear);
+}
+
+TEST(HomeMadeLoaders, AThreadThatLogsAsItLoadsStillLoads) {
+  const Function log{"logging/__init__.py", "Handler.handle"};
+  Play play = lone_trainer();
+  play.thread(101, kTrainer, "python");
+  Play::each_step(4, [&](int t) {
+    play.wait(kTrainer, t, t + 60, ended_by(101), {own("main")});
+    play.run(kTrainer, t + 60, t + 100, forward());
+    play.wait(101, t, t + 99, on_file(WaitKind::read, kLocal), {own("prefetch")});
+    if (t % 1000 == 900) play.run(101, t + 99, t + 100, {own("prefetch"), log});
+  });
+  EXPECT_NEAR(only_job(play).whole.stall_ratio, 0.6, kNear);
+}
+
 TEST(Phases, AWaitInACompiledStepIsInputOnlyAsFarAsItLeadsToReading) {
   Play play = lone_trainer();
   play.thread(101, kTrainer, "python");

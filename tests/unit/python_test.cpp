@@ -2,6 +2,7 @@
 
 #include "collect/python/errands.h"
 #include "collect/python/raw_stacks.h"
+#include "collect/python/unsafe_kernels.h"
 #include "config/config_file.h"
 #include "support/fixtures.h"
 
@@ -276,6 +277,17 @@ TEST(PythonErrands, ThatAreStuckHoldUpNeitherTheCallerNorTheRest) {
   EXPECT_EQ(other.get(), 2);
   release.set_value(1);
   EXPECT_EQ(stuck.get(), 1);
+}
+
+TEST(UnsafeKernels, AreKnownByTheirTrueVersion) {
+  for (const char* release : {"5.19.0-50-generic", "6.0", "6.1.27-43.48.amzn2023.x86_64", "6.1.35",
+                              "6.2.0-39-generic", "6.3.9+"}) {
+    EXPECT_TRUE(may_hang_on_user_reads(release, "#1 SMP")) << release;
+  }
+  for (const char* release : {"5.15.0-91-generic", "5.18.19", "6.1.36", "6.3.10", "6.4.0", "7.3"})
+    EXPECT_FALSE(may_hang_on_user_reads(release, "#1 SMP")) << release;
+  EXPECT_TRUE(may_hang_on_user_reads("6.1.0-9-amd64", "#1 SMP Debian 6.1.27-1 (2023-05-08)"));
+  EXPECT_FALSE(may_hang_on_user_reads("6.1.0-10-amd64", "#1 SMP Debian 6.1.37-1 (2023-07-03)"));
 }
 
 }  // namespace

@@ -85,7 +85,12 @@ void scramble(T& value, RandomText& random) {
     value[key];
     for (auto& entry : value) scramble(entry.second, random);
   } else if constexpr (patch::Set<T>) {
-    value = {random.bytes(3), random.bytes(3)};
+    value.clear();
+    for (int i = 0; i < 2; ++i) {
+      typename T::value_type item{};
+      scramble(item, random);
+      value.insert(item);
+    }
   } else {
     value.resize(random.below(4));
     for (auto& item : value) scramble(item, random);
@@ -297,8 +302,11 @@ std::vector<Block> blocks_in(const std::string& path) {
   return blocks;
 }
 
+constexpr std::array kEveryKindOfRecord{"io_limit", "lossy_link", "gpu_slow_copy", "rdma_loss",
+                                        "python_stacks"};
+
 TEST(Store, FramesOfFormat1AreWrittenAgainByteForByte) {
-  for (const char* name : {"io_limit", "lossy_link", "gpu_slow_copy", "rdma_loss"}) {
+  for (const char* name : kEveryKindOfRecord) {
     FrameUnpacker unpacker;
     FramePacker packer;
     int frames = 0;
@@ -318,7 +326,7 @@ TEST_F(StoredFile, Fuzz) {
   const int rounds = asked ? std::stoi(asked) : 60;
   RandomText random;
   int opened = 0;
-  for (const char* name : {"io_limit", "lossy_link", "gpu_slow_copy", "rdma_loss"}) {
+  for (const char* name : kEveryKindOfRecord) {
     const std::vector<Block> sound = blocks_in(sample_recording(name));
     for (int round = 0; round < rounds; ++round) {
       std::vector<Block> changed = sound;
@@ -369,7 +377,7 @@ void spoil_texts(T& value) {
 
 // Even the names that whystall itself gave may be anything, once they come from a file.
 TEST_F(StoredFile, NoTextInItReachesAnOutputRaw) {
-  for (const char* name : {"io_limit", "lossy_link", "gpu_slow_copy", "rdma_loss"}) {
+  for (const char* name : kEveryKindOfRecord) {
     auto recording = Recording::open(sample_recording(name));
     FramePacker packer;
     blocks.resize(1);

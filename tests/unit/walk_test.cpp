@@ -2,6 +2,8 @@
 #include <gmock/gmock.h>
 
 #include "collect/jobs/outsiders.h"
+#include "stall/accounting/lockstep.h"
+#include "stall/series/job_series.h"
 #include "support/play.h"
 
 namespace whystall {
@@ -161,7 +163,8 @@ TEST(Walk, TimeWithNoRecordIsUnexplainedAndNotHealthy) {
   EXPECT_EQ(job.verdict.cause(), "unknown");
 }
 
-JobReport stalling_by_turns(bool launched_as_ranks) {
+// Each of ten ranks is late for `steps` in a row.
+Play stalling_by_turns(bool launched_as_ranks, int steps = 1, int seconds = 4) {
   constexpr Pid kRanks = 10;
   Play play;
   for (Pid i = 0; i < kRanks; ++i) {
@@ -169,18 +172,29 @@ JobReport stalling_by_turns(bool launched_as_ranks) {
     facts.environment = {{"SLURM_JOB_ID", "7"}};
     if (launched_as_ranks) facts.environment["RANK"] = std::to_string(i);
     play.process(kWorker + i, kTrainer + i, "pt_data_worker", true);
-    Play::each_step(4, [&](int t) {
-      const bool is_late = static_cast<Pid>(t / 100) % kRanks == i;
+    Play::each_step(seconds, [&](int t) {
+      const bool is_late = static_cast<Pid>(t / 100 / steps) % kRanks == i;
       play.wait(kTrainer + i, t, t + 40, is_late ? ended_by(kWorker + i) : asleep(WaitKind::timer));
       play.run(kTrainer + i, t + 40, t + 100);
       play.wait(kWorker + i, t, t + 100, on_file(WaitKind::read, kLocal));
     });
   }
-  return only_job(play);
+  return play;
+}
+
+// The share of input in whystall_job_seconds_total.
+double counted_stall(const Play& play, int seconds) {
+  Analyzer analyzer(0);
+  SeriesStore store;
+  for (int second = 0; second <= seconds; ++second) {
+    for (const Period& tick : analyzer.add(play.frame(second)))
+      kJobSeries.fill(tick, tick.span.end, store);
+  }
+  return store.at(kJobSeries.job_seconds, {"slurm/7", "input"}).value / seconds;
 }
 
 TEST(Lockstep, RanksLoseTheUnionOfTheirStalls) {
-  const JobReport job = stalling_by_turns(true);
+  const JobReport job = only_job(stalling_by_turns(true));
   EXPECT_NEAR(job.worst().stall_ratio, 0.04, kExact);
   EXPECT_NEAR(job.whole.stall_ratio, 0.4, kExact);
   EXPECT_NEAR(job.hops.at(Hop::endpoint), 1.6, kExact);
@@ -189,7 +203,28 @@ TEST(Lockstep, RanksLoseTheUnionOfTheirStalls) {
 }
 
 TEST(Lockstep, RunsThatOnlyShareAJobDoNot) {
-  EXPECT_TRUE(stalling_by_turns(false).verdict.healthy);
+  EXPECT_TRUE(only_job(stalling_by_turns(false)).verdict.healthy);
+}
+
+TEST(Lockstep, TheCountersAgree) {
+  EXPECT_NEAR(counted_stall(stalling_by_turns(true, 10, 20), 20), 0.4, kExact);
+  EXPECT_LT(counted_stall(stalling_by_turns(false, 10, 20), 20), 0.05);
+}
+
+TEST(Lockstep, TheUnionHoldsWhereOnlyOneRankWasSeenToStart) {
+  std::map<Pid, RankPeriod> ranks{{1, {}}, {2, {.startup_seconds = 5}}};
+  JobPeriod job;
+  for (const Pid leader : {2U, 1U, 2U}) {
+    std::map<Pid, Course> courses;
+    for (auto& [pid, rank] : ranks) {
+      rank.ledger = {};
+      rank.ledger.observed = 1;
+      rank.ledger.add(pid == leader ? TimePart::input : TimePart::compute, Activity{}, 1);
+      courses[pid].add({0, kSecond}, rank.ledger);
+    }
+    job.append({.ranks = ranks, .together = in_lockstep(ranks, courses)});
+  }
+  EXPECT_NEAR(job.together->stalled(), 3, kExact);
 }
 
 TEST(Outsiders, AreFewAndAreLetGo) {

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include <array>
+#include <filesystem>
 
 #include "base/files.h"
 #include "base/maps.h"
@@ -93,10 +94,13 @@ InterpreterFinder::Symbols InterpreterFinder::symbols_in(const Descriptor& file)
 
   Symbols symbols;
   const ElfFile elf(file);
+  bool is_read = false;  // an error may pass, so it is not remembered
   elf.for_each_symbol(false, [&](const ElfFile::Symbol& symbol) {
+    is_read = true;
     const auto* name = std::ranges::find(kPythonSymbols, symbol.name);
     if (name != kPythonSymbols.end()) symbols[*name] = symbol.address - elf.linked_origin();
   });
+  if (!is_read) return symbols;
   files_.with([&](auto& files) {
     if (files.size() == kMostKnownFiles) files.clear();
     files[version] = symbols;
@@ -104,27 +108,42 @@ InterpreterFinder::Symbols InterpreterFinder::symbols_in(const Descriptor& file)
   return symbols;
 }
 
-// The program comes first, as it does for the dynamic linker: one that embeds Python may hold its
-// own copy of some of the library's objects.
-Result<InterpreterFinder::Symbols> InterpreterFinder::symbols_of(
+// It need not be the lowest mapping: with an unlimited stack, libraries lie below it.
+Result<InterpreterFinder::Symbols> InterpreterFinder::symbols_of_program(
     Pid pid, const std::vector<MappedFile>& files) const {
-  Symbols all;
+  const std::string link = directories_.of_process(pid, "exe");
+  std::error_code gone;
+  const std::string name = std::filesystem::read_symlink(link, gone).filename();
+  const auto program = std::ranges::find_if(files, [&](const MappedFile& mapped) {
+    return name == mapped.name || name == mapped.name + " (deleted)";
+  });
+  if (program == files.end()) return Symbols();
+  const Descriptor file = open_for_symbols(link);
+  if (!file) return fail_errno("open its program", errno);
+  Symbols symbols = symbols_in(file);
+  for (auto& [symbol, address] : symbols) address += program->origin;
+  return symbols;
+}
+
+// The program's own symbols come first, as they do for the dynamic linker: one that embeds Python
+// may hold its own copy of some of the library's objects.
+Result<> InterpreterFinder::add_symbols_of_library(Pid pid, const std::vector<MappedFile>& files,
+                                                   Symbols& symbols) const {
   std::size_t searched = 0;
   for (const MappedFile& mapped : files) {
-    const bool is_library = mapped.name.starts_with("libpython");
-    if (!is_library && &mapped != files.data()) continue;
-    Descriptor file = open_for_symbols(directories_.of_process(pid, mapped.link));
-    if (!file && is_library) return fail_errno("open its libpython", errno);
-    if (!file) file = open_for_symbols(directories_.of_process(pid, "exe"));  // needs no privilege
-    for (const auto& [name, offset] : symbols_in(file)) all.emplace(name, mapped.origin + offset);
-    if (all.contains(kNewIn39) || ++searched == kMostFilesSearched) break;
+    if (!mapped.name.starts_with("libpython")) continue;
+    if (symbols.contains(kNewIn39) || ++searched > kMostFilesSearched) break;
+    const Descriptor file = open_for_symbols(directories_.of_process(pid, mapped.link));
+    if (!file) return fail_errno("open its libpython", errno);
+    for (const auto& [name, offset] : symbols_in(file))
+      symbols.emplace(name, mapped.origin + offset);
   }
-  return all;
+  return {};
 }
 
 InterpreterSearch InterpreterFinder::search(Pid pid,
                                             const std::optional<PythonRuntime>& inherited) const {
-  const auto memory = ProcessMemory::open(directories_, pid);
+  const auto memory = ProcessMemory::open(pid);
   if (!memory) {
     const bool is_refused = memory.error().kind == ErrorKind::unsupported;
     return {is_refused ? SearchOutcome::hidden : SearchOutcome::not_python, memory.error().what};
@@ -133,9 +152,11 @@ InterpreterSearch InterpreterFinder::search(Pid pid,
     if (auto search = examine(*memory, *inherited); search.outcome == SearchOutcome::found)
       return search;
   }
-  const auto symbols =
-      symbols_of(pid, parse_mapped_code(read_or_empty(directories_.of_process(pid, "maps"))));
-  if (!symbols) return {SearchOutcome::unreadable, symbols.error().what};
+  const auto files = parse_mapped_code(read_or_empty(directories_.of_process(pid, "maps")));
+  auto symbols = symbols_of_program(pid, files);
+  if (!symbols) return {SearchOutcome::hidden, symbols.error().what};
+  if (const auto added = add_symbols_of_library(pid, files, *symbols); !added)
+    return {SearchOutcome::unreadable, added.error().what};
   if (!symbols->contains(kCodeTypeSymbol)) return {};
   return examine(*memory, {value_in(*symbols, kRuntimeSymbol), symbols->at(kCodeTypeSymbol),
                            minor_version_from(*symbols, *memory)});

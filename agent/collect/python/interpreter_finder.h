@@ -5,7 +5,9 @@
 #include <tuple>
 
 #include "base/background.h"
+#include "base/descriptor.h"
 #include "collect/python/layouts.h"
+#include "host/directories.h"
 #include "host/mappings.h"
 
 namespace whystall {
@@ -41,7 +43,9 @@ class InterpreterFinder {
 
   // Counted from the file's origin.
   Symbols symbols_in(const Descriptor& file) const;
-  Result<Symbols> symbols_of(Pid pid, const std::vector<MappedFile>& files) const;
+  Result<Symbols> symbols_of_program(Pid pid, const std::vector<MappedFile>& files) const;
+  Result<> add_symbols_of_library(Pid pid, const std::vector<MappedFile>& files,
+                                  Symbols& symbols) const;
 
   HostDirectories directories_;
   Shared<std::map<FileVersion, Symbols>> files_;

@@ -4,9 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "base/descriptor.h"
 #include "base/result.h"
-#include "host/directories.h"
+#include "frame/ids.h"
 
 namespace whystall {
 
@@ -15,7 +14,7 @@ using RemoteAddress = std::uint64_t;
 // Another process's memory, which cannot be written through this. Any call may block for ever.
 class ProcessMemory {
  public:
-  static Result<ProcessMemory> open(const HostDirectories& directories, Pid pid);
+  static Result<ProcessMemory> open(Pid pid);
 
   // Whether all of it could be read.
   bool read(RemoteAddress address, void* into, std::size_t size) const;
@@ -29,9 +28,9 @@ class ProcessMemory {
   }
 
  private:
-  explicit ProcessMemory(Descriptor file) : file_(std::move(file)) {}
+  explicit ProcessMemory(Pid pid) : pid_(pid) {}
 
-  Descriptor file_;
+  Pid pid_;
 };
 
 }  // namespace whystall

@@ -1,11 +1,14 @@
 #include "collect/python/python_collector.h"
 
 #include <fcntl.h>
+#include <sys/utsname.h>
 
 #include "base/maps.h"
+#include "base/text.h"
 #include "collect/bpf/maps.h"
 #include "collect/collector_set.h"
 #include "collect/python/python_process.h"
+#include "collect/python/unsafe_kernels.h"
 #include "collect/sched/sched_collector.h"
 
 #include "python.skel.h"
@@ -32,6 +35,12 @@ StartedCollector start_python(CollectorSetup& setup) {
   auto* sched = setup.others.find<SchedCollector>();
   if (!sched)
     return fail(ErrorKind::unsupported, "the sched collector is not running", "start that");
+  utsname kernel{};
+  ::uname(&kernel);
+  if (may_hang_on_user_reads(name_in(kernel.release), name_in(kernel.version))) {
+    return fail(ErrorKind::unsupported, "on this kernel, reading a job's stack can hang the node",
+                "use Linux 6.1.36, 6.3.10, 6.4 or later");
+  }
   auto bpf = load_skeleton<python_bpf>([&](python_bpf& opened) {
     share_map(sched->threads(), opened.maps.threads);
     share_map(sched->records(), opened.maps.records);
@@ -43,7 +52,7 @@ StartedCollector start_python(CollectorSetup& setup) {
   const Settings& settings = setup.settings;
   state->switch_hook = Hooks({programs.sample_switch});
   state->kit = std::make_shared<ErrandKit>(
-      settings.directories, InterpreterFinder(settings.directories), settings.phases,
+      InterpreterFinder(settings.directories), settings.phases,
       Descriptor(::fcntl(bpf_program__fd(programs.sample_running), F_DUPFD_CLOEXEC, 0)));
   // Either collector can be destroyed first.
   sched->on_stack = [arrived = std::weak_ptr(state->arrived)](std::string_view record) {

@@ -45,7 +45,7 @@ void PythonProcess::read_code(std::set<CodeKey> keys, Errands& errands) {
   reading_ = errands.add([kit = kit_, pid = pid_, interpreter = search_.interpreter,
                           wanted = std::move(keys)] {
     Codes codes;
-    const auto memory = ProcessMemory::open(kit->directories, pid);
+    const auto memory = ProcessMemory::open(pid);
     if (!memory) return codes;
     for (const CodeKey& key : wanted) {
       auto code = read_python_code(*memory, interpreter, key.address, key.fingerprint, kit->phases);

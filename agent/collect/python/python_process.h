@@ -11,7 +11,6 @@ namespace whystall {
 
 // What errands need. They share it, since they can outlive the collector.
 struct ErrandKit {
-  HostDirectories directories;
   InterpreterFinder finder;
   std::vector<PhaseSetting> phases;
   Descriptor clock_program;

@@ -89,6 +89,9 @@ RankPeriod in_lockstep(const std::map<Pid, RankPeriod>& ranks,
   static_cast<TimeSplit&>(together.ledger) = std::move(split);
   together.ledger.add(TimePart::compute, Activity{}, unseen);
   together.ledger.observed = std::max(together.ledger.observed, observed);
+  // It must not come and go with the leader, since its coming discards what went before.
+  for (const auto& [pid, course] : courses)
+    together.startup_seconds = std::max(together.startup_seconds, ranks.at(pid).startup_seconds);
   together.charges = std::move(charges);
   together.losses = std::move(losses);
   if (together.gpu.measured > 0) together.gpu.lost = together.lost();

@@ -26,7 +26,8 @@ struct JobSeries : Subject {
     for (const auto& [id, job] : tick.jobs) {
       store.note_seen(job_owner(id), now);
       for (const auto& [pid, rank] : job.ranks) fill_rank(id, rank, tick, store);
-      const Ledger& whole = job.whole().ledger;
+      const Ledger& whole =
+          (job.counted_rank != 0 ? job.ranks.at(job.counted_rank) : job.whole()).ledger;
       for (const TimePart part : kTimeParts)
         store.at(job_seconds, {id, std::string(name_of(part))}, job_owner(id)).value +=
             whole.of(part);

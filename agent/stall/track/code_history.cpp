@@ -1,6 +1,7 @@
 #include "stall/track/code_history.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/maps.h"
 #include "base/numbers.h"
@@ -20,6 +21,18 @@ constexpr std::uint64_t kFewestEntries = 3;
 constexpr std::uint64_t kFewestInLoader = 10;
 // An iterator may augment on the GPU. One that computes for most of its time trains.
 constexpr double kMostlyComputing = 0.5;
+// Any function can fault on a library's page. A loader reads again and again.
+constexpr std::uint64_t kFewestReadingEntries = 2;
+constexpr double kLeastReadingEntries = 0.005;
+
+// A thread that is seen to write in less of its samples has that purpose only for a short while.
+constexpr double kOftenWriting = 0.1;
+constexpr Nanos kAfterWriting = 2 * kSecond;
+
+bool is_reading(const StackSample& sample, Phase phase) {
+  return is_input(phase) || (phase == Phase::none &&
+                             (sample.sleep == WaitKind::read || sample.sleep == WaitKind::fault));
+}
 
 }  // namespace
 
@@ -27,8 +40,11 @@ bool CodeHistory::is_loader(const UnknownFunction& function) const {
   const FunctionUse* use = find_in(functions_, function.key);
   if (!use) return false;
   const bool has_the_steps_outside = steps_ && use->computing == 0 && !use->sleeps;
-  if (!function.is_iterator)
-    return use->reads && has_the_steps_outside && use->entries >= kFewestEntries;
+  if (!function.is_iterator) {
+    return has_the_steps_outside && use->entries >= kFewestEntries &&
+           use->reading_entries >= kFewestReadingEntries &&
+           ratio(use->reading_entries, use->entries) >= kLeastReadingEntries;
+  }
   const bool is_left = 1 - ratio(use->inside, samples_ - use->first + 1) >= kLeastOutside;
   return (is_left || has_the_steps_outside) &&
          ratio(use->computing, use->inside) < kMostlyComputing;
@@ -47,18 +63,24 @@ std::optional<Phase> CodeHistory::phase_at(std::uint32_t place) const {
   return stack ? std::optional(phase_of(**stack)) : std::nullopt;
 }
 
+bool CodeHistory::writes_in(Phase phase, Nanos time) const {
+  const PhaseUse& use = use_of(phase);
+  return use.samples > reading_ &&
+         (ratio(use.samples, samples_) >= kOftenWriting || time < use.last + kAfterWriting);
+}
+
 Phase CodeHistory::phase_around(Nanos time) const {
   if (phase_changes_.empty()) return Phase::none;
   const auto later = std::ranges::upper_bound(phase_changes_, time, {},
                                               [](const auto& change) { return change.first; });
-  return (later == phase_changes_.begin() ? later : later - 1)->second;
+  const Phase phase = (later == phase_changes_.begin() ? later : later - 1)->second;
+  if ((phase != Phase::checkpoint && phase != Phase::logging) || writes_in(phase, time))
+    return phase;
+  return has_been_in(Phase::loading) ? Phase::loading : Phase::none;
 }
 
 void CodeHistory::count_callers(const StackSample& sample, const StackMeaning& stack) {
   if (functions_.size() > kMostFunctionsUsed) functions_.clear();
-  const bool reads = is_input(stack.phase) ||
-                     (stack.phase == Phase::none &&
-                      (sample.sleep == WaitKind::read || sample.sleep == WaitKind::fault));
   for (const UnknownFunction& function : stack.callers) {
     FunctionUse& use = functions_[function.key];
     if (use.last == samples_) continue;  // it is recursive
@@ -66,7 +88,10 @@ void CodeHistory::count_callers(const StackSample& sample, const StackMeaning& s
     if (use.entries == 0 || use.last + 1 < samples_) ++use.entries;
     use.last = samples_;
     use.computing += stack.phase == Phase::compute || stack.phase == Phase::ranks ? 1 : 0;
-    use.reads |= reads;
+    if (is_reading(sample, stack.phase) &&
+        std::exchange(use.last_reading_entry, use.entries) != use.entries) {
+      ++use.reading_entries;
+    }
     use.sleeps |= stack.phase == Phase::none && sample.sleep == WaitKind::timer;
   }
 }
@@ -95,7 +120,9 @@ void CodeHistory::add(const StackSample& sample, const SharedMeaning& stack) {
   ++samples_;
   last_in_python_ = sample.time;
   if (!stack->entry.empty()) entry_ = stack->entry;
-  seen_[static_cast<std::size_t>(stack->phase)] = true;
+  phases_[static_cast<std::size_t>(stack->phase)] = {use_of(stack->phase).samples + 1, sample.time};
+  const bool is_on_own_socket = stack->phase == Phase::none && sample.sleep == WaitKind::socket;
+  if (is_reading(sample, stack->phase) || is_on_own_socket) ++reading_;
   if (!sample.is_cut) count_callers(sample, *stack);
   const Phase phase = phase_of(*stack);
   if (phase != stack->phase) in_own_loader_ += sample.sleep ? kFewestInLoader : 1;

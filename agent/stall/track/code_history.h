@@ -40,7 +40,9 @@ class CodeHistory {
   const std::deque<RunSample>& runs() const { return runs_; }
 
   bool is_python() const { return samples_ > 0; }
-  bool has_been_in(Phase phase) const { return seen_[static_cast<std::size_t>(phase)]; }
+  bool has_been_in(Phase phase) const { return use_of(phase).samples > 0; }
+  // Whether it is a saver or a logger at this time. A loader can write a line of log in passing.
+  bool writes_in(Phase phase, Nanos time) const;
   bool takes_batches() const { return has_been_in(Phase::batch) || has_own_loader(); }
   // It computes, or it paces itself by the clock outside its loader.
   bool steps() const { return steps_; }
@@ -61,10 +63,17 @@ class CodeHistory {
     std::uint64_t inside = 0;
     std::uint64_t entries = 0;
     std::uint64_t computing = 0;
-    bool reads = false;
+    std::uint64_t reading_entries = 0;
+    std::uint64_t last_reading_entry = 0;
     bool sleeps = false;
   };
 
+  struct PhaseUse {
+    std::uint64_t samples = 0;
+    Nanos last = 0;
+  };
+
+  const PhaseUse& use_of(Phase phase) const { return phases_[static_cast<std::size_t>(phase)]; }
   bool has_own_loader() const;
   bool is_loader(const UnknownFunction& function) const;
   void count_callers(const StackSample& sample, const StackMeaning& stack);
@@ -74,8 +83,9 @@ class CodeHistory {
   std::unordered_map<std::size_t, FunctionUse> functions_;
   std::deque<RunSample> runs_;
   std::vector<std::pair<Nanos, Phase>> phase_changes_;
-  std::array<bool, static_cast<std::size_t>(Phase::importing) + 1> seen_{};
+  std::array<PhaseUse, static_cast<std::size_t>(Phase::importing) + 1> phases_{};
   std::uint64_t samples_ = 0;
+  std::uint64_t reading_ = 0;  // of those, the ones in a loader or in its own waits for data
   std::uint64_t in_own_loader_ = 0;
   bool steps_ = false;
   Nanos first_step_ = 0;

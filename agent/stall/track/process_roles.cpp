@@ -125,7 +125,7 @@ class RoleFinder {
     const Thread* thread = find_in(tasks_.threads, child.pid);
     if (!thread) return false;
     const ThreadTime time = thread->usage();
-    return thread->code.has_been_in(Phase::checkpoint) ||
+    return thread->code.writes_in(Phase::checkpoint, now_) ||
            time.bulk_writes > time.input_waits + time.ran;
   }
 

@@ -31,7 +31,7 @@ constexpr std::uint64_t kFewWakeUps = 20;
 constexpr int kPipelineLength = 4;
 
 bool makes_batches(const Thread& thread, bool ends_a_pipeline, Nanos now) {
-  if (thread.code.has_been_in(Phase::checkpoint) || thread.code.has_been_in(Phase::logging))
+  if (thread.code.writes_in(Phase::checkpoint, now) || thread.code.writes_in(Phase::logging, now))
     return false;
   const Nanos until = thread.latest.exited ? thread.latest.exited : now;
   // At least a second, or one read by a new thread would look like a high rate.

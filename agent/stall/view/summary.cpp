@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/maps.h"
 #include "base/numbers.h"
 #include "base/units.h"
 #include "stall/view/json_parts.h"
@@ -21,6 +22,12 @@ std::string summary_headline(const JobSummary& summary, const Style& style) {
   text += " " + part(totals.stalled) + " waiting for data";
   if (share(totals.checkpointing, totals.observed) >= kVisibleShare)
     text += ", " + part(totals.checkpointing) + " saving checkpoints";
+  const TimeShares time = summary.time.value_or(TimeShares());
+  for (const auto& [lost_to, words] : {std::pair(TimePart::overhead, " in overhead"),
+                                       std::pair(TimePart::unexplained, " unexplained")}) {
+    if (const double lost = value_in(time, lost_to); lost >= kVisibleShare)
+      text += ", " + part(lost * totals.observed) + words;
+  }
   if (summary.ranks > 1)
     text += fmt::format(" (rank {} is the worst of {})", summary.worst_rank, summary.ranks);
   return text + "\n";

@@ -6,7 +6,7 @@ image:
 imagePullSecrets: []
 
 # The agent's settings, as in deploy/whystall.yml. The pod gets only the capabilities that they need:
-# with the nfs, fuse and cuda collectors and verdict.probe all false, it has no SYS_ADMIN.
+# with the nfs, fuse, cuda and python collectors and verdict.probe all false, it has no SYS_ADMIN.
 config: {}
 
 port: 10470

@@ -10,6 +10,7 @@ import ctypes
 import gc
 import inspect
 import json
+import mmap
 import os
 import pathlib
 import sys
@@ -170,6 +171,24 @@ def disguised():
     name = ctypes.create_string_buffer(b"other")
     ctypes.c_uint64.from_address(id(type(work.__code__)) + 24).value = ctypes.addressof(name)
     repeat(work)
+
+
+def paged_out():
+    """Moves the name of the type of code objects to an unread page of a slow file, and keeps taking
+    its own memory lock."""
+    with open(os.environ["SLOW_FILE"], "rb") as file:
+        page = mmap.mmap(file.fileno(), 1, mmap.MAP_PRIVATE)
+    address = ctypes.addressof(ctypes.c_char.from_buffer(page))
+    ctypes.c_uint64.from_address(id(type(work.__code__)) + 24).value = address
+
+    def step():
+        began = time.monotonic()
+        mmap.mmap(-1, 4096).close()
+        time.sleep(0.01)
+        print(time.monotonic() - began, file=pauses, flush=True)
+
+    with open(FOLDER / "pauses", "w") as pauses:
+        repeat(step)
 
 
 def fleeting():
