@@ -92,7 +92,7 @@ std::string lasting_name_of_master(const std::string& master, std::string_view s
 
 // A run ID that somebody typed gets copied from job to job, so it needs the master beside it.
 std::string torch_name(const ProcessFacts& facts, const std::string& master) {
-  const std::string run = value_in(facts.environment, "TORCHELASTIC_RUN_ID");
+  std::string run = value_in(facts.environment, "TORCHELASTIC_RUN_ID");
   if (run.empty() || run == "none") return master;  // "none" is torchrun's default
   if (master.empty() || is_uuid(run)) return run;
   return run + "@" + lasting_name_of_master(master, facts.pod.namespace_name);
@@ -102,7 +102,7 @@ std::string torch_name(const ProcessFacts& facts, const std::string& master) {
 // the two, so the launcher's address is added from "ID;tcp://ADDRESS,ADDRESS:PORT".
 std::string mpi_name(const ProcessFacts& facts) {
   constexpr std::string_view kScheme = "tcp://";
-  const std::string name = value_in(facts.environment, "PMIX_NAMESPACE");
+  std::string name = value_in(facts.environment, "PMIX_NAMESPACE");
   if (name.empty()) return value_in(facts.environment, "PMI_JOBID");
   const std::string uri = value_in(facts.environment, "OMPI_MCA_orte_hnp_uri");
   const std::size_t at = uri.find(kScheme);

@@ -80,7 +80,7 @@ double cpu_seconds_on(const std::set<std::uint32_t>& cpus, const CpuUse& use) {
 }
 
 JobPeriod account_job(const Tracker& tracker, const Job& job, Span span,
-                      const NodeCounters& counters, std::map<Pid, Course>& courses) {
+                      const NodeCounters& counters, std::map<Pid, RankCourse>& courses) {
   const TaskTable& tasks = tracker.tasks();
   JobPeriod result{job.identity, job.command, {}, job.processes, {}};
   const CpuUse cpu_use = cpu_use_of(job.processes, tasks, span);
@@ -159,7 +159,7 @@ void Analyzer::settle(Period& period) const {
   std::optional<NodeCounters> nearby;  // costly with many peers, so added up only when needed
   const NodeCounters none;
   for (const Job& job : tracker_.jobs()) {
-    std::map<Pid, Course> courses;
+    std::map<Pid, RankCourse> courses;
     JobPeriod accounted = account_job(tracker_, job, span, period.node, courses);
     if (accounted.ranks.empty()) continue;
     for (auto& [pid, rank] : accounted.ranks) {

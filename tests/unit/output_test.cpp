@@ -24,6 +24,7 @@ TEST(Text, PutsTheAnswerFirst) {
   report.blind_spots.resize(1);
   EXPECT_EQ(report_text(report, {.width = 80}), R"(process/100  train.py  1 worker  (last 4 s)
 STALLED 60% waiting for data; high confidence
+TIME   60% input, 40% compute
 
   endpoint     #################### 100%  p50 24 ms, p99 25 ms (most variable)
   network      not measured
@@ -117,6 +118,7 @@ TEST(Series, AddUpToTheReportAndExpireWithTheirJob) {
 TEST(Series, AJobHasOneSetOfNames) {
   SeriesStore store;
   Period period;
+  period.jobs["k8s/run"].ranks[kTrainer] = {};
   for (const char* pod : {"first", "second"}) {
     period.jobs["k8s/run"].identity.pod.name = pod;
     fill_job_series(period, 0, store);

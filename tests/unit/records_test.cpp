@@ -14,7 +14,8 @@ std::string_view bytes_of(const Record& record, std::size_t size = sizeof(Record
 }
 
 TEST(Records, ASliceCarriesOnlyTheWaitsInUse) {
-  const ws_slice raw{WS_RECORD_SLICE, 1, 7, 100, 200, 30, 0, {{WS_WAIT_SYNC, 5, 6, 2, 60, 40, 10}}};
+  const ws_wait wait{.kind = WS_WAIT_SYNC, .count = 2, .slept_ns = 60, .delay_ns = 10};
+  const ws_slice raw{WS_RECORD_SLICE, 1, 7, 100, 200, 30, 0, {wait}};
   Frame frame;
   add_record(bytes_of(raw, offsetof(ws_slice, waits) + sizeof(ws_wait)), frame);
   ASSERT_EQ(frame.slices.at(0).waits.size(), 1U);

@@ -56,7 +56,7 @@ TEST(Replay, EverySampleGivesItsVerdictAndATraceThatAddsUpToItsStall) {
           stalled += piece.span.length();
       }
     }
-    EXPECT_NEAR(to_seconds(stalled), job.whole.stall_ratio * job.observed_seconds, 1e-4);
+    EXPECT_NEAR(to_seconds(stalled), job.worst().stall_ratio * job.observed_seconds, 1e-4);
   }
 }
 
@@ -94,14 +94,13 @@ TEST(Spells, OneThatGoesOnIsToldOnce) {
   EXPECT_TRUE(finder.finish().empty());
 }
 
-TEST(Spells, RanksThatTookTurnsForLongDoNotHideALaterStall) {
+TEST(Spells, RunsOfASweepThatTookTurnsForLongDoNotHideALaterStall) {
   constexpr int kTurnsUntil = 300;
   constexpr int kEnd = 400;
   Play play;
   for (const Pid rank : {0U, 1U}) {
     const Pid trainer = kTrainer + rank;
-    play.process(trainer, 1, "pt_data_pin").environment = {{"SLURM_JOB_ID", "7"},
-                                                           {"RANK", std::to_string(rank)}};
+    play.process(trainer, 1, "pt_data_pin").environment = {{"SLURM_JOB_ID", "7"}};
     for (int second = 0; second < kEnd; ++second) {
       const bool waits = second < kTurnsUntil ? static_cast<Pid>(second % 2) == rank : rank == 0;
       const int t = 1000 * second;

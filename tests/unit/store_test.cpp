@@ -97,6 +97,18 @@ void scramble(T& value, RandomText& random) {
   }
 }
 
+// A reader refuses indices that lead nowhere.
+void mend_indices(Stacks& stacks) {
+  if (stacks.functions.empty()) stacks.calls.clear();
+  CallId earlier = 0;
+  for (Call& call : stacks.calls) {
+    call.caller %= ++earlier;
+    call.function %= static_cast<std::uint32_t>(stacks.functions.size());
+  }
+  for (StackSample& sample : stacks.samples)
+    sample.call %= static_cast<CallId>(stacks.calls.size() + 1);
+}
+
 TEST(Store, EveryFieldOfAFrameComesBack) {
   RandomText random;
   FramePacker packer;
@@ -105,6 +117,7 @@ TEST(Store, EveryFieldOfAFrameComesBack) {
   for (int round = 1; round <= 70; ++round) {
     scramble(frame, random);
     frame.time = round * kSecond;
+    if (frame.stacks) mend_indices(*frame.stacks);
     const Block block = packer.pack(frame).value();
     Frame back = unpacker.unpack(block).value();
     if (block.kind == BlockKind::key_frame) {  // which has those of earlier frames as well

@@ -215,7 +215,7 @@ TEST(Lockstep, TheUnionHoldsWhereOnlyOneRankWasSeenToStart) {
   std::map<Pid, RankPeriod> ranks{{1, {}}, {2, {.startup_seconds = 5}}};
   JobPeriod job;
   for (const Pid leader : {2U, 1U, 2U}) {
-    std::map<Pid, Course> courses;
+    std::map<Pid, RankCourse> courses;
     for (auto& [pid, rank] : ranks) {
       rank.ledger = {};
       rank.ledger.observed = 1;

@@ -10,24 +10,24 @@ using SecondsByPart = std::array<double, kTimeParts.size()>;
 constexpr std::size_t index_of(TimePart part) { return static_cast<std::size_t>(part); }
 
 // Of two ranks that lose nothing, the one that waits less is the one that the step waits for.
-bool holds_up_more(const Course::Stretch& one, const Course::Stretch& other) {
+bool holds_up_more(const RankCourse::Stretch& one, const RankCourse::Stretch& other) {
   constexpr std::size_t kWaiting = index_of(TimePart::other_ranks);
   return std::pair(one.lost, other.shares[kWaiting]) > std::pair(other.lost, one.shares[kWaiting]);
 }
 
 // The time in which each rank holds up the job.
-std::map<Pid, SecondsByPart> time_in_the_lead(const std::map<Pid, Course>& courses) {
+std::map<Pid, SecondsByPart> time_in_the_lead(const std::map<Pid, RankCourse>& courses) {
   std::set<Nanos> edges;
-  std::map<Pid, std::span<const Course::Stretch>> ahead;
+  std::map<Pid, std::span<const RankCourse::Stretch>> ahead;
   for (const auto& [pid, course] : courses) {
     ahead[pid] = course.stretches();
-    for (const Course::Stretch& stretch : course.stretches())
+    for (const RankCourse::Stretch& stretch : course.stretches())
       edges.insert({stretch.span.start, stretch.span.end});
   }
   std::map<Pid, SecondsByPart> led;
   Nanos start = 0;
   for (const Nanos end : edges) {
-    const Course::Stretch* worst = nullptr;
+    const RankCourse::Stretch* worst = nullptr;
     Pid leader = 0;
     for (auto& [pid, stretches] : ahead) {
       while (!stretches.empty() && stretches[0].span.end < end) stretches = stretches.subspan(1);
@@ -53,7 +53,7 @@ void add_share(const std::map<Blame, double>& from, const SecondsByPart& weights
 
 }  // namespace
 
-void Course::add(Span span, const TimeSplit& split) {
+void RankCourse::add(Span span, const TimeSplit& split) {
   Stretch stretch{span};
   for (const TimePart part : kTimeParts) {
     const double part_share = share(split.of(part), to_seconds(span.length()));
@@ -64,7 +64,7 @@ void Course::add(Span span, const TimeSplit& split) {
 }
 
 RankPeriod in_lockstep(const std::map<Pid, RankPeriod>& ranks,
-                       const std::map<Pid, Course>& courses) {
+                       const std::map<Pid, RankCourse>& courses) {
   TimeSplit split;
   std::map<Blame, double> charges;
   std::map<Blame, double> losses;

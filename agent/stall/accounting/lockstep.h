@@ -10,7 +10,7 @@
 namespace whystall {
 
 // One rank's slices in a tick, in order.
-class Course {
+class RankCourse {
  public:
   struct Stretch {
     Span span;
@@ -27,6 +27,6 @@ class Course {
 
 // The ranks that have a course as one. The evidence in it is that of the rank that lost it most.
 RankPeriod in_lockstep(const std::map<Pid, RankPeriod>& ranks,
-                       const std::map<Pid, Course>& courses);
+                       const std::map<Pid, RankCourse>& courses);
 
 }  // namespace whystall

@@ -65,7 +65,8 @@ void CallSites::end_time_out(Nanos CallSite::*outcome) {
 
 void CallSites::add(const Slice& finished) {
   if (sites_.size() > kMostCallSites) sites_.clear();
-  if ((ran_since_ += finished.ran) >= kWorkBetweenWaits) end_time_out(&CallSite::outlasted);
+  ran_since_ += finished.ran;
+  if (ran_since_ >= kWorkBetweenWaits) end_time_out(&CallSite::outlasted);
   ran_since_nap_ += finished.ran;
   for (const Wait& wait : finished.waits) {
     if (wait.count == 0 || wait.has(Mark::gil)) continue;
