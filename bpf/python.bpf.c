@@ -23,11 +23,15 @@ enum {
   // A thread can be preempted, or lose the GIL, almost anywhere. Those places must leave some of
   // the budget for its sleeps.
   SCATTERED_CREDIT_NS = SWITCH_CREDIT_NS / 2,
+  SPARING_FACTOR = 4,
   CLOCK_WALK_NS = SECOND_NS / 150,
   CLOCK_CREDIT_NS = 100 * CLOCK_WALK_NS,
   // After this much CPU time with no sample, the thread's clock must have been off.
   LONGEST_SAMPLE_NS = SECOND_NS / 10,
 };
+
+// No job is stalled, so the scattered places are worth less.
+bool is_sparing;
 
 // Before Linux 6.1 a perf event's program may not even read any other kind of hash map.
 PREALLOCATED_HASH_MAP(interpreters, __u32, struct ws_interpreter, 2048);
@@ -60,8 +64,10 @@ int BPF_PROG(sample_switch, bool preempted, struct task_struct* task) {
   const bool is_trainer = thread->slice.tid == interpreter->trainer;
   thread->is_trainer = is_trainer;
   if (!python->state && now < python->search_after_ns) return 0;
-  const __u64 cost = is_trainer ? TRAINER_WALK_NS : OTHER_WALK_NS;
-  const __u64 credit = sleeps && !awaits_gil ? SWITCH_CREDIT_NS : SCATTERED_CREDIT_NS;
+  const bool is_scattered = !sleeps || awaits_gil;
+  __u64 cost = is_trainer ? TRAINER_WALK_NS : OTHER_WALK_NS;
+  if (is_scattered && is_sparing) cost *= SPARING_FACTOR;
+  const __u64 credit = is_scattered ? SCATTERED_CREDIT_NS : SWITCH_CREDIT_NS;
   const bool may_walk = can_afford(python->switches_paid_until_ns, cost, credit, now);
   if (!is_trainer) {
     if (!may_walk) return 0;

@@ -9,6 +9,7 @@
 #include "collect/jobs/watched_processes.h"
 #include "collect/mounts/mount_namer.h"
 #include "collect/probes/prober.h"
+#include "collect/python/pace.h"
 #include "config/settings.h"
 #include "frame/frame.h"
 
@@ -55,7 +56,8 @@ class Sampler {
   void trace_cuda(std::set<Pid> trainers);
 
   // Samples the stacks of these threads closely, and those of the `unwanted` processes not at all.
-  void trace_python(const std::set<Tid>& trainers, const std::set<Pid>& unwanted);
+  void trace_python(const std::set<Tid>& trainers, const std::set<Pid>& unwanted,
+                    SamplingPace pace);
 
   // When to take an early sample to report new trouble on an RDMA port; the far future if never.
   Nanos news_due() const;

@@ -46,6 +46,11 @@ OtlpPush::FastSource fast_series_of(const Sampler& sampler) {
   };
 }
 
+bool has_a_stall(const Period& period, double threshold) {
+  return std::ranges::any_of(
+      period.jobs, [&](const auto& entry) { return entry.second.whole().is_stalled(threshold); });
+}
+
 }  // namespace
 
 Monitor::Monitor(const Settings& settings, Publisher& publisher, ControlServer* control)
@@ -117,6 +122,8 @@ void Monitor::tick(Sampler& sampler) {
   const std::vector<Period> settled = analyzer_.add(std::move(frame));
   for (const Period& period : settled) {
     if (waits_for_io(period)) trace_io_until_ = now + kKeepTracingIo;
+    if (has_a_stall(period, settings_.threshold))
+      sample_closely_until_ = now + settings_.verdict_window;
     pass_to_recorder(period, sampler.clients());
     totals_.add(period);
     period.jobs.empty() ? recent_.clear() : recent_.add(period);
@@ -158,7 +165,9 @@ void Monitor::aim_hooks(const std::vector<Period>& settled, Nanos now, Sampler& 
   }
   const Roles roles = analyzer_.roles();
   sampler.trace_cuda(roles.ranks);
-  sampler.trace_python(roles.trainers, roles.named_workers);
+  const bool is_close = now < sample_closely_until_ || has_clients;
+  sampler.trace_python(roles.trainers, roles.named_workers,
+                       is_close ? SamplingPace::close : SamplingPace::sparing);
 }
 
 void Monitor::publish(const std::vector<Period>& settled, Nanos now) {

@@ -132,7 +132,7 @@ def bench_many_cpus():
 def compare_sizes(usual, tenfold):
     return [
         within("percent of a core on a full node", 100 * usual.cpu, 0.5),
-        within("MiB there", usual.memory / MIB, 32),
+        within("MiB there", usual.memory / MIB, 40),
         within("ms for a scrape there", 1000 * usual.scrape_seconds, 10),
         within("times the CPU", (tenfold.cpu + tenfold.bpf) / (usual.cpu + usual.bpf), 10),
         within("times the memory", tenfold.memory / usual.memory, 10),

@@ -5,10 +5,12 @@ import json
 import pathlib
 import re
 import subprocess
+import time
 
 import pytest
 
 from kernel.test_privileges import AGENT_USER, without
+from lab.agent import Agent
 from lab.jobs import WORKLOAD
 from lab.system import BUILD, CACHE, IS_GUEST, WHYSTALL, as_user, descendants, run, wait_for
 
@@ -319,3 +321,23 @@ def test_the_config_gives_functions_their_phases(lab):
 def test_it_can_be_turned_off(lab):
     recorded = Scene(lab, DEBIAN, name="known").record("--no-collector.python", seconds=0.3)
     assert not recorded.ticks
+
+
+@pytest.mark.alone
+@pytest.mark.parametrize("decode_ms, rates", [(0, range(25, 45)), (10, range(80, 130))])
+def test_the_agent_samples_closely_only_while_a_job_is_stalled(lab, decode_ms, rates):
+    job = lab.job(workers=0, step="spin", step_ms=100, decode_ms=decode_ms)
+    agent = Agent(lab, *lab.selectors([job]))
+    agent.wait_for(lambda s: s.select("verdict"), "a verdict")
+    time.sleep(5)
+    file = lab.directory / "last.wsr"
+    run(WHYSTALL, "record", agent.flag, "--last=3s", "--output", file)
+    times = [
+        float(one.fields["time"]) for one in Recorded(file).samples if float(one.fields["ran"])
+    ]
+    assert sum(one > times[-1] - 3 for one in times) // 3 in rates
+    stall = json.loads(run(WHYSTALL, "diagnose", "--json", "--from", file))["jobs"][0][
+        "stall_ratio"
+    ]
+    now = time.time()
+    assert stall == pytest.approx(job.truth(job.trainers[0], "next", now - 4, now - 1), abs=0.05)

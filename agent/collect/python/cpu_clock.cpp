@@ -10,8 +10,9 @@ namespace whystall {
 namespace {
 
 constexpr Nanos kShortestPeriod = kMillisecond;
-// Not a round number, so that it does not fall into step with a loop's timers.
-constexpr Nanos kLongestPeriod = 10'310 * kMicrosecond;
+// For a thread that is always busy. They are not round, so as not to fall into step with a loop.
+constexpr Nanos kClosePeriod = 10'310 * kMicrosecond;
+constexpr Nanos kSparingPeriod = 28'870 * kMicrosecond;
 // A shorter time says too little of how busy the thread is.
 constexpr Nanos kShortestMeasurement = 50 * kMillisecond;
 
@@ -41,7 +42,7 @@ Result<CpuClock> CpuClock::start(Tid tid, const Descriptor& program) {
 CpuClock::CpuClock(Descriptor event)
     : event_(std::move(event)), period_(WS_FIRST_CLOCK_PERIOD_NS), adjusted_at_(monotonic_now()) {}
 
-void CpuClock::adjust() {
+void CpuClock::adjust(SamplingPace pace) {
   const Nanos now = monotonic_now();
   Nanos ran = 0;
   if (now - adjusted_at_ < kShortestMeasurement || ::read(event_.get(), &ran, sizeof(ran)) <= 0)
@@ -49,8 +50,9 @@ void CpuClock::adjust() {
   const double busy = to_seconds(ran - ran_) / to_seconds(now - adjusted_at_);
   ran_ = ran;
   adjusted_at_ = now;
-  Nanos period =
-      std::clamp(static_cast<Nanos>(busy * kLongestPeriod), kShortestPeriod, kLongestPeriod);
+  const Nanos longest = pace == SamplingPace::close ? kClosePeriod : kSparingPeriod;
+  const auto wanted = static_cast<Nanos>(busy * static_cast<double>(longest));
+  Nanos period = std::clamp(wanted, kShortestPeriod, longest);
   if (period != period_ && ::ioctl(event_.get(), PERF_EVENT_IOC_PERIOD, &period) == 0)
     period_ = period;
 }

@@ -2,6 +2,7 @@
 
 #include "base/descriptor.h"
 #include "base/result.h"
+#include "collect/python/pace.h"
 #include "frame/ids.h"
 
 namespace whystall {
@@ -13,9 +14,9 @@ class CpuClock {
   // It blocks for as long as the thread's process is stuck in an exec.
   static Result<CpuClock> start(Tid tid, const Descriptor& program);
 
-  // Sets the period for about a hundred samples a second, if the thread stays as busy as it has
-  // been since the last call.
-  void adjust();
+  // Sets the period for about 100 samples a second, or 35 when sparing, if the thread stays as
+  // busy as it has been since the last call.
+  void adjust(SamplingPace pace);
 
  private:
   explicit CpuClock(Descriptor event);

@@ -79,7 +79,6 @@ Result<> PythonCollector::collect(Frame& frame) {
     } else {
       process.report(stacks);
     }
-    process.adjust_clock();
   }
   if (!frame.threads.empty()) frame.stacks = std::move(stacks);
   // With nothing to watch, sched has just detached its hook. Ours must go too, to come after it
@@ -122,7 +121,9 @@ void PythonCollector::follow_processes(const Frame& frame) {
   std::erase_if(state_->processes, [&](const auto& one) { return !present.contains(one.first); });
 }
 
-Result<> PythonCollector::aim(const std::set<Tid>& trainers, const std::set<Pid>& unwanted) {
+Result<> PythonCollector::aim(const std::set<Tid>& trainers, const std::set<Pid>& unwanted,
+                              SamplingPace pace) {
+  state_->bpf->bss->is_sparing = pace == SamplingPace::sparing;
   auto& processes = state_->processes;
   state_->unwanted = unwanted;
   for (const Pid pid : unwanted) processes.erase(pid);
@@ -134,6 +135,7 @@ Result<> PythonCollector::aim(const std::set<Tid>& trainers, const std::set<Pid>
   }
   for (auto& [pid, process] : processes) {
     process.set_trainer(value_in(trainer_of, pid));
+    process.adjust_clock(pace);
     const PythonProcess* parent = find_in(processes, process.forked_from());
     if (trainer_of.contains(pid))
       process.search(parent ? parent->runtime() : nullptr, state_->errands);

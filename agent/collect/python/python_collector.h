@@ -9,6 +9,7 @@
 #include <set>
 
 #include "collect/collector.h"
+#include "collect/python/pace.h"
 
 namespace whystall {
 
@@ -21,7 +22,7 @@ class PythonCollector final : public Collector {
 
   // The trainers' threads are sampled closely, and those of the other processes now and then.
   // Processes in `unwanted`, and outsiders, are not read at all. It takes effect at once.
-  Result<> aim(const std::set<Tid>& trainers, const std::set<Pid>& unwanted);
+  Result<> aim(const std::set<Tid>& trainers, const std::set<Pid>& unwanted, SamplingPace pace);
 
  private:
   friend StartedCollector start_python(CollectorSetup& setup);

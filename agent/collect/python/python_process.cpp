@@ -80,8 +80,8 @@ void PythonProcess::set_trainer(Tid tid) {
   if (std::exchange(trainer_, tid) != tid) clock_.reset();
 }
 
-void PythonProcess::adjust_clock() {
-  if (clock_ && *clock_) (*clock_)->adjust();
+void PythonProcess::adjust_clock(SamplingPace pace) {
+  if (clock_ && *clock_) (*clock_)->adjust(pace);
 }
 
 // Why its stacks are missing, if it is known or likely to be Python.

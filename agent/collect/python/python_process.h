@@ -39,7 +39,7 @@ class PythonProcess {
 
   // 0 for none.
   void set_trainer(Tid tid);
-  void adjust_clock();
+  void adjust_clock(SamplingPace pace);
 
   void count_walk(bool is_broken) { ++(is_broken ? broken_walks_ : whole_walks_); }
   // Lists it as read, clocked or unread for the tick that has ended.

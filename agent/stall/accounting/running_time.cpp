@@ -6,7 +6,7 @@
 namespace whystall {
 namespace {
 
-// A few periods of the clock at its slowest.
+// Longer than the clock's longest period, so that such a run has a sample of its own.
 constexpr Nanos kLongRun = 30 * kMillisecond;
 // A tick with no samples, as the first of a run, takes those from this far around it.
 constexpr Nanos kAround = 2 * kSecond;
