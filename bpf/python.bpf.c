@@ -31,7 +31,7 @@ enum {
 };
 
 // No job is stalled, so the scattered places are worth less.
-bool is_sparing;
+__u32 is_sparing;
 
 // Before Linux 6.1 a perf event's program may not even read any other kind of hash map.
 PREALLOCATED_HASH_MAP(interpreters, __u32, struct ws_interpreter, 2048);
@@ -105,9 +105,10 @@ int sample_running(void* ctx) {
   if (!interpreter) return 0;
   struct python_thread* python = &thread->python;
   const __u64 now = bpf_ktime_get_ns();
-  // If sched missed the switch-in, it will count the thread as running from this time too.
-  const bool was_woken = thread->phase == WS_PHASE_SLEEPING && thread->woken_ns > thread->since_ns;
-  const __u64 running_since = was_woken ? thread->woken_ns : thread->since_ns;
+  // If sched missed the switch-in, the thread has run since about its wake-up, if that was seen.
+  const bool was_missed = thread->phase == WS_PHASE_SLEEPING;
+  if (was_missed && thread->woken_ns < thread->since_ns) return 0;
+  const __u64 running_since = was_missed ? thread->woken_ns : thread->since_ns;
   if (now <= running_since ||
       !can_afford(python->clock_paid_until_ns, CLOCK_WALK_NS, CLOCK_CREDIT_NS, now)) {
     return 0;

@@ -22,6 +22,9 @@ enum {
   // A wake-up often takes the CPU from one of the two threads. If one is preempted within this much
   // CPU time of it, its wait for a CPU counts as a wait for the other thread.
   HAND_OFF_RUN_NS = 1000000,
+  // A trainer that is kept from a CPU for this long has its place recorded. A quota, for one, does
+  // not strike where it runs most, but where it has just woken.
+  PLACED_PREEMPTION_NS = 1000000,
   // The verifier needs a bound. A process that is further from a root is not adopted.
   MAX_ANCESTORS = 32,
 };
@@ -50,6 +53,7 @@ static __always_inline void end_sleep(struct thread* thread, __u64 now) {
   const __u64 since = thread->since_ns;
   __u64 woken = thread->woken_ns ? thread->woken_ns : now;
   woken = woken < since ? since : woken > now ? now : woken;
+  thread->woken_ns = 0;  // in case we miss the next wake-up
   struct ws_wait wait = current_sleep(thread);
   wait.count = 1;
   wait.slept_ns = wait.longest_ns = woken - since;
@@ -84,11 +88,14 @@ static __always_inline void end_sleep(struct thread* thread, __u64 now) {
 static __always_inline void switch_in(struct thread* thread, __u64 now) {
   if (now < thread->since_ns) now = thread->since_ns;
   const __u64 away = now - thread->since_ns;
+  const bool hands_off = thread->partner && thread->run_since_exchange_ns < HAND_OFF_RUN_NS;
   if (thread->phase == WS_PHASE_SLEEPING) {
     end_sleep(thread, now);
-  } else if (thread->partner && thread->run_since_exchange_ns < HAND_OFF_RUN_NS) {
-    const struct ws_wait wait = {
-        .kind = WS_WAIT_THREAD, .who = thread->partner, .place = thread->place, .delay_ns = away};
+  } else if (hands_off || (thread->place && away >= PLACED_PREEMPTION_NS)) {
+    const struct ws_wait wait = {.kind = hands_off ? WS_WAIT_THREAD : WS_WAIT_OTHER,
+                                 .who = hands_off ? thread->partner : 0,
+                                 .place = thread->place,
+                                 .delay_ns = away};
     add_wait(&thread->slice, &wait, thread->since_ns);
   } else {
     thread->slice.preempted_ns += away;
@@ -100,7 +107,11 @@ static __always_inline void switch_in(struct thread* thread, __u64 now) {
 static __always_inline void switch_out(struct thread* thread, struct task_struct* task,
                                        bool preempted, __u64 now) {
   // We missed the switch-in: the thread was adopted just as it woke, or the kernel skipped us.
-  if (thread->phase == WS_PHASE_SLEEPING) switch_in(thread, thread->woken_ns);
+  // The scheduler's own count says how long it has run since.
+  if (thread->phase == WS_PHASE_SLEEPING) {
+    const __u64 arrived = now - (task->se.sum_exec_runtime - task->se.prev_sum_exec_runtime);
+    switch_in(thread, arrived > thread->woken_ns ? arrived : thread->woken_ns);
+  }
   stop_running(thread, now);
   if (now - thread->slice.start_ns >= SLICE_NS) end_slice(&thread->slice, now);
   thread->place = 0;

@@ -100,10 +100,14 @@ struct thread_struct {
 };
 #endif
 struct bpf_local_storage;
+struct sched_entity {
+  __u64 sum_exec_runtime, prev_sum_exec_runtime;
+};
 struct task_struct {
   unsigned int __state;
   void* stack;
   unsigned int flags;
+  struct sched_entity se;
   int exit_state;
   unsigned in_iowait : 1;
   int pid, tgid;

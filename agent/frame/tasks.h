@@ -89,6 +89,12 @@ struct Wait {
   bool has(Mark mark) const { return (marks.value_or(0) & static_cast<std::uint8_t>(mark)) != 0; }
   std::uint32_t site() const { return detail & ~kEventsSite; }
 
+  // A long one, which is recorded as a wait for the sake of its place.
+  bool is_preemption() const { return kind == WaitKind::other && slept == 0 && count == 0; }
+
+  // It creates, empties or removes a file before much is written, so its mark says nothing yet.
+  bool precedes_writes() const { return kind == WaitKind::change && has(Mark::small_write); }
+
   // The watched thread that ended it, or 0.
   Tid waker() const {
     const bool has_one = kind == WaitKind::thread || kind == WaitKind::thread_exit ||

@@ -173,5 +173,6 @@ def test_a_collector_that_is_off_says_so_and_has_no_series(lab):
     scrape = Agent(lab, "--no-collector.block", config="collectors: {block: true}").scrape()
     up = {labels["collector"]: value for labels, value in scrape.select("collector_up")}
     del up["nfs"], up["fuse"], up["gpu"], up["rdma"]  # these depend on the host
-    assert up == {"sched": 1, "block": 0, "cgroup": 1, "discovery": 1, "net": 1, "cuda": 0}
+    running = dict.fromkeys(["sched", "python", "cgroup", "discovery", "net"], 1)
+    assert up == {**running, "block": 0, "cuda": 0}
     assert "whystall_block" not in scrape.text

@@ -80,6 +80,13 @@ class Play {
         {{.tid = tid, .time = at(from), .sleep = kind, .place = *sleep.place}, stack});
   }
 
+  void preempt(Tid tid, int from, int to, const PythonStack& stack) {
+    wait(tid, from, to, {.count = 1}, stack);
+    Wait& preemption = slices_.back().waits[0];
+    preemption = {.delay = preemption.slept, .place = preemption.place};
+    samples_.back().first.sleep.reset();
+  }
+
   // A slice of 100 ms in which running and short waits alternate.
   void alternate(Tid tid, int from, int run_ms, Wait short_wait) {
     short_wait.count = static_cast<std::uint32_t>(100 - run_ms);

@@ -69,6 +69,16 @@ JobReport running_in(const PythonStack& stack, bool collects_garbage = false) {
   return only_job(play);
 }
 
+TEST(Phases, ALongPreemptionCountsWhereItStrikes) {
+  Play play = lone_trainer();
+  Play::each_step(4, [&](int t) {
+    play.run(kTrainer, t, t + 20, {own("main"), next_batch()});
+    play.run(kTrainer, t + 20, t + 25, forward());
+    play.preempt(kTrainer, t + 25, t + 100, forward());
+  });
+  EXPECT_NEAR(only_job(play).whole.stall_ratio, 0.2, kNear);
+}
+
 TEST(Phases, TheTrainersOwnRunningCountsWhereItRuns) {
   const JobReport loading = running_in({own("main"), next_batch()});
   EXPECT_NEAR(loading.whole.stall_ratio, 0.7, kNear);

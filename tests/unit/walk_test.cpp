@@ -139,6 +139,23 @@ TEST(Walk, TellsAThreadsCheckpointFromItsLog) {
   EXPECT_EQ(logging.verdict.causes.at(0).subject, "/data");
 }
 
+TEST(Walk, OpeningAFileGoesWithTheWritesThatFollow) {
+  const Wait open = marked(Mark::small_write, on_file(WaitKind::change, kRemote));
+  const Wait sync = on_file(WaitKind::sync, kRemote);
+  Play play = trainer_with_worker();
+  Play::each_step(4, [&](int t) {
+    play.wait(kTrainer, t, t + 30, open);
+    play.run(kTrainer, t + 30, t + 35);
+    play.wait(kTrainer, t + 35, t + 55, sync);
+    play.wait(kTrainer, t + 55, t + 70, asleep(WaitKind::timer));
+    play.wait(kTrainer, t + 70, t + 80, open);  // a log, whose write does not sleep
+    play.wait(kTrainer, t + 80, t + 100, asleep(WaitKind::timer));
+  });
+  const JobReport job = only_job(play);
+  EXPECT_NEAR(job.whole.checkpoint_ratio, 0.5, kExact);
+  EXPECT_NEAR(job.whole.time.at(TimePart::overhead), 0.1, kExact);
+}
+
 TEST(Walk, NamesTheHolderOfTheLockThroughItsTimeOuts) {
   Play play = trainer_with_worker();
   play.thread(101, kTrainer, "saver");

@@ -123,7 +123,7 @@ void PythonCollector::follow_processes(const Frame& frame) {
 
 Result<> PythonCollector::aim(const std::set<Tid>& trainers, const std::set<Pid>& unwanted,
                               SamplingPace pace) {
-  state_->bpf->bss->is_sparing = pace == SamplingPace::sparing;
+  state_->bpf->bss->is_sparing = pace == SamplingPace::sparing ? 1 : 0;
   auto& processes = state_->processes;
   state_->unwanted = unwanted;
   for (const Pid pid : unwanted) processes.erase(pid);

@@ -34,6 +34,7 @@ class Accountant {
       TimeSplit split;
       add_running(slice, fraction, split);
       for (const Wait& wait : slice.waits) {
+        if (is_unplaced_preemption(wait)) continue;
         const TimePart main =
             add_sleep({slice, wait, part, to_seconds(wait.slept) * fraction}, split);
         const bool turns_over = main == TimePart::input && is_turnover(wait, slice);
@@ -55,17 +56,22 @@ class Accountant {
     if (!is_loss(part)) ledger_.cpu_denied += seconds;
   }
 
-  // A thread is preempted where it runs, so that time is divided in the same way.
+  bool is_unplaced_preemption(const Wait& wait) const {
+    return wait.is_preemption() && !phase_of(wait);
+  }
+
+  // Preemptions whose place is not known are divided as the running time is.
   void add_running(const Slice& slice, double fraction, TimeSplit& split) {
-    if (slice.ran == 0 && slice.preempted == 0) return;
+    Nanos preempted = slice.preempted;
+    for (const Wait& wait : slice.waits) preempted += is_unplaced_preemption(wait) ? wait.delay : 0;
+    if (slice.ran == 0 && preempted == 0) return;
     const double ran = to_seconds(slice.ran) * fraction;
     ledger_.ran += ran;
     for (const auto& [label, weight] : running_.of(slice)) {
       const auto [part, state] = label;
       split.add(part, Activity{state}, ran * weight);
       if (part == TimePart::input) ledger_.ran_for_input += ran * weight;
-      add_cpu_wait(part, state == State::startup, to_seconds(slice.preempted) * fraction * weight,
-                   split);
+      add_cpu_wait(part, state == State::startup, to_seconds(preempted) * fraction * weight, split);
     }
   }
 

@@ -10,6 +10,18 @@ namespace {
 // input.
 constexpr double kWriterShare = 0.02;
 
+Phase by_size(const Wait& write) {
+  return write.has(Mark::small_write) ? Phase::logging : Phase::checkpoint;
+}
+
+Phase usual_writes(const ThreadTime& time) {
+  return time.bulk_writes > time.small_writes ? Phase::checkpoint : Phase::logging;
+}
+
+bool ends_the_writing(const Wait& wait) {
+  return wait.slept > 0 && !is_file_wait(wait.kind) && !wait.has(Mark::gil);
+}
+
 }  // namespace
 
 std::optional<TimePart> part_for(Phase phase) {
@@ -65,10 +77,24 @@ Phase Purposes::work_out(const Thread& thread) const {
 
   const ThreadTime time = thread.usage();
   const Nanos until = thread.latest.exited != 0 ? thread.latest.exited : tick_.end;
-  const Nanos writes = time.bulk_writes + time.small_writes;
+  const Nanos writes = time.bulk_writes + time.small_writes + time.before_writes;
   if (writes > time.input_waits && ratio(writes, until - thread.watched_since) >= kWriterShare)
-    return time.bulk_writes >= time.small_writes ? Phase::checkpoint : Phase::logging;
+    return usual_writes(time);
   return shown;
+}
+
+Phase Purposes::of_write(const Slice& slice, const Wait& wait) const {
+  if (!wait.precedes_writes()) return by_size(wait);
+  const Thread& thread = tasks_.threads.at(slice.tid);
+  for (const Slice& later : thread.timeline.from(slice.start)) {
+    const auto is_its_write = [&](const Wait& one) {
+      return is_file_output(one.kind) && one.who == wait.who && !one.precedes_writes();
+    };
+    const auto write = std::ranges::find_if(later.waits, is_its_write);
+    if (write != later.waits.end()) return by_size(*write);
+    if (std::ranges::any_of(later.waits, ends_the_writing)) return Phase::logging;
+  }
+  return usual_writes(thread.usage());  // they are still to come
 }
 
 TimePart Purposes::part_of_socket(std::optional<Phase> phase, const Wait& wait,

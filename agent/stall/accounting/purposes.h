@@ -32,6 +32,9 @@ class Purposes {
   // that wakes the trainer says nothing.
   Phase of_thread(Tid tid, Phase awaited_in) const;
 
+  // A checkpoint's or a log's. Opening a file goes with the writes that follow.
+  Phase of_write(const Slice& slice, const Wait& wait) const;
+
   // `phase` is that of the trainer's stack, and is absent where that is not known.
   TimePart part_of(std::optional<Phase> phase, const Wait& wait, const Lead& lead) const;
 

@@ -168,8 +168,7 @@ const Leads& Walk::behind_mount(DeviceId filesystem, Pid daemon) {
 Leads Walk::of_file_wait(const Sleep& sleep, Way way) {
   Leads leads;
   Lead own = lead_of(sleep.slice.tid, work_.file_activity(sleep.wait));
-  if (own.activity.state == State::write)
-    own.via = sleep.wait.has(Mark::small_write) ? Phase::logging : Phase::checkpoint;
+  if (own.activity.state == State::write) own.via = purposes_.of_write(sleep.slice, sleep.wait);
   if (const Pid daemon = value_in(counters_.remote.fuse_daemons, sleep.wait.who)) {
     note_outsider(daemon, way);
     for (const auto& [behind, part] : behind_mount(sleep.wait.who, daemon)) {

@@ -23,8 +23,11 @@ void ThreadTime::add(const Slice& slice) {
     if (on_socket || in_events || group_of(wait.kind) == WaitGroup::file_input)
       (in_events ? event_waits : input_waits) += wait.slept;
     if ((on_socket || in_events) && wait.longest >= kLongPoll) long_polls += wait.slept;
-    if (is_file_output(wait.kind))
+    if (wait.precedes_writes()) {
+      before_writes += wait.slept;
+    } else if (is_file_output(wait.kind)) {
       (wait.has(Mark::small_write) ? small_writes : bulk_writes) += wait.slept;
+    }
   }
 }
 

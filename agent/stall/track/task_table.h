@@ -20,6 +20,7 @@ struct ThreadTime {
   Nanos long_polls = 0;   // the part of those two that was in long sleeps on sockets or events
   Nanos bulk_writes = 0;
   Nanos small_writes = 0;
+  Nanos before_writes = 0;  // see Wait::precedes_writes()
 
   void add(const Slice& slice);
 };

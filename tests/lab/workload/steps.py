@@ -71,9 +71,11 @@ def contended(seconds, watch):
 
     def launch_all():
         for _ in range(LAUNCHES):
+            ran = time.thread_time()
             watch.enter("overhead")
             time.sleep(seconds / LAUNCHES)
-            watch.leave(seconds_ago=seconds / LAUNCHES)
+            # Neither the launch nor the stopwatch's own work is a wait for the GIL.
+            watch.leave(seconds_ago=seconds / LAUNCHES + time.thread_time() - ran)
 
     return launch_all
 
