@@ -1,0 +1,1 @@
+"""Applies the first fix of stalled jobs, and measures what they gain."""
