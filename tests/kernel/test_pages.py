@@ -1,6 +1,9 @@
 """The HTML pages, in a real browser."""
 
+import dataclasses
 import json
+import re
+import subprocess
 
 import pytest
 
@@ -12,6 +15,9 @@ from lab.system import ROOT, WHYSTALL, run
 pytestmark = pytest.mark.aside
 SAMPLES = ROOT / "tests/data/recordings-v1"
 HOSTILE = "<img src=//127.0.0.1:9/x onerror=console.error(1)>\"'</title><script>"
+ODD_FUNCTION = "<img src=x id=injected>\"';&lt;\n\x1b[31m\a\r 7"
+ODD_FILE = "<b id=injected>\"';\n\x1b]0;x\a.py"
+CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 @pytest.fixture(scope="module")
@@ -25,6 +31,10 @@ def show(lab, browser, *arguments):
     output = run(WHYSTALL, *arguments, "--html", page)
     assert browser.open(page) == []
     return output
+
+
+def printable(text):
+    return CONTROL.sub(lambda found: f"\\x{ord(found[0]):02x}", text)
 
 
 def test_the_browser_would_notice(lab, browser):
@@ -78,3 +88,35 @@ def test_names_stay_text(lab, browser):
     saved.write_text(json.dumps(report))
     show(lab, browser, "explain", saved)
     assert HOSTILE in browser.each("h1")[0] and browser.each("img, script, body > b") == []
+
+
+def test_the_names_of_functions_and_files_stay_text(lab, browser):
+    lab.stack = dataclasses.replace(lab.stack, script="odd_names.py")
+    names = {"FUNCTION": ODD_FUNCTION, "FILE": "/</title></svg>/" + ODD_FILE}
+    lab.diagnose(lab.job(workers=0, decode_ms=10, environment=names), seconds=3)
+    replay = ["diagnose", "--from", lab.diagnoses[-1].recording]
+    function, file = printable(ODD_FUNCTION), printable(ODD_FILE)
+
+    folded, perfetto = lab.directory / "stacks.folded", lab.directory / "trace.json"
+    show(lab, browser, *replay, "--folded", folded, "--perfetto", perfetto)
+    assert browser.each("img, script, #injected") == []
+    [flame] = browser.each("svg.flame")
+    assert function in flame
+    browser.evaluate("document.querySelectorAll('svg').forEach(e => e.remove())")
+    [rest] = browser.each("body")
+    assert function in rest and file in rest
+
+    # As bytes, or a carriage return would be read as the end of a line.
+    *lines, after_the_last = folded.read_bytes().decode().split("\n")
+    assert lines and not after_the_last and not CONTROL.search("".join(lines))
+    assert all(re.fullmatch(r"[^;]+(;[^;]+)* [1-9]\d*", line) for line in lines)
+    stacks = [line.rpartition(" ")[0] for line in lines]
+    assert len(stacks) == len(set(stacks))
+    heaviest = max(lines, key=lambda line: int(line.rpartition(" ")[2]))
+    [frame] = [frame for frame in heaviest.split(";") if "injected" in frame]
+    assert all(piece in frame for piece in [function.split(";")[0], function.split(";")[-1]])
+
+    assert "<img src=x id=injected>" in str(json.loads(perfetto.read_text())["traceEvents"])
+
+    screen = subprocess.check_output([WHYSTALL, *replay]).decode()
+    assert "id=injected" in screen and not CONTROL.search(screen.replace("\n", ""))

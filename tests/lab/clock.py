@@ -60,6 +60,17 @@ class Clock:
         """When each step of the window began."""
         return [at for at, *_ in self.phases["next"] if start <= self.origin + at <= end]
 
+    def step_seconds(self, start, end):
+        """The mean time from one batch's arrival to the next. None if fewer than two arrived."""
+        arrivals = [left for _, left, _ in self.phases["next"] if left is not None]
+        inside = [at for at in arrivals if start <= self.origin + at <= end]
+        return (inside[-1] - inside[0]) / (len(inside) - 1) if len(inside) > 1 else None
+
+    def last_change(self):
+        """The Unix time at which the loop last entered or left a phase."""
+        visits = [visit for visits in self.phases.values() for visit in visits]
+        return self.origin + max(entered if left is None else left for entered, left, _ in visits)
+
     def throughput_lost(self, start, end):
         """The share of its steps that the loop lost, against itself with its data on the GPU."""
         steps = self.steps(start, end)

@@ -3,6 +3,8 @@
 import dataclasses
 import os
 import pathlib
+import subprocess
+import time
 
 from lab.clock import Clock
 from lab.system import CACHE, descendants, end_family, free_port, wait_for
@@ -36,11 +38,23 @@ def torch_stacks():
 
 
 class Job:
-    """`options` are those of workload/common.py. It returns once every rank is training."""
+    """`options` are those of workload/common.py. It returns once every rank has asked for
+    `warm_batches`."""
 
     def __init__(
-        self, lab, ranks=1, cgroup=None, environment=None, host=None, first_rank=0, **options
+        self,
+        lab,
+        ranks=1,
+        cgroup=None,
+        environment=None,
+        host=None,
+        first_rank=0,
+        prefix=(),
+        stdout=subprocess.DEVNULL,
+        warm_batches=6,
+        **options,
     ):
+        self.warm_batches = warm_batches
         self.truth_prefix = lab.new_directory("job") / "truth"
         self.cgroup = cgroup
         self.options = options
@@ -86,6 +100,7 @@ class Job:
             lab.spawn(
                 [
                     *(host.prefix if host else []),
+                    *prefix,
                     stack.python,
                     "-W",
                     "ignore",
@@ -94,6 +109,7 @@ class Job:
                 ],
                 cgroup,
                 {**variables, **rank_variables},
+                stdout=stdout,
             )
             for launcher, rank_variables in launches
         ]
@@ -106,7 +122,15 @@ class Job:
     def count_training(self):
         if any(process.poll() is not None for process in self.processes):
             raise RuntimeError("the job has died")
-        return sum(file.read_text().count("next") > 5 for file in self.truth_files())
+        counts = [file.read_text().count("next") for file in self.truth_files()]
+        return sum(count >= self.warm_batches for count in counts)
+
+    def last_progress(self):
+        """The Unix time at which a rank last entered or left a phase."""
+        return max(self.clock(pid).last_change() for pid in self.trainers)
+
+    def await_standstill(self, seconds=1):
+        wait_for(lambda: time.time() - self.last_progress() > seconds, "the loop to stand still")
 
     def pin_to(self, *cpus):
         for process in self.processes:

@@ -4,6 +4,7 @@ import collections
 import dataclasses
 import json
 import pkgutil
+import statistics
 
 from lab.clock import share_of_any
 
@@ -15,6 +16,10 @@ GPU_TOLERANCE = 0.04
 TOLERANCE_BESIDE_OTHERS = 0.08
 # On an emulated CPU, whystall's own ticks do the same.
 GUEST_TOLERANCE = 0.15
+# How far step_seconds may be from the loop's own clock, as a share of that.
+STEP_TOLERANCE = 0.03
+# A hang's start is known only to a tick.
+HANG_TOLERANCE_SECONDS = 1.1
 HOP_OF_CAUSE = {
     "endpoint_saturation": "endpoint",
     "metadata_overload": "endpoint",
@@ -33,6 +38,7 @@ class Outcome:
     truth: float = 0
     measured: float = 0
     loss: float = 0  # by the clock, in all phases; `truth` is that of the greatest
+    step_error: float = None  # as a share of the clock's step; None unless both know it
     job: dict = None
     report: dict = None
     problems: list = dataclasses.field(default_factory=list)
@@ -100,6 +106,75 @@ def check_gpu(outcome, truth, tolerance):
         )
 
 
+def lacking(text, wanted):
+    """Those of the words that the text lacks. Of a list among them, one is enough."""
+    return [
+        words
+        for words in wanted
+        if not any(x in text for x in ([words] if isinstance(words, str) else words))
+    ]
+
+
+def fits(found, wanted):
+    """Whether a fix or a hung thread has the fields that Expected asks for."""
+
+    def has(field, value):
+        if field in ["text", "waits_for"]:
+            return not lacking(found[field] or "", value)
+        if field == "stack":
+            return any(frame["function"].split(".")[-1] == value for frame in found[field])
+        return found[field] == value
+
+    return all(has(field, value) for field, value in wanted.items())
+
+
+def check_code_and_fix(outcome, expected):
+    verdict = outcome.job["verdict"]
+    if expected.code:
+        first = verdict.get("code", [])[:1]
+        frames = [frame for line in first for frame in [line, line["from"]] if frame]
+        is_named = any(frame["function"].endswith(expected.code) for frame in frames)
+        outcome.require(is_named, f"the first code is not {expected.code}")
+    if expected.fix:
+        is_right = any(fits(fix, expected.fix) for fix in verdict.get("fixes", [])[:1])
+        outcome.require(is_right, f"the first fix is not {expected.fix}")
+
+
+def check_hang(outcome, truth, start):
+    hang = outcome.job["verdict"].get("hang")
+    if not hang:
+        outcome.problems.append("no hang is described")
+        return
+    for wanted in truth.expected.hung:
+        is_there = any(fits(thread, wanted) for thread in hang["threads"])
+        outcome.require(is_there, f"no hung thread is {wanted}")
+    # The clocks hold only the window, so they are empty if it hung earlier and in no phase.
+    clocks = [clock for clock in truth.clocks.values() if any(clock.phases.values())]
+    began = max((clock.last_change() for clock in clocks), default=0)
+    late = hang["since_unix_seconds"] - began
+    if began > start:
+        outcome.require(not hang["is_lower_bound"], "the hang's start was seen, yet is a bound")
+        outcome.require(abs(late) <= HANG_TOLERANCE_SECONDS, f"its start is {late:.1f} s off")
+    else:
+        outcome.require(late >= -HANG_TOLERANCE_SECONDS, f"its start is {-late:.1f} s early")
+        is_whole = hang["since_unix_seconds"] <= start + HANG_TOLERANCE_SECONDS
+        outcome.require(is_whole, "it hung before the window, and is said to have hung in it")
+
+
+def step_error(job, clocks, start, end):
+    """As a share of the loop's own step. None if whystall or the clock does not know the step."""
+    truths = [step for clock in clocks if (step := clock.step_seconds(start, end))]
+    if not truths or job.get("step_seconds") is None:
+        return None
+    return abs(job["step_seconds"] / statistics.mean(truths) - 1)
+
+
+def check_steps(outcome, clocks, start, end, tolerance):
+    outcome.step_error = error = step_error(outcome.job, clocks.values(), start, end)
+    if error is not None:
+        outcome.require(error <= max(tolerance, STEP_TOLERANCE), f"the step is {error:.1%} off")
+
+
 def check_verdict(outcome, expected):
     verdict = outcome.job["verdict"]
     outcome.require(
@@ -114,10 +189,8 @@ def check_verdict(outcome, expected):
         expected.confidence in [None, verdict["confidence"]],
         f"the confidence is {verdict['confidence']}",
     )
-    evidence = " ".join(verdict["evidence"])
-    for words in expected.evidence:
-        choices = [words] if isinstance(words, str) else words
-        outcome.require(any(x in evidence for x in choices), f"the evidence lacks {words!r}")
+    for words in lacking(" ".join(verdict["evidence"]), expected.evidence):
+        outcome.problems.append(f"the evidence lacks {words!r}")
     for words in expected.advice:
         outcome.require(words in (verdict["advice"] or ""), f"the advice lacks {words!r}")
 
@@ -183,6 +256,10 @@ def compare(report, truth, tolerance):
 
     outcome.require(expected.id in [None, outcome.job["id"]], f"it is not called {expected.id}")
     check_verdict(outcome, expected)
+    check_code_and_fix(outcome, expected)
+    if expected.hung:
+        check_hang(outcome, truth, start)
+    check_steps(outcome, truth.clocks, start, end, tolerance)
     check_hops(outcome, expected.hop_share)
     check_ranks(outcome, truth.clocks, start, end, tolerance)
     check_time(outcome, truth.clocks, start, end, tolerance)

@@ -6,7 +6,7 @@ import signal
 from lab.leaf_spine import LeafSpine
 from lab.jobs import WORKLOAD
 from lab.network import SERVER, Network
-from lab.system import descendants, run, wait_for
+from lab.system import descendants, run, wait_for, with_etc
 
 DELAYING_PORT = 8080
 NGINX = """
@@ -63,6 +63,15 @@ class Store(Network):
         """Delays the replies of port 8080 and of nginx under /delayed, and makes some a 503."""
         self.control.with_suffix(".new").write_text(f"{milliseconds} {refused_percent}")
         self.control.with_suffix(".new").rename(self.control)
+
+    def serve_names(self, milliseconds):
+        """Starts a DNS server beside the store. Returns a prefix for its clients' commands."""
+        self.server.spawn(["/usr/bin/python3", WORKLOAD / "name_server.py", SERVER, milliseconds])
+        wait_for(lambda: self.server.run("ss", "-Huln", "sport = :53"), "the DNS server")
+        etc = self.lab.new_directory("etc")
+        (etc / "resolv.conf").write_text(f"nameserver {SERVER}\n")
+        (etc / "nsswitch.conf").write_text("passwd: files\ngroup: files\nhosts: files dns\n")
+        return with_etc(etc)
 
     def stop(self):
         for pid in descendants(self.nginx.pid):

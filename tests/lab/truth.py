@@ -20,6 +20,11 @@ class Expected:
     hop_share: float = 0.75  # at least so much of the stall is at the cause's hop
     evidence: tuple = ()  # words that it has; of a list within it, one is enough
     advice: tuple = ()  # words that it has
+    fix: dict = None  # fields of the first fix; "text" has words, as `evidence` does
+    code: str = None  # how the name of the first function in `code`, or of its caller, ends
+    # For each, the hang has a thread with these fields. "stack" names one of its functions, and
+    # "waits_for" has words.
+    hung: tuple = ()
     confidence: str = None
     check: str = None  # "module.function", which is given the Outcome and requires more of it
     stall_at_most: float = None  # by the loop's clock, once the advice has been followed

@@ -20,7 +20,7 @@ KNOWN_MISSES = {
     ("confidence", "slow_server_no_workers.1"): "one dropped observation lowers the confidence",
 }
 
-CPU = {"cpu_quota", "cpu_contention", "cpu_bound"}
+CPU = {"cpu_quota", "cpu_contention", "cpu_bound", "cpu_affinity", "oversubscription"}
 NETWORK = {"loss", "queueing", "distance", "rdma"}
 DISK = {"slow_device", "noisy_neighbour", "io_limit", "slow_write"}
 FILESYSTEM = {"slow_filesystem", "slow_metadata", "unresponsive", "memory_pressure"}
@@ -32,16 +32,17 @@ SUSPECTS = {
     "a CPU quota": {"cpu_quota"},
     "other users of the CPUs": {"cpu_contention"},
     "memory": {"memory_pressure"},
-    "metadata": {"slow_metadata"},
+    "metadata": {"slow_metadata", "name_lookup"},
     "an I/O limit": {"io_limit"},
-    "storage": DISK | FILESYSTEM | NETWORK | {"slow_server", "host_network"},
-    "the server": {"slow_server"},
+    "storage": DISK | FILESYSTEM | NETWORK | {"slow_server", "backoff", "host_network"},
+    "the server": {"slow_server", "backoff"},
     "the network": NETWORK,
     "this node's network stack": {"host_network"},
     "copies to the GPU": {"slow_copy"},
 }
-# With these the job's own work is a real part of the stall: its own reads, or its first batches.
-SHARED_BLAME = {"noisy_neighbour", "worker_startup"}
+# With these the job's own work is a real part of the stall: its own reads, its first batches,
+# what it does with the lock, or making the batch that it hands over.
+SHARED_BLAME = {"noisy_neighbour", "worker_startup", "lock", "hand_off"}
 
 
 def each(jobs, claim=None):
@@ -56,7 +57,7 @@ def each(jobs, claim=None):
 
 def has_one_fault(job):
     """A draw with two faults, or with one that is too weak to name, expects no share at a hop."""
-    is_named = job.reason not in [None, "", "healthy", "unknown"]
+    is_named = job.reason not in [None, "", "healthy", "unknown"] and not job.truth.expected.hung
     return is_named and job.truth.expected.hop_share > 0 and job.name != "two_causes.1"
 
 
@@ -64,6 +65,7 @@ def has_one_fault(job):
 REAL = [job for job in JOBS if not job.is_emulated and ("verdict", job.name) not in KNOWN_MISSES]
 FAULTY = [job for job in REAL if has_one_fault(job)]
 HEALTHY = [job for job in REAL if job.reason == "healthy"]
+HUNG = [job for job in REAL if job.truth.expected.hung]
 # A GPU's loss is known only for the whole window.
 WITHOUT_GPU = [job for job in REAL if "copy" not in job.truth.options]
 WORKERS_WAIT_FOR_A_HELPER = [
@@ -105,7 +107,7 @@ def test_all_of_the_time_is_divided(job):
 @each(REAL, "workers")
 def test_every_worker_is_found(job):
     options = job.truth.options
-    started = options.get("threads") or options.get("workers", 2)
+    started = options.get("threads") or options.get("workers", 2) * options.get("loaders", 1)
     assert {rank["workers"] for rank in job.replay().job["ranks"]} == {started}
 
 
@@ -177,6 +179,28 @@ def test_a_healthy_job_has_no_cause_and_no_spell(job):
     outcome = job.replay()
     assert outcome.job["verdict"]["causes"] == outcome.job["spells"] == []
     assert outcome.report["findings"] == []
+
+
+@each(HEALTHY)
+def test_a_healthy_job_names_no_code_and_passes_the_check(job):
+    verdict = job.replay().job["verdict"]
+    assert verdict["code"] == [] and verdict["hang"] is None
+    if len(job.window.jobs) == 1:
+        assert diagnose(job.file, "--check")[0] == 0
+
+
+def test_a_hang_trips_the_check_at_any_threshold():
+    statuses = {job.name: diagnose(job.file, "--check", "--threshold=0.99")[0] for job in HUNG}
+    assert set(statuses.values()) == {4}, statuses
+
+
+@each(FAULTY)
+def test_the_code_is_ranked_and_no_setting_has_two_fixes(job):
+    verdict = job.replay().job["verdict"]
+    shares = [line["share"] for line in verdict["code"]]
+    assert shares == sorted(shares, reverse=True) and sum(shares) <= 1 + 1e-3
+    settings = [fix["setting"] for fix in verdict["fixes"]]
+    assert settings and len(settings) == len(set(settings))
 
 
 @each([job for job in FAULTY if job.reason != "unresponsive"])

@@ -12,10 +12,12 @@ from lab.draws.score import meets
 from lab.libraries.cases import CASES, Case
 from lab.libraries.judge import judge
 from lab.libraries.run import is_installed, run_case
+from lab.outcome import STEP_TOLERANCE
 from lab.system import enter_private_namespaces
 
 SERIOUS_LOSS = 0.2
 MEDIAN_ERROR, TAIL_ERROR = 0.02, 0.06
+MEDIAN_STEP_ERROR = 0.01
 
 
 def parse_options():
@@ -73,9 +75,22 @@ def meets_targets(draws):
     )
 
 
+def steps_meet_targets(results):
+    errors = [result.step_error for result in results if result.step_error is not None]
+    nulls = f"{sum(result.step_seconds is None for result in results)} of {len(results)} are null"
+    if not errors:
+        print(f"\nstep_seconds: {nulls}")
+        return True
+    median, worst = statistics.median(errors), max(errors)
+    is_close = median <= MEDIAN_STEP_ERROR and worst <= STEP_TOLERANCE
+    summary = f"off by {median:.2%} at the median and {worst:.2%} at worst; {nulls}"
+    print(f"\nstep_seconds: {summary}" + "  MISSED" * (not is_close))
+    return is_close
+
+
 def score(options, folder):
     chosen, results = chosen_in(options), []
-    print(f"{'case':24}{'part':11}truth found")
+    print(f"{'case':24}{'part':11}truth found step ms   found")
     for name, case in chosen.items():
         try:
             if not options.saved:
@@ -93,7 +108,8 @@ def score(options, folder):
     fixed = [not result.problems for result in results if result.case.seed is None]
     if fixed:
         print(f"\n{sum(fixed)} passed, {fixed.count(False)} failed")
-    return (not draws or meets_targets(draws)) and all(fixed) and len(results) == len(chosen)
+    are_met = [steps_meet_targets(results), not draws or meets_targets(draws), *fixed]
+    return all(are_met) and len(results) == len(chosen)
 
 
 def main():

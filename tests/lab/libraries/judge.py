@@ -6,7 +6,7 @@ import json
 from lab.draws.draw import SURELY_HEALTHY, SURELY_STALLED
 from lab.libraries.cases import Case
 from lab.libraries.catalogue import LOOPS
-from lab.outcome import PART_OF_PHASE, name_of
+from lab.outcome import PART_OF_PHASE, STEP_TOLERANCE, name_of, step_error
 from lab.system import WHYSTALL, run
 from lab.truth import Truth
 
@@ -20,6 +20,8 @@ class Result:
     shares: dict  # of the loop's own time, by the part of `time`
     jobs: list  # all that were reported
     job: dict  # the one with the trainer; None if there is none
+    step: float  # the loop's own mean time from one batch to the next; None with no whole step
+    step_error: float  # of step_seconds, as a share of that; None unless both are known
 
     @property
     def loss(self):
@@ -39,6 +41,10 @@ class Result:
         return max(abs(self.parts.get(part, 0) - share) for part, share in self.shares.items())
 
     @property
+    def step_seconds(self):
+        return (self.job or {}).get("step_seconds")
+
+    @property
     def found(self):
         return name_of(self.job["verdict"]) if self.job else "no job"
 
@@ -55,18 +61,19 @@ class Result:
     def has_right_cause(self):
         if not self.job:
             return False
-        verdict = self.job["verdict"]
-        if self.planted is None:
-            return verdict["cause"] != "healthy" and "storage" not in verdict["ruled_out"]
-        return verdict["cause"] in self.right_causes
+        if self.case.fault == "refusals":
+            return self.found == "endpoint_saturation/backoff"
+        return self.job["verdict"]["cause"] in self.right_causes
 
     @property
     def problems(self):
         is_fixed, is_stalled = self.case.seed is None, self.loss > SURELY_STALLED
+        step_error = self.step_error or 0
         checks = {
             f"{len(self.jobs)} jobs": len(self.jobs) == 1,
             "the trainer is missing": self.job,
             f"off by {self.error:.3f}": self.error <= TOLERANCE,
+            f"the step is {step_error:.1%} off": step_error <= STEP_TOLERANCE,
             "wrong cause": self.has_right_cause,
             "the run is not what was planted": not is_fixed or is_stalled == bool(self.case.fault),
         }
@@ -74,13 +81,18 @@ class Result:
 
     def describe(self):
         truth, found = self.shares[self.part], self.parts.get(self.part, 0)
-        line = f"{self.part:11}{truth:5.2f}{found:6.2f}  {self.found}; {self.case}"
+        steps = milliseconds(self.step) + milliseconds(self.step_seconds)
+        line = f"{self.part:11}{truth:5.2f}{found:6.2f}{steps}  {self.found}; {self.case}"
         if self.problems:
             line += (
                 f"  MISS: {', '.join(self.problems)}; planted {self.planted or 'refusals'};"
                 f" truth {figures(self.shares)}; found {figures(self.parts)}"
             )
         return line
+
+
+def milliseconds(seconds):
+    return f"{'null':>8}" if seconds is None else f"{seconds * 1000:8.1f}"
 
 
 def figures(shares):
@@ -104,4 +116,6 @@ def judge(recording):
     phases = filter(None, ["next", LOOPS[case.loop].writes])
     shares = {PART_OF_PHASE[phase]: clock.share(phase, *window) for phase in phases}
     ours = (job for job in report["jobs"] if pid in [rank["pid"] for rank in job["ranks"]])
-    return Result(case, truth.expected.verdict, shares, report["jobs"], next(ours, None))
+    job = next(ours, None)
+    steps = clock.step_seconds(*window), step_error(job or {}, [clock], *window)
+    return Result(case, truth.expected.verdict, shares, report["jobs"], job, *steps)

@@ -21,10 +21,15 @@ def sync_log(path):
     return lambda: (os.write(file, b'{"loss": 0.5}\n'), os.fsync(file))
 
 
+def print_progress(size):
+    return lambda: print("." * size, flush=True)
+
+
 def chores_of(options):
     wanted = {
         collect_garbage: options.garbage,
         post_metrics: options.metrics,
         sync_log: options.log,
+        print_progress: options.print_bytes,
     }
     return [chore(setting) for chore, setting in wanted.items() if setting]

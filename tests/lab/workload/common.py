@@ -13,6 +13,8 @@ import zlib
 import helper
 from barrier import Barrier
 from chores import chores_of
+from interludes import INTERLUDES
+from locks import LOCKS
 from saving import SAVERS
 from steps import STEPS, burn, in_background, name_thread
 from stopwatch import Stopwatch
@@ -38,6 +40,14 @@ def parse_options():
     add("--start-method", default="fork")
     add("--pin-memory", action="store_true")
     add("--persistent", action="store_true")
+    add("--pin-workers", action="store_true", help="all to the same CPU")
+    add("--augment", action="store_true", help="in as many threads as OMP_NUM_THREADS says")
+    add("--numpy-mib", type=int, help="a batch is a NumPy array of this size")
+    add("--shuffle", type=int, help="each worker streams through a buffer of so many samples")
+    add("--loaders", type=int, default=1, help="each step takes a batch from each")
+    add("--lock", default="none", choices=LOCKS, help="held while a sample is loaded")
+    add("--lock-file")
+    add("--drop-batch", type=int, help="the number of a batch that cannot be pickled")
     add("--epoch-batches", type=int, default=100_000)
     add("--step-ms", type=float, default=40)
     add("--step", default="sleep", choices=STEPS)
@@ -65,6 +75,9 @@ def parse_options():
     add("--garbage", type=int, help="collect a heap of so many objects after each step")
     add("--metrics", help="send a line to this URL after each step")
     add("--log", help="sync a line to this file after each step")
+    add("--print-bytes", type=int, help="print so many after each step")
+    add("--interlude", choices=INTERLUDES, help="what the loop does once, for a minute or for ever")
+    add("--at-step", type=int, help="when the interlude comes, or the inherited lock is needed")
     add("--name-hex", help="the name of the main thread")
     return parser.parse_args()
 
@@ -77,13 +90,14 @@ class Samples:
         self.size = options.sample_kib << 10
         self.owner = None
         self.taken = 0
+        self.lock = LOCKS[options.lock](options)
 
     def open(self, worker):
         options = self.options
         is_odd = (options.odd_worker is not None and worker == options.odd_worker) or (
             str(options.odd_rank) == os.environ.get("RANK", "")
         )
-        self.path = options.odd_data if is_odd else options.data
+        self.path = options.odd_data if is_odd and options.odd_data else options.data
         if options.access == "http":
             from http_clients import CLIENTS  # slow to import, so only when needed
 
@@ -108,6 +122,10 @@ class Samples:
     def read(self, worker=None):
         if self.owner != os.getpid():
             self.open(worker)
+        with self.lock:
+            return self.load()
+
+    def load(self):
         sample = getattr(self, "read_" + self.options.access)()
         burn(self.options.decode_ms)
         if self.options.compress:
@@ -188,6 +206,8 @@ def train(options, loader, learn, save):
             batch = next(batches)
         learn(batch)
         del batch  # or it would be freed in the next batch's time
+        if options.interlude and step == options.at_step:
+            INTERLUDES[options.interlude](options)
         if barrier:
             barrier.wait()
         if options.copy:

@@ -2,11 +2,14 @@
 
 import asyncio
 import http.client
+import itertools
+import random
 import re
 import select
 import socket
 import ssl
 import threading
+import time
 import urllib.parse
 
 
@@ -41,7 +44,8 @@ class Blocking(Client):
             kind = http.client.HTTPSConnection if self.tls else http.client.HTTPConnection
             self.connection = kind(*self.address, timeout=self.timeout, **options)
         self.connection.request(method, f"{self.url.path}/{name}", body)
-        reply = self.connection.getresponse().read()
+        response = self.connection.getresponse()
+        self.status, reply = response.status, response.read()
         if self.fresh:
             self.connection.close()
         return reply
@@ -49,6 +53,17 @@ class Blocking(Client):
 
 class Polling(Blocking):
     timeout = 600  # with one, Python waits in poll
+
+
+class Retrying(Polling):
+    """It backs off after a 503, as the clients of object stores do."""
+
+    def get(self, name):
+        for attempt in itertools.count():
+            reply = super().get(name)
+            if self.status != 503:
+                return reply
+            time.sleep(random.uniform(0.02, 0.04) * 2 ** min(attempt, 2))
 
 
 class Epoll(Client):
@@ -101,6 +116,7 @@ class Helper(Asyncio):
 CLIENTS = {
     "blocking": Blocking,
     "poll": Polling,
+    "retrying": Retrying,
     "epoll": Epoll,
     "asyncio": Asyncio,
     "helper": Helper,

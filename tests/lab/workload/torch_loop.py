@@ -2,7 +2,10 @@
 
 import collections
 import concurrent.futures
+import functools
+import itertools
 import os
+import random
 
 import torch
 import torch.distributed
@@ -13,6 +16,7 @@ from common import Samples, parse_options, train
 
 class Dataset(torch.utils.data.Dataset):
     def __init__(self, options):
+        self.options = options
         self.samples = Samples(options)
         self.length = options.epoch_batches * options.batch
 
@@ -22,7 +26,58 @@ class Dataset(torch.utils.data.Dataset):
     def __getitem__(self, index):
         worker = torch.utils.data.get_worker_info()
         sample = self.samples.read(worker.id if worker else None)
+        if self.options.augment:
+            augment(torch.ones(3, 224, 224))
         return torch.frombuffer(bytearray(sample), dtype=torch.uint8)
+
+
+class Shuffled(torch.utils.data.IterableDataset):
+    """Each epoch begins with an empty buffer, and yields nothing until that is full."""
+
+    def __init__(self, dataset):
+        self.dataset = dataset
+
+    def __iter__(self):
+        options, buffer = self.dataset.options, []
+        for index in range(len(self.dataset) // options.workers):
+            buffer.append(self.dataset[index])
+            if len(buffer) == options.shuffle:
+                yield buffer.pop(random.randrange(len(buffer)))
+        yield from buffer
+
+
+def augment(image):
+    for _ in range(30):
+        image = image * 1.01 + 1
+
+
+def start_worker(options, _):
+    if options.pin_workers:
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    if options.augment:
+        torch.set_num_threads(int(os.environ["OMP_NUM_THREADS"]))
+
+
+def collator_of(options):
+    numbers = itertools.count()
+
+    def to_numpy(samples):
+        batch = torch.stack(samples).numpy()
+        return batch.repeat((options.numpy_mib << 20) // batch.nbytes, axis=0)
+
+    def spoil_one(samples):
+        """The worker's feeder thread drops what it cannot pickle, and carries on."""
+        number = next(numbers) * options.workers + torch.utils.data.get_worker_info().id
+        return (lambda: None) if number == options.drop_batch else torch.stack(samples)
+
+    if options.numpy_mib:
+        return to_numpy
+    return spoil_one if options.drop_batch else None
+
+
+def side_by_side(loaders):
+    for batches in zip(*loaders):
+        yield batches[0]
 
 
 def pooled_batches(dataset, threads):
@@ -59,8 +114,10 @@ def make_loader(options):
     if options.pin_memory:
         pretend_to_have_a_gpu()
     return torch.utils.data.DataLoader(
-        dataset,
+        Shuffled(dataset) if options.shuffle else dataset,
         batch_size=options.batch,
+        collate_fn=collator_of(options),
+        worker_init_fn=functools.partial(start_worker, options),
         num_workers=options.workers,
         pin_memory=options.pin_memory,
         persistent_workers=options.persistent,
@@ -76,10 +133,11 @@ def main():
         torch.distributed.init_process_group("gloo")
         model = torch.nn.parallel.DistributedDataParallel(model)
     weights = torch.zeros(options.checkpoint_kib << 8)
+    loaders = [make_loader(options) for _ in range(options.loaders)]
     train(
         options,
-        make_loader(options),
-        learn=lambda batch: model(batch[:, :64].float()).sum().backward(),
+        side_by_side(loaders) if options.loaders > 1 else loaders[0],
+        learn=lambda batch: model(torch.as_tensor(batch[:, :64]).float()).sum().backward(),
         save=lambda file: torch.save(weights, file),
     )
 
