@@ -1,12 +1,15 @@
-// Samples the Python stacks of watched threads: where they stop running, and while a trainer runs.
+// Samples the Python stacks of watched threads: where they stop running, and while some run.
 //
-// User space finds each interpreter and describes it in `interpreters`. Both hooks run in the
+// User space finds each interpreter and describes it in `interpreters`. All hooks run in the
 // sampled thread, so its frames hold still. They send only addresses, which user space names.
 //
 // A trainer may switch thousands of times a second, at a few dozen places. So each switch takes
 // only a fingerprint of the stack, which sched.bpf.c records with the wait, and a place is walked
 // once a second. The switch hook must be attached after sched's, which classifies the sleep. It
 // runs under a run queue's lock, so it must never allocate.
+//
+// To count a trainer's steps, the places where it sleeps or wakes another thread are also sent in
+// their order, as passes.
 #include "python/walk.h"
 #include "sched/thread.h"
 
@@ -17,6 +20,7 @@ char LICENSE[] SEC("license") = "Dual BSD/GPL";
 // The costs are explained in python/budget.h.
 enum {
   TRAINER_WALK_NS = SECOND_NS / 100,
+  FOLLOWED_WALK_NS = SECOND_NS / 30,
   OTHER_WALK_NS = SECOND_NS / 10,
   OTHER_LOOK_NS = OTHER_WALK_NS / 10,
   SWITCH_CREDIT_NS = SECOND_NS,
@@ -24,6 +28,7 @@ enum {
   // the budget for its sleeps.
   SCATTERED_CREDIT_NS = SWITCH_CREDIT_NS / 2,
   SPARING_FACTOR = 4,
+  PASS_NS = SECOND_NS / 2000,
   CLOCK_WALK_NS = SECOND_NS / 150,
   CLOCK_CREDIT_NS = 100 * CLOCK_WALK_NS,
   // After this much CPU time with no sample, the thread's clock must have been off.
@@ -46,6 +51,31 @@ static __always_inline const struct ws_interpreter* interpreter_of(const struct 
   return interpreter;
 }
 
+// Of the calls that wait for a task or wake one, only futex takes an address first.
+static __always_inline bool is_about_gil(const struct ws_interpreter* interpreter,
+                                         const struct entry* entry) {
+  return entry->args[0] - interpreter->gil < interpreter->gil_size;
+}
+
+static __always_inline void send_pass(struct python_thread* python, struct ws_stack_head* head) {
+  if (!can_afford(python->passes_paid_until_ns, PASS_NS, SWITCH_CREDIT_NS, head->time_ns) ||
+      !is_new_pass(python, head->place, head->time_ns)) {
+    return;
+  }
+  pay(&python->passes_paid_until_ns, PASS_NS, head->time_ns);
+  head->type = WS_RECORD_PASS;
+  send(head, sizeof(*head));
+}
+
+// Whether the place is due to be walked. If so, that is paid for.
+static __always_inline bool claim_walk(struct python_thread* python, __u32 visit, __u64 cost,
+                                       __u64 now) {
+  if (was_walked(python, visit, now)) return false;
+  note_walked(python, visit);
+  pay(&python->switches_paid_until_ns, cost, now);
+  return true;
+}
+
 SEC("tp_btf/sched_switch")
 int BPF_PROG(sample_switch, bool preempted, struct task_struct* task) {
   struct thread* thread = watched(task);
@@ -56,20 +86,20 @@ int BPF_PROG(sample_switch, bool preempted, struct task_struct* task) {
   const __u64 now = thread->since_ns;
   const struct entry entry = task_entry(task);
   const bool sleeps = thread->phase == WS_PHASE_SLEEPING;
-  // Of the calls that wait on a channel, only futex takes an address first.
-  const bool awaits_gil = sleeps && thread->kind == WS_WAIT_CHANNEL &&
-                          entry.args[0] - interpreter->gil < interpreter->gil_size;
+  const bool awaits_gil =
+      sleeps && thread->kind == WS_WAIT_CHANNEL && is_about_gil(interpreter, &entry);
   if (awaits_gil) thread->marks |= WS_MARK_GIL;
 
   const bool is_trainer = thread->slice.tid == interpreter->trainer;
-  thread->is_trainer = is_trainer;
+  thread->is_trainer = python->is_trainer = is_trainer;
   if (!python->state && now < python->search_after_ns) return 0;
   const bool is_scattered = !sleeps || awaits_gil;
-  __u64 cost = is_trainer ? TRAINER_WALK_NS : OTHER_WALK_NS;
+  const bool is_placed = is_trainer || (interpreter->is_followed && !is_scattered);
+  __u64 cost = is_trainer ? TRAINER_WALK_NS : is_placed ? FOLLOWED_WALK_NS : OTHER_WALK_NS;
   if (is_scattered && is_sparing) cost *= SPARING_FACTOR;
   const __u64 credit = is_scattered ? SCATTERED_CREDIT_NS : SWITCH_CREDIT_NS;
   const bool may_walk = can_afford(python->switches_paid_until_ns, cost, credit, now);
-  if (!is_trainer) {
+  if (!is_placed) {
     if (!may_walk) return 0;
     pay(&python->switches_paid_until_ns, OTHER_LOOK_NS, now);
   }
@@ -78,23 +108,49 @@ int BPF_PROG(sample_switch, bool preempted, struct task_struct* task) {
   struct walk* walk = this_cpus_walk();
   if (!python->state || !walk) return 0;
   const __u32 place = place_of(walk, &interpreter->layout, top, &entry);
-  if (is_trainer) thread->place = place;
-
-  // One call can be preempted and also sleep in several ways.
-  const __u32 visit = ws_mix(place, sleeps ? thread->kind + 1 : 0);
-  if (!may_walk || was_walked(python, visit, now)) return 0;
-  note_walked(python, visit);
-  pay(&python->switches_paid_until_ns, cost, now);
+  if (is_placed) thread->place = place;
   walk->stack.head = (struct ws_stack_head){.flags = sleeps ? WS_STACK_SLEEPS : 0,
                                             .sleep = thread->kind,
                                             .tid = thread->slice.tid,
                                             .place = place,
                                             .time_ns = now};
-  send_stack(walk, interpreter, python->state, top);
+  if (is_trainer && !is_scattered) send_pass(python, &walk->stack.head);
+
+  // One call can be preempted and also sleep in several ways.
+  if (may_walk && claim_walk(python, ws_mix(place, sleeps ? thread->kind + 1 : 0), cost, now))
+    send_stack(walk, interpreter, python->state, top);
   return 0;
 }
 
-// Runs from a timer that counts one trainer's CPU time. A sample stands for all of that time since
+// A trainer whose batches are ready does not sleep to take one, but it wakes the loader for more.
+SEC("tp_btf/sched_waking")
+int BPF_PROG(sample_waking) {
+  struct task_struct* task = bpf_get_current_task_btf();
+  struct thread* thread = watched(task);
+  if (!thread || !thread->python.is_trainer || thread->phase == WS_PHASE_GONE) return 0;
+  const struct ws_interpreter* interpreter = interpreter_of(task, thread);
+  const struct entry entry = task_entry(task);
+  struct python_thread* python = &thread->python;
+  if (!interpreter || !python->state || is_about_gil(interpreter, &entry) ||
+      !acts_on_its_own(task, ctx)) {
+    return 0;
+  }
+  const __u64 now = bpf_ktime_get_ns();
+  const __u64 top = find_top_frame(interpreter, python, task, now);
+  struct walk* walk = this_cpus_walk();
+  if (!python->state || !walk) return 0;
+  const __u32 place = place_of(walk, &interpreter->layout, top, &entry);
+  walk->stack.head =
+      (struct ws_stack_head){.tid = thread->slice.tid, .place = place, .time_ns = now};
+  send_pass(python, &walk->stack.head);
+  if (can_afford(python->switches_paid_until_ns, TRAINER_WALK_NS, SCATTERED_CREDIT_NS, now) &&
+      claim_walk(python, ws_mix(place, 0), TRAINER_WALK_NS, now)) {
+    send_stack(walk, interpreter, python->state, top);
+  }
+  return 0;
+}
+
+// Runs from a timer that counts one thread's CPU time. A sample stands for all of that time since
 // the last, so neither the period nor the budget weights it.
 SEC("perf_event")
 int sample_running(void* ctx) {

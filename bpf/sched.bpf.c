@@ -248,6 +248,8 @@ static __always_inline struct thread* adopt(struct task_struct* task, struct thr
   if (task->__state != 0) {
     thread->phase = WS_PHASE_SLEEPING;
     classify(thread, task, false);
+    const __u64 asleep = time_off_cpu(task);
+    if (asleep && asleep < now) thread->asleep_since_ns = now - asleep;
   }
   thread->since_ns = now;
   return thread;
@@ -274,7 +276,7 @@ int snapshot_tasks(struct bpf_iter__task* ctx) {
   struct {
     struct ws_task task;
     __u32 watched, phase;
-    __u64 phase_since_ns;
+    __u64 phase_since_ns, asleep_since_ns, thread_pointer;
     struct ws_wait sleep;
   } head = {};
   _Static_assert(sizeof(head) == __builtin_offsetof(struct ws_snapshot, slice), "snapshot head");
@@ -284,6 +286,8 @@ int snapshot_tasks(struct bpf_iter__task* ctx) {
     head.watched = 1;
     head.phase = thread->phase;
     head.phase_since_ns = thread->since_ns;
+    head.asleep_since_ns = thread->asleep_since_ns;
+    head.thread_pointer = thread_pointer(task);
     head.sleep = current_sleep(thread);
   }
   bpf_seq_write(ctx->meta->seq, &head, sizeof(head));

@@ -43,6 +43,7 @@ struct path {
 };
 struct nameidata {
   struct path path;
+  struct inode* inode;
 };
 struct file {
   struct path f_path;
@@ -100,6 +101,9 @@ struct thread_struct {
 };
 #endif
 struct bpf_local_storage;
+struct sched_info {
+  __u64 last_arrival;
+};
 struct sched_entity {
   __u64 sum_exec_runtime, prev_sum_exec_runtime;
 };
@@ -108,6 +112,7 @@ struct task_struct {
   void* stack;
   unsigned int flags;
   struct sched_entity se;
+  struct sched_info sched_info;
   int exit_state;
   unsigned in_iowait : 1;
   int pid, tgid;

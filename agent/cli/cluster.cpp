@@ -68,7 +68,7 @@ Result<Outcome> cluster_command(const Options& options) {
   const ClusterOptions& given = options.cluster;
   const auto settings = settings_from(options);
   if (!settings) return Failure(settings.error());
-  auto page = PageFile::open(options);
+  auto page = PageFile::open(options, options.html);
   if (!page) return Failure(page.error());
   auto facts = facts_for(given);
   if (!facts) return Failure(facts.error());

@@ -5,6 +5,7 @@
 #include "cli/outputs.h"
 #include "cli/terminal.h"
 #include "stall/report/baseline.h"
+#include "stall/view/flames.h"
 #include "stall/view/json.h"
 #include "stall/view/page.h"
 #include "stall/view/report_text.h"
@@ -46,8 +47,10 @@ Result<Outcome> diagnose_command(const Options& options) {
   if (!earlier) return Failure(earlier.error());
   auto source = Source::open(options, kUsualDiagnosis);
   if (!source) return Failure(source.error());
-  auto page = PageFile::open(options);
+  auto page = PageFile::open(options, options.html);
   if (!page) return Failure(page.error());
+  auto folded = PageFile::open(options, options.folded);
+  if (!folded) return Failure(folded.error());
 
   auto done = run_diagnosis(*source, {options.record, options.perfetto, options.html.has_value()});
   if (!done) return Failure(done.error());
@@ -55,10 +58,11 @@ Result<Outcome> diagnose_command(const Options& options) {
   if (options.baseline) compare_with_baseline(*earlier, *options.baseline, report);
 
   const auto saved = page->save([&] { return report_page(done->overview, done->host); });
+  const auto folded_up = folded->save([&] { return folded_stacks(report); });
   const auto printed = print_result(options.json ? report_json(report)
                                                  : report_text(report, style_of(STDOUT_FILENO)));
   source->await_command();
-  for (const Result<>& outcome : {printed, saved, done->ending}) {
+  for (const Result<>& outcome : {printed, saved, folded_up, done->ending}) {
     if (!outcome) return Failure(outcome.error());
   }
   return options.check && report.has_problem() ? Outcome::problem_found : Outcome::done;

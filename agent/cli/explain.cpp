@@ -22,7 +22,7 @@ Result<Outcome> explain_command(const Options& options) {
 
   const Explanation explanation =
       explain_paths(std::move(*reports), settings->tracing.rules, *baselines);
-  auto page = PageFile::open(options);
+  auto page = PageFile::open(options, options.html);
   if (!page) return Failure(page.error());
   const auto saved = page->save([&] { return explanation_page(explanation); });
   return print_result(options.json ? explanation_json(explanation)

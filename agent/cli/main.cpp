@@ -148,6 +148,8 @@ void define_diagnose(CLI::App& diagnose, Options& options, std::string& log_leve
   add_output_options(diagnose, options);
   add_text(diagnose, "--perfetto", "FILE", options.perfetto,
            "Also write a trace of each trainer and worker");
+  add_text(diagnose, "--folded", "FILE", options.folded,
+           "Also write the stacks behind the loss, for a flame graph");
   add_text(diagnose, "--record", "FILE", options.record, "Also write a recording");
   add_watch_options(diagnose, options, log_level);
   diagnose.footer(

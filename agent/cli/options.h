@@ -48,6 +48,7 @@ struct Options {
   std::optional<std::string> record;
   std::optional<std::string> html;
   std::optional<std::string> perfetto;
+  std::optional<std::string> folded;
   std::optional<std::string> state_directory;
   std::optional<std::string> socket;
   std::optional<std::string> group;

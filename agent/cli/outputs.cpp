@@ -28,6 +28,7 @@ Result<> check_outputs(const Options& options) {
   }
   for (const auto& [flag, path] : {std::pair{"--record", options.record},
                                    {"--html", options.html},
+                                   {"--folded", options.folded},
                                    {"--perfetto", options.perfetto}}) {
     if (!path) continue;
     if (*path == "-")
@@ -44,11 +45,11 @@ Result<> check_outputs(const Options& options) {
   return {};
 }
 
-Result<PageFile> PageFile::open(const Options& options) {
+Result<PageFile> PageFile::open(const Options& options, const std::optional<std::string>& path) {
   if (auto checked = check_outputs(options); !checked) return Failure(checked.error());
   PageFile page;
-  if (!options.html) return page;
-  return OutputFile::create(*options.html, OutputFile::Readers::anyone).map([&](OutputFile&& file) {
+  if (!path) return page;
+  return OutputFile::create(*path, OutputFile::Readers::anyone).map([&](OutputFile&& file) {
     page.file_.emplace(std::move(file));
     return std::move(page);
   });

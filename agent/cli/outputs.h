@@ -11,10 +11,11 @@ namespace whystall {
 // Refuses an output that would overwrite an input or another output, or get mixed into the report.
 Result<> check_outputs(const Options& options);
 
-// The file of --html. It is opened first, so that a wrong name fails before any work is done.
+// The file of --html or --folded. It is opened first, so that a wrong name fails before any work is
+// done.
 class PageFile {
  public:
-  static Result<PageFile> open(const Options& options);
+  static Result<PageFile> open(const Options& options, const std::optional<std::string>& path);
 
   template <typename MakePage>
   Result<> save(MakePage make_page) {

@@ -162,7 +162,7 @@ Result<Outcome> path_command(const Options& options) {
   const auto pacer = Pacer::create();
   if (!pacer) return Failure(pacer.error());
 
-  auto page = PageFile::open(options);
+  auto page = PageFile::open(options, options.html);
   if (!page) return Failure(page.error());
 
   const auto report = PathCommand(options, tracing, *survey, *pacer, *baselines).run();

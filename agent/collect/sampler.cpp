@@ -144,10 +144,9 @@ void Sampler::trace_cuda(std::set<Pid> trainers) {
   if (auto* cuda = collectors_.find<CudaCollector>()) cuda->probe(trainers);
 }
 
-void Sampler::trace_python(const std::set<Tid>& trainers, const std::set<Pid>& unwanted,
-                           SamplingPace pace) {
+void Sampler::trace_python(const StackWishes& wishes, SamplingPace pace) {
   collectors_.with<PythonCollector>(
-      [&](PythonCollector& python) { return python.aim(trainers, unwanted, pace); });
+      [&](PythonCollector& python) { return python.aim(wishes, pace); });
 }
 
 std::vector<std::function<RdmaPorts()>> Sampler::rdma_peepholes() const {

@@ -55,9 +55,7 @@ class Sampler {
   // Probes the CUDA calls of these processes, and of no others.
   void trace_cuda(std::set<Pid> trainers);
 
-  // Samples the stacks of these threads closely, and those of the `unwanted` processes not at all.
-  void trace_python(const std::set<Tid>& trainers, const std::set<Pid>& unwanted,
-                    SamplingPace pace);
+  void trace_python(const StackWishes& wishes, SamplingPace pace);
 
   // When to take an early sample to report new trouble on an RDMA port; the far future if never.
   Nanos news_due() const;

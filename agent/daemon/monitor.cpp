@@ -48,7 +48,7 @@ OtlpPush::FastSource fast_series_of(const Sampler& sampler) {
 
 bool has_a_stall(const Period& period, double threshold) {
   return std::ranges::any_of(
-      period.jobs, [&](const auto& entry) { return entry.second.whole().is_stalled(threshold); });
+      period.jobs, [&](const auto& entry) { return entry.second.counted().is_stalled(threshold); });
 }
 
 }  // namespace
@@ -151,6 +151,7 @@ void Monitor::aim_hooks(const std::vector<Period>& settled, Nanos now, Sampler& 
   const ClientSelections& clients = sampler.clients();
   const bool has_clients = clients.any(&ClientTerms::is_live);
   sampler.trace_io(now < trace_io_until_ || has_clients);
+  Roles roles = analyzer_.roles();
   // A client's window is too short to wait until a tick has settled, so the preview decides.
   if (has_clients) {
     const auto is_off_limits = [&](Pid pid) {
@@ -159,15 +160,15 @@ void Monitor::aim_hooks(const std::vector<Period>& settled, Nanos now, Sampler& 
     const Period preview = analyzer_.preview();
     sampler.probe(peers_to_probe(without_jobs_of(preview, is_off_limits), settings_.threshold));
     sampler.watch_outsiders(outsiders_to_watch(preview));
+    roles.stacks.followed = threads_to_follow(preview, settings_.threshold);
   } else if (!settled.empty()) {
     sampler.probe(peers_to_probe(settled.back(), settings_.threshold));
     sampler.watch_outsiders(outsiders_to_watch(settled.back()));
+    roles.stacks.followed = threads_to_follow(settled.back(), settings_.threshold);
   }
-  const Roles roles = analyzer_.roles();
   sampler.trace_cuda(roles.ranks);
   const bool is_close = now < sample_closely_until_ || has_clients;
-  sampler.trace_python(roles.trainers, roles.named_workers,
-                       is_close ? SamplingPace::close : SamplingPace::sparing);
+  sampler.trace_python(roles.stacks, is_close ? SamplingPace::close : SamplingPace::sparing);
 }
 
 void Monitor::publish(const std::vector<Period>& settled, Nanos now) {

@@ -36,7 +36,7 @@ Result<> observe(const Settings& settings, Nanos duration, const Pacer& pacer,
     const Needs needs = hooks.needs();
     sampler.probe(needs.peers_to_probe);
     sampler.trace_cuda(needs.roles.ranks);
-    sampler.trace_python(needs.roles.trainers, needs.roles.named_workers, SamplingPace::close);
+    sampler.trace_python(needs.roles.stacks, SamplingPace::close);
     leads_on = sampler.watch_outsiders(needs.outsiders);
     return time;
   };

@@ -66,8 +66,14 @@ struct PeerCounters {
   Histogram first_byte;
   Nanos lowest_rtt = 0;  // as far back as TCP remembers; 0 if not known
   Peak silence;          // the longest that a waiting connection has heard nothing
+  std::optional<std::uint64_t> long_replies;
 
   double seconds(Awaited kind) const { return to_seconds(waited[static_cast<std::size_t>(kind)]); }
+
+  // Those too short to be data, such as refusals.
+  std::uint64_t short_replies() const {
+    return first_byte.count() - std::min(first_byte.count(), long_replies.value_or(UINT64_MAX));
+  }
 
   // Whether the peer has sent data, or has made room for more of ours.
   bool was_heard() const { return bytes_received > 0 || seconds(Awaited::send) > 0; }
@@ -91,7 +97,7 @@ FIELDS(PeerCounters, 15, Label<&T::endpoint>, Counter<&T::waited>, Counter<&T::b
        Counter<&T::bytes_sent>, Counter<&T::gaps>, Counter<&T::retransmits>, Counter<&T::pauses>,
        Counter<&T::lulls>, Counter<&T::held_sending>, Counter<&T::held_receiving>,
        Counter<&T::connect>, Counter<&T::round_trip>, Counter<&T::first_byte>,
-       Gauge<&T::lowest_rtt>, Counter<&T::silence>)
+       Gauge<&T::lowest_rtt>, Counter<&T::silence>, Counter<&T::long_replies>)
 
 struct FlowKey {
   Tid owner = 0;  // a watched thread, or a FUSE daemon's process

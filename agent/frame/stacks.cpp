@@ -38,6 +38,14 @@ bool Stacks::is_sound() const {
   for (std::size_t i = 0; i < calls.size(); ++i) {
     if (calls[i].caller > i || calls[i].function >= functions.size()) return false;
   }
+  const auto are_timely = [](const auto& entry) {
+    return std::ranges::all_of(entry.second, is_time, &Pass::time);
+  };
+  const auto is_timely = [](const auto& entry) { return is_time(entry.second.time); };
+  if ((passes && !std::ranges::all_of(*passes, are_timely)) ||
+      (inspections && !std::ranges::all_of(*inspections, is_timely))) {
+    return false;
+  }
   return std::ranges::all_of(samples, [&](const StackSample& sample) {
     return sample.call <= calls.size() && is_time(sample.time) && is_time(sample.ran);
   });
@@ -87,6 +95,11 @@ Stacks only_of(const Stacks& stacks, const std::set<Tid>& threads, const std::se
                                 std::inserter(kept.clocked, kept.clocked.end()));
   kept.unread = stacks.unread;
   std::erase_if(kept.unread, [&](const auto& entry) { return !processes.contains(entry.first); });
+  const auto is_of_another = [&](const auto& entry) { return !threads.contains(entry.first); };
+  kept.passes = stacks.passes;
+  kept.inspections = stacks.inspections;
+  if (kept.passes) std::erase_if(*kept.passes, is_of_another);
+  if (kept.inspections) std::erase_if(*kept.inspections, is_of_another);
   return kept;
 }
 

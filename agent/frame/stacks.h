@@ -45,6 +45,8 @@ struct Function {
   Phase configured = Phase::none;  // by the config of the run that sampled it
 
   std::string_view plain_name() const;
+  // Only the paths of installed libraries are cut.
+  bool is_users() const { return file.starts_with('/') || file.starts_with("./"); }
   auto operator<=>(const Function&) const = default;
 };
 FIELDS(Function, 4, Stored<&T::file>, Stored<&T::name>, Stored<&T::is_generator>,
@@ -62,6 +64,9 @@ struct Call {
 };
 FIELDS(Call, 3, Stored<&T::caller>, Stored<&T::function>, Stored<&T::line>)
 
+// Of a thread's CPU clock. It is not round, so as not to fall into step with a loop.
+inline constexpr Nanos kLongestClockPeriod = 28'870 * kMicrosecond;
+
 struct StackSample {
   Tid tid = 0;
   Nanos time = 0;
@@ -76,21 +81,59 @@ struct StackSample {
 FIELDS(StackSample, 8, Stored<&T::tid>, Stored<&T::time>, Stored<&T::call>, Stored<&T::ran>,
        Stored<&T::sleep>, Stored<&T::place>, Stored<&T::collects_garbage>, Stored<&T::is_cut>)
 
+// A trainer has gone to sleep at a place, or has woken another thread from there.
+struct Pass {
+  Nanos time = 0;
+  std::uint32_t place = 0;
+  std::optional<WaitKind> sleep;
+};
+FIELDS(Pass, 3, Stored<&T::time>, Stored<&T::place>, Stored<&T::sleep>)
+
+// What a sleeping thread's system call waits for.
+struct Blocker {
+  enum class Kind : std::uint8_t { other, lock, file_lock, full_pipe, empty_pipe, child, clock };
+
+  Kind kind = Kind::other;
+  std::string object;                  // the path of a file, or a pipe's name in /proc
+  std::map<Pid, std::string> holders;  // of the lock or of the pipe's other end, with their names
+  std::optional<Nanos> time_out;       // absent if it waits for ever, and 0 if that is not known
+};
+FIELDS(Blocker, 4, Stored<&T::kind>, Stored<&T::object>, Stored<&T::holders>, Stored<&T::time_out>)
+
+constexpr bool is_known(Blocker::Kind kind) { return kind <= Blocker::Kind::clock; }
+
+// What a standing thread was found to wait for. Its stack is the sample of the same time.
+struct Inspection {
+  Nanos time = 0;
+  Blocker blocker;
+};
+FIELDS(Inspection, 2, Stored<&T::time>, Stored<&T::blocker>)
+
+// Whose stacks analysis would like to have.
+struct StackWishes {
+  std::set<Tid> trainers;     // to sample closely
+  std::vector<Tid> followed;  // the threads that stalls lead to, the costliest first
+  std::set<Pid> unwanted;     // whose stacks tell nothing, unless they are followed or inspected
+  std::set<Pid> inspected;    // they stand still, and so leave no samples
+};
+
 // It needs no other frame to be understood.
 struct Stacks {
   std::vector<Function> functions;
   std::vector<Call> calls;
   std::vector<StackSample> samples;   // each thread's are in order of time
   std::set<Pid> read;                 // the processes whose stacks can be read
-  std::set<Tid> clocked;              // the threads that are also sampled while they run
+  std::set<Tid> clocked;              // the trainers that are also sampled while they run
   std::map<Pid, std::string> unread;  // Python processes whose stacks cannot be read, and why
+  std::optional<std::map<Tid, std::vector<Pass>>> passes;  // in order of time
+  std::optional<std::map<Tid, Inspection>> inspections;
 
   // Whether every index leads somewhere, and no chain of callers is a loop.
   bool is_sound() const;
   std::vector<const Call*> outermost_first(CallId innermost) const;
 };
 FIELDS(Stacks, 6, Stored<&T::functions>, Stored<&T::calls>, Stored<&T::samples>, Stored<&T::read>,
-       Stored<&T::clocked>, Stored<&T::unread>)
+       Stored<&T::clocked>, Stored<&T::unread>, Stored<&T::passes>, Stored<&T::inspections>)
 
 // Adds functions and calls to stacks that have none yet, each once.
 class StackBuilder {

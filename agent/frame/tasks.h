@@ -72,7 +72,13 @@ inline constexpr std::uint32_t kEventsSite = 1;
 inline constexpr std::uint32_t kStrangerBit = 1 << 29;
 
 // See ws_mark in whystall/sched.h.
-enum class Mark : std::uint8_t { gil = 1, sends = 2, small_write = 4 };
+enum class Mark : std::uint8_t {
+  gil = 1,
+  sends = 2,
+  small_write = 4,
+  file_lock = 8,
+  name_lookup = 16
+};
 
 // The sleeps of one kind within a slice.
 struct Wait {
@@ -84,7 +90,7 @@ struct Wait {
   Nanos longest = 0;
   Nanos delay = 0;  // waiting for a CPU afterwards
   std::optional<std::uint8_t> marks;
-  std::optional<std::uint32_t> place;  // a trainer's Python stack, as a number that samples share
+  std::optional<std::uint32_t> place;  // its Python stack, as a number that samples share
 
   bool has(Mark mark) const { return (marks.value_or(0) & static_cast<std::uint8_t>(mark)) != 0; }
   std::uint32_t site() const { return detail & ~kEventsSite; }
@@ -141,13 +147,16 @@ struct ThreadSample {
   bool forked = false;  // no exec since the fork
   std::uint32_t exec_count = 0;
   std::uint64_t read_chars = 0;
-  std::optional<bool> outside;  // of no job: it is watched only since a job waits for it
+  std::optional<bool> outside;        // of no job: it is watched only since a job waits for it
+  std::optional<Nanos> asleep_since;  // if it was asleep when watching began
+  std::uint64_t thread_pointer = 0;   // which leads to its Python stack
 
   bool is_outsider() const { return outside.value_or(false); }
 };
 FIELDS(ThreadSample, 10, Stored<&T::tid>, Stored<&T::pid>, Stored<&T::parent_pid>,
        Stored<&T::parent_tid>, Stored<&T::name>, Stored<&T::started>, Stored<&T::exited>,
-       Stored<&T::forked>, Stored<&T::exec_count>, Stored<&T::read_chars>, Stored<&T::outside>)
+       Stored<&T::forked>, Stored<&T::exec_count>, Stored<&T::read_chars>, Stored<&T::outside>,
+       Stored<&T::asleep_since>, Unstored<&T::thread_pointer>)
 
 // What Python's multiprocessing module started a process as, by its command line.
 enum class Launch : std::uint8_t { plain, spawn, forkserver };

@@ -52,7 +52,34 @@ Placement placement_of(const Rank& rank, const std::set<Pid>& outsiders, const T
   }
   const std::vector<std::uint32_t>& own = tasks.processes.at(rank.pid).facts.cpus;
   if (placement.cpus.empty()) placement.cpus.insert(own.begin(), own.end());
+  placement.unused_cpus.insert(own.begin(), own.end());
+  std::erase_if(placement.unused_cpus, [&](auto cpu) { return placement.cpus.contains(cpu); });
   return placement;
+}
+
+// A loader starts its workers one after the other, and then the threads that feed them. So a thread
+// that the trainer's process started in between parts two loaders.
+std::map<std::size_t, double> stall_by_loader_size(const Rank& rank, const Ledger& ledger,
+                                                   const TaskTable& tasks) {
+  if (ledger.stall_by_worker.empty()) return {};
+  std::map<Nanos, Tid> starts;  // with 0 for a thread
+  for (const Tid tid : tasks.processes.at(rank.pid).threads)
+    starts[tasks.threads.at(tid).latest.started] = 0;
+  for (const Worker& worker : rank.workers) {
+    const ThreadSample& loop = tasks.threads.at(worker.loop).latest;
+    if (loop.pid != rank.pid) starts[loop.started] = worker.loop;
+  }
+  starts[kAllTime.end] = 0;
+  std::map<std::size_t, double> by_size;
+  std::pair<std::size_t, double> loader;
+  for (const auto& [started, loop] : starts) {
+    if (loop != 0) {
+      loader = {loader.first + 1, loader.second + value_in(ledger.stall_by_worker, loop)};
+    } else if (const auto [size, seconds] = std::exchange(loader, {}); size > 0) {
+      by_size[size] += seconds;
+    }
+  }
+  return by_size;
 }
 
 // A job's CPU seconds, by the set of CPUs on which they could have been spent.
@@ -102,6 +129,12 @@ JobPeriod account_job(const Tracker& tracker, const Job& job, Span span,
     const std::set<Pid> outsiders = outsiders_in(period.ledger, tasks);
     result.outsiders.insert(outsiders.begin(), outsiders.end());
     period.placement = placement_of(rank, outsiders, tasks);
+    period.stall_by_loader_size = stall_by_loader_size(rank, period.ledger, tasks);
+    if (!period.ledger.lost_to_thread.empty()) {
+      const Thread* thread =
+          find_in(tasks.threads, largest_first(period.ledger.lost_to_thread)[0].first);
+      period.worker_name = thread ? thread->latest.name : "";
+    }
     period.job_cpu_seconds =
         cpu_seconds_on(period.placement.cpus, cpu_use) +
         cpu_seconds_on(period.placement.cpus, cpu_use_of(outsiders, tasks, span));
@@ -138,7 +171,8 @@ NodeCounters remote_part_of(const NodeCounters& tick, const std::map<DeviceId, M
 
 bool may_wait_for_a_server(const Ledger& ledger) {
   return !ledger.checkpoint.empty() || std::ranges::any_of(ledger.stall, [](const auto& entry) {
-    return entry.first.is_on_file() || entry.first.state == State::socket;
+    return entry.first.is_on_file() || entry.first.state == State::socket ||
+           entry.first.state == State::backoff;
   });
 }
 
@@ -171,6 +205,7 @@ void Analyzer::settle(Period& period) const {
     }
     weigh_gpu_losses({gpus_, period.node.gpu, span}, job, accounted);
     if (!courses.empty()) accounted.together = in_lockstep(accounted.ranks, courses);
+    hangs_.charge(span, accounted);
     add_up_gpus(job, accounted);
     period.jobs[job.identity.id] = std::move(accounted);
     if (with_tracks_) add_tracks(tracker_, job, period);
@@ -207,12 +242,13 @@ Roles Analyzer::roles() const {
     for (const Rank& rank : job.ranks) {
       if (tracker_.tasks().threads.at(rank.trainer).latest.exited) continue;
       roles.ranks.insert(rank.pid);
-      roles.trainers.insert(rank.trainer);
+      roles.stacks.trainers.insert(rank.trainer);
     }
   }
   for (const auto& [pid, process] : tracker_.tasks().processes) {
-    if (process.leader.name == kWorkerName) roles.named_workers.insert(pid);
+    if (process.leader.name == kWorkerName) roles.stacks.unwanted.insert(pid);
   }
+  roles.stacks.inspected = Hangs::to_inspect(tracker_, previous_time_.value_or(0));
   return roles;
 }
 
@@ -228,6 +264,7 @@ std::vector<Period> Analyzer::add(Frame frame) {
     latest_.seconds = to_seconds(latest_.span.length());
     latest_.node = change_between(previous_counters_, frame.node);
     slowdowns_.add(frame.rdma_samples, latest_.node.rdma);
+    hangs_.update(tracker_, latest_);
     unsettled_.push_back(latest_);
     remote_ticks_.emplace_back(latest_.span, remote_part_of(latest_.node, latest_.mounts));
   }

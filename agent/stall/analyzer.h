@@ -15,6 +15,7 @@
 
 #include "stall/fabric/slowdowns.h"
 #include "stall/gpu/timeline.h"
+#include "stall/hangs/hangs.h"
 #include "stall/period.h"
 #include "stall/track/tracker.h"
 
@@ -22,9 +23,8 @@ namespace whystall {
 
 // What the collectors need to know of the ranks that are running.
 struct Roles {
-  std::set<Pid> ranks;          // whose CUDA calls to probe
-  std::set<Tid> trainers;       // whose stacks to sample closely
-  std::set<Pid> named_workers;  // whose stacks would tell nothing new
+  std::set<Pid> ranks;  // whose CUDA calls to probe
+  StackWishes stacks;   // without those to follow
 };
 
 class Analyzer {
@@ -57,6 +57,7 @@ class Analyzer {
   Nanos hindsight_;
   bool with_tracks_;
   Tracker tracker_;
+  Hangs hangs_;
   GpuTimeline gpus_;
   SlowdownTracker slowdowns_;
   std::optional<Nanos> previous_time_;

@@ -64,9 +64,30 @@ std::set<Pid> outsiders_to_watch(const Period& tick) {
   return outsiders;
 }
 
+std::vector<Tid> threads_to_follow(const Period& tick, double threshold) {
+  std::map<Tid, double> lost;
+  for (const auto& [id, job] : tick.jobs) {
+    for (const auto& [pid, rank] : job.ranks) {
+      if (!rank.is_stalled(threshold)) continue;
+      for (const auto& [tid, seconds] : rank.ledger.lost_to_thread) {
+        if (seconds > kWorthTracing * rank.ledger.observed) lost[tid] += seconds;
+      }
+      // Which of them is late is a matter of chance.
+      for (const auto& [tid, times] : rank.ledger.worker_times) {
+        if (rank.stalled() >= threshold * rank.ledger.observed) lost[tid] += 0;
+      }
+    }
+  }
+  std::vector<Tid> threads;
+  for (const auto& [tid, seconds] : largest_first(lost)) threads.push_back(tid);
+  return threads;
+}
+
 Needs needs_of(const Analyzer& analyzer, double threshold) {
   const Period tick = analyzer.preview();
-  return {peers_to_probe(tick, threshold), outsiders_to_watch(tick), analyzer.roles()};
+  Needs needs{peers_to_probe(tick, threshold), outsiders_to_watch(tick), analyzer.roles()};
+  needs.roles.stacks.followed = threads_to_follow(tick, threshold);
+  return needs;
 }
 
 }  // namespace whystall

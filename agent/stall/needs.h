@@ -19,6 +19,9 @@ Needs needs_of(const Analyzer& analyzer, double threshold);
 // The processes outside the jobs that a trainer waits for enough to follow the wait into them.
 std::set<Pid> outsiders_to_watch(const Period& tick);
 
+// The threads that stalled ranks wait for, the costliest first.
+std::vector<Tid> threads_to_follow(const Period& tick, double threshold);
+
 // The few peers behind most of a stall that passive evidence cannot place.
 std::map<PeerId, Endpoint> peers_to_probe(const Period& tick, double threshold);
 

@@ -10,7 +10,10 @@ namespace {
 constexpr double kSeenEnough = 0.25;
 constexpr double kSameLoss = 1e-6;
 
-double loss_of(const RankPeriod& rank) { return share(rank.lost(), rank.ledger.observed); }
+// A hang is worse than any stall.
+double loss_of(const RankPeriod& rank) {
+  return share(rank.lost(), rank.ledger.observed) + (rank.hangs ? 1 : 0);
+}
 
 void append_gpu(RankGpu& total, const RankGpu& later) {
   total.gpus.insert(later.gpus.begin(), later.gpus.end());
@@ -41,6 +44,10 @@ void append_rank(RankPeriod& total, const RankPeriod& later) {
   total.number = later.number;
   total.label = later.label;
   total.workers = std::max(total.workers, later.workers);
+  add_all(total.stall_by_loader_size, later.stall_by_loader_size);
+  if (!later.worker_name.empty()) total.worker_name = later.worker_name;
+  if (later.last_hang) total.last_hang = later.last_hang;
+  total.hangs = later.hangs;
   total.placement = later.placement;
   total.ledger += later.ledger;
   total.job_cpu_seconds += later.job_cpu_seconds;

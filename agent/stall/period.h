@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <set>
 
@@ -35,6 +36,7 @@ struct Placement {
   std::set<std::string> memory_cgroups;
   std::set<std::string> io_cgroups;
   std::set<std::uint32_t> cpus;
+  std::set<std::uint32_t> unused_cpus;  // that its trainer may use, and its workers not
 };
 
 // A rank's GPUs. Times are seconds, the mean over them.
@@ -58,6 +60,9 @@ struct RankPeriod {
   std::optional<std::uint32_t> number;
   std::uint32_t label = 0;
   std::size_t workers = 0;
+  // Stalled seconds, by the number of worker processes of the loader that was waited for.
+  std::map<std::size_t, double> stall_by_loader_size;
+  std::string worker_name;  // of one of the threads that it waited for
   bool has_loader = false;
   bool has_stacks = false;                // of its trainer, asleep and running
   std::string why_no_stacks;              // if it is Python
@@ -70,11 +75,13 @@ struct RankPeriod {
   RankGpu gpu;
   std::map<Hop, Histogram> latencies;
   std::map<PeerId, double> undecided;  // of the charges, those that passive evidence cannot place
+  std::shared_ptr<const Hang> last_hang;
+  bool hangs = false;  // at its end
 
   double stalled() const;
   double checkpointing() const;
   double lost() const;
-  bool is_stalled(double threshold) const { return lost() >= threshold * ledger.observed; }
+  bool is_stalled(double threshold) const { return hangs || lost() >= threshold * ledger.observed; }
   std::map<Reason, double> lost_by_reason() const;
 };
 
@@ -95,6 +102,9 @@ struct JobPeriod {
   Pid worst_rank() const;                   // the one that loses the largest share of its time
   // What speaks for the job: its ranks together, unless one that is not in lockstep loses more.
   const RankPeriod& whole() const;
+  const RankPeriod& counted() const {
+    return counted_rank != 0 ? ranks.at(counted_rank) : *together;
+  }
   void append(const JobPeriod& later);
 };
 

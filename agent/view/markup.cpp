@@ -29,6 +29,7 @@ svg{vertical-align:middle}svg text{fill:var(--soft);font-size:12px}.full{width:1
 .axis{stroke:var(--line)}.ground{fill:var(--line);opacity:.35}
 .endpoint{fill:#d55e00}.network{fill:#0072b2}.ingest{fill:#e69f00}.gpu_transfer{fill:#009e73}
 .unattributed,.unexplained{fill:#8b949e}.overhead{fill:#a0522d}.checkpoint{fill:#cc79a7}.idle,.count{fill:#56b4e9}
+.flame .own{fill:#f5b971}.flame .library{fill:#b9d3e8}.flame .native{fill:#d5dae0}.flame text{fill:#1b1f24}
 .finding{fill:var(--bad)}.event{fill:var(--warning)}
 .figures{display:grid;grid-template-columns:repeat(auto-fill,minmax(270px,1fr));gap:16px;
 align-items:end}

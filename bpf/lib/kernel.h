@@ -19,6 +19,7 @@ enum {
   S_IFBLK = 0060000,
   S_IFDIR = 0040000,
   S_IFCHR = 0020000,
+  S_IFIFO = 0010000,
 };
 enum { AF_UNIX = 1, O_CREAT = 0100, POLLIN = 1 };
 enum { MINORBITS = 20 };  // a device number is major << MINORBITS | minor
@@ -37,6 +38,24 @@ static __always_inline struct gendisk* request_disk(const struct request* rq) {
 // Absent without CONFIG_TASK_XACCT.
 static __always_inline __u64 task_read_chars(const struct task_struct* task) {
   return bpf_core_field_exists(task->ioac.rchar) ? task->ioac.rchar : 0;
+}
+
+static __always_inline __u64 thread_pointer(const struct task_struct* task) {
+#if defined(__TARGET_ARCH_x86)
+  return task->thread.fsbase;
+#else
+  return task->thread.uw.tp_value;
+#endif
+}
+
+// How long a task has been off its CPU, or 0 if that is not known. The scheduler has a clock of its
+// own, whose present time is about when the running task arrived.
+static __always_inline __u64 time_off_cpu(const struct task_struct* task) {
+  if (!bpf_core_field_exists(task->sched_info.last_arrival)) return 0;
+  const __u64 arrived = task->sched_info.last_arrival;
+  const __u64 left = arrived + task->se.sum_exec_runtime - task->se.prev_sum_exec_runtime;
+  const __u64 now = bpf_get_current_task_btf()->sched_info.last_arrival;
+  return arrived && now > left ? now - left : 0;
 }
 
 // The user registers saved on entry to the kernel. The call number is negative when the task

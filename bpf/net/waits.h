@@ -107,10 +107,14 @@ static __always_inline void note_data(struct ws_connection* connection, struct w
     }
     if (!peer->lowest_rtt_ns || lowest < peer->lowest_rtt_ns) peer->lowest_rtt_ns = lowest;
     connection->awaiting_reply = false;
+    connection->reply_bytes = 0;
   }
   connection->heard_ns = now;
   if ((__s32)(segment->end_seq - tcp->rcv_nxt) <= 0) return;  // seen before
   __sync_fetch_and_add(&peer->bytes_received, length);
+  if (connection->reply_bytes < WS_LONG_REPLY && connection->reply_bytes + length >= WS_LONG_REPLY)
+    __sync_fetch_and_add(&peer->long_replies, 1);
+  connection->reply_bytes += length;
 
   const bool had_gap = tcp->out_of_order_queue.rb_node != NULL;
   const bool is_ahead = (__s32)(segment->seq - tcp->rcv_nxt) > 0;

@@ -42,3 +42,14 @@ static __always_inline void note_walked(struct python_thread* python, __u32 plac
   __u64* set = set_of(python, place);
   *set = *set << TAG_BITS | tag_of(place);
 }
+
+// A place that is passed again within this time is not told again, which bounds the rate.
+enum { PASSES_APART_US = 3000 };
+
+static __always_inline bool is_new_pass(struct python_thread* python, __u32 place, __u64 now) {
+  struct pass* last = &python->passes[place / 2 % RECENT_PASSES];
+  const __u32 time = now / 1000;
+  if (last->place == place && time - last->time < PASSES_APART_US) return false;
+  *last = (struct pass){place, time};
+  return true;
+}

@@ -9,9 +9,7 @@
 #include "whystall/python.h"
 
 enum {
-  MOST_THREAD_STATES = 1024,
   STATE_WORDS = 32,
-  LARGEST_PTHREAD = 4096,
   // A new thread has no state for a moment. The wait doubles from this to about a second.
   FIRST_RETRY_NS = 16000000,
   MOST_DOUBLINGS = 6,
@@ -22,14 +20,6 @@ static __always_inline __u64 user_word(__u64 address) {
   __u64 word = 0;
   bpf_probe_read_user(&word, sizeof(word), (const void*)address);
   return word;
-}
-
-static __always_inline __u64 thread_pointer(const struct task_struct* task) {
-#if defined(__TARGET_ARCH_x86)
-  return task->thread.fsbase;
-#else
-  return task->thread.uw.tp_value;
-#endif
 }
 
 struct state_copy {
@@ -51,7 +41,7 @@ static __always_inline __u64 top_frame(const struct ws_interpreter* interpreter,
   __u64* words = copy->words;
   if (bpf_probe_read_user(words, WS_THREAD_BYTES, (const void*)state) ||
       words[WS_THREAD_INTERPRETER / sizeof(*words)] != interpreter->state ||
-      pointer - ws_field(words, STATE_WORDS, layout->thread_id) >= LARGEST_PTHREAD) {
+      pointer - ws_field(words, STATE_WORDS, layout->thread_id) >= WS_LARGEST_PTHREAD) {
     return NOT_ITS_STATE;
   }
   __u64 frame = ws_field(words, STATE_WORDS, layout->thread_frame);
@@ -89,7 +79,7 @@ static __always_inline __u64 find_top_frame(const struct ws_interpreter* interpr
   if (frame || now < python->search_after_ns) return frame;
 
   search.next = user_word(interpreter->first_thread);
-  for (int i = 0; i < MOST_THREAD_STATES; ++i) {
+  for (int i = 0; i < WS_MOST_THREAD_STATES; ++i) {
     if (!search_one_state(interpreter, &search)) break;
   }
   python->state = search.found;

@@ -11,16 +11,10 @@
 enum {
   // Each frame may have a shim beside it.
   MOST_STEPS = 2 * WS_STACK_FRAMES,
-  PLACE_FRAMES = 4,
-  CODE_UNIT = 2,
+  PLACE_FRAMES = 6,
   WINDOW_WORDS = 128,
   SMALLEST_PAGE = 4096,
-  // From 3.14 the low bits of a frame's pointer to its code say how that is counted.
-  POINTER_TAGS = 3,
 };
-
-// From 3.11. Shims mark where C code called the interpreter.
-enum owner { OWNER_THREAD, OWNER_GENERATOR, OWNER_OBJECT, FIRST_SHIM_OWNER, LAST_SHIM_OWNER };
 
 enum step { STEP_ON, STEP_BROKEN };
 
@@ -56,7 +50,7 @@ static __always_inline __u64 code_field(const struct walk* walk, __u32 offset) {
 
 static __always_inline __u8 frame_owner(const struct walk* walk,
                                         const struct ws_python_layout* layout) {
-  return layout->minor_version >= 11 ? frame_field(walk, layout->frame_owner) : OWNER_OBJECT;
+  return layout->minor_version >= 11 ? frame_field(walk, layout->frame_owner) : WS_OWNER_OBJECT;
 }
 
 // Makes the next frame the present one. A read costs much the same whatever its size, and from 3.11
@@ -77,22 +71,19 @@ static __always_inline bool read_frame(struct walk* walk, const struct ws_python
   walk->frame_in_window = address - walk->window_start;
   walk->next = frame_field(walk, layout->frame_caller);
   walk->next_is_stacked =
-      frame_owner(walk, layout) == OWNER_THREAD && address - walk->next < sizeof(walk->window);
+      frame_owner(walk, layout) == WS_OWNER_THREAD && address - walk->next < sizeof(walk->window);
   return true;
 }
 
 static __always_inline __u64 frame_code(const struct walk* walk,
                                         const struct ws_python_layout* layout) {
-  return frame_field(walk, layout->frame_code) & ~(__u64)POINTER_TAGS;
+  return frame_field(walk, layout->frame_code) & ~(__u64)WS_POINTER_TAGS;
 }
 
-// In bytes from the start of the bytecode.
 static __always_inline __s64 frame_instruction(const struct walk* walk,
                                                const struct ws_python_layout* layout) {
-  const __u64 field = frame_field(walk, layout->frame_instruction);
-  if (layout->minor_version >= 11)
-    return (__s64)(field - frame_code(walk, layout) - layout->code_size);
-  return (__s64)(__s32)field * (layout->minor_version == 10 ? CODE_UNIT : 1);
+  return ws_instruction(layout, frame_field(walk, layout->frame_instruction),
+                        frame_code(walk, layout));
 }
 
 // Returns whether to go on.
@@ -101,10 +92,10 @@ __noinline int hash_one_frame(struct walk* walk, const struct ws_python_layout* 
   const __u64 address = walk->next;
   if (!read_frame(walk, layout)) return false;
   const __u8 owner = frame_owner(walk, layout);
-  if (owner >= FIRST_SHIM_OWNER) return true;
+  if (owner >= WS_FIRST_SHIM_OWNER) return true;
   // A thread's own frames lie in a stack, so the top one's address stands for all below it. Calls
   // within Python no longer move the native stack pointer, which did that before 3.11.
-  if (!walk->hashed_frames && owner == OWNER_THREAD) walk->hash = ws_mix(walk->hash, address);
+  if (!walk->hashed_frames && owner == WS_OWNER_THREAD) walk->hash = ws_mix(walk->hash, address);
   walk->hash = ws_mix(walk->hash, frame_code(walk, layout));
   walk->hash = ws_mix(walk->hash, frame_instruction(walk, layout));
   return ++walk->hashed_frames < PLACE_FRAMES;
@@ -128,7 +119,7 @@ __noinline int add_one_frame(struct walk* walk, const struct ws_interpreter* int
   const struct ws_python_layout* layout = &interpreter->layout;
   if (!read_frame(walk, layout)) return STEP_BROKEN;
   const __u8 owner = frame_owner(walk, layout);
-  if (owner >= FIRST_SHIM_OWNER) return owner <= LAST_SHIM_OWNER ? STEP_ON : STEP_BROKEN;
+  if (owner >= WS_FIRST_SHIM_OWNER) return owner <= WS_LAST_SHIM_OWNER ? STEP_ON : STEP_BROKEN;
 
   const __u64 code = frame_code(walk, layout);
   if (bpf_probe_read_user(walk->code, layout->code_size, (const void*)code) ||
@@ -136,11 +127,11 @@ __noinline int add_one_frame(struct walk* walk, const struct ws_interpreter* int
     return STEP_BROKEN;
   }
   const __s64 instruction = frame_instruction(walk, layout);
-  if (instruction < -CODE_UNIT) return STEP_BROKEN;
+  if (instruction < -WS_CODE_UNIT) return STEP_BROKEN;
   if (layout->minor_version >= 11) {
     const __s64 first_traceable = (__s32)code_field(walk, layout->code_first_traceable);
-    if (owner != OWNER_GENERATOR && instruction < first_traceable * CODE_UNIT) return STEP_ON;
-    if (instruction >= (__s64)code_field(walk, WS_OBJECT_LENGTH) * CODE_UNIT) return STEP_BROKEN;
+    if (owner != WS_OWNER_GENERATOR && instruction < first_traceable * WS_CODE_UNIT) return STEP_ON;
+    if (instruction >= (__s64)code_field(walk, WS_OBJECT_LENGTH) * WS_CODE_UNIT) return STEP_BROKEN;
   }
 
   const __u64 name_hash_at = ws_name_hash_address(walk->code, layout);

@@ -5,8 +5,12 @@
 #include "net.h"
 #include "sched/thread.h"
 
+#include <bpf/bpf_endian.h>
+
 // The call number is shifted up to where the stack pointers of one thread seldom differ.
 enum { CALL_SITE_SHIFT = 23 };
+
+enum { DNS_PORT = 53 };
 
 enum {
   // A run of writes is a checkpoint's from this size. A step's log lines are far smaller.
@@ -50,8 +54,10 @@ static __always_inline __u32 classify_descriptor(struct thread* thread,
   if (type != S_IFREG && type != S_IFDIR && type != S_IFBLK) {
     if (file_kind == WS_WAIT_WRITE) thread->marks = WS_MARK_SENDS;
     const struct sock* sk = type == S_IFSOCK ? socket_of(file) : NULL;
-    return sk && BPF_CORE_READ(sk, __sk_common.skc_family) != AF_UNIX ? WS_WAIT_SOCKET
-                                                                      : WS_WAIT_CHANNEL;
+    if (!sk || BPF_CORE_READ(sk, __sk_common.skc_family) == AF_UNIX) return WS_WAIT_CHANNEL;
+    if (BPF_CORE_READ(sk, __sk_common.skc_dport) == bpf_htons(DNS_PORT))
+      thread->marks = WS_MARK_NAME_LOOKUP;
+    return WS_WAIT_SOCKET;
   }
   // A device's own file lies in /dev, which says nothing of where its data is.
   thread->who = type == S_IFBLK ? BPF_CORE_READ(inode, i_rdev) : BPF_CORE_READ(inode, i_sb, s_dev);
@@ -63,6 +69,8 @@ static __always_inline __u32 classify_descriptor(struct thread* thread,
 static __always_inline __u32 classify_path(struct thread* thread, const struct task_struct* task,
                                            __u32 kind) {
   const struct nameidata* walk = task->nameidata;
+  // Opening a named pipe waits for its other end, and not for the filesystem.
+  if (walk && (BPF_CORE_READ(walk, inode, i_mode) & S_IFMT) == S_IFIFO) return WS_WAIT_CHANNEL;
   thread->who = walk ? BPF_CORE_READ(walk, path.dentry, d_sb, s_dev) : thread->last_filesystem;
   return kind;
 }
@@ -113,6 +121,9 @@ static __always_inline __u32 classify_call(struct thread* thread, const struct t
   __u32 kind = WS_WAIT_METADATA;
   switch (call_class(entry)) {
     case WS_CALL_CHANNEL:
+      return WS_WAIT_CHANNEL;
+    case WS_CALL_LOCK:
+      thread->marks = WS_MARK_FILE_LOCK;
       return WS_WAIT_CHANNEL;
     case WS_CALL_SLEEP:
       return WS_WAIT_TIMER;

@@ -22,6 +22,8 @@ struct thread {
   __u32 partner;
   __s64 run_since_exchange_ns;
 
+  __u64 asleep_since_ns;  // see ws_snapshot
+
   __u64 ran_ns;  // total CPU time, up to since_ns
 
   // What the current or last sleep was for.

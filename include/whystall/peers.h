@@ -25,6 +25,9 @@ enum { WS_OTHER_PEERS = 1, WS_MAX_PEERS = 128 };
 // fetch input, since NCCL's threads have no names to know them by, and have peers by the hundred.
 enum { WS_UNRESERVED_PEERS = WS_MAX_PEERS * 2 / 3 };
 
+// An error with its headers is shorter than this.
+enum { WS_LONG_REPLY = 2048 };
+
 struct ws_endpoint {
   __u32 address[4];  // IPv6, or IPv4 mapped into it
   __u32 netns;       // of the client
@@ -43,19 +46,21 @@ struct ws_peer {
   __u64 bytes_received, bytes_sent;
   __u64 gaps, retransmits;
   __u64 pauses, lulls;  // the number of such silences of LULL_NS or more
+  __u64 long_replies;   // of WS_LONG_REPLY bytes or more
   __u64 lowest_rtt_ns;
   struct ws_delay held_sending, held_receiving;  // on this node
   struct ws_histogram connect;
   struct ws_histogram round_trip;  // until an ACK that came with no data
   struct ws_histogram first_byte;
 };
-WS_ASSERT_SIZE(struct ws_peer, 5432);
+WS_ASSERT_SIZE(struct ws_peer, 5440);
 
 struct ws_connection {
   __u64 peer;
   struct ws_endpoint endpoint;
   __u64 since_ns;  // the time before this has been charged
   __u64 sent_ns;   // the last data or SYN; 0 if that was before we looked
+  __u64 reply_bytes;
   __u64 heard_ns;  // when the peer last sent or took data, or else when the wait began
   __u32 owner;     // a watched thread or a FUSE daemon's process; 0 for the kernel's own
   __u32 written;   // the sequence number at the end of what the client had written
@@ -66,7 +71,7 @@ struct ws_connection {
   __u8 pushed;     // it ended one of the sender's writes, or may have
   __u8 fetches;    // it seems to fetch input, so its peer may take a reserved place
 };
-WS_ASSERT_SIZE(struct ws_connection, 72);
+WS_ASSERT_SIZE(struct ws_connection, 80);
 
 struct ws_ports {
   __u8 followed[1 << 16];

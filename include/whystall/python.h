@@ -20,6 +20,23 @@ enum {
   WS_GIL_LOCKED = 16,
 };
 
+enum {
+  WS_MOST_THREAD_STATES = 1024,
+  WS_LARGEST_PTHREAD = 4096,
+  WS_CODE_UNIT = 2,
+  // From 3.14 the low bits of a frame's pointer to its code say how that is counted.
+  WS_POINTER_TAGS = 3,
+};
+
+// Of a frame, from 3.11. Shims mark where C code called the interpreter.
+enum ws_owner {
+  WS_OWNER_THREAD,
+  WS_OWNER_GENERATOR,
+  WS_OWNER_OBJECT,
+  WS_FIRST_SHIM_OWNER,
+  WS_LAST_SHIM_OWNER,
+};
+
 // The offsets that differ between versions of CPython, in bytes.
 struct ws_python_layout {
   __u8 minor_version;
@@ -51,12 +68,13 @@ struct ws_interpreter {
   __u64 gil;
   __u64 code_type;
   __u32 gil_size;
-  __u32 serial;      // never 0, and never used for another process
-  __u32 exec_count;  // all of this is void once the process's own count differs
-  __u32 trainer;     // a thread, or 0
+  __u32 serial;       // never 0, and never used for another process
+  __u32 exec_count;   // all of this is void once the process's own count differs
+  __u32 trainer;      // a thread, or 0
+  __u64 is_followed;  // a stall leads here, so the sleeps of all its threads get a place
   struct ws_python_layout layout;
 };
-WS_ASSERT_SIZE(struct ws_interpreter, 72);
+WS_ASSERT_SIZE(struct ws_interpreter, 80);
 
 struct ws_python_frame {
   __u64 code;
@@ -74,6 +92,7 @@ enum ws_stack_flag {
   WS_STACK_IS_BROKEN = 8,  // it has no frames, and only tells that a walk failed
 };
 
+// By itself, as a WS_RECORD_PASS, it says that a trainer has passed a place.
 struct ws_stack_head {
   __u16 type;
   __u8 flags;
@@ -101,6 +120,12 @@ WS_INLINE __u64 ws_field(const __u64* words, __u32 word_count, __u32 offset) {
   __u64 index = offset / 8;
   __asm__("" : "+r"(index));  // keeps the mask below, which the verifier needs
   return words[index & (word_count - 1)] >> (offset % 8 * 8);
+}
+
+// In bytes from the start of the bytecode, given a frame's field and its code.
+WS_INLINE __s64 ws_instruction(const struct ws_python_layout* layout, __u64 field, __u64 code) {
+  if (layout->minor_version >= 11) return (__s64)(field - code - layout->code_size);
+  return (__s64)(__s32)field * (layout->minor_version == 10 ? WS_CODE_UNIT : 1);
 }
 
 WS_INLINE __u64 ws_mix(__u64 hash, __u64 value) {

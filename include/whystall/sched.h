@@ -23,7 +23,8 @@ enum ws_call {
   WS_CALL_POLL,
   WS_CALL_SELECT,
   WS_CALL_EVENTS,   // epoll
-  WS_CALL_CHANNEL,  // futex, flock: only the waker tells what it was for
+  WS_CALL_CHANNEL,  // futex, wait4: only the waker tells what it was for
+  WS_CALL_LOCK,     // on a file
   WS_CALL_SLEEP,
   WS_CALL_MEMORY,
 };
@@ -61,6 +62,8 @@ enum ws_mark {
   WS_MARK_GIL = 1,          // it is for Python's global lock
   WS_MARK_SENDS = 2,        // for room in a pipe or a socket
   WS_MARK_SMALL_WRITE = 4,  // for a file that has just been given too little to be a checkpoint
+  WS_MARK_FILE_LOCK = 8,
+  WS_MARK_NAME_LOOKUP = 16,  // on a socket to a DNS server
 };
 
 // The sleeps of one kind within a slice.
@@ -70,14 +73,14 @@ struct ws_wait {
   __u16 count;
   __u32 who;
   __u32 detail;
-  __u32 place;  // in a Python trainer's code, or 0
+  __u32 place;  // in the Python code of a trainer or a followed process, or 0
   __u64 slept_ns;
   __u64 longest_ns;
   __u64 delay_ns;  // waiting for a CPU afterwards
 };
 WS_ASSERT_SIZE(struct ws_wait, 40);
 
-enum ws_record_type { WS_RECORD_SLICE, WS_RECORD_EXIT, WS_RECORD_STACK };
+enum ws_record_type { WS_RECORD_SLICE, WS_RECORD_EXIT, WS_RECORD_STACK, WS_RECORD_PASS };
 enum { WS_SLICE_WAITS = 8 };
 
 // How one thread spent a stretch of time. The ring buffer carries only the waits in use.
@@ -117,10 +120,12 @@ struct ws_snapshot {
   __u32 watched;
   __u32 phase;
   __u64 phase_since_ns;
+  __u64 asleep_since_ns;  // if it was asleep when watching began
+  __u64 thread_pointer;
   struct ws_wait sleep;
   struct ws_slice slice;
 };
-WS_ASSERT_SIZE(struct ws_snapshot, 480);
+WS_ASSERT_SIZE(struct ws_snapshot, 496);
 
 struct ws_file_wait_key {
   __u32 filesystem;

@@ -40,6 +40,7 @@ PeerCounters to_peer(const ws_peer& raw, const NetworkNamespaces& namespaces) {
       .first_byte = Histogram::from_kernel(raw.first_byte),
       .lowest_rtt = raw.lowest_rtt_ns < kLongestRtt ? static_cast<Nanos>(raw.lowest_rtt_ns) : 0};
   std::ranges::copy(raw.waited_ns, peer.waited.begin());
+  peer.long_replies = raw.long_replies;
   return peer;
 }
 

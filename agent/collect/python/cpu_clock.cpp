@@ -4,15 +4,15 @@
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 
+#include "frame/stacks.h"
 #include "whystall/python.h"
 
 namespace whystall {
 namespace {
 
 constexpr Nanos kShortestPeriod = kMillisecond;
-// For a thread that is always busy. They are not round, so as not to fall into step with a loop.
+// For a thread that is always busy. It is not round, so as not to fall into step with a loop.
 constexpr Nanos kClosePeriod = 10'310 * kMicrosecond;
-constexpr Nanos kSparingPeriod = 28'870 * kMicrosecond;
 // A shorter time says too little of how busy the thread is.
 constexpr Nanos kShortestMeasurement = 50 * kMillisecond;
 
@@ -50,7 +50,7 @@ void CpuClock::adjust(SamplingPace pace) {
   const double busy = to_seconds(ran - ran_) / to_seconds(now - adjusted_at_);
   ran_ = ran;
   adjusted_at_ = now;
-  const Nanos longest = pace == SamplingPace::close ? kClosePeriod : kSparingPeriod;
+  const Nanos longest = pace == SamplingPace::close ? kClosePeriod : kLongestClockPeriod;
   const auto wanted = static_cast<Nanos>(busy * static_cast<double>(longest));
   Nanos period = std::clamp(wanted, kShortestPeriod, longest);
   if (period != period_ && ::ioctl(event_.get(), PERF_EVENT_IOC_PERIOD, &period) == 0)

@@ -15,18 +15,33 @@
 
 namespace whystall {
 
+namespace {
+
+// A followed thread costs a third as much as a trainer. It stays followed for a while, so that a
+// stall that comes and goes is seen whole.
+constexpr std::size_t kMostFollowed = 16;
+constexpr Nanos kKeepFollowing = 15 * kSecond;
+
+}  // namespace
+
 struct PythonCollector::State {
+  struct LivingThread {
+    Pid pid = 0;
+    RemoteAddress pointer = 0;
+  };
+
   Skeleton<python_bpf> bpf;
-  Hooks switch_hook;
+  Hooks hooks;
   std::shared_ptr<const ErrandKit> kit;
   std::shared_ptr<RawStacks> arrived = std::make_shared<RawStacks>();
 
   std::map<Pid, PythonProcess> processes;
   std::uint32_t last_serial = 0;
-  std::map<Tid, Pid> living_threads;
+  std::map<Tid, LivingThread> living_threads;
+  std::map<Tid, Nanos> followed_until;
   std::set<Pid> unwanted;
-  std::map<Pid, std::pair<std::uint32_t, Tid>> published;  // the serial and the trainer
-  std::set<Pid> left_out;                                  // for lack of room in the map
+  std::map<Pid, ws_interpreter> published;
+  std::set<Pid> left_out;  // for lack of room in the map
   Errands errands;
   CodeCache codes;
 };
@@ -50,10 +65,11 @@ StartedCollector start_python(CollectorSetup& setup) {
   auto state = std::make_unique<PythonCollector::State>(std::move(*bpf));
   const auto& programs = state->bpf->progs;
   const Settings& settings = setup.settings;
-  state->switch_hook = Hooks({programs.sample_switch});
+  state->hooks = Hooks({programs.sample_switch, programs.sample_waking});
   state->kit = std::make_shared<ErrandKit>(
       InterpreterFinder(settings.directories), settings.phases,
-      Descriptor(::fcntl(bpf_program__fd(programs.sample_running), F_DUPFD_CLOEXEC, 0)));
+      Descriptor(::fcntl(bpf_program__fd(programs.sample_running), F_DUPFD_CLOEXEC, 0)),
+      settings.directories);
   // Either collector can be destroyed first.
   sched->on_stack = [arrived = std::weak_ptr(state->arrived)](std::string_view record) {
     if (const auto stacks = arrived.lock()) stacks->add(record);
@@ -76,7 +92,7 @@ Result<> PythonCollector::collect(Frame& frame) {
   for (auto& [pid, process] : state_->processes) {
     if (state_->left_out.contains(pid)) {
       stacks.unread[pid] = "too many Python processes are watched";
-    } else {
+    } else if (!state_->unwanted.contains(pid)) {
       process.report(stacks);
     }
   }
@@ -97,6 +113,15 @@ void PythonCollector::name_samples(Stacks& stacks) {
   for (const RawStack& stack : raw)
     by_serial[stack.head.serial]->count_walk(stack.has(WS_STACK_IS_BROKEN));
 
+  stacks.passes = state_->arrived->take_passes();
+  for (auto& [pid, process] : state_->processes) {
+    auto [sleeping, inspections] = process.take_findings();
+    if (inspections.empty()) continue;
+    // They were read as the tick began.
+    raw.insert(raw.begin(), sleeping.begin(), sleeping.end());
+    (stacks.inspections ? *stacks.inspections : stacks.inspections.emplace()).merge(inspections);
+  }
+
   for (auto& [serial, keys] : unknown_code_in(raw, state_->codes))
     by_serial[serial]->read_code(std::move(keys), state_->errands);
   run_errands();
@@ -112,38 +137,65 @@ void PythonCollector::follow_processes(const Frame& frame) {
     if (thread.is_outsider()) continue;
     present.insert(thread.pid);
     if (thread.exited != 0) continue;
-    state_->living_threads[thread.tid] = thread.pid;
+    state_->living_threads[thread.tid] = {thread.pid, thread.thread_pointer};
     const PythonProcess* known = find_in(state_->processes, thread.pid);
-    if (state_->unwanted.contains(thread.pid) || (known && known->has(thread))) continue;
+    if (known && known->has(thread)) continue;
     state_->processes.insert_or_assign(thread.pid,
                                        PythonProcess(thread, ++state_->last_serial, state_->kit));
   }
   std::erase_if(state_->processes, [&](const auto& one) { return !present.contains(one.first); });
 }
 
-Result<> PythonCollector::aim(const std::set<Tid>& trainers, const std::set<Pid>& unwanted,
-                              SamplingPace pace) {
-  state_->bpf->bss->is_sparing = pace == SamplingPace::sparing ? 1 : 0;
-  auto& processes = state_->processes;
-  state_->unwanted = unwanted;
-  for (const Pid pid : unwanted) processes.erase(pid);
-
-  std::map<Pid, Tid> trainer_of;  // 0 in a process that has none
-  for (const auto& [tid, pid] : state_->living_threads) {
-    Tid& trainer = trainer_of[pid];
-    if (trainer == 0 && trainers.contains(tid)) trainer = tid;
+void PythonCollector::renew_followed(const std::vector<Tid>& wished) {
+  auto& followed = state_->followed_until;
+  const Nanos now = monotonic_now();
+  std::erase_if(followed, [&](const auto& entry) {
+    return entry.second < now || !state_->living_threads.contains(entry.first);
+  });
+  for (const Tid tid : wished) {
+    if (followed.contains(tid) ||
+        (followed.size() < kMostFollowed && state_->living_threads.contains(tid))) {
+      followed[tid] = now + kKeepFollowing;
+    }
   }
+}
+
+Result<> PythonCollector::aim(const StackWishes& wishes, SamplingPace pace) {
+  state_->bpf->bss->is_sparing = pace == SamplingPace::sparing ? 1 : 0;
+  renew_followed(wishes.followed);
+  struct Threads {
+    Tid trainer = 0;
+    std::set<Tid> followed;
+    std::map<Tid, RemoteAddress> to_inspect;
+  };
+  std::map<Pid, Threads> living;
+  state_->unwanted = wishes.unwanted;
+  for (const auto& [tid, thread] : state_->living_threads) {
+    Threads& own = living[thread.pid];
+    if (own.trainer == 0 && wishes.trainers.contains(tid)) own.trainer = tid;
+    if (state_->followed_until.contains(tid)) own.followed.insert(tid);
+    if (wishes.inspected.contains(thread.pid)) own.to_inspect[tid] = thread.pointer;
+    if (!own.followed.empty() || !own.to_inspect.empty()) state_->unwanted.erase(thread.pid);
+  }
+
+  auto& processes = state_->processes;
   for (auto& [pid, process] : processes) {
-    process.set_trainer(value_in(trainer_of, pid));
-    process.adjust_clock(pace);
+    const Threads own = value_in(living, pid);
+    process.set_roles(own.trainer, own.followed);
+    process.adjust_clocks(pace);
     const PythonProcess* parent = find_in(processes, process.forked_from());
-    if (trainer_of.contains(pid))
+    if (living.contains(pid) && !state_->unwanted.contains(pid))
       process.search(parent ? parent->runtime() : nullptr, state_->errands);
   }
   run_errands();
   // The first perf event on a machine takes some milliseconds, which the switches need not wait.
   return publish_interpreters().map([&] {
-    for (auto& [pid, process] : processes) process.start_clock(state_->errands);
+    for (auto& [pid, process] : processes) process.start_clocks(state_->errands);
+    run_errands();
+    for (auto& [pid, own] : living) {
+      if (!own.to_inspect.empty())
+        processes.at(pid).inspect(std::move(own.to_inspect), state_->errands);
+    }
     run_errands();
   });
 }
@@ -158,23 +210,27 @@ Result<> PythonCollector::publish_interpreters() {
   auto& published = state_->published;
   std::erase_if(published, [&](const auto& entry) {
     const PythonProcess* process = find_in(state_->processes, entry.first);
-    if (process && process->serial() == entry.second.first) return false;
+    if (process && process->serial() == entry.second.serial &&
+        !state_->unwanted.contains(entry.first))
+      return false;
     remove_entry(map, entry.first);
     return true;
   });
   state_->left_out.clear();
   for (const auto& [pid, process] : state_->processes) {
     const auto interpreter = process.interpreter();
-    if (!interpreter) continue;
-    const std::pair version(interpreter->serial, interpreter->trainer);
-    if (value_in(published, pid) == version) continue;
+    if (!interpreter || state_->unwanted.contains(pid)) continue;
+    const ws_interpreter* known = find_in(published, pid);
+    if (known && known->trainer == interpreter->trainer &&
+        known->is_followed == interpreter->is_followed)
+      continue;
     if (bpf_map_update_elem(bpf_map__fd(map), &pid, &*interpreter, BPF_ANY) == 0) {
-      published[pid] = version;
+      published[pid] = *interpreter;
     } else {
       state_->left_out.insert(pid);
     }
   }
-  return state_->switch_hook.set_attached(!published.empty());
+  return state_->hooks.set_attached(!published.empty());
 }
 
 }  // namespace whystall

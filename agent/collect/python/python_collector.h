@@ -20,9 +20,9 @@ class PythonCollector final : public Collector {
   Result<> collect(Frame& frame) override;
   Status status() const override { return {.complete = reads_all_jobs_}; }
 
-  // The trainers' threads are sampled closely, and those of the other processes now and then.
-  // Processes in `unwanted`, and outsiders, are not read at all. It takes effect at once.
-  Result<> aim(const std::set<Tid>& trainers, const std::set<Pid>& unwanted, SamplingPace pace);
+  // Threads that the wishes do not name are sampled now and then, and outsiders not at all. It
+  // takes effect at once.
+  Result<> aim(const StackWishes& wishes, SamplingPace pace);
 
  private:
   friend StartedCollector start_python(CollectorSetup& setup);
@@ -30,6 +30,7 @@ class PythonCollector final : public Collector {
   explicit PythonCollector(std::unique_ptr<State> state);
 
   void follow_processes(const Frame& frame);
+  void renew_followed(const std::vector<Tid>& wished);
   void name_samples(Stacks& stacks);
   void run_errands();
   Result<> publish_interpreters();

@@ -1,5 +1,9 @@
 #include "collect/python/python_process.h"
 
+#include "base/maps.h"
+#include "collect/python/blockers.h"
+#include "collect/python/sleeping_stacks.h"
+
 namespace whystall {
 namespace {
 
@@ -8,6 +12,9 @@ constexpr Nanos kFirstSearchWait = 62 * kMillisecond;
 constexpr int kMostSearchDoublings = 10;
 // A sample can catch a frame half made, so a few broken walks mean nothing.
 constexpr std::size_t kFewestBrokenWalks = 5;
+// These bound the cost of inspections.
+constexpr Nanos kInspectionsApart = 1500 * kMillisecond;
+constexpr std::size_t kMostInspectedThreads = 64;
 
 }  // namespace
 
@@ -26,6 +33,7 @@ std::optional<ws_interpreter> PythonProcess::interpreter() const {
   interpreter.serial = serial_;
   interpreter.exec_count = exec_count_;
   interpreter.trainer = trainer_;
+  interpreter.is_followed = followed_.empty() ? 0 : 1;
   return interpreter;
 }
 
@@ -55,11 +63,37 @@ void PythonProcess::read_code(std::set<CodeKey> keys, Errands& errands) {
   });
 }
 
-void PythonProcess::start_clock(Errands& errands) {
-  if (!is_found() || is_busy() || trainer_ == 0 || clock_) return;
-  clock_is_for_ = trainer_;
-  starting_clock_ = errands.add(
-      [kit = kit_, tid = trainer_] { return CpuClock::start(tid, kit->clock_program); });
+void PythonProcess::start_clocks(Errands& errands) {
+  std::set<Tid> missing = followed_;
+  missing.insert(trainer_);
+  std::erase_if(missing, [&](Tid tid) { return tid == 0 || clocks_.contains(tid); });
+  if (!is_found() || is_busy() || missing.empty()) return;
+  starting_clocks_ = errands.add([kit = kit_, missing] {
+    Clocks clocks;
+    for (const Tid tid : missing) clocks.emplace(tid, CpuClock::start(tid, kit->clock_program));
+    return clocks;
+  });
+}
+
+void PythonProcess::inspect(std::map<Tid, RemoteAddress> threads, Errands& errands) {
+  const Nanos now = monotonic_now();
+  if (is_busy() || now < inspect_after_) return;
+  inspect_after_ = now + kInspectionsApart;
+  inspecting_ = errands.add([kit = kit_, pid = pid_, python = interpreter(), now,
+                             sleepers = std::move(threads)]() mutable {
+    Findings found;
+    const auto memory = ProcessMemory::open(pid);
+    if (!memory) return found;
+    for (const auto& [tid, pointer] : sleepers) {
+      if (found.inspections.size() == kMostInspectedThreads) break;
+      if (auto blocker = find_blocker(kit->directories, *memory, pid, tid))
+        found.inspections[tid] = {now, std::move(*blocker)};
+    }
+    std::erase_if(sleepers,
+                  [&](const auto& one) { return !found.inspections.contains(one.first); });
+    if (python) found.stacks = read_sleeping_stacks(*memory, *python, sleepers, now);
+    return found;
+  });
 }
 
 void PythonProcess::finish_errand(CodeCache& cache) {
@@ -71,17 +105,22 @@ void PythonProcess::finish_errand(CodeCache& cache) {
   if (auto codes = take_if_ended(reading_)) {
     for (auto& [key, code] : *codes) cache.add(key, std::move(code));
   }
-  if (auto clock = take_if_ended(starting_clock_); clock && clock_is_for_ == trainer_)
-    clock_ = std::move(clock);
+  if (auto clocks = take_if_ended(starting_clocks_)) clocks_.merge(*clocks);
+  if (auto findings = take_if_ended(inspecting_)) findings_ = std::move(*findings);
   if (!is_busy()) busy_ticks_ = 0;
 }
 
-void PythonProcess::set_trainer(Tid tid) {
-  if (std::exchange(trainer_, tid) != tid) clock_.reset();
+void PythonProcess::set_roles(Tid trainer, std::set<Tid> followed) {
+  trainer_ = trainer;
+  followed_ = std::move(followed);
+  std::erase_if(clocks_, [&](const auto& entry) { return !wants_clock(entry.first); });
 }
 
-void PythonProcess::adjust_clock(SamplingPace pace) {
-  if (clock_ && *clock_) (*clock_)->adjust(pace);
+// Workers are alike and their samples are pooled, so each needs fewer than a trainer.
+void PythonProcess::adjust_clocks(SamplingPace pace) {
+  for (auto& [tid, clock] : clocks_) {
+    if (clock) clock->adjust(tid == trainer_ ? pace : SamplingPace::sparing);
+  }
 }
 
 // Why its stacks are missing, if it is known or likely to be Python.
@@ -103,8 +142,9 @@ void PythonProcess::report(Stacks& stacks) {
     stacks.unread[pid_] = std::move(why);
   } else if (is_found()) {
     stacks.read.insert(pid_);
-    if (clock_ && *clock_) stacks.clocked.insert(trainer_);
-    if (clock_ && !*clock_) stacks.unread[pid_] = clock_->error().what;
+    const auto* clock = find_in(clocks_, trainer_);
+    if (clock && *clock) stacks.clocked.insert(trainer_);
+    if (clock && !*clock) stacks.unread[pid_] = clock->error().what;
   }
   whole_walks_ = broken_walks_ = 0;
 }

@@ -1,5 +1,6 @@
 // One watched process, from one exec to the next: the search for its interpreter, the reading of
-// its code, and its trainer's clock. All three are errands, of which it has one at a time.
+// its code, its threads' clocks, and their inspection. All are errands, of which it has one at a
+// time.
 #pragma once
 
 #include "collect/python/cpu_clock.h"
@@ -14,6 +15,7 @@ struct ErrandKit {
   InterpreterFinder finder;
   std::vector<PhaseSetting> phases;
   Descriptor clock_program;
+  HostDirectories directories;
 };
 
 class PythonProcess {
@@ -34,12 +36,21 @@ class PythonProcess {
   // Each adds an errand if one is due. Call finish_errand() once they have run.
   void search(const PythonRuntime* inherited, Errands& errands);
   void read_code(std::set<CodeKey> keys, Errands& errands);
-  void start_clock(Errands& errands);
+  void start_clocks(Errands& errands);
+  // Takes the thread pointer of each thread.
+  void inspect(std::map<Tid, RemoteAddress> threads, Errands& errands);
   void finish_errand(CodeCache& cache);
 
-  // 0 for none.
-  void set_trainer(Tid tid);
-  void adjust_clock(SamplingPace pace);
+  // The trainer is 0 if it has none.
+  void set_roles(Tid trainer, std::set<Tid> followed);
+  void adjust_clocks(SamplingPace pace);
+
+  // What the inspections that have ended found.
+  struct Findings {
+    std::vector<RawStack> stacks;
+    std::map<Tid, Inspection> inspections;
+  };
+  Findings take_findings() { return std::exchange(findings_, {}); }
 
   void count_walk(bool is_broken) { ++(is_broken ? broken_walks_ : whole_walks_); }
   // Lists it as read, clocked or unread for the tick that has ended.
@@ -48,8 +59,14 @@ class PythonProcess {
  private:
   using Codes = std::vector<std::pair<CodeKey, PythonCode>>;
 
+  using Clocks = std::map<Tid, Result<CpuClock>>;
+
+  bool wants_clock(Tid tid) const { return tid == trainer_ || followed_.contains(tid); }
   bool is_found() const { return search_.outcome == InterpreterSearch::Outcome::found; }
-  bool is_busy() const { return searching_.valid() || reading_.valid() || starting_clock_.valid(); }
+  bool is_busy() const {
+    return searching_.valid() || reading_.valid() || starting_clocks_.valid() ||
+           inspecting_.valid();
+  }
   std::string obstacle() const;
 
   std::shared_ptr<const ErrandKit> kit_;
@@ -71,9 +88,13 @@ class PythonProcess {
   std::size_t broken_walks_ = 0;
 
   Tid trainer_ = 0;
-  Tid clock_is_for_ = 0;
-  std::future<Result<CpuClock>> starting_clock_;
-  std::optional<Result<CpuClock>> clock_;
+  std::set<Tid> followed_;
+  std::future<Clocks> starting_clocks_;
+  Clocks clocks_;
+
+  std::future<Findings> inspecting_;
+  Findings findings_;
+  Nanos inspect_after_ = 0;
 };
 
 }  // namespace whystall

@@ -30,14 +30,18 @@ bool runs_modules(const Function& function) {
          function.file.find("importlib") != std::string::npos;
 }
 
+std::optional<WaitKind> sleep_of(const ws_stack_head& head) {
+  if ((head.flags & WS_STACK_SLEEPS) == 0) return std::nullopt;
+  return static_cast<WaitKind>(std::min<__u32>(head.sleep, WS_WAIT_OTHER));
+}
+
 StackSample to_sample(const RawStack& stack, CallId call) {
   const ws_stack_head& head = stack.head;
-  const auto kind = static_cast<WaitKind>(std::min<__u32>(head.sleep, WS_WAIT_OTHER));
   return {.tid = head.tid,
           .time = static_cast<Nanos>(head.time_ns),
           .call = call,
           .ran = head.ran_ns,
-          .sleep = stack.has(WS_STACK_SLEEPS) ? std::optional(kind) : std::nullopt,
+          .sleep = sleep_of(head),
           .place = head.place,
           .collects_garbage = stack.has(WS_STACK_COLLECTS_GARBAGE),
           .is_cut = stack.has(WS_STACK_IS_CUT)};
@@ -104,8 +108,12 @@ void RawStacks::add(std::string_view record) {
     return;
   }
   bytes_ += record.size();
-  RawStack& stack = stacks_.emplace_back();
-  std::memcpy(&stack.head, record.data(), sizeof(stack.head));
+  ws_stack_head head{};
+  std::memcpy(&head, record.data(), sizeof(head));
+  if (head.type == WS_RECORD_PASS)
+    return passes_[head.tid].push_back(
+        {static_cast<Nanos>(head.time_ns), head.place, sleep_of(head)});
+  RawStack& stack = stacks_.emplace_back(head);
   stack.frames.resize((record.size() - sizeof(stack.head)) / sizeof(ws_python_frame));
   for (ws_python_frame& frame : stack.frames) {
     std::memcpy(&frame, record.data() + record.size() - sizeof(frame), sizeof(frame));

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <set>
+#include <utility>
 #include <vector>
 
 #include "collect/python/code_cache.h"
@@ -21,12 +22,14 @@ class RawStacks {
  public:
   void add(std::string_view record);
   std::vector<RawStack> take();
+  std::map<Tid, std::vector<Pass>> take_passes() { return std::exchange(passes_, {}); }
 
   // How many found no room, since the start.
   std::uint64_t lost() const { return lost_; }
 
  private:
   std::vector<RawStack> stacks_;
+  std::map<Tid, std::vector<Pass>> passes_;
   std::size_t bytes_ = 0;
   std::uint64_t lost_ = 0;
 };

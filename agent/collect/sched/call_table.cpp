@@ -34,9 +34,9 @@ void fill_call_table(std::span<std::uint8_t> table) {
   set(WS_CALL_POLL, {SYS_ppoll});
   set(WS_CALL_SELECT, {SYS_pselect6});
   set(WS_CALL_EVENTS, {SYS_epoll_pwait, SYS_epoll_pwait2});
-  set(WS_CALL_CHANNEL,
-      {SYS_futex, SYS_futex_waitv, SYS_wait4, SYS_waitid, SYS_semop, SYS_semtimedop,
-       SYS_restart_syscall, SYS_flock, SYS_fcntl, SYS_accept, SYS_accept4});
+  set(WS_CALL_CHANNEL, {SYS_futex, SYS_futex_waitv, SYS_wait4, SYS_waitid, SYS_semop,
+                        SYS_semtimedop, SYS_restart_syscall, SYS_accept, SYS_accept4});
+  set(WS_CALL_LOCK, {SYS_flock, SYS_fcntl});
   set(WS_CALL_SLEEP, {SYS_nanosleep, SYS_clock_nanosleep});
   set(WS_CALL_MEMORY, {SYS_mmap, SYS_munmap, SYS_mremap, SYS_mprotect, SYS_madvise, SYS_brk});
 #ifdef __x86_64__  // newer architectures have only the calls above

@@ -16,7 +16,9 @@ static_assert(int{WS_WAIT_SYNC} == static_cast<int>(WaitKind::sync) &&
               WS_SITE_AWAITS_EVENTS == kEventsSite && WS_STRANGER == kStrangerBit &&
               WS_MARK_GIL == static_cast<int>(Mark::gil) &&
               WS_MARK_SENDS == static_cast<int>(Mark::sends) &&
-              WS_MARK_SMALL_WRITE == static_cast<int>(Mark::small_write));
+              WS_MARK_SMALL_WRITE == static_cast<int>(Mark::small_write) &&
+              WS_MARK_FILE_LOCK == static_cast<int>(Mark::file_lock) &&
+              WS_MARK_NAME_LOOKUP == static_cast<int>(Mark::name_lookup));
 
 // What is missing from the end reads as zero.
 template <typename Record>
@@ -92,6 +94,8 @@ void add_snapshot(const ws_snapshot& snapshot, Frame& frame) {
     return;
   }
   frame.threads.push_back(to_thread(snapshot.task));
+  frame.threads.back().asleep_since = unless_zero(nanos(snapshot.asleep_since_ns));
+  frame.threads.back().thread_pointer = snapshot.thread_pointer;
   Slice so_far = to_slice(snapshot.slice);
   so_far.end = nanos(snapshot.phase_since_ns);
   for (Slice slice : {so_far, current_phase(snapshot)}) {
@@ -103,7 +107,7 @@ void add_snapshot(const ws_snapshot& snapshot, Frame& frame) {
 
 bool add_record(std::string_view bytes, Frame& frame) {
   const auto type = decode<__u16>(bytes);
-  if (type == WS_RECORD_STACK) return false;
+  if (type == WS_RECORD_STACK || type == WS_RECORD_PASS) return false;
   if (type == WS_RECORD_SLICE) {
     frame.slices.push_back(to_slice(decode<ws_slice>(bytes)));
     return true;

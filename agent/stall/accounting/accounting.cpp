@@ -4,7 +4,7 @@
 
 #include "base/maps.h"
 #include "stall/accounting/loader_summary.h"
-#include "stall/accounting/running_time.h"
+#include "stall/accounting/lost_code.h"
 #include "stall/accounting/walk.h"
 
 namespace whystall {
@@ -20,7 +20,8 @@ class Accountant {
         work_(tracker, rank, counters, tick),
         purposes_(tasks_, job, rank, counters.remote, tick),
         walk_(tasks_, job, rank, work_, purposes_, counters, tick),
-        running_(tasks_, rank, tick) {}
+        running_(tasks_, rank, tick),
+        code_(tasks_, rank, work_, tick) {}
 
   Ledger run(Span span, const OnSlice& on_slice) {
     const Nanos exited = trainer_.latest.exited;
@@ -38,7 +39,14 @@ class Accountant {
         const TimePart main =
             add_sleep({slice, wait, part, to_seconds(wait.slept) * fraction}, split);
         const bool turns_over = main == TimePart::input && is_turnover(wait, slice);
-        add_cpu_wait(main, turns_over, to_seconds(wait.delay) * fraction, split);
+        const StackMeaning* stack = stack_of(slice, wait);
+        const Activity delay = awaiting_cpu(
+            {.state = turns_over ? State::startup : State::cpu,
+             .hands_off = main == TimePart::input && stack && stack->has(Clue::hands_off)});
+        add_cpu_wait(main, delay, to_seconds(wait.delay) * fraction, split);
+        if (is_loss(main))
+          code_.add_wait(main, stack, {.activity = delay, .thread = rank_.trainer},
+                         to_seconds(wait.delay) * fraction);
       }
       if (on_slice) on_slice(part, split);
       ledger_.add(split);
@@ -47,17 +55,47 @@ class Accountant {
     ledger_.add(TimePart::unexplained, Activity{}, ledger_.observed - ledger_.total());
     ledger_.outsiders = walk_.outsiders();
     summarise_loader(tasks_, rank_, work_, reached_, span, ledger_);
+    charge_taking_turns();
+    code_.finish(running_, ledger_);
+    count_steps(span);
     return std::move(ledger_);
   }
 
  private:
-  void add_cpu_wait(TimePart part, bool turns_over, double seconds, TimeSplit& split) {
-    split.add(part, Activity{turns_over ? State::startup : State::cpu_wait}, seconds);
+  static Activity awaiting_cpu(Activity running) {
+    if (running.state != State::startup) running.state = State::cpu_wait;
+    return running;
+  }
+
+  void count_steps(Span span) {
+    auto steps = trainer_.steps.ending_in(span);
+    if (!steps) return;
+    StepTimes& times = ledger_.steps.emplace(steps->size());
+    for (const Step& step : *steps) times.seconds += to_seconds(step.length);
+    times.latest = std::move(*steps);
+  }
+
+  // The worker that the trainer waits for mostly has the lock by then. What the lock costs is the
+  // share of their time for which the workers waited for it.
+  void charge_taking_turns() {
+    const double locked = total_in_state(ledger_.work, State::lock);
+    if (locked <= 0) return;
+    const double charged = total_in_state(ledger_.stall, State::lock);
+    const double rest = total_of(ledger_.stall) - charged;
+    const double moved =
+        share(ledger_.observed * ratio(locked, total_of(ledger_.work)) - charged, rest);
+    for (auto& [activity, seconds] : ledger_.stall)
+      seconds *= activity.state == State::lock ? 1 : 1 - moved;
+    ledger_.add(TimePart::input, Activity{State::lock}, moved * rest);
+  }
+
+  void add_cpu_wait(TimePart part, const Activity& waiting, double seconds, TimeSplit& split) {
+    split.add(part, waiting, seconds);
     if (!is_loss(part)) ledger_.cpu_denied += seconds;
   }
 
   bool is_unplaced_preemption(const Wait& wait) const {
-    return wait.is_preemption() && !phase_of(wait);
+    return wait.is_preemption() && !trainer_.code.stack_at(wait.place);
   }
 
   // Preemptions whose place is not known are divided as the running time is.
@@ -68,10 +106,13 @@ class Accountant {
     const double ran = to_seconds(slice.ran) * fraction;
     ledger_.ran += ran;
     for (const auto& [label, weight] : running_.of(slice)) {
-      const auto [part, state] = label;
-      split.add(part, Activity{state}, ran * weight);
+      const auto& [part, activity] = label;
+      split.add(part, activity, ran * weight);
+      if (is_loss(part))
+        code_.add_running(part, to_seconds(slice.ran + preempted) * fraction * weight);
+      note_own(part, activity, to_seconds(slice.ran + preempted) * fraction * weight);
       if (part == TimePart::input) ledger_.ran_for_input += ran * weight;
-      add_cpu_wait(part, state == State::startup, to_seconds(preempted) * fraction * weight, split);
+      add_cpu_wait(part, awaiting_cpu(activity), to_seconds(preempted) * fraction * weight, split);
     }
   }
 
@@ -83,12 +124,13 @@ class Accountant {
   }
 
   // A sleep that began before stacks were read has no place, but later ones at its site have.
-  std::optional<Phase> phase_of(const Wait& wait) const {
-    if (wait.place) return trainer_.code.phase_at(*wait.place);
+  const StackMeaning* stack_of(const Slice& slice, const Wait& wait) const {
+    const StackMeaning* stack = trainer_.code.stack_of(slice, wait);
+    if (stack || wait.place) return stack;
     const CallSite* site = is_file_wait(wait.kind) || wait.count == 0 || wait.has(Mark::gil)
                                ? nullptr
                                : trainer_.sites.find(wait);
-    return site ? trainer_.code.phase_at(site->last_place) : std::nullopt;
+    return site ? trainer_.code.stack_at(site->last_place) : nullptr;
   }
 
   // A step's own sleeps end, or else the trainer goes on after them.
@@ -109,7 +151,8 @@ class Accountant {
   // Returns the part that got most of it.
   TimePart add_sleep(const Sleep& sleep, TimeSplit& split) {
     const Wait& wait = sleep.wait;
-    const auto phase = phase_of(wait);
+    const StackMeaning* stack = stack_of(sleep.slice, wait);
+    const auto phase = stack ? std::optional(trainer_.code.phase_of(*stack)) : std::nullopt;
     const Phase in = phase.value_or(Phase::none);
     const auto shown = part_for(in);
     const Tid awaited = walk_.awaited_in(sleep.slice, wait);
@@ -119,8 +162,7 @@ class Accountant {
       return shown.value_or(feeds ? TimePart::input : TimePart::compute);
     }
 
-    const bool hangs = may_hang(wait);
-    const bool is_waiting = hangs || (in == Phase::none && polls(wait));
+    const bool is_waiting = may_hang(wait) || (in == Phase::none && polls(wait));
     Leads leads;
     if (in != Phase::ranks && (shown || is_waiting || wait.kind != WaitKind::timer))
       leads = walk_.follow(sleep, in, is_waiting);
@@ -138,7 +180,9 @@ class Accountant {
     const auto add = [&](TimePart part, const Lead& lead, double seconds) {
       parts[part] += seconds;
       split.add(part, lead.activity, seconds);
-      if (is_loss(part)) note_loss(part, lead, seconds);
+      if (!is_loss(part)) return;
+      note_loss(part, lead, seconds);
+      code_.add_wait(part, stack, lead, seconds);
     };
     const bool is_answered = awaited != 0 || is_answered_here(wait);
     const Wait as_answered = is_answered ? answered_by(awaited, wait) : wait;
@@ -153,7 +197,6 @@ class Accountant {
       add(TimePart::compute, {}, rest);
     }
 
-    if (hangs) ledger_.hanging += sleep.seconds;
     return largest_first(parts)[0].first;
   }
 
@@ -172,9 +215,18 @@ class Accountant {
     return site && site->answered > 0 && !site->is_a_pause(wait);
   }
 
+  void note_own(TimePart part, const Activity& activity, double seconds) {
+    if (activity.state == State::other || activity.state == State::startup ||
+        activity.state == State::gil || activity.hands_off)
+      return;
+    if (part == TimePart::input) ledger_.loading_itself += seconds;
+    if (part == TimePart::checkpoint) ledger_.saving_itself += seconds;
+  }
+
   void note_loss(TimePart part, const Lead& lead, double seconds) {
     if (seconds <= 0) return;
     reached_.insert(lead.thread);
+    if (lead.thread == rank_.trainer) note_own(part, lead.activity, seconds);
     if (lead.is_guess) ledger_.guessed += seconds;
     if (lead.worker != 0 && part == TimePart::input)
       ledger_.stall_by_worker[lead.worker] += seconds;
@@ -204,6 +256,7 @@ class Accountant {
   Purposes purposes_;
   Walk walk_;
   RunningTime running_;
+  LostCode code_;
   std::set<Tid> reached_;
   Ledger ledger_;
 };

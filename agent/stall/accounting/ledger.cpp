@@ -7,6 +7,10 @@ namespace whystall {
 
 namespace {
 
+// These bound memory, however long the window.
+constexpr std::size_t kMostStacks = 2048;
+constexpr std::size_t kMostSteps = 2048;
+
 auto& losses_of(auto& split, TimePart loss) {
   return loss == TimePart::input        ? split.stall
          : loss == TimePart::checkpoint ? split.checkpoint
@@ -15,6 +19,78 @@ auto& losses_of(auto& split, TimePart loss) {
 }
 
 }  // namespace
+
+std::string_view words_for(State state) {
+  switch (state) {
+    case State::read:
+      return "read";
+    case State::fault:
+      return "page fault";
+    case State::metadata:
+      return "metadata";
+    case State::write:
+      return "write";
+    case State::cpu:
+      return "running";
+    case State::cpu_wait:
+      return "waiting for a CPU";
+    case State::startup:
+      return "starting";
+    case State::memory:
+      return "memory";
+    case State::socket:
+      return "socket";
+    case State::copy:
+      return "copy to GPU";
+    case State::gil:
+      return "Python's lock";
+    case State::garbage:
+      return "collecting garbage";
+    case State::lock:
+      return "lock";
+    case State::name_lookup:
+      return "name lookup";
+    case State::backoff:
+      return "backing off";
+    case State::other:
+      break;
+  }
+  return "asleep";
+}
+
+void CodeProfile::add(const SharedFrame& top, State state, double seconds) {
+  if (!top || seconds <= kRoundingError) return;
+  entries_.try_emplace({top->hash, state}, Entry{top, state}).first->second.seconds += seconds;
+  if (entries_.size() <= kMostStacks) return;
+  const double least = largest_first()[kMostStacks / 2].seconds;
+  std::erase_if(entries_, [&](const auto& entry) { return entry.second.seconds <= least; });
+}
+
+void CodeProfile::add(const CodeProfile& more, double weight) {
+  for (const auto& [key, entry] : more.entries_)
+    add(entry.top, entry.state, entry.seconds * weight);
+}
+
+double CodeProfile::total() const {
+  double seconds = 0;
+  for (const auto& [key, entry] : entries_) seconds += entry.seconds;
+  return seconds;
+}
+
+std::vector<CodeProfile::Entry> CodeProfile::largest_first() const {
+  std::vector<Entry> entries;
+  entries.reserve(entries_.size());
+  for (const auto& [key, entry] : entries_) entries.push_back(entry);
+  std::ranges::stable_sort(entries, std::greater{}, &Entry::seconds);
+  return entries;
+}
+
+void StepTimes::operator+=(const StepTimes& later) {
+  count += later.count;
+  seconds += later.seconds;
+  latest.insert(latest.end(), later.latest.begin(), later.latest.end());
+  if (latest.size() > kMostSteps) latest.erase(latest.begin(), latest.end() - kMostSteps);
+}
 
 const TimeByState& TimeSplit::losses_in(TimePart loss) const { return losses_of(*this, loss); }
 
@@ -52,7 +128,14 @@ Ledger& Ledger::operator+=(const Ledger& other) {
   ran += other.ran;
   ran_for_input += other.ran_for_input;
   cpu_denied += other.cpu_denied;
-  hanging += other.hanging;
+  if (other.steps) (steps ? *steps : steps.emplace()) += *other.steps;
+  code.add(other.code);
+  lost_to_thread = other.lost_to_thread;
+  add_all(input_by_clues, other.input_by_clues);
+  loading_itself += other.loading_itself;
+  saving_itself += other.saving_itself;
+  add_all(reads, other.reads);
+  pool_threads = std::max(pool_threads, other.pool_threads);
   guessed += other.guessed;
   add_all(outsiders, other.outsiders);
   names.insert(other.names.begin(), other.names.end());

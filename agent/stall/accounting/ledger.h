@@ -7,6 +7,7 @@
 #include "frame/histogram.h"
 #include "frame/remote.h"
 #include "stall/model/report.h"
+#include "stall/track/steps.h"
 
 namespace whystall {
 
@@ -24,8 +25,13 @@ enum class State : std::uint8_t {
   copy,     // to a GPU
   gil,      // waiting for Python's lock
   garbage,  // collecting it
+  lock,     // on a file, or one that loaders share
+  name_lookup,
+  backoff,  // asleep after a server's short reply
   other,
 };
+
+std::string_view words_for(State state);
 
 // One wait of this length suggests a hang, since even slow storage answers a request sooner.
 inline constexpr Nanos kStuck = 2 * kSecond;
@@ -41,6 +47,7 @@ struct Activity {
   PeerId peer = 0;     // of a socket
   // The thread that holds Python's lock, or else the process, if that is outside the job.
   std::uint32_t owner = 0;
+  bool hands_off = false;  // it uses a CPU only to move batches between processes
 
   bool is_reading() const { return state == State::read || state == State::fault; }
   bool is_on_file() const {
@@ -72,6 +79,32 @@ struct TimeSplit {
   void add(const TimeSplit& more);
 };
 
+// Lost time by the stack that it was spent in.
+class CodeProfile {
+ public:
+  struct Entry {
+    SharedFrame top;
+    State state = State::other;
+    double seconds = 0;
+  };
+
+  void add(const SharedFrame& top, State state, double seconds);
+  void add(const CodeProfile& more, double weight = 1);
+  double total() const;
+  std::vector<Entry> largest_first() const;
+
+ private:
+  std::map<std::pair<std::uint64_t, State>, Entry> entries_;
+};
+
+struct StepTimes {
+  std::uint64_t count = 0;
+  double seconds = 0;
+  std::vector<Step> latest;  // all, up to a limit
+
+  void operator+=(const StepTimes& later);
+};
+
 // Its parts add up to the time observed.
 struct Ledger : TimeSplit {
   double observed = 0;
@@ -80,21 +113,28 @@ struct Ledger : TimeSplit {
   double ran = 0;
   double ran_for_input = 0;
   double cpu_denied = 0;  // waits for a CPU, outside the losses
-  double hanging = 0;     // in long waits that nothing has ended, whatever their part
   double guessed = 0;     // of the losses: laid to work that only went on at the same time
   std::map<Tid, double> stall_by_worker;
   std::map<Pid, double> outsiders;             // that its waits led to or through
   std::map<std::uint32_t, std::string> names;  // of the activities' owners
+  std::optional<StepTimes> steps;
+  CodeProfile code;
+  std::map<Tid, double> lost_to_thread;    // in the latest tick
+  std::map<Clues, double> input_by_clues;  // of the trainer's own stack
+  double loading_itself = 0;               // of its stall, the time that is no other thread's
+  double saving_itself = 0;                // likewise of its checkpoints
 
   // The loader, and the trainer's own file waits, during stalls or not.
   TimeByState work;
   std::map<Tid, WorkerTimes> worker_times;
-  TimeByState file_wait_counts;  // numbers of waits, not seconds
-  Histogram file_waits;          // of input
-  Histogram node_bursts;         // on a CPU or waiting for one, between two sleeps
+  TimeByState file_wait_counts;         // numbers of waits, not seconds
+  Histogram file_waits;                 // of input
+  std::map<DeviceId, Histogram> reads;  // by filesystem
+  Histogram node_bursts;                // on a CPU or waiting for one, between two sleeps
   double longest_file_wait = 0;
   double longest_cpu_wait = 0;  // the total of the thread that waited most
   double worker_starts = 0;
+  std::size_t pool_threads = 0;  // the most native threads that computed side by side in one worker
 
   Ledger& operator+=(const Ledger& other);
 };

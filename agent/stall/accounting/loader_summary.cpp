@@ -21,6 +21,29 @@ bool is_sampled_in(const Slice& slice, Span span) {
   return slice.end <= span.end || slice.start <= span.start;
 }
 
+// A slice keeps its longest wait exactly, and the others as their mean.
+void add_lengths(const Wait& wait, Histogram& lengths) {
+  lengths.observe(wait.longest);
+  if (wait.count > 1)
+    lengths.observe((wait.slept - wait.longest) / (wait.count - 1), wait.count - 1);
+}
+
+// The worker's native threads that run side by side with its loop, as OpenMP's and BLAS's do, if
+// they do a good part of its work.
+std::size_t pool_threads_of(const Worker& worker, const TaskTable& tasks, Span span) {
+  constexpr double kGoodPart = 0.3;
+  std::size_t count = 0;
+  Portion ran;
+  for (const Tid tid : worker.threads) {
+    const Thread& thread = tasks.threads.at(tid);
+    const double seconds = thread.timeline.seconds_run(span);
+    const bool is_pooled = tid != thread.latest.pid && !thread.code.is_python() && seconds > 0;
+    count += is_pooled ? 1 : 0;
+    ran += {is_pooled ? seconds : 0, seconds};
+  }
+  return ran.value() >= kGoodPart ? count : 0;
+}
+
 void add_file_waits(const ThreadWork& work, const Slice& slice, double fraction, Span span,
                     Ledger& ledger) {
   for (const Wait& wait : slice.waits) {
@@ -30,11 +53,8 @@ void add_file_waits(const ThreadWork& work, const Slice& slice, double fraction,
     ledger.file_wait_counts[activity] += wait.count * fraction;
     ledger.longest_file_wait = std::max(ledger.longest_file_wait, to_seconds(wait.longest));
     if (is_file_output(wait.kind) || !is_sampled_in(slice, span)) continue;
-    // A slice keeps its longest wait exactly, and the others as their mean.
-    ledger.file_waits.observe(wait.longest);
-    if (wait.count > 1) {
-      ledger.file_waits.observe((wait.slept - wait.longest) / (wait.count - 1), wait.count - 1);
-    }
+    add_lengths(wait, ledger.file_waits);
+    if (activity.is_reading()) add_lengths(wait, ledger.reads[activity.filesystem]);
   }
 }
 
@@ -62,6 +82,7 @@ void summarise_loader(const TaskTable& tasks, const Rank& rank, const ThreadWork
   for (const Worker& worker : rank.workers) {
     const TimeByState done = work.of_worker(worker, span);
     add_all(ledger.work, done);
+    ledger.pool_threads = std::max(ledger.pool_threads, pool_threads_of(worker, tasks, span));
     for (const Tid tid : worker.threads) add_waits_of(tid);
 
     const Thread& loop = threads.at(worker.loop);

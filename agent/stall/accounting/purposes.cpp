@@ -86,7 +86,7 @@ Phase Purposes::work_out(const Thread& thread) const {
 Phase Purposes::of_write(const Slice& slice, const Wait& wait) const {
   if (!wait.precedes_writes()) return by_size(wait);
   const Thread& thread = tasks_.threads.at(slice.tid);
-  for (const Slice& later : thread.timeline.from(slice.start)) {
+  for (const Slice& later : thread.timeline.next_few(slice.start)) {
     const auto is_its_write = [&](const Wait& one) {
       return is_file_output(one.kind) && one.who == wait.who && !one.precedes_writes();
     };
@@ -148,6 +148,8 @@ TimePart Purposes::part_of(std::optional<Phase> phase, const Wait& wait, const L
     return lead.activity.is_on_file() ? TimePart::overhead : TimePart::compute;
   if (const auto part = part_for(lead.via)) return *part;
 
+  if (state == State::lock || state == State::name_lookup || state == State::backoff)
+    return has_loader_ ? TimePart::overhead : TimePart::input;
   if (state == State::socket) return part_of_socket(phase, wait, lead);
   if (lead.activity.is_on_file()) {
     // A trainer that shows its loader looks files up elsewhere for its logs and its bookkeeping.

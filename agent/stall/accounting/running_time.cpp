@@ -6,8 +6,8 @@
 namespace whystall {
 namespace {
 
-// Longer than the clock's longest period, so that such a run has a sample of its own.
-constexpr Nanos kLongRun = 30 * kMillisecond;
+// Such a run has a sample of its own.
+constexpr Nanos kLongRun = kLongestClockPeriod + kMillisecond;
 // A tick with no samples, as the first of a run, takes those from this far around it.
 constexpr Nanos kAround = 2 * kSecond;
 // The trainer's own work for its loader is to start or stop workers, this close to when one does.
@@ -22,7 +22,7 @@ RunShares as_shares(RunShares weights) {
 }  // namespace
 
 RunningTime::RunningTime(const TaskTable& tasks, const Rank& rank, Span tick)
-    : code_(tasks.threads.at(rank.trainer).code) {
+    : code_(tasks.threads.at(rank.trainer).code), tick_(tick) {
   for (const Worker& worker : rank.workers) {
     const Thread& loop = tasks.threads.at(worker.loop);
     if (loop.born_watched()) turnovers_.push_back(loop.latest.started);
@@ -33,26 +33,37 @@ RunningTime::RunningTime(const TaskTable& tasks, const Rank& rank, Span tick)
   });
   if (in_short_slices_.empty())
     add_samples({tick.start - kAround, tick.end + kAround}, in_short_slices_);
-  if (in_short_slices_.empty()) in_short_slices_[{TimePart::compute, State::cpu}] = 1;
+  if (in_short_slices_.empty()) in_short_slices_[{TimePart::compute, {State::cpu}}] = 1;
   in_short_slices_ = as_shares(std::move(in_short_slices_));
 }
 
-std::pair<TimePart, State> RunningTime::label_of(const RunSample& sample) const {
+RunLabel RunningTime::label_of(const RunSample& sample) const {
   const TimePart part = part_for(code_.phase_of(*sample.stack)).value_or(TimePart::compute);
-  if (sample.collects_garbage) return {is_loss(part) ? part : TimePart::overhead, State::garbage};
+  if (sample.collects_garbage) return {is_loss(part) ? part : TimePart::overhead, {State::garbage}};
   const bool turns_over =
       part == TimePart::input && std::ranges::any_of(turnovers_, [&](Nanos time) {
         return std::abs(time - sample.time) < kTurnover;
       });
-  return {part, turns_over ? State::startup : State::cpu};
+  if (turns_over) return {part, {State::startup}};
+  return {part,
+          {.state = State::cpu,
+           .hands_off = part == TimePart::input && sample.stack->has(Clue::hands_off)}};
 }
 
 void RunningTime::add_samples(Span span, RunShares& weights) const {
-  const auto& samples = code_.runs();
-  for (auto it = std::ranges::upper_bound(samples, span.start, {}, &RunSample::time);
-       it != samples.end() && it->time <= span.end; ++it) {
-    weights[label_of(*it)] += to_seconds(it->ran);
+  for (const RunSample& sample : code_.runs_in(span))
+    weights[label_of(sample)] += to_seconds(sample.ran);
+}
+
+std::vector<const RunSample*> RunningTime::samples_of(TimePart part) const {
+  std::vector<const RunSample*> found;
+  for (const Span span : {tick_, Span{tick_.start - kAround, tick_.end + kAround}}) {
+    for (const RunSample& sample : code_.runs_in(span)) {
+      if (label_of(sample).first == part) found.push_back(&sample);
+    }
+    if (!found.empty()) break;
   }
+  return found;
 }
 
 RunShares RunningTime::of(const Slice& slice) const {

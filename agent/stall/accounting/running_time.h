@@ -10,7 +10,8 @@
 
 namespace whystall {
 
-using RunShares = std::map<std::pair<TimePart, State>, double>;
+using RunLabel = std::pair<TimePart, Activity>;
+using RunShares = std::map<RunLabel, double>;
 
 class RunningTime {
  public:
@@ -19,11 +20,15 @@ class RunningTime {
   // They add up to 1. With no samples it is all compute.
   RunShares of(const Slice& slice) const;
 
+  // The samples that show this part, in the tick or else around it.
+  std::vector<const RunSample*> samples_of(TimePart part) const;
+
  private:
   void add_samples(Span span, RunShares& weights) const;
-  std::pair<TimePart, State> label_of(const RunSample& sample) const;
+  RunLabel label_of(const RunSample& sample) const;
 
   const CodeHistory& code_;
+  Span tick_;
   std::vector<Nanos> turnovers_;  // when workers began and ended
   RunShares in_short_slices_;
 };

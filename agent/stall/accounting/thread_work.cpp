@@ -20,6 +20,13 @@ bool sends_no_bios(const Mount& mount) {
   return mount.is_fuse() || std::ranges::count(kRemote, mount.type) > 0;
 }
 
+// A thread backs off only if it does not sleep far more often than it is refused.
+bool backs_off(const Refusals& refusals, const Slice& slice) {
+  constexpr std::uint64_t kNapsForEachRefusal = 3;
+  return refusals.count > 0 && refusals.naps <= kNapsForEachRefusal * refusals.count &&
+         slice.end >= refusals.span.start && slice.start <= refusals.span.end + kSecond;
+}
+
 void add(TimeByState& by_state, Activity activity, Nanos time, double fraction) {
   if (time > 0 && fraction > 0) by_state[activity] += to_seconds(time) * fraction;
 }
@@ -61,6 +68,37 @@ Activity ThreadWork::file_activity(const Wait& wait) const {
   return {state, wait.who, disk, wait.longest >= kStuck};
 }
 
+// Loaders that do the same work have nothing to hand to each other.
+bool ThreadWork::takes_turns(const Thread& thread, const Wait& wait,
+                             const StackMeaning& stack) const {
+  if (!is_channel_wait(wait.kind) || wait.awaits_events() || stack.ends_in_queue() ||
+      !rank_.worker_of.contains(thread.latest.tid))
+    return false;
+  const CallSite* site = thread.sites.find(wait);
+  const Tid tid = wait.waker() != 0 || !site ? wait.waker() : site->last_waker;
+  const Thread* waker = find_in(tracker_.tasks().threads, tid);
+  return waker && rank_.worker_of.contains(tid) && waker->code.entry() == thread.code.entry() &&
+         waker->woken_by.contains(thread.latest.tid);
+}
+
+std::optional<Activity> ThreadWork::special_activity(const Slice& slice, const Wait& wait) const {
+  if (wait.slept == 0 || is_file_wait(wait.kind) || wait.has(Mark::gil)) return std::nullopt;
+  if (wait.has(Mark::file_lock)) return Activity{State::lock};
+  if (wait.has(Mark::name_lookup)) return Activity{State::name_lookup};
+  const Thread& thread = tracker_.tasks().threads.at(slice.tid);
+  const StackMeaning* stack = thread.code.stack_at(wait.place);
+  const bool naps = wait.kind == WaitKind::timer;
+  if (stack && stack->has(Clue::looks_up_name)) return Activity{State::name_lookup};
+  if (stack && (naps ? stack->has(Clue::polls_lock) : takes_turns(thread, wait, *stack)))
+    return Activity{State::lock};
+  // Outside its loader, a trainer's sleep may be its step.
+  const bool may_back_off =
+      naps && (slice.tid != rank_.trainer || (stack && is_input(thread.code.phase_of(*stack))));
+  if (may_back_off && backs_off(thread.refusals, slice))
+    return Activity{.state = State::backoff, .peer = thread.refusals.peer};
+  return std::nullopt;
+}
+
 Nanos ThreadWork::starting_until(Tid tid) const {
   const std::size_t* index = find_in(rank_.worker_of, tid);
   return index ? rank_.workers[*index].starting_until : 0;
@@ -79,12 +117,16 @@ TimeByState ThreadWork::on_cpu(const Slice& slice, Span span) const {
   // New workers queue for a CPU behind each other, which is a part of starting. Only waiting for
   // longer than they run is left as a wait for a CPU.
   const Nanos own_crowding = std::min(cpu_waits(slice), slice.ran);
+  const StackMeaning* stack = tracker_.tasks().threads.at(slice.tid).code.latest();
+  const bool carries = stack && stack->has(Clue::carries);
+  const Activity running{.state = State::cpu, .hands_off = carries};
+  const Activity waiting{.state = State::cpu_wait, .hands_off = carries};
   TimeByState by_state;
   add(by_state, {State::startup}, slice.ran + own_crowding, starting);
-  add(by_state, {State::cpu}, slice.ran, (fraction - starting) * (1 - copying));
+  add(by_state, running, slice.ran, (fraction - starting) * (1 - copying));
   add(by_state, {State::copy}, slice.ran, (fraction - starting) * copying);
-  add(by_state, {State::cpu_wait}, own_crowding, fraction - starting);
-  add(by_state, {State::cpu_wait}, cpu_waits(slice) - own_crowding, fraction);
+  add(by_state, waiting, own_crowding, fraction - starting);
+  add(by_state, waiting, cpu_waits(slice) - own_crowding, fraction);
   return by_state;
 }
 
@@ -93,6 +135,10 @@ TimeByState ThreadWork::of_thread(Tid tid, Span span) const {
   tracker_.tasks().threads.at(tid).timeline.visit(span, [&](const Slice& slice, double fraction) {
     add_all(by_state, on_cpu(slice, span));
     for (const Wait& wait : slice.waits) {
+      if (const auto special = special_activity(slice, wait)) {
+        add(by_state, *special, wait.slept, fraction);
+        continue;
+      }
       if (is_file_wait(wait.kind)) add(by_state, file_activity(wait), wait.slept, fraction);
       if (wait.kind == WaitKind::memory) add(by_state, {State::memory}, wait.slept, fraction);
       add_all(by_state, sockets_.of_sleep(tid, wait, to_seconds(wait.slept) * fraction));
@@ -108,7 +154,8 @@ TimeByState ThreadWork::of_worker(const Worker& worker, Span span) const {
   const Timeline& loop = tracker_.tasks().threads.at(worker.loop).timeline;
   loop.visit(span, [&](const Slice& slice, double fraction) {
     for (const Wait& wait : slice.waits) {
-      if (wait.kind == WaitKind::timer || wait.kind == WaitKind::other)
+      if ((wait.kind == WaitKind::timer || wait.kind == WaitKind::other) &&
+          !special_activity(slice, wait))
         add(by_state, {unnamed_state(slice)}, wait.slept, fraction);
     }
   });

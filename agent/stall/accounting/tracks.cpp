@@ -5,44 +5,13 @@
 #include "base/maps.h"
 #include "stall/accounting/accounting.h"
 #include "stall/accounting/thread_work.h"
+#include "stall/verdict/code.h"
 
 namespace whystall {
 namespace {
 
 using Role = ThreadTrack::Role;
 using Pieces = std::vector<TrackPiece>;
-
-std::string_view words_for(State state) {
-  switch (state) {
-    case State::read:
-      return "read";
-    case State::fault:
-      return "page fault";
-    case State::metadata:
-      return "metadata";
-    case State::write:
-      return "write";
-    case State::cpu:
-      return "running";
-    case State::cpu_wait:
-      return "waiting for a CPU";
-    case State::startup:
-      return "starting";
-    case State::memory:
-      return "memory";
-    case State::socket:
-      return "socket";
-    case State::copy:
-      return "copy to GPU";
-    case State::gil:
-      return "Python's lock";
-    case State::garbage:
-      return "collecting garbage";
-    case State::other:
-      break;
-  }
-  return "other";
-}
 
 std::map<State, double> seconds_in_each_state(const TimeByState& by_state) {
   std::map<State, double> seconds;
@@ -61,7 +30,7 @@ void lay(Pieces& pieces, Span& room, double seconds, std::string_view name,
   if (last && last->span.end == span.start && last->name == name && last->meanwhile == meanwhile) {
     last->span.end = span.end;
   } else {
-    pieces.push_back({span, name, meanwhile});
+    pieces.push_back({span, std::string(name), meanwhile});
   }
 }
 
@@ -113,6 +82,14 @@ void add_tracks(const Tracker& tracker, const Job& job, Period& tick) {
     Span room = tick.span;
     lay(copies, room, period->gpu.copying, kStallPiece, words_for(State::copy));
     if (!copies.empty()) add(rank.trainer, Role::copies, std::move(copies));
+
+    // Likewise its code.
+    Pieces code;
+    room = tick.span;
+    const double lost = period->ledger.code.total();
+    for (const CodeShare& one : code_shares(lost_stacks(period->ledger.code), lost))
+      lay(code, room, one.share * lost, describe(one), one.doing);
+    if (!code.empty()) add(rank.trainer, Role::code, std::move(code));
 
     const ThreadWork work(tracker, rank, tick.node, tick.span);
     for (const Worker& worker : rank.workers) {

@@ -9,7 +9,6 @@ namespace {
 // These bound the work for one sleep. Past them a thread's own work still counts.
 constexpr std::size_t kDeepestChain = 24;
 constexpr double kLeastWeight = 0.002;
-constexpr std::size_t kMostSlicesAhead = 64;
 
 // A thread polls if it sleeps by the clock for this share of a slice.
 constexpr double kPolling = 0.9;
@@ -82,6 +81,10 @@ Leads Walk::of_sleep(const Sleep& sleep, Way way) {
   if (sleep.seconds <= 0) return {};
   if (is_file_wait(wait.kind)) return of_file_wait(sleep, way);
   if (wait.has(Mark::gil)) return of_gil_wait(sleep);
+  if (const auto special = work_.special_activity(sleep.slice, wait)) {
+    if (special->state == State::lock) return of_lock_wait(sleep, way);
+    return {{lead_of(tid, *special), sleep.seconds}};
+  }
   if (wait.kind == WaitKind::socket) return of_socket_wait(sleep, way);
   if (wait.waker() != 0) return of_waker(wait.waker(), sleep, way);
   if (wait.kind == WaitKind::channel || wait.kind == WaitKind::unanswered)
@@ -200,6 +203,16 @@ Leads Walk::of_socket_wait(const Sleep& sleep, Way way) {
   return leads;
 }
 
+// Whatever the holder does, the cure is not to wait for it. One outside the job is named.
+Leads Walk::of_lock_wait(const Sleep& sleep, Way way) {
+  Pid holder = sleep.wait.stranger();
+  if (const Thread* waker = find_in(tasks_.threads, awaited_in(sleep.slice, sleep.wait))) {
+    if (!job_.processes.contains(waker->latest.pid)) holder = waker->latest.pid;
+  }
+  if (holder != 0) note_outsider(holder, way);
+  return {{lead_of(sleep.slice.tid, {.state = State::lock, .owner = holder}), sleep.seconds}};
+}
+
 Tid Walk::busiest_beside(Tid tid, Span span) const {
   std::map<Tid, double> ran;
   for (const Tid other : tasks_.processes.at(tasks_.threads.at(tid).latest.pid).threads) {
@@ -236,8 +249,7 @@ Leads Walk::of_gil_wait(const Sleep& sleep) {
 }
 
 Tid Walk::next_waker(const Slice& slice, const Wait& wait) const {
-  const auto ahead = tasks_.threads.at(slice.tid).timeline.from(slice.start);
-  for (const Slice& later : ahead.first(std::min(ahead.size(), kMostSlicesAhead))) {
+  for (const Slice& later : tasks_.threads.at(slice.tid).timeline.next_few(slice.start)) {
     bool goes_on = later.waits.empty() || &later == &slice;
     for (const Wait& next : later.waits) {
       const bool is_same = wait.has(Mark::gil) ? next.has(Mark::gil)

@@ -65,6 +65,7 @@ class Walk {
   Leads of_sleep(const Sleep& sleep, Way way);
   Leads of_file_wait(const Sleep& sleep, Way way);
   Leads of_socket_wait(const Sleep& sleep, Way way);
+  Leads of_lock_wait(const Sleep& sleep, Way way);
   Leads of_gil_wait(const Sleep& sleep);
   Leads of_unanswered(const Sleep& sleep, Way way);
   Leads of_waker(Tid tid, const Sleep& sleep, Way way);

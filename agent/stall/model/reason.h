@@ -77,6 +77,7 @@ inline constexpr std::string_view network_congestion = "network_congestion";
 inline constexpr std::string_view checkpoint = "checkpoint";
 inline constexpr std::string_view gpu_transfer = "gpu_transfer";
 inline constexpr std::string_view trainer_overhead = "trainer_overhead";
+inline constexpr std::string_view hang = "hang";
 inline constexpr std::string_view unknown = "unknown";
 }  // namespace cause_name
 
@@ -102,7 +103,7 @@ enum class HopBasis : std::uint8_t {
 };
 
 // The class in verdict/explain_*.cpp that has a method with the reason's name.
-enum class Explainer : std::uint8_t { storage, remote, node, gpu, trainer };
+enum class Explainer : std::uint8_t { storage, remote, node, gpu, trainer, loader, hang };
 
 // The columns are number, name, cause_name, Hop, ReasonGroup, HopBasis, Explainer, and the
 // collector without which the reason is absent from the metrics instead of zero ({} for none).
@@ -132,7 +133,17 @@ enum class Explainer : std::uint8_t { storage, remote, node, gpu, trainer };
   ROW(19, unknown,         unknown,             unattributed, none,     direct,     node,    {}) \
   ROW(20, blocking_call,   trainer_overhead,    ingest,       none,     direct,     trainer, {}) \
   ROW(21, gil,             trainer_overhead,    ingest,       none,     direct,     trainer, kPythonCollector) \
-  ROW(22, garbage_collection, trainer_overhead, ingest,       none,     direct,     trainer, kPythonCollector)
+  ROW(22, garbage_collection, trainer_overhead, ingest,       none,     direct,     trainer, kPythonCollector) \
+  ROW(23, hand_off,        client_throttling,   ingest,       cpu,      direct,     loader,  kPythonCollector) \
+  ROW(24, lock,            client_throttling,   ingest,       none,     direct,     loader,  {}) \
+  ROW(25, oversubscription, client_throttling,  ingest,       cpu,      direct,     loader,  {}) \
+  ROW(26, cpu_affinity,    client_throttling,   ingest,       cpu,      direct,     loader,  {}) \
+  ROW(27, backoff,         endpoint_saturation, endpoint,     remote,   direct,     loader,  kNetCollector) \
+  ROW(28, name_lookup,     metadata_overload,   endpoint,     metadata, direct,     loader,  {}) \
+  ROW(29, in_loader,       hang,                unattributed, none,     direct,     hang,    {}) \
+  ROW(30, in_checkpoint,   hang,                unattributed, none,     direct,     hang,    {}) \
+  ROW(31, in_collective,   hang,                unattributed, none,     direct,     hang,    {}) \
+  ROW(32, elsewhere,       hang,                unattributed, none,     direct,     hang,    {})
 // clang-format on
 
 enum class Reason : std::uint8_t {
@@ -184,6 +195,8 @@ constexpr const ReasonInfo* reason_named(std::string_view name) {
 
 // Checkpoint time is lost too, but it is no stall on input, so it is reported apart.
 constexpr bool is_checkpoint(Reason reason) { return info(reason).cause == cause_name::checkpoint; }
+
+constexpr bool is_hang(Reason reason) { return info(reason).cause == cause_name::hang; }
 
 enum class Confidence : std::uint8_t { low, medium, high };
 

@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "base/fields.h"
@@ -11,6 +12,7 @@
 #include "frame/identity.h"
 #include "frame/node.h"
 #include "path/model/path.h"
+#include "stall/model/hang.h"
 #include "stall/model/reason.h"
 #include "stall/model/spell.h"
 
@@ -39,6 +41,18 @@ struct Cause {
 FIELDS(Cause, 7, Stored<&T::reason>, Stored<&T::subject>, Stored<&T::seconds>, Stored<&T::share>,
        Stored<&T::evidence>, Stored<&T::advice>, Unstored<&T::peer>)
 
+// One change, and what it would gain.
+struct Fix {
+  using Value = std::variant<std::monostate, bool, double, std::string_view>;
+
+  std::string_view setting;
+  Value from, to;
+  std::optional<double> speedup;  // steps a second afterwards, over now
+  std::string text;
+  std::string command;            // that makes the change, if there is one
+  std::optional<double> workers;  // where their number must change with it
+};
+
 struct Verdict {
   bool healthy = false;
   bool idle = false;  // nothing trains here, which is neither health nor a problem
@@ -46,6 +60,11 @@ struct Verdict {
   std::vector<Cause> causes;       // largest first; empty when healthy
   std::vector<std::string> notes;  // evidence that belongs to no one cause
   std::vector<std::string> ruled_out;
+  std::vector<Fix> fixes;         // the best first
+  std::string no_help;            // on a usual fix that would gain nothing here
+  std::vector<CodeShare> code;    // the largest first
+  std::vector<LostStack> stacks;  // likewise
+  std::optional<Hang> hang;
 
   std::string_view cause() const { return healthy ? "healthy" : info(causes.at(0).reason).cause; }
   std::optional<std::string_view> reason() const {
@@ -79,6 +98,12 @@ struct WorkerTimes {
 // Shares of the time observed, which add up to 1.
 using TimeShares = std::map<TimePart, double>;
 
+struct StepReport {
+  std::uint64_t count = 0;
+  double seconds = 0;  // the mean
+  Spread spread;
+};
+
 struct RankReport {
   Pid pid = 0;
   std::optional<std::uint32_t> rank;
@@ -94,6 +119,7 @@ struct RankReport {
   std::map<Tid, WorkerTimes> worker_times;  // of the workers that have not exited
   TimeShares time;
   TimeShares losses;  // the parts of loss_ratio
+  std::optional<StepReport> steps;
 };
 
 // The same job in an earlier recording.
@@ -106,7 +132,8 @@ struct Baseline {
   Verdict verdict;
   double loss_before = 0;
   double loss_after = 0;
-  std::optional<double> speedup;  // of training, assuming that a step costs the same in both
+  std::optional<double> speedup;  // in steps a second
+  bool is_measured = false;       // or else it assumes that a step costs the same in both
 };
 
 // GPU-seconds, over those of a job's GPUs whose activity is known.
@@ -185,6 +212,7 @@ struct BlindSpot {
   std::string collector;
   std::string why;
   std::string remedy;
+  bool is_of_absent_hardware = false;
 };
 
 struct Report {

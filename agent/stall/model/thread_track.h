@@ -15,12 +15,12 @@ inline constexpr std::string_view kStallPiece = "stall";
 
 struct TrackPiece {
   Span span;
-  std::string_view name;
+  std::string name;
   std::string_view meanwhile;  // in a stall, what the loader was doing
 };
 
 struct ThreadTrack {
-  enum class Role : std::uint8_t { trainer, copies, worker, relay };
+  enum class Role : std::uint8_t { trainer, copies, code, worker, relay };
 
   std::string job;
   Pid rank_pid = 0;

@@ -46,8 +46,18 @@ Baseline baseline_from(const JobReport& before, const JobReport& after) {
   };
   baseline.loss_before = loss_of(before.whole);
   baseline.loss_after = loss_of(after.whole);
-  if (1 - baseline.loss_before >= kLeastProgress)
+  // With neither workers nor stacks, the trainer's own loading passes for its step.
+  const auto is_seen_whole = [](const JobReport& job) {
+    return job.has_stacks || job.whole.workers > 0;
+  };
+  baseline.is_measured =
+      before.whole.steps && after.whole.steps && !before.verdict.hang && !after.verdict.hang;
+  if (baseline.is_measured) {
+    baseline.speedup = ratio(before.whole.steps->seconds, after.whole.steps->seconds);
+  } else if (1 - baseline.loss_before >= kLeastProgress &&
+             is_seen_whole(before) == is_seen_whole(after)) {
     baseline.speedup = (1 - baseline.loss_after) / (1 - baseline.loss_before);
+  }
   return baseline;
 }
 

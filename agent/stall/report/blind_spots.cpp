@@ -78,7 +78,11 @@ std::vector<BlindSpot> find_blind_spots(const Period& window, const Report& repo
   std::vector<BlindSpot> spots;
   for (const CollectorStatus& status : window.collectors) {
     if (status.state == CollectorState::active && status.reason.empty()) continue;
-    spots.push_back({status.name, status.reason, status.remedy});
+    const bool needs_hardware =
+        status.name == kGpuCollector.name || status.name == kRdmaCollector.name ||
+        status.name == kNfsCollector.name || status.name == kFuseCollector.name;
+    spots.push_back({status.name, status.reason, status.remedy,
+                     needs_hardware && status.state == CollectorState::unsupported});
     if (status.name == kGpuCollector.name && !report.jobs.empty())
       spots.back().why += fmt::format(", {}", kUpperBound);
   }

@@ -25,7 +25,8 @@ void add_hops(const Period& window, const RankPeriod& rank, JobReport& report) {
     auto& hops = is_input ? report.hops : report.checkpoint_hops;
     if (blame.hop != Hop::unattributed) hops[blame.hop] += seconds;
     if (blame.hop == Hop::unattributed && is_input) report.unattributed_seconds += seconds;
-    sees_network &= blame.hop != Hop::endpoint || blame.disk != 0 || blame.peer != 0;
+    sees_network &= blame.hop != Hop::endpoint || blame.disk != 0 || blame.peer != 0 ||
+                    blame.reason == Reason::backoff;
   }
   if (sees_network) {
     report.hops.emplace(Hop::network, 0);
@@ -45,6 +46,17 @@ void add_hops(const Period& window, const RankPeriod& rank, JobReport& report) {
   }
 }
 
+std::optional<StepReport> report_steps(const std::optional<StepTimes>& steps) {
+  if (!steps || steps->count == 0) return std::nullopt;
+  std::vector<Step> sorted = steps->latest;
+  std::ranges::sort(sorted, {}, &Step::length);
+  const auto percentile = [&](std::size_t percent) {
+    return to_seconds(sorted[sorted.size() * percent / 100].length);
+  };
+  return StepReport{
+      steps->count, ratio(steps->seconds, steps->count), {percentile(50), percentile(99)}};
+}
+
 RankReport report_rank(const Period& window, Pid pid, const RankPeriod& rank) {
   const double observed = rank.ledger.observed;
   RankReport report{pid,
@@ -62,6 +74,7 @@ RankReport report_rank(const Period& window, Pid pid, const RankPeriod& rank) {
     report.cuda = {probes, calls};
   for (const auto& [hop, seconds] : stall_by_hop(rank.losses))
     report.hop_loss_ratios[hop] = share(seconds, observed);
+  report.steps = report_steps(rank.ledger.steps);
   report.worker_times = rank.ledger.worker_times;
   for (const TimePart part : kTimeParts) report.time[part] = share(rank.ledger.of(part), observed);
   for (const auto& [blame, seconds] : rank.losses)

@@ -69,10 +69,36 @@ void SpellFinder::extend(std::optional<Run>& run, const Period& tick, const JobP
   if (run->span.length() >= patience_) tell(*run, told);
 }
 
+void SpellFinder::tell_hang(const Period& tick, const JobPeriod& job, std::vector<Spell>& told) {
+  const Hang& hang = *job.whole().last_hang;
+  // Its first ticks passed for a stall.
+  if (Runs* runs = find_in(runs_, job.identity.id)) {
+    if (runs->usual->span.start < hang.span.start - kLongestLull) tell(*runs->usual, told);
+    runs_.erase(job.identity.id);
+  }
+  const Cause cause = report_job(tick, job, threshold_).verdict.causes.at(0);
+  told.push_back({.span = hang.span,
+                  .unix_start = hang.unix_start,
+                  .job = job.identity.id,
+                  .lost_seconds = to_seconds(hang.span.length()),
+                  .cause = std::string(cause_name::hang),
+                  .reason = std::string(info(hang.reason).name),
+                  .subject = hang.subject,
+                  .text = cause.evidence.at(0)});
+}
+
 std::vector<Spell> SpellFinder::add(const Period& tick) {
   std::vector<Spell> told;
+  const std::set<std::string> hung_before = std::exchange(hung_, {});
+  std::erase_if(paces_, [&](const auto& entry) { return !tick.jobs.contains(entry.first); });
   for (const auto& [id, job] : tick.jobs) {
+    if (auto slower = paces_[id].add(tick, job, threshold_)) told.push_back(std::move(*slower));
     const RankPeriod& worst = job.whole();
+    if (worst.hangs) {
+      hung_.insert(id);
+      if (!hung_before.contains(id)) tell_hang(tick, job, told);
+      continue;
+    }
     if (!worst.is_stalled(threshold_)) continue;
     auto& [usual, surge] = runs_[id];
     extend(usual && usual->is_outdone_by(worst) ? surge : usual, tick, job, told);

@@ -4,6 +4,8 @@
 // has gone on for long enough. A job that always stalls a little can still have an outage, so ticks
 // far worse than the run's average form a second run, the surge, which is told by itself.
 //
+// A hang is told at once, and so are steps that become slower.
+//
 // Limits: a spell begins and ends with a tick, and one that is told early says nothing of its rest.
 #pragma once
 
@@ -13,7 +15,7 @@
 #include <vector>
 
 #include "stall/model/spell.h"
-#include "stall/period.h"
+#include "stall/report/slowing.h"
 
 namespace whystall {
 
@@ -45,10 +47,13 @@ class SpellFinder {
               std::vector<Spell>& told) const;
 
   void tell(Run& run, std::vector<Spell>& told) const;
+  void tell_hang(const Period& tick, const JobPeriod& job, std::vector<Spell>& told);
 
   double threshold_;
   Nanos patience_;
   std::map<std::string, Runs> runs_;
+  std::map<std::string, SlowingWatch> paces_;
+  std::set<std::string> hung_;
 };
 
 }  // namespace whystall

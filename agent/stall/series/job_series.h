@@ -10,6 +10,9 @@ struct JobSeries : Subject {
                          "Time for which trainers were watched, summed over ranks."};
   Metric job_seconds{this, "whystall_job_seconds_total", counter, "workload part",
                      "The job's time on this node by part, counted once for ranks in lockstep."};
+  Metric steps{this, "whystall_steps_total", counter, "workload",
+               "Steps from one batch to the next, counted once for ranks in lockstep. It is absent "
+               "where they cannot be counted."};
   Metric stall_seconds{this, "whystall_stall_seconds_total", counter, "workload hop reason",
                        "Time that trainers waited for input, summed over ranks."};
   Metric rank_stall_seconds{this, "whystall_rank_stall_seconds_total", counter, "workload rank",
@@ -26,8 +29,9 @@ struct JobSeries : Subject {
     for (const auto& [id, job] : tick.jobs) {
       store.note_seen(job_owner(id), now);
       for (const auto& [pid, rank] : job.ranks) fill_rank(id, rank, tick, store);
-      const Ledger& whole =
-          (job.counted_rank != 0 ? job.ranks.at(job.counted_rank) : job.whole()).ledger;
+      const Ledger& whole = job.counted().ledger;
+      if (whole.steps)
+        store.at(steps, {id}, job_owner(id)).value += static_cast<double>(whole.steps->count);
       for (const TimePart part : kTimeParts)
         store.at(job_seconds, {id, std::string(name_of(part))}, job_owner(id)).value +=
             whole.of(part);
@@ -58,7 +62,9 @@ struct JobSeries : Subject {
     };
     // Every reason gets a series from the start, or rate() would miss its first increase.
     for (const ReasonInfo& reason : kReasons) {
-      if (reason.reason != Reason::blocking_call && can_be_seen(reason, rank, tick))
+      if (reason.reason != Reason::blocking_call &&
+          (!is_hang(reason.reason) || reason.reason == Reason::in_loader) &&
+          can_be_seen(reason, rank, tick))
         add(reason.reason, reason.hop, 0);
     }
     for (const auto& [blame, seconds] : rank.charges) {

@@ -55,12 +55,21 @@ bool CodeHistory::has_own_loader() const { return in_own_loader_ >= kFewestInLoa
 Phase CodeHistory::phase_of(const StackMeaning& stack) const {
   const auto loads = [&](const UnknownFunction& function) { return is_loader(function); };
   const bool may_be_in_loader = stack.phase == Phase::none || stack.phase == Phase::loading;
-  return may_be_in_loader && std::ranges::any_of(stack.callers, loads) ? Phase::batch : stack.phase;
+  if (may_be_in_loader && std::ranges::any_of(stack.callers, loads)) return Phase::batch;
+  const bool may_be_the_step = naps_in_callbacks_ && !naps_elsewhere_;
+  return stack.is_in_callback && !may_be_the_step ? Phase::logging : stack.phase;
 }
 
-std::optional<Phase> CodeHistory::phase_at(std::uint32_t place) const {
-  const SharedMeaning* stack = find_in(places_, place);
-  return stack ? std::optional(phase_of(**stack)) : std::nullopt;
+const StackMeaning* CodeHistory::stack_at(std::optional<std::uint32_t> place) const {
+  const SharedMeaning* stack = place ? find_in(places_, *place) : nullptr;
+  return stack ? stack->get() : nullptr;
+}
+
+const StackMeaning* CodeHistory::stack_of(const Slice& slice, const Wait& wait) const {
+  if (const StackMeaning* stack = stack_at(wait.place)) return stack;
+  const bool is_it =
+      slice.waits.size() == 1 && slice.start <= inspected_at_ && inspected_at_ <= slice.end;
+  return is_it ? inspected_.get() : nullptr;
 }
 
 bool CodeHistory::writes_in(Phase phase, Nanos time) const {
@@ -117,6 +126,16 @@ void CodeHistory::add(const StackSample& sample, const SharedMeaning& stack) {
   }
   if (sample.call == 0) return;
 
+  if (sample.ran == 0 && sample.place == 0) {
+    inspected_ = stack;
+    inspected_at_ = sample.time;
+  }
+  if (!latest_ || latest_->hash() != stack->hash()) at_latest_since_ = sample.time;
+  latest_ = stack;
+  if (sample.sleep == WaitKind::timer &&
+      (stack->phase == Phase::none || stack->phase == Phase::compute))
+    (stack->is_in_callback ? naps_in_callbacks_ : naps_elsewhere_) = true;
+
   ++samples_;
   last_in_python_ = sample.time;
   if (!stack->entry.empty()) entry_ = stack->entry;
@@ -125,7 +144,8 @@ void CodeHistory::add(const StackSample& sample, const SharedMeaning& stack) {
   if (is_reading(sample, stack->phase) || is_on_own_socket) ++reading_;
   if (!sample.is_cut) count_callers(sample, *stack);
   const Phase phase = phase_of(*stack);
-  if (phase != stack->phase) in_own_loader_ += sample.sleep ? kFewestInLoader : 1;
+  if (phase != stack->phase && phase == Phase::batch)
+    in_own_loader_ += sample.sleep ? kFewestInLoader : 1;
   note_progress(sample, phase);
 }
 

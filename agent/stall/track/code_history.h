@@ -9,8 +9,10 @@
 // like training.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <deque>
+#include <ranges>
 
 #include "stall/track/phases.h"
 
@@ -31,13 +33,25 @@ class CodeHistory {
   void add(const StackSample& sample, const SharedMeaning& stack);
   void drop_before(Nanos time);
 
+  // Time in the user's callbacks counts as logging, unless it is the only step that there is.
   Phase phase_of(const StackMeaning& stack) const;
-  // Absent if no stack was taken at that place.
-  std::optional<Phase> phase_at(std::uint32_t place) const;
+  // Null if none was taken at that place.
+  const StackMeaning* stack_at(std::optional<std::uint32_t> place) const;
+  // That of a sleep. One that began before stacks were read has it only from an inspection.
+  const StackMeaning* stack_of(const Slice& slice, const Wait& wait) const;
+  const StackMeaning* latest() const { return latest_.get(); }
+  Nanos at_latest_since() const { return at_latest_since_; }
   // The latest phase by this time, or else the first one after it. It is for threads that are
   // sampled too seldom to tell one wait from the next.
   Phase phase_around(Nanos time) const;
-  const std::deque<RunSample>& runs() const { return runs_; }
+  auto runs_in(Span span) const {
+    const auto first = std::ranges::upper_bound(runs_, span.start, {}, &RunSample::time);
+    return std::ranges::subrange(
+        first, std::ranges::upper_bound(first, runs_.end(), span.end, {}, &RunSample::time));
+  }
+
+  // It drives a real GPU, so no sleep by the clock is its step.
+  void note_gpu() { naps_elsewhere_ = true; }
 
   bool is_python() const { return samples_ > 0; }
   bool has_been_in(Phase phase) const { return use_of(phase).samples > 0; }
@@ -82,6 +96,12 @@ class CodeHistory {
   std::unordered_map<std::uint32_t, SharedMeaning> places_;
   std::unordered_map<std::size_t, FunctionUse> functions_;
   std::deque<RunSample> runs_;
+  SharedMeaning latest_;
+  Nanos at_latest_since_ = 0;
+  SharedMeaning inspected_;
+  Nanos inspected_at_ = 0;
+  bool naps_in_callbacks_ = false;
+  bool naps_elsewhere_ = false;
   std::vector<std::pair<Nanos, Phase>> phase_changes_;
   std::array<PhaseUse, static_cast<std::size_t>(Phase::importing) + 1> phases_{};
   std::uint64_t samples_ = 0;

@@ -93,6 +93,8 @@ inline constexpr PhaseRule kPhaseRows[] = {
     {Phase::batch, "lightning_fabric/wrappers.py", "__iter__"},
     {Phase::checkpoint, "lightning/pytorch/callbacks/model_checkpoint.py", "_remove_checkpoint"},
     {Phase::checkpoint, "pytorch_lightning/callbacks/model_checkpoint.py", "_remove_checkpoint"},
+    {Phase::compute, "fabric/utilities/apply_func.py", "convert_tensors_to_scalars"},
+    {Phase::compute, "lightning_fabric/utilities/apply_func.py", "convert_tensors_to_scalars"},
     {Phase::checkpoint, "lightning/fabric/fabric.py", "save"},
     {Phase::checkpoint, "lightning_fabric/fabric.py", "save"},
     {Phase::logging, "lightning/pytorch/loggers/", "log_metrics log_hyperparams save finalize"},

@@ -8,7 +8,7 @@
 #include <memory>
 #include <unordered_map>
 
-#include "frame/stacks.h"
+#include "stall/track/clues.h"
 
 namespace whystall {
 
@@ -18,11 +18,36 @@ struct UnknownFunction {
   bool is_iterator = false;  // a generator, or a method that a for loop or a subscript calls
 };
 
+struct KnownFunction {
+  Function function;
+  std::size_t key = 0;  // a hash of its file and name
+  Phase phase = Phase::none;
+  Clues clues;
+};
+
+// A call, which with its callers is a stack that outlives its frame.
+struct CodeFrame {
+  std::shared_ptr<const CodeFrame> caller;
+  std::shared_ptr<const KnownFunction> known;
+  std::uint32_t line = 0;
+  std::uint64_t hash = 0;  // of the whole stack
+  Clues clues;             // likewise
+};
+
+using SharedFrame = std::shared_ptr<const CodeFrame>;
+
 // What analysis keeps of a stack.
 struct StackMeaning {
   Phase phase = Phase::none;
   std::vector<UnknownFunction> callers;  // outside the first frame that the table knows
   std::string entry;                     // the function that its thread was started for
+  SharedFrame top;                       // null if it is empty
+  bool is_in_callback = false;           // and in nothing that the table knows below that
+
+  bool has(Clue clue) const { return top && top->clues.has(clue); }
+  std::uint64_t hash() const { return top ? top->hash : 0; }
+  // Whether a wait here is one for a queue, a pipe or a result.
+  bool ends_in_queue() const;
 };
 
 using SharedMeaning = std::shared_ptr<const StackMeaning>;
@@ -33,9 +58,10 @@ class PhaseReader {
   std::vector<SharedMeaning> read(const Stacks& stacks);
 
  private:
-  Phase phase_of(const Function& function, std::size_t key);
+  std::shared_ptr<const KnownFunction> look_up(const Function& function);
 
-  std::unordered_map<std::size_t, Phase> known_;  // searching the table is slow
+  // Searching the tables is slow.
+  std::unordered_map<std::size_t, std::shared_ptr<const KnownFunction>> known_;
 };
 
 }  // namespace whystall

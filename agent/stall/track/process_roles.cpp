@@ -254,7 +254,14 @@ class RoleFinder {
     const auto has_its_code = [&](Pid pid) {
       return workers_.contains(pid) && runs_owners_code(process(pid));
     };
+    // Ranks that hung before they were watched show nothing but this.
+    const bool has_joined_group =
+        is_launched_as_rank(candidate.facts) &&
+        std::ranges::any_of(candidate.threads, [&](Tid tid) {
+          return library_thread(tasks_.threads.at(tid).latest.name).phase == Phase::ranks;
+        });
     return uses_gpu(candidate) || trains(candidate) || candidate.had_named_workers ||
+           has_joined_group ||
            (rank.has_loader && (is_launched_as_rank(candidate.facts) ||
                                 std::ranges::any_of(tree_.children(rank.pid), has_its_code)));
   }

@@ -13,6 +13,9 @@ constexpr std::uint64_t kNoData = Traffic::kSmallestSample;
 
 constexpr std::size_t kMostStrangers = 64;  // bounds memory
 
+// Refusals further apart than this are separate runs.
+constexpr Nanos kRefusalsApart = 30 * kSecond;
+
 }  // namespace
 
 void ThreadTime::add(const Slice& slice) {
@@ -78,13 +81,18 @@ void TaskTable::add_thread(const ThreadSample& sample, Nanos now) {
   }
   const bool has_new_program = added ? thread.watched_since <= sample.started
                                      : thread.latest.exec_count != sample.exec_count;
-  if (has_new_program && !added) thread.code = {};
+  if (has_new_program && !added) {
+    thread.code = {};
+    thread.steps = {};
+  }
   thread.latest = sample;
 
   Process& process = processes[sample.pid];
   process.pid = sample.pid;
   process.threads.insert(sample.tid);
   process.is_outsider = sample.is_outsider();
+  process.has_cuda_context |= sample.name.starts_with("cuda-Evt");
+  if (process.has_cuda_context) thread.code.note_gpu();
   if (sample.tid != sample.pid) return;
   process.leader = sample;
   if (has_new_program && process.launched == 0) process.launched = thread.watched_since;
@@ -96,7 +104,9 @@ void TaskTable::add_slice(const Slice& slice) {
   thread->timeline.add(slice);
   thread->finished.add(slice);
   thread->sites.add(slice);
+  thread->standstill.add(slice, thread->sites);
   for (const Wait& wait : slice.waits) {
+    if (wait.kind == WaitKind::timer) thread->refusals.naps += wait.count;
     Process& process = processes.at(thread->latest.pid);
     if (wait.stranger() != 0 && process.strangers.size() < kMostStrangers)
       process.strangers[wait.stranger()] = slice.end;
@@ -119,12 +129,41 @@ void TaskTable::add_stacks(const Stacks& stacks) {
       thread->code.add(stacks.samples[i], meanings[i]);
   }
   for (const Tid tid : stacks.clocked) {
-    if (Thread* thread = find_in(threads, tid)) thread->is_clocked = true;
+    Thread* thread = find_in(threads, tid);
+    if (!thread) continue;
+    thread->is_clocked = true;
+    if (stacks.passes) thread->steps.add(value_in(*stacks.passes, tid), thread->code);
+  }
+  if (stacks.inspections) {
+    for (const auto& [tid, inspection] : *stacks.inspections) {
+      if (Thread* thread = find_in(threads, tid)) thread->inspection = inspection;
+    }
   }
   for (auto& [pid, process] : processes) {
     process.has_stacks |= stacks.read.contains(pid);
     process.why_no_stacks = value_in(stacks.unread, pid);
   }
+}
+
+void TaskTable::add_refusals(const RemoteCounters& remote, Nanos now) {
+  const auto before = std::exchange(short_replies_, {});
+  for (const auto& [id, peer] : remote.peers) {
+    if (peer.short_replies() > 0) short_replies_[id] = peer.short_replies();
+  }
+  if (short_replies_.empty()) return flows_.clear();
+  for (const auto& [key, waited] : remote.flows) {
+    Thread* thread = find_in(threads, key.owner);
+    const std::uint64_t count = value_in(short_replies_, key.peer);
+    const std::uint64_t earlier = value_in(before, key.peer);
+    if (!thread || count <= earlier || waited <= value_in(flows_, key)) continue;
+    Refusals& refusals = thread->refusals;
+    if (refusals.count == 0 || now - refusals.span.end > kRefusalsApart)
+      refusals = {.span = {previous_frame_}};
+    refusals.peer = key.peer;
+    refusals.span.end = now;
+    refusals.count += count - earlier;
+  }
+  flows_ = remote.flows;
 }
 
 void TaskTable::add(const Frame& frame) {
@@ -155,6 +194,7 @@ void TaskTable::add(const Frame& frame) {
       thread->peer_waits = std::max(thread->peer_waits, waited);
     thread->peer_bytes = std::max(thread->peer_bytes, value_in(traffic, key.peer).received);
   }
+  add_refusals(frame.node.remote, frame.time);
   if (frame.stacks) add_stacks(*frame.stacks);
   previous_frame_ = frame.time;
 }
@@ -167,6 +207,7 @@ void TaskTable::drop_before(Nanos time) {
   for (auto& [tid, thread] : threads) {
     thread.timeline.drop_before(time);
     thread.code.drop_before(time - kAfterlife);
+    thread.steps.drop_before(time);
     if (thread.latest.exited && thread.latest.exited + kAfterlife < time) gone.push_back(tid);
   }
   for (auto& [pid, process] : processes) {

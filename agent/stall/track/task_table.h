@@ -8,6 +8,8 @@
 #include "frame/frame.h"
 #include "stall/track/call_sites.h"
 #include "stall/track/code_history.h"
+#include "stall/track/standstill.h"
+#include "stall/track/steps.h"
 #include "stall/track/timeline.h"
 #include "stall/track/traffic.h"
 
@@ -34,6 +36,14 @@ struct Contact {
   void add(const Wait& wait, Nanos time);
 };
 
+// The short replies that a thread has had from the server that it last waited for.
+struct Refusals {
+  PeerId peer = 0;
+  Span span;
+  std::uint64_t count = 0;
+  std::uint64_t naps = 0;  // its sleeps by the clock meanwhile
+};
+
 struct Thread {
   ThreadSample latest;
   Nanos watched_since = 0;
@@ -45,9 +55,16 @@ struct Thread {
   std::map<Tid, Contact> woken_by;
   CallSites sites;
   CodeHistory code;
+  StepCounter steps;
+  Standstill standstill;
+  std::optional<Inspection> inspection;
+  Refusals refusals;
   bool is_clocked = false;  // its stacks are sampled while it runs
 
   ThreadTime usage() const;
+  Nanos standing_since() const {
+    return std::max(standstill.since(timeline, sites), watched_since);
+  }
   bool born_watched() const { return watched_since <= latest.started; }
   // Whether its long sleeps on sockets are a server's, which asks for work and gets next to none.
   bool awaits_work() const;
@@ -62,6 +79,7 @@ struct Process {
   std::set<Pid> woken_by;          // over sockets too
   std::map<Pid, Nanos> strangers;  // that have woken it lately, and when
   bool is_outsider = false;
+  bool has_cuda_context = false;
   bool has_stacks = false;
   std::string why_no_stacks;  // if it is Python
   Nanos launched = 0;         // when its program began, if that was seen
@@ -89,10 +107,13 @@ struct TaskTable {
   void add_thread(const ThreadSample& sample, Nanos now);
   void add_slice(const Slice& slice);
   void add_stacks(const Stacks& stacks);
+  void add_refusals(const RemoteCounters& remote, Nanos now);
   void remove_thread(Tid tid);
 
   PhaseReader phases_;
   Nanos previous_frame_ = 0;
+  std::map<FlowKey, Nanos> flows_;
+  std::map<PeerId, std::uint64_t> short_replies_;
 };
 
 }  // namespace whystall

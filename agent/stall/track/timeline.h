@@ -31,9 +31,16 @@ class Timeline {
     }
   }
 
-  // Those that end after this time.
-  std::span<const Slice> from(Nanos time) const {
-    return {first_ending_after(time), slices_.end()};
+  // The first of those that end after this time. Their number bounds the work for one sleep.
+  std::span<const Slice> next_few(Nanos time) const {
+    constexpr std::size_t kMostAhead = 64;
+    const std::span<const Slice> ahead(first_ending_after(time), slices_.end());
+    return ahead.first(std::min(ahead.size(), kMostAhead));
+  }
+
+  // The sleep in progress, or null.
+  const Slice* present_sleep() const {
+    return slices_.size() > finished_ && !slices_.back().waits.empty() ? &slices_.back() : nullptr;
   }
 
   template <typename Visit>

@@ -12,6 +12,9 @@ namespace {
 // share of the stuck ones.
 constexpr double kStillServing = 0.25;
 
+// A mask is at fault if it keeps the workers from this many idle CPUs.
+constexpr double kIdleBeyondMask = 0.5;
+
 class Attributor {
  public:
   explicit Attributor(const RankContext& context)
@@ -54,6 +57,13 @@ class Attributor {
                   seconds);
   }
 
+  // Quick opens and stats would outnumber slow reads.
+  Histogram file_latencies() const {
+    const Ledger& ledger = context_.rank.ledger;
+    const Histogram reads = total_of(ledger.reads);
+    return 2 * reads.sum > ledger.file_waits.sum ? reads : ledger.file_waits;
+  }
+
   // Single waits cannot be divided among hops, so each histogram of latencies goes whole to the hop
   // that was charged most of its time.
   void place_latencies() {
@@ -70,7 +80,7 @@ class Attributor {
     }
     on_files.erase(Hop::unattributed);
     result_.latencies[Hop::ingest] = ledger.node_bursts;
-    result_.latencies[largest_first(on_files)[0].first] += ledger.file_waits;
+    result_.latencies[largest_first(on_files)[0].first] += file_latencies();
     for (const auto& [id, hops] : on_sockets) {
       if (const PeerCounters* peer = find_in(context_.period.node.remote.peers, id)) {
         result_.latencies[largest_first(hops)[0].first] += peer->first_byte;
@@ -123,7 +133,8 @@ class Attributor {
     if (activity.is_on_file()) {
       charge(Reason::slow_write, source_of(activity), activity, seconds);
     } else {
-      const bool is_known = activity.state != State::other && activity.state != State::socket;
+      const bool is_known = activity.state != State::other && activity.state != State::socket &&
+                            activity.state != State::lock && activity.state != State::name_lookup;
       charge({Reason::slow_write, is_known ? Hop::ingest : Hop::unattributed}, seconds);
     }
   }
@@ -140,6 +151,12 @@ class Attributor {
            activity, seconds);
   }
 
+  Reason reason_to_run(const Activity& activity) const {
+    if (activity.hands_off) return Reason::hand_off;
+    return cpu_.is_oversubscribed && activity.owner == 0 ? Reason::oversubscription
+                                                         : Reason::cpu_bound;
+  }
+
   void divide(const Activity& activity, double seconds) {
     switch (activity.state) {
       case State::read:
@@ -153,11 +170,13 @@ class Attributor {
             charge(Reason::cpu_quota, cpu_.quota_cgroup, activity, seconds * cpu_.quota_share);
         const double rivals =
             charge(Reason::cpu_contention, {}, activity, seconds * cpu_.contention_share);
-        charge(Reason::cpu_bound, owner_of(activity), activity, seconds - quota - rivals);
+        const bool is_confined = cpu_.idle_beyond_mask >= kIdleBeyondMask && activity.owner == 0;
+        charge(is_confined ? Reason::cpu_affinity : reason_to_run(activity), owner_of(activity),
+               activity, seconds - quota - rivals);
         break;
       }
       case State::cpu:
-        charge(Reason::cpu_bound, owner_of(activity), activity, seconds);
+        charge(reason_to_run(activity), owner_of(activity), activity, seconds);
         break;
       case State::copy:
         charge(Reason::slow_copy, {}, activity, seconds);
@@ -178,6 +197,19 @@ class Attributor {
       case State::garbage:
         charge(Reason::garbage_collection, {}, activity, seconds);
         break;
+      case State::lock:
+        charge(Reason::lock, owner_of(activity), activity, seconds);
+        break;
+      case State::name_lookup:
+        charge(Reason::name_lookup, {}, activity, seconds);
+        break;
+      case State::backoff: {
+        const std::string server = context_.peer_name(activity.peer);
+        charge(
+            {.reason = Reason::backoff, .hop = Hop::endpoint, .subject = server, .source = server},
+            seconds);
+        break;
+      }
       case State::other:
         charge(Reason::unknown, owner_of(activity), activity, seconds);
         break;

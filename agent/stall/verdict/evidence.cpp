@@ -189,6 +189,17 @@ CpuEvidence weigh_cpu(const RankContext& context) {
   evidence.idle_cores =
       std::max(static_cast<double>(context.rank.placement.cpus.size()) - busy_cores, 0.0);
 
+  for (const std::uint32_t cpu : context.rank.placement.unused_cpus) {
+    evidence.idle_beyond_mask +=
+        1 - share(to_seconds(value_in(node.cpu_busy, cpu)), context.period.seconds);
+  }
+  // A pool that is a little too large costs little.
+  constexpr std::size_t kSmallestPool = 3;
+  evidence.is_oversubscribed =
+      ledger.pool_threads >= kSmallestPool &&
+      (ledger.pool_threads + 1) * context.rank.workers > 2 * context.rank.placement.cpus.size() &&
+      total_in_state(ledger.work, State::cpu_wait) > total_in_state(ledger.work, State::cpu);
+
   // With the others gone, the job's time on and waiting for a CPU would shrink by their share.
   const double waiting = total_in_state(ledger.stall, State::cpu_wait) * (1 - evidence.quota_share);
   const double freed = (total_in_state(ledger.stall, State::cpu) + waiting) *

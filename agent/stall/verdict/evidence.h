@@ -52,6 +52,8 @@ struct CpuEvidence {
   double foreign_cores = 0;
   double own_cores = 0;
   double idle_cores = 0;
+  double idle_beyond_mask = 0;  // of the CPUs that only its workers may not use
+  bool is_oversubscribed = false;
 
   // Shares of the waits for a CPU. In the rest, the job's threads queue behind each other.
   double quota_share = 0;

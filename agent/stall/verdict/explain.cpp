@@ -1,34 +1,17 @@
 #include "stall/verdict/explain.h"
 
-#include <cmath>
-
 #include <fmt/core.h>
 
 #include "base/maps.h"
 #include "base/numbers.h"
+#include "base/units.h"
 
 namespace whystall {
 
-double needed_speedup(const RankPeriod& rank) {
-  constexpr double kHeadroom = 1.25;  // a loader that only just keeps up stalls at each hiccup
-  constexpr double kMostLost = 0.95;  // past this the ratio says little about the need
-  const double lost =
-      share(std::min(rank.stalled(), rank.lost()) + rank.ledger.cpu_denied, rank.ledger.observed);
-  return kHeadroom / (1 - std::min(lost, kMostLost));
-}
-
-std::uint64_t round_up_estimate(double value) {
-  constexpr double kSlack = 1e-6;
-  constexpr double kLargest = 1e18;  // fits the result
-  value = std::clamp(value, 1.0, kLargest);
-  const double step = std::pow(10, std::max(std::floor(std::log10(value)) - 1, 0.0));
-  return static_cast<std::uint64_t>(std::ceil(value / step - kSlack) * step);
-}
-
-std::string more_workers(const RankPeriod& rank) {
-  const double wanted =
-      static_cast<double>(std::max<std::size_t>(rank.workers, 1)) * needed_speedup(rank);
-  return fmt::format("raise num_workers from {} to {}", rank.workers, round_up_estimate(wanted));
+Blame main_blame(const RankPeriod& rank, Reason reason) {
+  const auto blames = largest_first(rank.losses);
+  return std::ranges::find(blames, reason, [](const auto& entry) { return entry.first.reason; })
+      ->first;
 }
 
 Tid straggler(const RankPeriod& rank) {
@@ -42,6 +25,13 @@ Tid straggler(const RankPeriod& rank) {
   // busy, though, while a straggler leaves the others idle.
   const bool others_idle = busy_workers < kMostOfIt * static_cast<double>(rank.workers);
   return others_idle && seconds >= kMostOfIt * rank.stalled() ? worker : 0;
+}
+
+std::string describe_limit(const IoLimit& limit, std::uint64_t value) {
+  const std::string_view direction = limit.writes ? "write" : "read";
+  return limit.in_bytes
+             ? fmt::format("{}/s of {}s", format_bytes(static_cast<double>(value)), direction)
+             : fmt::format("{} {} IOPS", value, direction);
 }
 
 std::string describe_source(const RankContext& context, DeviceId disk, DeviceId filesystem) {
@@ -66,6 +56,10 @@ void explain_cause(const RankContext& context, const Blame& blame, Cause& cause)
       return explain_node(context, blame, cause);
     case Explainer::trainer:
       return explain_trainer(context, blame, cause);
+    case Explainer::loader:
+      return explain_loader(context, blame, cause);
+    case Explainer::hang:
+      return explain_hang(context, blame, cause);
     case Explainer::gpu:
       return explain_gpu(context, blame, cause);
   }

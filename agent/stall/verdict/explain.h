@@ -1,4 +1,5 @@
-// Puts the evidence and the advice for one cause into words.
+// Puts the evidence and the advice for one cause into words. The advice has no figures: the
+// settings to change, and their values, come from stall/fixes.
 //
 // A reason's row in model/reason.h names its explainer. Each explainer is a class in one of the
 // explain_*.cpp files, with a method named after each of its reasons.
@@ -11,17 +12,14 @@
 
 namespace whystall {
 
-// How much faster the loader must be to keep up, with some room to spare.
-double needed_speedup(const RankPeriod& rank);
-
-// Rounded up to two significant digits, since an estimate should not look exact.
-std::uint64_t round_up_estimate(double value);
-
-// "raise num_workers from 2 to 7"
-std::string more_workers(const RankPeriod& rank);
+// The largest part of what is lost to a reason, which must have some.
+Blame main_blame(const RankPeriod& rank, Reason reason);
 
 // The one worker that causes most of the stall while the others have time to spare, or else 0.
 Tid straggler(const RankPeriod& rank);
+
+// "200 read IOPS"
+std::string describe_limit(const IoLimit& limit, std::uint64_t value);
 
 // "nvme0n1 (/data)", or whichever of the two is known.
 std::string describe_source(const RankContext& context, DeviceId disk, DeviceId filesystem);
@@ -68,6 +66,8 @@ void explain_storage(const RankContext& context, const Blame& blame, Cause& caus
 void explain_remote(const RankContext& context, const Blame& blame, Cause& cause);
 void explain_node(const RankContext& context, const Blame& blame, Cause& cause);
 void explain_gpu(const RankContext& context, const Blame& blame, Cause& cause);
+void explain_loader(const RankContext& context, const Blame& blame, Cause& cause);
+void explain_hang(const RankContext& context, const Blame& blame, Cause& cause);
 void explain_trainer(const RankContext& context, const Blame& blame, Cause& cause);
 
 // For reasons of storage that can have a server behind them. Both need `blame.peer`.

@@ -35,9 +35,8 @@ class RemoteExplainer : public ExplainerBase {
     }
     say_round_trip();
     cause_.advice = {fmt::format(
-        "show these times to whoever runs {}: its disks, its CPUs or its "
-        "other clients hold it up; unless it is saturated, {} to keep more requests in flight",
-        name_, more_workers(context_.rank))};
+        "show these times to whoever runs {}: its disks, its CPUs or its other clients hold it up",
+        name_)};
   }
 
   void silent_server() {
@@ -82,10 +81,10 @@ class RemoteExplainer : public ExplainerBase {
     }
     say("{} of the wait is for data in transit", format_percent(peer_evidence_.transfer_share));
     say_round_trip();
-    cause_.advice = {fmt::format("widen the slowest link to {}, move other traffic off it, or "
-                                 "fetch fewer bytes by compressing or caching",
-                                 peer_.endpoint.address),
-                     "more workers will not help"};
+    cause_.advice = {
+        fmt::format("widen the slowest link to {}, move other traffic off it, or "
+                    "fetch fewer bytes by compressing or caching",
+                    peer_.endpoint.address)};
   }
 
   void distance() {
@@ -96,9 +95,7 @@ class RemoteExplainer : public ExplainerBase {
       say("it used to take {}: the route may have changed", format_seconds(before));
     }
     say_round_trip();
-    cause_.advice = {
-        fmt::format("{}, fetch more in each request, or keep a copy of the data nearer",
-                    more_workers(context_.rank))};
+    cause_.advice = {"fetch more in each request, or keep a copy of the data nearer"};
   }
 
   void host_network() {

@@ -9,18 +9,11 @@
 namespace whystall {
 namespace {
 
-// With p99 this many times p50, rare slow reads do the harm, and that calls for other advice.
+// With p99 this many times p80, rare slow reads do the harm, and that calls for other advice.
 constexpr double kLongTail = 8;
-
-// A disk that is busy this share of the time has little room for more workers.
-constexpr double kSaturated = 0.8;
 
 // A shorter time in a disk's queue is not worth quoting.
 constexpr double kNoticeableSeconds = 1e-6;
-
-// A checkpoint has no rate that it must keep up with, so the advice is a raise that is clearly
-// felt.
-constexpr double kCheckpointLimitRaise = 4;
 
 class StorageExplainer : public ExplainerBase {
  public:
@@ -37,17 +30,10 @@ class StorageExplainer : public ExplainerBase {
     say_device_state();
     say_slowest_member();
     if (say_long_tail()) {
-      cause_.advice = {fmt::format(
-          "check {} for errors, throttling or garbage collection; a larger prefetch_factor rides "
-          "out rare slow reads",
-          blame_.subject)};
-    } else if (disk_.busy >= kSaturated || context_.rank.workers == 0) {
-      cause_.advice = {fmt::format(
-          "move the data to storage about {:.1f} times as fast, or read it in fewer, larger "
-          "pieces; {} only if the device can serve more requests at once",
-          needed_speedup(context_.rank), more_workers(context_.rank))};
+      cause_.advice = {
+          fmt::format("check {} for errors, throttling or garbage collection", blame_.subject)};
     } else {
-      cause_.advice = {more_workers(context_.rank) + ", since the device is often idle"};
+      cause_.advice = {"read the data in fewer, larger pieces"};
     }
   }
 
@@ -69,10 +55,7 @@ class StorageExplainer : public ExplainerBase {
             ? "that time is in its daemon, and not in waits for the daemon's TCP connections"
             : "it has no local device, so the time is in its client, its network or its servers");
     say_long_tail();
-    cause_.advice = {fmt::format(
-        "{} to keep more reads in flight, or copy the data to a local disk; show these latencies "
-        "to whoever runs {}",
-        more_workers(context_.rank), blame_.subject)};
+    cause_.advice = {"show these latencies to whoever runs " + blame_.subject};
   }
 
   void rdma() {
@@ -124,8 +107,7 @@ class StorageExplainer : public ExplainerBase {
         format_seconds(disk_.wait_seconds),
         format_seconds(std::max(disk_.wait_seconds - disk_.device_seconds, 0.0)),
         format_seconds(disk_.device_seconds));
-    cause_.advice = raise_limit(limit, needed_speedup(context_.rank));
-    cause_.advice.emplace_back("more workers or a faster disk will not help");
+    cause_.advice = {"raise the limit; a faster disk will not help"};
   }
 
   void slow_write() {
@@ -141,14 +123,9 @@ class StorageExplainer : public ExplainerBase {
     }
     say_device_state();
     say_fabric();
-    cause_.advice = {
-        "save from a background thread or process (torch.distributed.checkpoint.async_save), "
-        "save less often, or save to faster storage"};
-    if (disk_.held_share > 0) {
+    cause_.advice = {"save to faster storage, or save less"};
+    if (disk_.held_share > 0)
       say("the job is at its limit of {}", describe_limit(*disk_.limit, disk_.limit->per_second));
-      for (std::string& line : raise_limit(*disk_.limit, kCheckpointLimitRaise))
-        cause_.advice.push_back(std::move(line));
-    }
     say_split_by_hop();
   }
 
@@ -210,30 +187,15 @@ class StorageExplainer : public ExplainerBase {
     say("of the disks under it, {} is the slowest, at {}", name, format_seconds(seconds));
   }
 
+  // One read may sleep several times, mostly briefly, so the slow sleeps must be really rare.
   bool say_long_tail() {
-    const double typical = ledger_.file_waits.quantile(0.5);
-    const double tail = ledger_.file_waits.quantile(0.99);
-    if (tail <= kLongTail * typical) return false;
+    constexpr double kMost = 0.8;
+    const Histogram reads = value_in(ledger_.reads, blame_.filesystem);
+    const double tail = reads.quantile(0.99);
+    if (tail <= kLongTail * reads.quantile(kMost)) return false;
     say("a few slow reads do the harm: half take under {}, but 1% take {} or more",
-        format_seconds(typical), format_seconds(tail));
+        format_seconds(reads.quantile(0.5)), format_seconds(tail));
     return true;
-  }
-
-  static std::string describe_limit(const IoLimit& limit, std::uint64_t value) {
-    const std::string_view direction = limit.writes ? "write" : "read";
-    return limit.in_bytes
-               ? fmt::format("{}/s of {}s", format_bytes(static_cast<double>(value)), direction)
-               : fmt::format("{} {} IOPS", value, direction);
-  }
-
-  static std::vector<std::string> raise_limit(const IoLimit& limit, double factor) {
-    const std::uint64_t wanted = round_up_estimate(static_cast<double>(limit.per_second) * factor);
-    const std::string key =
-        limit.v2 ? fmt::format("{}{}=", limit.writes ? "w" : "r", limit.in_bytes ? "bps" : "iops")
-                 : "";
-    return {fmt::format("raise the limit to about {}:", describe_limit(limit, wanted)),
-            fmt::format("echo '{} {}{}' > {}", device_numbers(limit.disk), key, wanted,
-                        shell_word(limit.file))};
   }
 
   const Ledger& ledger_;

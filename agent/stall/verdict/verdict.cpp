@@ -5,6 +5,9 @@
 #include "base/maps.h"
 #include "base/numbers.h"
 #include "base/units.h"
+#include "stall/fixes/fixes.h"
+#include "stall/fixes/pauses.h"
+#include "stall/verdict/code.h"
 #include "stall/verdict/explain.h"
 
 namespace whystall {
@@ -22,7 +25,6 @@ constexpr double kWorthSplitting = 2 * kNegligible;
 // Shares of the time watched.
 constexpr double kWorthMentioning = 0.1;  // for a note: as much as a stall needs by default
 constexpr double kDidNotRun = 0.0005;     // not 0, since a hung process still wakes for its timers
-constexpr double kNearlyAlways = 0.9;     // a trainer that waits so much and does not run is hung
 constexpr double kLittleHeadroom = 0.7;  // a disk this busy could not feed a job half as fast again
 
 // A loss within this share of the threshold might fall on its other side in the next window.
@@ -34,20 +36,17 @@ constexpr double kShortWindowSeconds = 1.5;
 // guess.
 constexpr double kMuchGuessed = 0.25;
 
-Blame main_blame(const RankPeriod& rank, Reason reason) {
-  const auto blames = largest_first(rank.losses);
-  return std::ranges::find(blames, reason, [](const auto& entry) { return entry.first.reason; })
-      ->first;
-}
-
 // Largest first, except that the first is the largest reason of the largest cause. A cause that is
-// split among several reasons would otherwise lose to a smaller one.
+// split among several reasons would otherwise lose to a smaller one. A hang that goes on comes
+// before all.
 std::vector<std::pair<Reason, double>> ranked_reasons(const RankPeriod& rank) {
   auto reasons = largest_first(rank.lost_by_reason());
   std::map<std::string_view, double> by_cause;
   for (const auto& [reason, seconds] : reasons) by_cause[info(reason).cause] += seconds;
-  const auto leader = std::ranges::max_element(
-      reasons, {}, [&](const auto& entry) { return by_cause[info(entry.first).cause]; });
+  const auto leader = std::ranges::max_element(reasons, {}, [&](const auto& entry) {
+    return std::pair(rank.hangs && entry.first == rank.last_hang->reason,
+                     by_cause[info(entry.first).cause]);
+  });
   if (leader != reasons.end()) std::rotate(reasons.begin(), leader, leader + 1);
   return reasons;
 }
@@ -56,7 +55,7 @@ std::vector<Cause> rank_causes(const RankPeriod& rank) {
   std::vector<Cause> causes;
   for (const auto& [reason, seconds] : ranked_reasons(rank)) {
     Cause cause{reason, {}, seconds, share(seconds, rank.lost()), {}, {}};
-    if (!causes.empty() && cause.share < kWorthNaming) break;
+    if (!causes.empty() && (cause.share < kWorthNaming || rank.hangs)) break;
     causes.push_back(std::move(cause));
   }
   return causes;
@@ -162,6 +161,13 @@ std::vector<std::string> notes_on(const RankContext& context, bool healthy) {
         context.rank.workers, worker,
         format_percent(share(ledger.stall_by_worker.at(worker), context.rank.stalled()))));
   }
+  if (const auto pauses = find_pauses(context.rank); pauses && !healthy) {
+    notes.push_back(
+        fmt::format("{} of the stall comes in pauses of {}, {}every {:.0f} steps or so; the loader "
+                    "keeps up in between",
+                    format_percent(pauses->share), format_seconds(pauses->seconds),
+                    pauses->start_epochs ? "at each epoch's start, " : "", pauses->steps_apart));
+  }
   if (const double denied = share(ledger.cpu_denied, ledger.observed); denied >= kWorthMentioning) {
     notes.push_back(fmt::format("apart from the stall, the trainer waits for a CPU {} of the time",
                                 format_percent(denied)));
@@ -173,21 +179,24 @@ std::vector<std::string> notes_on(const RankContext& context, bool healthy) {
   return notes;
 }
 
+// A hang is all at the stack of its likeliest culprit.
+void name_code(const RankPeriod& rank, Verdict& verdict) {
+  double lost = 0;
+  for (const TimePart part : kLosses) lost += rank.ledger.of(part);
+  if (!verdict.hang) {
+    verdict.stacks = lost_stacks(rank.ledger.code);
+  } else if (const CodeStack& stack = verdict.hang->threads.at(0).stack; !stack.empty()) {
+    verdict.stacks = {{stack, "hung", verdict.causes[0].seconds}};
+    lost = rank.lost();
+  }
+  verdict.code = code_shares(verdict.stacks, lost);
+}
+
 Verdict idle_verdict() {
   return {.idle = true,
           .causes = {{.subject = {},
                       .evidence = {"the process hardly ran, and no data loader was seen"},
                       .advice = {"select the training process itself, or watch for longer"}}}};
-}
-
-Verdict hung_verdict() {
-  return {
-      .causes = {
-          {.subject = {},
-           .evidence =
-               {"the trainer made no progress, yet its workers wait for neither a CPU nor a file"},
-           .advice = {"look for a deadlock or a hung collective: py-spy dump shows where each "
-                      "process is"}}}};
 }
 
 // If both pass the threshold, their order is in doubt. Checkpoints are few and long, so their share
@@ -210,6 +219,8 @@ Confidence confidence_in(const RankContext& context, const Verdict& verdict, dou
     return is_seen_whole && !doubtful ? Confidence::high : Confidence::medium;
   }
   const Cause& first = verdict.causes[0];
+  if (is_hang(first.reason))
+    return context.rank.last_hang->is_sure ? Confidence::high : Confidence::medium;
   if (first.reason == Reason::unknown || first.share < kLikelyWinner) return Confidence::low;
   if (is_a_guess(context, main_blame(context.rank, first.reason))) {
     if (info(first.reason).hop_basis == HopBasis::round_trip) return Confidence::low;
@@ -239,10 +250,9 @@ bool is_plainly_healthy(const RankPeriod& rank, double threshold) {
 Verdict judge_without_words(const RankPeriod& rank, double threshold) {
   const Ledger& ledger = rank.ledger;
   const double explained = rank.lost() - ledger.of(TimePart::unexplained);
-  if (explained < threshold * ledger.observed && ledger.ran < kDidNotRun * ledger.observed) {
-    if (!rank.has_loader) return idle_verdict();
-    if (ledger.hanging > kNearlyAlways * ledger.observed) return hung_verdict();
-  }
+  if (explained < threshold * ledger.observed && ledger.ran < kDidNotRun * ledger.observed &&
+      !rank.has_loader && !rank.hangs)
+    return idle_verdict();
   if (rank.is_stalled(threshold)) return {.causes = rank_causes(rank)};
   return {.healthy = true};
 }
@@ -250,10 +260,16 @@ Verdict judge_without_words(const RankPeriod& rank, double threshold) {
 Verdict judge(const RankContext& context, double threshold) {
   Verdict verdict = judge_without_words(context.rank, threshold);
   if (!verdict.healthy) {
-    if (verdict.causes[0].seconds <= 0) return verdict;  // idle or hung
+    if (verdict.idle) return verdict;
     for (Cause& cause : verdict.causes)
       explain_cause(context, main_blame(context.rank, cause.reason), cause);
-    verdict.ruled_out = rule_out(context, verdict.causes);
+    if (is_hang(verdict.causes[0].reason)) {
+      verdict.hang = *context.rank.last_hang;
+    } else {
+      verdict.ruled_out = rule_out(context, verdict.causes);
+    }
+    name_code(context.rank, verdict);
+    plan_fixes(context, verdict);
   }
   verdict.notes = notes_on(context, verdict.healthy);
   verdict.confidence = confidence_in(context, verdict, threshold);

@@ -17,7 +17,7 @@ namespace whystall {
 Verdict judge(const RankContext& context, double threshold);
 
 // A cheaper judge(): the same causes, but no confidence, and no evidence or advice unless the rank
-// is idle or hung.
+// is idle.
 Verdict judge_without_words(const RankPeriod& rank, double threshold);
 
 // Whether the rank ran and was not stalled. If this holds for each of several periods, it holds for

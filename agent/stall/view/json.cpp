@@ -1,5 +1,7 @@
 #include "stall/view/json.h"
 
+#include <cmath>
+
 #include "base/maps.h"
 #include "path/view/json.h"
 #include "stall/view/json_parts.h"
@@ -18,6 +20,56 @@ Json spread_json(const std::optional<Spread>& spread) {
   return {{"p50_seconds", number(spread->p50)}, {"p99_seconds", number(spread->p99)}};
 }
 
+Json line_json(const CodeLine& line) {
+  return {
+      {"function", printable(line.function)}, {"file", printable(line.file)}, {"line", line.line}};
+}
+
+Json code_json(const CodeShare& code) {
+  Json entry = line_json(code.at);
+  entry.update({{"share", number(code.share)},
+                {"doing", code.doing},
+                {"from", code.from ? line_json(*code.from) : Json()}});
+  return entry;
+}
+
+Json value_json(const Fix::Value& value) {
+  if (const auto* amount = std::get_if<double>(&value))
+    return *amount == std::round(*amount) ? Json(std::llround(*amount)) : number(*amount);
+  if (const auto* word = std::get_if<std::string_view>(&value)) return *word;
+  return std::holds_alternative<bool>(value) ? Json(std::get<bool>(value)) : Json();
+}
+
+Json fix_json(const Fix& fix) {
+  Json entry{{"setting", fix.setting},      {"from", value_json(fix.from)},
+             {"to", value_json(fix.to)},    {"speedup", figure(fix.speedup)},
+             {"text", printable(fix.text)}, {"command", text_or_null(fix.command)}};
+  if (fix.workers) entry["workers"] = value_json(*fix.workers);
+  return entry;
+}
+
+Json hang_json(const Hang& hang) {
+  const auto threads_json = [](const StuckThreads& threads) -> Json {
+    return {{"role", threads.role},
+            {"pids", threads.pids},
+            {"ranks", threads.ranks},
+            {"is_odd", threads.is_odd},
+            {"waits_for", printable(threads.waits_for)},
+            {"stack", list(threads.stack, line_json)}};
+  };
+  return {{"since_unix_seconds", to_seconds(hang.unix_start)},
+          {"seconds", number(to_seconds(hang.span.length()))},
+          {"is_lower_bound", hang.is_lower_bound},
+          {"threads", list(hang.threads, threads_json)}};
+}
+
+Json with_steps(Json object, const std::optional<StepReport>& steps) {
+  object.update({{"steps", steps ? Json(steps->count) : Json()},
+                 {"step_seconds", steps ? number(steps->seconds) : Json()},
+                 {"step_spread", steps ? spread_json(steps->spread) : Json()}});
+  return object;
+}
+
 Json verdict_json(const Verdict& verdict) {
   const Cause first = verdict.healthy ? Cause{} : verdict.causes.at(0);
   std::vector<std::string> evidence = first.evidence;
@@ -29,20 +81,24 @@ Json verdict_json(const Verdict& verdict) {
           {"evidence", list(evidence, printable)},
           {"ruled_out", list(verdict.ruled_out, printable)},
           {"advice", verdict.healthy ? "nothing to fix" : joined(first.advice)},
+          {"code", list(verdict.code, code_json)},
+          {"fixes", list(verdict.fixes, fix_json)},
+          {"hang", verdict.hang ? hang_json(*verdict.hang) : Json()},
           {"causes", list(verdict.causes, cause_json)}};
 }
 
 Json rank_json(const RankReport& rank) {
-  return {{"pid", rank.pid},
-          {"rank", count_or_null(rank.rank)},
-          {"workers", rank.workers},
-          {"stall_ratio", number(rank.stall_ratio)},
-          {"checkpoint_ratio", number(rank.checkpoint_ratio)},
-          {"loss_ratio", number(rank.loss_ratio)},
-          {"time", time_json(rank.time)},
-          {"gpus", rank.gpus},
-          {"gpu_idle_ratio", figure(rank.gpu_idle_ratio)},
-          {"cuda", rank.cuda ? cuda_json(*rank.cuda) : Json()}};
+  return with_steps({{"pid", rank.pid},
+                     {"rank", count_or_null(rank.rank)},
+                     {"workers", rank.workers},
+                     {"stall_ratio", number(rank.stall_ratio)},
+                     {"checkpoint_ratio", number(rank.checkpoint_ratio)},
+                     {"loss_ratio", number(rank.loss_ratio)},
+                     {"time", time_json(rank.time)},
+                     {"gpus", rank.gpus},
+                     {"gpu_idle_ratio", figure(rank.gpu_idle_ratio)},
+                     {"cuda", rank.cuda ? cuda_json(*rank.cuda) : Json()}},
+                    rank.steps);
 }
 
 Json hops_json(const std::map<Hop, double>& seconds_by_hop) {
@@ -73,7 +129,9 @@ Json baseline_json(const Baseline& before) {
           {"hops", hops_json(before.hops)},
           {"verdict", verdict_json(before.verdict)},
           {"gain_ratio", number(before.loss_before - before.loss_after)},
-          {"speedup", figure(before.speedup)}};
+          {"step_seconds", before.whole.steps ? number(before.whole.steps->seconds) : Json()},
+          {"speedup", figure(before.speedup)},
+          {"speedup_is_measured", before.is_measured}};
 }
 
 Json job_json(const JobReport& job) {
@@ -85,31 +143,32 @@ Json job_json(const JobReport& job) {
     const Spread* spread = find_in(job.spreads, hop);
     spreads[std::string(name_of(hop))] = spread ? spread_json(*spread) : Json();
   }
-  return {
-      {"id", printable(job.identity.id)},
-      {"command", printable(job.command)},
-      {"pids", job.pids},
-      {"observed_seconds", number(job.observed_seconds)},
-      {"stall_ratio", number(job.whole.stall_ratio)},
-      {"checkpoint_ratio", number(job.whole.checkpoint_ratio)},
-      {"loss_ratio", number(job.whole.loss_ratio)},
-      {"time", time_json(job.whole.time)},
-      {"has_stacks", job.has_stacks},
-      {"startup_seconds", figure(job.startup_seconds)},
-      {"cpu_denied_ratio", number(job.cpu_denied_ratio)},
-      {"hops", hops_json(job.hops)},
-      {"unattributed_seconds", number(job.unattributed_seconds)},
-      {"checkpoint_hops", hops_json(job.checkpoint_hops)},
-      {"hop_spreads", spreads},
-      {"most_variable_hop", job.most_variable_hop ? Json(name_of(*job.most_variable_hop)) : Json()},
-      {"gpu_seconds", if_measured(number(job.gpus.measured))},
-      {"gpu_lost_seconds", if_measured(number(job.gpus.all_lost()))},
-      {"gpu_lost_hops", if_measured(gpu_hops_json(job))},
-      {"gpu_other_idle_seconds", if_measured(number(job.gpus.idle_otherwise))},
-      {"verdict", verdict_json(job.verdict)},
-      {"ranks", list(job.ranks, rank_json)},
-      {"spells", list(job.spells, spell_json)},
-      {"baseline", job.baseline ? baseline_json(*job.baseline) : Json()}};
+  return with_steps({{"id", printable(job.identity.id)},
+                     {"command", printable(job.command)},
+                     {"pids", job.pids},
+                     {"observed_seconds", number(job.observed_seconds)},
+                     {"stall_ratio", number(job.whole.stall_ratio)},
+                     {"checkpoint_ratio", number(job.whole.checkpoint_ratio)},
+                     {"loss_ratio", number(job.whole.loss_ratio)},
+                     {"time", time_json(job.whole.time)},
+                     {"has_stacks", job.has_stacks},
+                     {"startup_seconds", figure(job.startup_seconds)},
+                     {"cpu_denied_ratio", number(job.cpu_denied_ratio)},
+                     {"hops", hops_json(job.hops)},
+                     {"unattributed_seconds", number(job.unattributed_seconds)},
+                     {"checkpoint_hops", hops_json(job.checkpoint_hops)},
+                     {"hop_spreads", spreads},
+                     {"most_variable_hop",
+                      job.most_variable_hop ? Json(name_of(*job.most_variable_hop)) : Json()},
+                     {"gpu_seconds", if_measured(number(job.gpus.measured))},
+                     {"gpu_lost_seconds", if_measured(number(job.gpus.all_lost()))},
+                     {"gpu_lost_hops", if_measured(gpu_hops_json(job))},
+                     {"gpu_other_idle_seconds", if_measured(number(job.gpus.idle_otherwise))},
+                     {"verdict", verdict_json(job.verdict)},
+                     {"ranks", list(job.ranks, rank_json)},
+                     {"spells", list(job.spells, spell_json)},
+                     {"baseline", job.baseline ? baseline_json(*job.baseline) : Json()}},
+                    job.whole.steps);
 }
 
 Json device_json(const DeviceReport& device) {

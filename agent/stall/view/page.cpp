@@ -6,12 +6,14 @@
 #include "base/units.h"
 #include "path/view/page.h"
 #include "stall/view/charts.h"
+#include "stall/view/flames.h"
 #include "stall/view/phrases.h"
 
 namespace whystall {
 namespace {
 
 constexpr std::size_t kMostTimelines = 16;  // they are most of a page's size
+constexpr std::size_t kCodeLinesListed = 8;
 
 Html share_bar(std::string_view kind, double fraction) {
   return Html(R"(<svg width="200" height="12"><rect class="ground" width="200" height="12"/>)"
@@ -60,19 +62,24 @@ Html job_section(const JobReport& job, const std::string& when, const Html& time
             "\n",
             badge(state_of(job).word, state_of(job).tone), loss_phrase(job), job.identity.id,
             job.command, job_shape(job), when);
+  body += labelled_lines("Steps", {step_phrase(job)});
+  body += labelled_lines("Code", code_phrases(verdict, kCodeLinesListed));
+  for (const Fix& fix : verdict.fixes)
+    body += labelled_lines(&fix == verdict.fixes.data() ? "Fix" : "Or", fix_phrases(fix));
+  if (verdict.idle) body += labelled_lines("Fix", verdict.causes[0].advice);
+  body += labelled_lines("", {verdict.no_help});
   for (const Cause& cause : verdict.causes) {
     const bool is_first = &cause == verdict.causes.data();
     body += labelled_lines(is_first ? "Cause" : "Also",
                            cause_phrases(cause, verdict.causes.size() > 1));
-    body += labelled_lines(is_first ? "Fix" : "Then", cause.advice);
   }
   body += labelled_lines("Before", baseline_phrases(job));
   body += labelled_lines("GPU", {gpu_phrase(job)});
   body += labelled_lines("Spells", spell_phrases(job));
   body += labelled_lines("Note", verdict.notes);
   body += labelled_lines("Ruled out", {fmt::format("{}", fmt::join(verdict.ruled_out, ", "))});
-  return Html("<section>{}{}{}{}{}</section>\n", body, timeline, time_table(job),
-              verdict.healthy ? Html() : hop_table(job), rank_table(job));
+  return Html("<section>{}{}{}{}{}{}</section>\n", body, flame_graph(verdict), timeline,
+              time_table(job), verdict.healthy ? Html() : hop_table(job), rank_table(job));
 }
 
 Html node_section(const Overview& overview, const std::string& when) {

@@ -14,7 +14,8 @@ std::string json_string(const std::string& text) { return Json(printable(text)).
 std::string microseconds(Nanos time) { return fmt::format("{}.{:03}", time / 1000, time % 1000); }
 
 std::string name_events(const ThreadTrack& track, Tid tid) {
-  constexpr std::array kRoles{"trainer", "trainer's copies", "worker", "relay"};
+  constexpr std::array kRoles{"trainer", "trainer's copies", "code behind the loss", "worker",
+                              "relay"};
   const auto role = static_cast<std::size_t>(track.role);
   const auto event = [&](std::string_view kind, std::string_view key, const std::string& value) {
     return fmt::format(
@@ -59,14 +60,16 @@ std::string PerfettoTrace::events_of(const Moment& moment, const std::vector<Thr
   std::string events = node_events(moment);
   const auto known = std::exchange(named_, {});
   for (const ThreadTrack& track : tracks) {
-    const Tid tid = track.tid | (track.role == ThreadTrack::Role::copies ? kAboveAnyThread : 0);
+    const Tid tid = track.tid | (track.role == ThreadTrack::Role::copies ? kAboveAnyThread
+                                 : track.role == ThreadTrack::Role::code ? kAboveAnyThread / 2
+                                                                         : 0);
     named_.emplace(track.rank_pid, tid);
     if (!known.contains({track.rank_pid, tid})) events += name_events(track, tid);
     for (const TrackPiece& piece : track.pieces) {
       events += fmt::format(
           ",\n"
-          R"({{"ph":"X","name":"{}","pid":{},"tid":{},"ts":{},"dur":{})",
-          piece.name, track.rank_pid, tid, time_of(piece.span.start),
+          R"({{"ph":"X","name":{},"pid":{},"tid":{},"ts":{},"dur":{})",
+          json_string(piece.name), track.rank_pid, tid, time_of(piece.span.start),
           microseconds(piece.span.length()));
       if (!piece.meanwhile.empty())
         events += fmt::format(R"(,"args":{{"meanwhile":"{}"}})", piece.meanwhile);

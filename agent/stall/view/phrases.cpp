@@ -17,11 +17,14 @@ constexpr double kMostOfTheWindow = 0.5;
 constexpr double kWithinNoise = 0.03;
 
 std::string change_phrase(const Baseline& baseline) {
-  const double gain = baseline.loss_before - baseline.loss_after;
+  const double gain =
+      baseline.is_measured ? *baseline.speedup - 1 : baseline.loss_before - baseline.loss_after;
   if (std::abs(gain) < kWithinNoise) return "no clear change";
-  if (!baseline.speedup) return gain > 0 ? "better: it had stood still" : "worse";
-  return fmt::format("{}: {:.2f} times the speed", gain > 0 ? "better" : "worse",
-                     *baseline.speedup);
+  if (!baseline.speedup)
+    return baseline.loss_before > 1 - kWithinNoise ? "better: it had stood still"
+                                                   : "the speeds cannot be compared";
+  return fmt::format("{}: {:.2f} times the {}", gain > 0 ? "better" : "worse", *baseline.speedup,
+                     baseline.is_measured ? "steps a second" : "speed");
 }
 
 }  // namespace
@@ -38,6 +41,7 @@ std::string job_shape(const JobReport& job) {
 
 JobState state_of(const JobReport& job) {
   if (job.verdict.healthy) return {"HEALTHY", Style::Tone::good};
+  if (job.verdict.hang) return {"HUNG", Style::Tone::bad};
   const bool is_mostly_unexplained =
       2 * value_in(job.whole.losses, TimePart::unexplained) > job.whole.loss_ratio;
   if (job.verdict.causes[0].seconds <= 0 || is_mostly_unexplained)
@@ -46,6 +50,16 @@ JobState state_of(const JobReport& job) {
 }
 
 std::string loss_phrase(const JobReport& job) {
+  if (const auto& hang = job.verdict.hang) {
+    return fmt::format("{} for {}{}; {} confidence",
+                       hang->reason == Reason::elsewhere
+                           ? "outside its loader"
+                           : spaced(info(hang->reason).name)
+                                 .insert(3, hang->reason == Reason::in_loader ? "its " : "a "),
+                       hang->is_lower_bound ? "at least " : "",
+                       format_seconds(to_seconds(hang->span.length())),
+                       name_of(job.verdict.confidence));
+  }
   constexpr std::array<std::string_view, kTimeParts.size()> kWords{
       "waiting for data", "saving checkpoints", "in overhead", "", "", "unexplained"};
   std::vector<std::string> losses;
@@ -62,6 +76,31 @@ std::string loss_phrase(const JobReport& job) {
                                : " (" + rank_name(job.worst()) + ", the worst)";
   }
   return fmt::format("{}; {} confidence", loss, name_of(job.verdict.confidence));
+}
+
+std::string step_phrase(const JobReport& job) {
+  if (!job.whole.steps) return {};
+  const double seconds = job.whole.steps->seconds;
+  const std::string text = format_seconds(seconds) + " a step";
+  if (job.verdict.healthy || job.verdict.hang) return text;
+  return fmt::format("{}, of which {} would be needed", text,
+                     format_seconds(seconds * (1 - job.whole.loss_ratio)));
+}
+
+std::vector<std::string> code_phrases(const Verdict& verdict, std::size_t most) {
+  constexpr double kWorthALine = 0.05;
+  std::vector<std::string> lines;
+  for (const CodeShare& code : verdict.code) {
+    if (lines.size() == most || code.share < kWorthALine) break;
+    lines.push_back(
+        fmt::format("{} {} ({})", format_percent(code.share), describe(code), code.doing));
+  }
+  return lines;
+}
+
+std::vector<std::string> fix_phrases(const Fix& fix) {
+  if (fix.command.empty()) return {fix.text};
+  return {fix.text, fix.command};
 }
 
 std::string time_phrase(const TimeShares& time) {
@@ -134,7 +173,8 @@ std::vector<std::string> spell_phrases(const JobReport& job) {
   std::vector<Spell> spells = job.spells;
   double length = 0;
   for (const Spell& spell : spells) length += to_seconds(spell.span.length());
-  if (!job.verdict.healthy && length > kMostOfTheWindow * job.observed_seconds)
+  if (job.verdict.hang ||
+      (!job.verdict.healthy && length > kMostOfTheWindow * job.observed_seconds))
     std::erase_if(spells,
                   [&](const Spell& one) { return one.name() == verdict_word(job.verdict); });
   std::ranges::stable_sort(spells, std::greater{}, &Spell::lost_seconds);
@@ -147,7 +187,10 @@ std::vector<std::string> spell_phrases(const JobReport& job) {
     lines.push_back(fmt::format(
         "lost {} of {} from {} UTC: {}{}", format_seconds(spell.lost_seconds),
         format_seconds(to_seconds(spell.span.length())), format_utc(spell.unix_start, "%T"),
-        spell.name(), spell.subject.empty() ? "" : ", " + spell.subject));
+        spell.name(),
+        spell.reason.empty() && spell.cause != cause_name::unknown ? ", as " + spell.text
+        : spell.subject.empty()                                    ? ""
+                                                                   : ", " + spell.subject));
   }
   return lines;
 }

@@ -25,6 +25,10 @@ struct JobState {
 JobState state_of(const JobReport& job);
 std::string loss_phrase(const JobReport& job);
 // "58% input, 42% compute"
+// "89 ms a step, of which 13 ms would be needed", or nothing.
+std::string step_phrase(const JobReport& job);
+std::vector<std::string> code_phrases(const Verdict& verdict, std::size_t most);
+std::vector<std::string> fix_phrases(const Fix& fix);
 std::string time_phrase(const TimeShares& time);
 // The reason, or where there is none the cause.
 std::string_view verdict_word(const Verdict& verdict);

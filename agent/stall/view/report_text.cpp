@@ -19,12 +19,17 @@ using Tone = Style::Tone;
 constexpr std::size_t kBarCells = 20;
 // The hops of a stall with less of the loss would only draw the eye from the rest.
 constexpr double kWorthDividing = 0.2;
-constexpr std::size_t kMaxRanksShown = 16;  // to fit a screen; --json has them all
+// The answer must fit on one screen. --json has all.
+constexpr std::size_t kCodeLinesShown = 3;
+constexpr std::size_t kFixesShown = 3;
+constexpr std::size_t kMaxRanksShown = 16;
 
 std::string title(const JobReport& job, const Style& style) {
-  return fmt::format("{}  {}  {}  (last {})\n",
+  const std::string steps = step_phrase(job);
+  return fmt::format("{}  {}  {}{}({}, last {})\n",
                      style.paint(printable(job.identity.id), Tone::strong), printable(job.command),
-                     job_shape(job), format_seconds(job.observed_seconds));
+                     steps, steps.empty() ? "" : "  ", job_shape(job),
+                     format_seconds(job.observed_seconds));
 }
 
 std::string headline(const JobReport& job, const Style& style) {
@@ -68,21 +73,24 @@ std::string rank_lines(const JobReport& job, const Style& style) {
 std::string job_text(const JobReport& job, const Style& style) {
   const Verdict& verdict = job.verdict;
   std::string text = title(job, style) + headline(job, style);
-  text += style.labelled("TIME", time_phrase(job.whole.time));
-  if (!verdict.healthy && job.whole.stall_ratio >= kWorthDividing * job.whole.loss_ratio)
-    text += "\n" + hop_lines(job, style) + "\n";
+  text += style.section("CODE", code_phrases(verdict, kCodeLinesShown));
+  for (std::size_t i = 0; i < verdict.fixes.size() && i < kFixesShown; ++i)
+    text += style.section(i == 0 ? "FIX" : "OR", fix_phrases(verdict.fixes[i]));
+  if (verdict.idle) text += style.section("FIX", verdict.causes[0].advice);
+  text += style.section("", {verdict.no_help}) + (verdict.healthy ? "" : "\n");
   for (const Cause& cause : verdict.causes) {
     text += style.section(&cause == verdict.causes.data() ? "CAUSE" : "ALSO",
                           cause_phrases(cause, verdict.causes.size() > 1));
   }
+  text += style.labelled("TIME", time_phrase(job.whole.time));
+  if (!verdict.healthy && !verdict.hang &&
+      job.whole.stall_ratio >= kWorthDividing * job.whole.loss_ratio)
+    text += hop_lines(job, style);
   text += style.section("BEFORE", baseline_phrases(job)) + style.section("GPU", {gpu_phrase(job)}) +
           style.section("SPELLS", spell_phrases(job)) + style.section("NOTE", verdict.notes) +
           rank_lines(job, style);
   if (!verdict.ruled_out.empty()) {
     text += style.labelled("NOT", fmt::format("{}", fmt::join(verdict.ruled_out, ", ")));
-  }
-  for (const Cause& cause : verdict.causes) {
-    text += style.section(&cause == verdict.causes.data() ? "FIX" : "THEN", cause.advice);
   }
   return text;
 }
@@ -103,8 +111,16 @@ std::string report_text(const Report& report, const Style& style) {
   for (const Finding& finding : report.findings) text += style.labelled("NODE", finding.text);
   std::vector<std::string> blind;
   blind.reserve(report.blind_spots.size());
+  std::vector<std::string> absent;
   for (const BlindSpot& spot : report.blind_spots) {
-    blind.push_back(spot.collector + ": " + spot.why);
+    spot.is_of_absent_hardware ? absent.push_back(spot.collector)
+                               : blind.push_back(spot.collector + ": " + spot.why);
+  }
+  if (!absent.empty()) {
+    const bool lacks_gpu =
+        !report.jobs.empty() && std::ranges::count(absent, kGpuCollector.name) > 0;
+    blind.push_back(fmt::format("{}: none here{}", fmt::join(absent, ", "),
+                                lacks_gpu ? ", so the loss is an upper bound on GPU time" : ""));
   }
   return text + style.section("BLIND", blind);
 }

@@ -1,0 +1,221 @@
+#include "stall/track/steps.h"
+
+#include <cmath>
+#include <numeric>
+#include <ranges>
+
+#include "base/maps.h"
+#include "base/numbers.h"
+
+namespace whystall {
+namespace {
+
+constexpr Nanos kShortestStep = 8 * kMillisecond;
+// The loop's own code is a step if it runs for this long between two batches, as in a wait for a
+// GPU.
+constexpr Nanos kRunOfAStep = 5 * kMillisecond;
+
+// With fewer cycles, their counts could have a common divisor by chance.
+constexpr std::uint64_t kFewestSureCycles = 2;
+constexpr std::uint64_t kFewestChanceCycles = 8;
+// A marker's count must leave less than this share of the variance of the cycles' lengths.
+constexpr double kLeftUnexplained = 0.5;
+// A step is one call if one place has this share of the trainer's sleeps.
+constexpr double kNearlyAllSleeps = 0.8;
+
+// These bound memory.
+constexpr std::size_t kMostMarkers = 64;
+constexpr std::size_t kMostVisits = 4096;
+constexpr std::size_t kCyclesForPace = 32;
+
+}  // namespace
+
+void StepCounter::Variance::add(double value) {
+  ++count;
+  sum += value;
+  squares += value * value;
+}
+
+double StepCounter::Variance::value() const {
+  return ratio(squares, count) - std::pow(ratio(sum, count), 2);
+}
+
+void StepCounter::close_cycle(Nanos time) {
+  open_.span.end = time;
+  if (open_.span.start != 0) {
+    ++closed_cycles_;
+    sure_cycles_ += open_.is_sure ? 1 : 0;
+    const double outside = std::log(to_seconds(std::max<Nanos>(time - open_.left_loader, 1)));
+    for (const auto& [place, visits] : open_.visits) {
+      Marker& marker = markers_[place];
+      const std::uint64_t count = visits.count();
+      marker.fewest = marker.cycles++ == 0 ? count : std::min(marker.fewest, count);
+      marker.most = std::max(marker.most, count);
+      marker.divisor = std::gcd(marker.divisor, count);
+      marker.whole.add(outside);
+      marker.each.add(outside - std::log(static_cast<double>(count)));
+    }
+  }
+  cycles_.push_back(std::exchange(open_, {.span = {time, 0}}));
+}
+
+// Code that only makes batches may take turns with the loop's own code within one batch.
+void StepCounter::note_loader(Nanos time, Phase phase, const StackMeaning& stack, bool is_pass) {
+  if (open_.has_step || open_.span.start == 0 ||
+      (phase == Phase::batch && open_.ran_outside >= kRunOfAStep)) {
+    close_cycle(time);
+  }
+  open_.is_sure |= is_pass || open_.last_sighting != 0;
+  open_.starts_epoch |= stack.has(Clue::starts_epoch);
+  open_.last_sighting = time;
+  open_.left_loader = open_.ran_outside = 0;
+  open_.visits.clear();
+}
+
+void StepCounter::note_pass(const Pass& pass, const CodeHistory& code) {
+  const StackMeaning* stack = code.stack_at(pass.place);
+  if (!stack) return;
+  const Phase phase = code.phase_of(*stack);
+  if (is_input(phase)) return note_loader(pass.time, phase, *stack, true);
+  // A file, a server or a log can be met in the middle of a batch.
+  const bool may_be_loading =
+      pass.sleep && !is_channel_wait(*pass.sleep) && pass.sleep != WaitKind::timer;
+  const bool is_training = phase == Phase::compute || phase == Phase::ranks;
+  if (!is_training && (phase != Phase::none || may_be_loading)) return;
+
+  open_.has_step = true;
+  if (open_.left_loader == 0) open_.left_loader = pass.time;
+  if (may_be_loading || (markers_.size() >= kMostMarkers && !markers_.contains(pass.place))) return;
+  Marker& marker = markers_[pass.place];
+  marker.computes = is_training;
+  marker.sleeps += pass.sleep ? 1U : 0U;
+  sleeps_ += pass.sleep ? 1U : 0U;
+  Visits& visits = open_.visits[pass.place];
+  visits.times.push_back(pass.time);
+  if (visits.times.size() <= kMostVisits) return;
+  visits.forgotten += kMostVisits / 2;
+  visits.times.erase(visits.times.begin(), visits.times.begin() + kMostVisits / 2);
+}
+
+void StepCounter::note_run(const RunSample& sample, const CodeHistory& code) {
+  const Phase phase = code.phase_of(*sample.stack);
+  if (is_input(phase)) return note_loader(sample.time, phase, *sample.stack, false);
+  if (phase == Phase::importing || !sample.stack->top) return;
+  // The first sample stands for time that may have been the loader's.
+  open_.ran_outside += open_.left_loader != 0 ? sample.ran : 0;
+  if (open_.left_loader == 0) open_.left_loader = sample.time;
+  open_.has_step |= phase == Phase::compute || phase == Phase::ranks;
+}
+
+void StepCounter::add(const std::vector<Pass>& passes, const CodeHistory& code) {
+  const auto& runs = code.runs_in({read_until_, kAllTime.end});
+  auto run = runs.begin();
+  for (const Pass& pass : passes) {
+    for (; run != runs.end() && run->time < pass.time; ++run) note_run(*run, code);
+    note_pass(pass, code);
+  }
+  for (; run != runs.end(); ++run) note_run(*run, code);
+  if (!runs.empty()) read_until_ = runs.back().time;
+  // The places of a program's start must not keep out those of its loop.
+  if (markers_.size() >= kMostMarkers) {
+    std::erase_if(markers_, [&](const auto& entry) {
+      return 4 * entry.second.cycles < closed_cycles_ && !open_.visits.contains(entry.first);
+    });
+  }
+}
+
+void StepCounter::drop_before(Nanos time) {
+  while (cycles_.size() > kCyclesForPace && cycles_.front().span.end < time) cycles_.pop_front();
+}
+
+std::uint64_t StepCounter::passes_in_step(std::uint32_t place) const {
+  const Marker* marker = find_in(markers_, place);
+  if (!marker) return 0;
+  const bool is_sure = sights_each_batch();
+  if (marker->cycles < (is_sure ? kFewestSureCycles : kFewestChanceCycles)) {
+    const bool is_the_one_call = !is_sure && marker->computes &&
+                                 marker->sleeps >= kFewestChanceCycles &&
+                                 ratio(marker->sleeps, sleeps_) >= kNearlyAllSleeps;
+    return is_the_one_call ? 1 : 0;
+  }
+  if (marker->fewest == marker->most) return marker->fewest;
+  // A loop that polls for its GPU passes more often in a longer step, but never just once.
+  if (is_sure && marker->fewest != marker->divisor) return 0;
+  return marker->each.value() < kLeftUnexplained * marker->whole.value() ? marker->divisor : 0;
+}
+
+// Calls visit(step, its end).
+template <typename Visit>
+void StepCounter::visit_steps(const Cycle& cycle, Visit visit) const {
+  // The marker that most cycles have, since a log is written only now and then.
+  const Visits* visits = nullptr;
+  std::uint64_t in_step = 0;
+  std::pair<std::uint64_t, std::uint64_t> best;
+  for (const auto& [place, its_visits] : cycle.visits) {
+    const std::uint64_t passes = passes_in_step(place);
+    if (passes == 0) continue;
+    const std::pair rank(markers_.at(place).cycles, its_visits.count() / passes);
+    if (visits && rank <= best) continue;
+    best = rank;
+    visits = &its_visits;
+    in_step = passes;
+  }
+
+  Nanos start = cycle.span.start;
+  Step step{0, std::max<Nanos>(cycle.left_loader - start, 0), cycle.starts_epoch};
+  const auto end_step = [&](Nanos end) {
+    step.length = end - start;
+    step.taking = std::min(step.taking, step.length);
+    if (start != 0 && end > start) visit(step, end);
+    step = {};
+    start = end;
+  };
+  if (visits) {
+    if (visits->forgotten > 0) start = 0;
+    // A marker lies somewhere within its step.
+    const Nanos into_step = start != 0 ? visits->times[0] - cycle.last_sighting : 0;
+    for (std::uint64_t i = start != 0 ? in_step : 0; i < visits->times.size(); i += in_step)
+      end_step(visits->times[i] - into_step);
+  }
+  if (cycle.span.end != 0 && cycle.span.start != 0) end_step(cycle.span.end);
+}
+
+bool StepCounter::is_reliable() const {
+  const auto is_marker = [&](const auto& entry) {
+    return passes_in_step(entry.first) != 0 && 2 * entry.second.cycles >= closed_cycles_;
+  };
+  return sights_each_batch() || std::ranges::any_of(markers_, is_marker);
+}
+
+std::optional<StepCounter::Pace> StepCounter::pace() const {
+  if (!is_reliable()) return std::nullopt;
+  Pace pace;
+  Nanos count = 0;
+  const auto add = [&](const Step& step, Nanos) {
+    ++count;
+    pace.mean += step.length;
+    pace.longest = std::max(pace.longest, step.length);
+  };
+  for (const Cycle& cycle : cycles_ | std::views::reverse | std::views::take(kCyclesForPace))
+    visit_steps(cycle, add);
+  visit_steps(open_, add);
+  if (count == 0) return std::nullopt;
+  pace.mean /= count;
+  return pace;
+}
+
+std::optional<std::vector<Step>> StepCounter::ending_in(Span span) const {
+  const auto usual = pace();
+  if (!usual || usual->mean < kShortestStep) return std::nullopt;
+  std::vector<Step> steps;
+  const auto add = [&](const Step& step, Nanos end) {
+    if (end > span.start && end <= span.end) steps.push_back(step);
+  };
+  for (const Cycle& cycle : cycles_) {
+    if (cycle.span.end > span.start && cycle.span.start < span.end) visit_steps(cycle, add);
+  }
+  visit_steps(open_, add);
+  return steps;
+}
+
+}  // namespace whystall

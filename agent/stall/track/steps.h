@@ -1,0 +1,99 @@
+// Counts a trainer's steps from the order of its passes and of its clock's samples.
+//
+// A cycle runs from one sighting of the loader to the next, with signs of a step in between. Mostly
+// that is one step. But taking a batch that is ready may leave no sign, and the cycle then holds
+// several. They are counted by a marker: a place that each step passes equally often, such as the
+// wait for the backward pass. A place is trusted as one if its count explains the cycles' lengths.
+//
+// A loader inside a compiled graph is never sighted. Its steps are known only if each is one call.
+//
+// Limit: passes of one place are told at most every 3 ms, so steps under 8 ms are not counted.
+#pragma once
+
+#include <deque>
+
+#include "stall/track/code_history.h"
+
+namespace whystall {
+
+struct Step {
+  Nanos length = 0;
+  Nanos taking = 0;  // its batch, roughly
+  bool starts_epoch = false;
+};
+
+class StepCounter {
+ public:
+  // Of one frame, once `code` has its samples.
+  void add(const std::vector<Pass>& passes, const CodeHistory& code);
+  void drop_before(Nanos time);
+
+  // Those that end in the span. Absent where they cannot be counted.
+  std::optional<std::vector<Step>> ending_in(Span span) const;
+
+  struct Pace {
+    Nanos mean = 0;
+    Nanos longest = 0;
+  };
+  // Of the last few steps, however long ago they were.
+  std::optional<Pace> pace() const;
+
+ private:
+  struct Visits {
+    std::uint64_t forgotten = 0;  // before those in `times`
+    std::vector<Nanos> times;
+
+    std::uint64_t count() const { return forgotten + times.size(); }
+  };
+
+  struct Cycle {
+    Span span;  // it begins at 0 if no loader was sighted, and ends at 0 while it is open
+    Nanos last_sighting = 0;
+    Nanos left_loader = 0;
+    Nanos ran_outside = 0;
+    bool has_step = false;
+    bool is_sure = false;  // that the loader leaves a sign at each batch
+    bool starts_epoch = false;
+    std::map<std::uint32_t, Visits> visits;
+  };
+
+  struct Variance {
+    double count = 0, sum = 0, squares = 0;
+
+    void add(double value);
+    double value() const;
+  };
+
+  // Over the cycles that passed the place.
+  struct Marker {
+    std::uint64_t cycles = 0;
+    std::uint64_t divisor = 0;  // of all their counts
+    std::uint64_t fewest = 0;
+    std::uint64_t most = 0;
+    Variance whole, each;  // of the logarithm of their time outside the loader, and for each pass
+    std::uint64_t sleeps = 0;  // in any cycle
+    bool computes = false;
+  };
+
+  void note_loader(Nanos time, Phase phase, const StackMeaning& stack, bool is_pass);
+  void note_pass(const Pass& pass, const CodeHistory& code);
+  void note_run(const RunSample& sample, const CodeHistory& code);
+  void close_cycle(Nanos time);
+
+  bool sights_each_batch() const { return 2 * sure_cycles_ > closed_cycles_; }
+  // How often each step passes the place, or 0 if it is no marker.
+  std::uint64_t passes_in_step(std::uint32_t place) const;
+  bool is_reliable() const;
+  template <typename Visit>
+  void visit_steps(const Cycle& cycle, Visit visit) const;
+
+  std::deque<Cycle> cycles_;
+  Cycle open_;
+  std::map<std::uint32_t, Marker> markers_;
+  std::uint64_t closed_cycles_ = 0;
+  std::uint64_t sure_cycles_ = 0;
+  std::uint64_t sleeps_ = 0;
+  Nanos read_until_ = 0;
+};
+
+}  // namespace whystall
