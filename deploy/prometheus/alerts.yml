@@ -34,6 +34,35 @@ groups:
             Run `whystall cluster --job ID --since 30m` for the node and the part of its time, and
             then `whystall diagnose --last 5m` on that node for the code and the fix.
 
+      - alert: WhystallJobHung
+        expr: |
+          max by (workload, instance) (whystall_verdict{cause="hang"}) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.workload }} hangs on {{ $labels.instance }}"
+          runbook: >-
+            Run `whystall diagnose` on that node before you end the job. It says where each rank
+            stands and what it waits for. If several nodes fire, start with the first: the others
+            may only be waiting for it. `whystall incidents` has a recording of how it began.
+
+      - alert: WhystallStepsSlower
+        expr: |  # against a past of 30 minutes or more, with 20 steps or more in each window
+          workload:whystall_steps:rate
+            / (quantile_over_time(0.5, workload:whystall_steps:rate[3h] offset 10m) > 20 / 600)
+            < 0.7 > 0
+            and workload:whystall_steps:rate offset 30m
+            and on (workload) whystall_verdict
+            unless on (workload) whystall_verdict{cause="hang"}
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.workload }} steps at {{ $value | humanizePercentage }} of its usual speed"
+          runbook: >-
+            The job's dashboard shows which part of its time has grown, and so does `whystall
+            incidents` on its nodes. If that part is a loss, run `whystall diagnose` there for the
+            fix. A long validation or a larger batch also fires this.
+
       - alert: WhystallStraggler
         expr: |  # three times the mean of the job's other nodes
           workload_instance:whystall_stall:worst_ratio > 0.1

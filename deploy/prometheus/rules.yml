@@ -32,6 +32,9 @@ groups:
             / (sum by (workload, instance) (rate(whystall_trainer_seconds_total[30m])) > 0)
       - record: workload:whystall_ranks:count
         expr: sum by (workload) (rate(whystall_trainer_seconds_total[2m]))
+      # Each node counts the same steps. The window is long, since a step can take many seconds.
+      - record: workload:whystall_steps:rate
+        expr: max by (workload) (rate(whystall_steps_total[10m]))
       - record: workload_hop:whystall_stall:ratio
         expr: |
           sum by (workload, hop) (rate(whystall_stall_seconds_total[2m]))

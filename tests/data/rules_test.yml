@@ -378,3 +378,84 @@ tests:
             value: 1
           - labels: 'ALERTS{alertstate="firing", alertname="WhystallPeerUnreachable", severity="warning", instance="n1", peer="p"}'
             value: 1
+
+  - name: a hang fires after a minute, and one that passes does not
+    interval: 1m
+    input_series:
+      - series: 'whystall_verdict{workload="hung", instance="n0", cause="healthy"}'
+        values: 1 1 1 stale
+      - series: 'whystall_verdict{workload="hung", instance="n0", cause="hang", reason="in_loader"}'
+        values: _ _ _ 1x9
+      - series: 'whystall_verdict{workload="hung", instance="n1", cause="healthy"}'
+        values: 1x12
+      - series: 'whystall_verdict{workload="brief", instance="n0", cause="hang", reason="in_loader"}'
+        values: _ _ _ 1 stale
+    promql_expr_test:
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 3m
+        exp_samples: []
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 4m
+        exp_samples:
+          - labels: 'ALERTS{alertstate="firing", alertname="WhystallJobHung", severity="critical", workload="hung", instance="n0"}'
+            value: 1
+
+  - name: steps that have halved, on two nodes
+    interval: 1m
+    input_series:
+      - series: 'whystall_steps_total{workload="a", instance="n0"}'
+        values: 0+600x60 36300+300x30
+      - series: 'whystall_verdict{workload="a", instance="n0", cause="healthy"}'
+        values: 1x90
+      - series: 'whystall_steps_total{workload="a", instance="n1"}'
+        values: 0+600x60 36300+300x30
+      - series: 'whystall_verdict{workload="a", instance="n1", cause="healthy"}'
+        values: 1x90
+    promql_expr_test:
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 70m
+        exp_samples: []
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 85m
+        exp_samples:
+          - labels: 'ALERTS{alertstate="firing", alertname="WhystallStepsSlower", severity="warning", workload="a"}'
+            value: 1
+
+  - name: steps are not called slower for a small change, a pause, a short or sparse past, an end or a hang
+    interval: 1m
+    input_series:
+      - series: 'whystall_steps_total{workload="little", instance="n0"}'
+        values: 0+600x60 36500+500x30
+      - series: 'whystall_verdict{workload="little", instance="n0", cause="healthy"}'
+        values: 1x90
+      - series: 'whystall_steps_total{workload="pause", instance="n0"}'
+        values: 0+600x60 36000x7 36600+600x22
+      - series: 'whystall_verdict{workload="pause", instance="n0", cause="healthy"}'
+        values: 1x90
+      - series: 'whystall_steps_total{workload="young", instance="n0"}'
+        values: _x48 0+600x12 7300+100x30
+      - series: 'whystall_verdict{workload="young", instance="n0", cause="healthy"}'
+        values: _x48 1x42
+      - series: 'whystall_steps_total{workload="sparse", instance="n0"}'
+        values: 0+1x60 60x7 61x7 62x7 63x7
+      - series: 'whystall_verdict{workload="sparse", instance="n0", cause="healthy"}'
+        values: 1x90
+      - series: 'whystall_steps_total{workload="ended", instance="n0"}'
+        values: 0+600x60 36300+300x18 41700x10
+      - series: 'whystall_verdict{workload="ended", instance="n0", cause="healthy"}'
+        values: 1x79 stale
+      - series: 'whystall_steps_total{workload="hung", instance="n0"}'
+        values: 0+600x60 36300+300x18 41700x10
+      - series: 'whystall_verdict{workload="hung", instance="n0", cause="healthy"}'
+        values: 1x79 stale
+      - series: 'whystall_verdict{workload="hung", instance="n0", cause="hang", reason="in_loader"}'
+        values: _x80 1x10
+    promql_expr_test:
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 78m
+        exp_samples: []
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 85m
+        exp_samples:
+          - labels: 'ALERTS{alertstate="firing", alertname="WhystallJobHung", severity="critical", workload="hung", instance="n0"}'
+            value: 1
