@@ -91,16 +91,25 @@ FIELDS(Pass, 3, Stored<&T::time>, Stored<&T::place>, Stored<&T::sleep>)
 
 // What a sleeping thread's system call waits for.
 struct Blocker {
-  enum class Kind : std::uint8_t { other, lock, file_lock, full_pipe, empty_pipe, child, clock };
+  enum class Kind : std::uint8_t {
+    other,
+    lock,
+    file_lock,
+    full_pipe,
+    empty_pipe,
+    child,
+    clock,
+    stopped
+  };
 
   Kind kind = Kind::other;
-  std::string object;                  // the path of a file, or a pipe's name in /proc
+  std::string object;                  // the lock's file, or the pipe's name
   std::map<Pid, std::string> holders;  // of the lock or of the pipe's other end, with their names
   std::optional<Nanos> time_out;       // absent if it waits for ever, and 0 if that is not known
 };
 FIELDS(Blocker, 4, Stored<&T::kind>, Stored<&T::object>, Stored<&T::holders>, Stored<&T::time_out>)
 
-constexpr bool is_known(Blocker::Kind kind) { return kind <= Blocker::Kind::clock; }
+constexpr bool is_known(Blocker::Kind kind) { return kind <= Blocker::Kind::stopped; }
 
 // What a standing thread was found to wait for. Its stack is the sample of the same time.
 struct Inspection {

@@ -127,7 +127,7 @@ class BlockerFinder {
     struct statx own {};
     if (::statx(AT_FDCWD, its_link().c_str(), AT_STATX_DONT_SYNC, STATX_TYPE, &own) != 0 ||
         !S_ISFIFO(own.stx_mode)) {
-      return {.object = blocker.object};
+      return {};
     }
     struct stat status {};
     const mode_t other_end = kind == Blocker::Kind::full_pipe ? S_IRUSR : S_IWUSR;
@@ -190,6 +190,10 @@ std::set<Pid> holders_of_awaited_locks(std::string_view text, Pid waiter) {
 
 std::optional<Blocker> find_blocker(const HostDirectories& directories, const ProcessMemory& memory,
                                     Pid pid, Tid tid) {
+  const std::string stat =
+      read_or_empty(directories.of_process(pid, fmt::format("task/{}/stat", tid)));
+  const std::string_view state = std::string_view(stat).substr(stat.rfind(')') + 1);
+  if (state.starts_with(" T") || state.starts_with(" t")) return Blocker{Blocker::Kind::stopped};
   const auto call = parse_system_call(
       read_or_empty(directories.of_process(pid, fmt::format("task/{}/syscall", tid))));
   if (!call) return std::nullopt;

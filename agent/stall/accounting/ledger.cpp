@@ -129,7 +129,7 @@ Ledger& Ledger::operator+=(const Ledger& other) {
   ran_for_input += other.ran_for_input;
   cpu_denied += other.cpu_denied;
   if (other.steps) (steps ? *steps : steps.emplace()) += *other.steps;
-  code.add(other.code);
+  for (const auto& [part, profile] : other.code) code[part].add(profile);
   lost_to_thread = other.lost_to_thread;
   add_all(input_by_clues, other.input_by_clues);
   loading_itself += other.loading_itself;

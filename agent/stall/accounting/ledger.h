@@ -118,7 +118,7 @@ struct Ledger : TimeSplit {
   std::map<Pid, double> outsiders;             // that its waits led to or through
   std::map<std::uint32_t, std::string> names;  // of the activities' owners
   std::optional<StepTimes> steps;
-  CodeProfile code;
+  std::map<TimePart, CodeProfile> code;
   std::map<Tid, double> lost_to_thread;    // in the latest tick
   std::map<Clues, double> input_by_clues;  // of the trainer's own stack
   double loading_itself = 0;               // of its stall, the time that is no other thread's

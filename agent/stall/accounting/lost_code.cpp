@@ -94,8 +94,8 @@ void LostCode::finish(const RunningTime& running, Ledger& ledger) const {
     for (const RunSample* sample : samples) sampled += sample->ran;
     for (const RunSample* sample : samples) {
       const double its_seconds = seconds * ratio(sample->ran, sampled);
-      ledger.code.add(sample->stack->top, sample->collects_garbage ? State::garbage : State::cpu,
-                      its_seconds);
+      ledger.code[part].add(sample->stack->top,
+                            sample->collects_garbage ? State::garbage : State::cpu, its_seconds);
       if (part == TimePart::input && sample->stack->top)
         ledger.input_by_clues[sample->stack->top->clues] += its_seconds;
     }
@@ -113,7 +113,7 @@ void LostCode::finish(const RunningTime& running, Ledger& ledger) const {
       const auto [entry, is_new] = behind.try_emplace(key);
       if (is_new) entry->second = profile_behind(key);
       if (const double total = entry->second.total(); total > 0) {
-        ledger.code.add(entry->second, seconds / total);
+        ledger.code[spot.part].add(entry->second, seconds / total);
         continue;
       }
       // Its own stacks are still to come, and would be outweighed by the trainer's.
@@ -122,7 +122,7 @@ void LostCode::finish(const RunningTime& running, Ledger& ledger) const {
           (thread->code.is_python() || thread->latest.name == kWorkerName))
         continue;
     }
-    ledger.code.add(
+    ledger.code[spot.part].add(
         waiting, is_running(spot.state) && spot.state != State::startup ? State::cpu : spot.state,
         seconds);
   }

@@ -128,6 +128,8 @@ TimePart Purposes::part_of_socket(std::optional<Phase> phase, const Wait& wait,
 TimePart Purposes::part_of_stranger(std::optional<Phase> phase, const Wait& wait,
                                     const Lead& lead) const {
   const Thread* waker = find_in(tasks_.threads, wait.waker());
+  // Nobody need ever have answered a wait for room in a pipe.
+  if (!waker && wait.has(Mark::sends) && !rank_.in_lockstep) return TimePart::overhead;
   if (waker && waker->latest.pid == rank_.pid && !waker->code.is_python()) {
     // Most likely a pool that computes. With no stacks and no loader, it could be the loader.
     return phase || has_loader_ ? TimePart::compute : TimePart::unexplained;

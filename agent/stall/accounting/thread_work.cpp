@@ -77,8 +77,7 @@ bool ThreadWork::takes_turns(const Thread& thread, const Wait& wait,
   const CallSite* site = thread.sites.find(wait);
   const Tid tid = wait.waker() != 0 || !site ? wait.waker() : site->last_waker;
   const Thread* waker = find_in(tracker_.tasks().threads, tid);
-  return waker && rank_.worker_of.contains(tid) && waker->code.entry() == thread.code.entry() &&
-         waker->woken_by.contains(thread.latest.tid);
+  return waker && rank_.worker_of.contains(tid) && waker->code.entry() == thread.code.entry();
 }
 
 std::optional<Activity> ThreadWork::special_activity(const Slice& slice, const Wait& wait) const {
@@ -91,10 +90,11 @@ std::optional<Activity> ThreadWork::special_activity(const Slice& slice, const W
   if (stack && stack->has(Clue::looks_up_name)) return Activity{State::name_lookup};
   if (stack && (naps ? stack->has(Clue::polls_lock) : takes_turns(thread, wait, *stack)))
     return Activity{State::lock};
-  // Outside its loader, a trainer's sleep may be its step.
-  const bool may_back_off =
-      naps && (slice.tid != rank_.trainer || (stack && is_input(thread.code.phase_of(*stack))));
-  if (may_back_off && backs_off(thread.refusals, slice))
+  // A runtime's own threads also sleep between short exchanges, and a trainer sleeps in its step.
+  const bool loads =
+      rank_.worker_of.contains(slice.tid) || (stack && is_input(thread.code.phase_of(*stack)));
+  if (naps && loads && backs_off(thread.refusals, slice) &&
+      !value_in(tracker_.tasks().traffic, thread.refusals.peer).may_be_chatter())
     return Activity{.state = State::backoff, .peer = thread.refusals.peer};
   return std::nullopt;
 }

@@ -86,8 +86,10 @@ void add_tracks(const Tracker& tracker, const Job& job, Period& tick) {
     // Likewise its code.
     Pieces code;
     room = tick.span;
-    const double lost = period->ledger.code.total();
-    for (const CodeShare& one : code_shares(lost_stacks(period->ledger.code), lost))
+    CodeProfile profile;
+    for (const auto& [part, its_code] : period->ledger.code) profile.add(its_code);
+    const double lost = profile.total();
+    for (const CodeShare& one : code_shares(lost_stacks(profile), lost))
       lay(code, room, one.share * lost, describe(one), one.doing);
     if (!code.empty()) add(rank.trainer, Role::code, std::move(code));
 

@@ -18,6 +18,7 @@ constexpr double kMemoryRaise = 2;
 // A checkpoint has no rate that it must keep up with, so its limit gets a raise that is clearly
 // felt.
 constexpr double kCheckpointLimitRaise = 4;
+constexpr double kSaturated = 0.8;
 // More would put too much work at risk.
 constexpr std::size_t kRarestCheckpoints = 4;
 
@@ -121,7 +122,8 @@ class CauseRemedies {
           std::string_view("local"),
           {},
           blame_.disk != 0 ? "move the data to a faster disk" : "copy the data to a local disk"});
-    remedies_.back().takes_effort = true;
+    // More workers may not help a disk that is never idle, so there the sure fix is kept.
+    remedies_.back().takes_effort = weigh_disk(context_, blame_.disk, false).busy < kSaturated;
     advise({});
   }
 
@@ -177,13 +179,12 @@ class CauseRemedies {
             fmt::format("raise the memory limit to {}{} MiB, so that the data stays cached",
                         nearly_fits(group) ? "" : "at least ", wanted),
             fmt::format("echo '{}M' > {}", wanted, shell_word(group.file))};
-    if (!nearly_fits(group)) {
-      advise(std::move(fix));
-      return advise({});
-    }
     for (const Reason reason : {Reason::slow_device, Reason::slow_filesystem})
       cured_ = forecast_.without(cured_, reason);
     cure(std::move(fix));
+    if (!nearly_fits(group))
+      remedies_.back().after =
+          "that holds only if the data then fits, or else it needs faster storage";
   }
 
   void offer_saving(Fix fix, double seconds, bool takes_effort) {

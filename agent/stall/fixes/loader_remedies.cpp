@@ -43,6 +43,7 @@ class LoaderRemedies {
          !(is_rays && reason == Reason::cpu_bound)) ||
         2 * context_.rank.stalled() < cause_.seconds)
       return;
+    if (forecast_.pauses() && forecast_.pauses()->start_epochs) return add_endless_epoch();
     if (straggler(context_.rank) != 0 && !forecast_.pauses()) return add_any_order();
     if (!forecast_.fits()) return add_unmeasured_workers();
     if (!present_.sizes.empty()) add_prefetch();
@@ -153,7 +154,7 @@ class LoaderRemedies {
            {},
            name.empty() ? fmt::format("let each worker run {} batches ahead", to)
                         : fmt::format("set {} to {}", name, to)},
-          changed, cpus_);
+          changed, cpus_, "that is if it is still at its default of 2");
   }
 
   void add_persistence() {
@@ -165,6 +166,16 @@ class LoaderRemedies {
     if (!forecast_.fits() || present_.epoch == 0)
       return remedies_.push_back({std::move(fix), cause_.reason});
     offer(std::move(fix), forecast_.without(present_, Reason::worker_startup), cpus_);
+  }
+
+  // Every worker has that work to do before its first batch, and none can do it ahead.
+  void add_endless_epoch() {
+    remedies_.push_back(
+        {{.setting = "epoch_length",
+          .speedup = forecast_.speedup_by_saving(cause_.seconds * forecast_.pauses()->share),
+          .text =
+              "let the dataset run on from one epoch into the next, so that its buffers stay full"},
+         cause_.reason});
   }
 
   // Each worker then makes batches at its own pace.

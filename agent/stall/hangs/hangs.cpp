@@ -11,11 +11,10 @@ constexpr Nanos kPatienceWithOtherNodes = 300 * kSecond;
 
 bool has_ranks_elsewhere(const TaskTable& tasks, const Job& job, std::size_t here) {
   const auto& environment = tasks.processes.at(job.ranks[0].pid).facts.environment;
-  for (const char* name : {"WORLD_SIZE", "OMPI_COMM_WORLD_SIZE"}) {
-    if (const auto size = parse_number<std::size_t>(value_in(environment, name)))
-      return *size > here;
-  }
-  return here == 1;
+  std::size_t most = 0;
+  for (const char* name : {"WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_NTASKS"})
+    most = std::max(most, parse_number<std::size_t>(value_in(environment, name)).value_or(0));
+  return most > here || here == 1;
 }
 
 std::optional<Hang> find_hang(const Tracker& tracker, const Job& job, const Period& latest) {
@@ -31,7 +30,7 @@ std::optional<Hang> find_hang(const Tracker& tracker, const Job& job, const Peri
   const auto awaits_ranks = [](const Standing& one) { return one.place == Reason::in_collective; };
   const auto is_culprit = [&](const Standing& one) {
     return is_overdue(one) && !awaits_ranks(one) &&
-           (!one.may_be_a_step || std::ranges::any_of(standing, awaits_ranks));
+           (!one.may_be_meant || std::ranges::any_of(standing, awaits_ranks));
   };
   auto culprit = std::ranges::find_if(standing, is_culprit);
   if (culprit == standing.end()) {

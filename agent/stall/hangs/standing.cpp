@@ -93,6 +93,7 @@ class StandingJudge {
   }
 
   Reason place() const {
+    if (is_blocked_on(Blocker::Kind::stopped)) return Reason::elsewhere;
     if (is_input(phase_)) return Reason::in_loader;
     if (phase_ == Phase::checkpoint) return Reason::in_checkpoint;
     if (phase_ == Phase::ranks) return Reason::in_collective;
@@ -145,6 +146,8 @@ class StandingJudge {
   }
 
   bool weigh_own_wait() {
+    // A job that is suspended as a whole is meant to stand.
+    if (is_blocked_on(Blocker::Kind::stopped)) return standing_.may_be_meant = true;
     if (has_a_known_holder()) return true;
     // A notebook or an actor that waits to be given work is in none of the user's code.
     if (stack_ && phase_ == Phase::none && !has_users_frame(*stack_)) return false;
@@ -153,14 +156,14 @@ class StandingJudge {
       if (is_blocked_on(Blocker::Kind::clock)) return true;
       if (process_.has_cuda_context && !(stack_ && stack_->ends_in_queue()))
         wait_at_least(kLongPatience);
-      standing_.may_be_a_step = !is_lost();
+      standing_.may_be_meant = !is_lost();
       return phase_ != Phase::compute;
     }
     const Slice* sleep = trainer_.timeline.present_sleep();
     const bool waits_again =
         !sleep ||
         sleep->start > std::max(standing_.since, trainer_.watched_since) + kBeforeInspection;
-    standing_.may_be_a_step = !is_lost();
+    standing_.may_be_meant = !is_lost();
     allow_for_naps();
     return waits_again;
   }

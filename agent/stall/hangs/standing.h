@@ -16,7 +16,8 @@ struct Standing {
   Nanos since = 0;
   bool is_lower_bound = false;
   Nanos patience = 0;
-  bool may_be_a_step = false;  // so it counts only if other ranks wait for it
+  bool may_be_meant =
+      false;  // as a step or a suspension, so it counts only if other ranks wait for it
 };
 
 // Absent if the rank moves or works. `latest` is the last tick.

@@ -53,22 +53,25 @@ WaitFinding finding_of(const Thread& thread, const Blocker* blocker) {
               "end the process that holds the lock, or give this job a file of its own",
               blocker->object};
     case Kind::full_pipe:
-      return {fmt::format("room in the full pipe {}{}", blocker->object,
+      return {fmt::format("room in a full pipe ({}){}", blocker->object,
                           holders_of(*blocker, "whose reading end is held by")),
               Suspicion::held, "have the pipe read, or send that output to a file",
               blocker->object};
     case Kind::empty_pipe:
-      return {fmt::format("data from the pipe {}{}", blocker->object,
+      return {fmt::format("data from a pipe ({}){}", blocker->object,
                           holders_of(*blocker, "whose writing end is held by"))};
     case Kind::child:
       return {"a child process to end"};
     case Kind::clock:
       if (!is_endless(*blocker)) return {"the clock, again and again"};
       return {"the clock, for minutes or more", Suspicion::endless, "remove or shorten that sleep"};
+    case Kind::stopped:
+      return {"SIGCONT, since it is stopped", Suspicion::held,
+              "continue that process with kill -CONT, or end its debugger"};
     case Kind::other:
       break;
   }
-  return {blocker->object.empty() ? "a pipe or a socket" : blocker->object};
+  return {"a pipe, a socket or a terminal"};
 }
 
 std::string_view advice_for(Reason reason) {

@@ -40,12 +40,13 @@ double StepCounter::Variance::value() const {
   return ratio(squares, count) - std::pow(ratio(sum, count), 2);
 }
 
-void StepCounter::close_cycle(Nanos time) {
-  open_.span.end = time;
+void StepCounter::close_cycle() {
+  open_.span.end = left_loader_;
   if (open_.span.start != 0) {
     ++closed_cycles_;
     sure_cycles_ += open_.is_sure ? 1 : 0;
-    const double outside = std::log(to_seconds(std::max<Nanos>(time - open_.left_loader, 1)));
+    const double outside =
+        std::log(to_seconds(std::max<Nanos>(open_.entered_loader - open_.span.start, 1)));
     for (const auto& [place, visits] : open_.visits) {
       Marker& marker = markers_[place];
       const std::uint64_t count = visits.count();
@@ -56,20 +57,22 @@ void StepCounter::close_cycle(Nanos time) {
       marker.each.add(outside - std::log(static_cast<double>(count)));
     }
   }
-  cycles_.push_back(std::exchange(open_, {.span = {time, 0}}));
+  cycles_.push_back(std::exchange(open_, {.span = {left_loader_, 0}}));
 }
 
 // Code that only makes batches may take turns with the loop's own code within one batch.
 void StepCounter::note_loader(Nanos time, Phase phase, const StackMeaning& stack, bool is_pass) {
-  if (open_.has_step || open_.span.start == 0 ||
-      (phase == Phase::batch && open_.ran_outside >= kRunOfAStep)) {
-    close_cycle(time);
-  }
-  open_.is_sure |= is_pass || open_.last_sighting != 0;
+  if (open_.entered_loader != 0 && phase == Phase::batch && ran_outside_ >= kRunOfAStep)
+    close_cycle();
+  open_.is_sure |= is_pass || open_.entered_loader != 0;
   open_.starts_epoch |= stack.has(Clue::starts_epoch);
-  open_.last_sighting = time;
-  open_.left_loader = open_.ran_outside = 0;
-  open_.visits.clear();
+  if (open_.entered_loader == 0) open_.entered_loader = time;
+  left_loader_ = ran_outside_ = 0;
+}
+
+void StepCounter::note_outside(Nanos time, bool is_step) {
+  if (left_loader_ == 0) left_loader_ = time;
+  if (is_step && open_.entered_loader != 0) close_cycle();
 }
 
 void StepCounter::note_pass(const Pass& pass, const CodeHistory& code) {
@@ -83,8 +86,7 @@ void StepCounter::note_pass(const Pass& pass, const CodeHistory& code) {
   const bool is_training = phase == Phase::compute || phase == Phase::ranks;
   if (!is_training && (phase != Phase::none || may_be_loading)) return;
 
-  open_.has_step = true;
-  if (open_.left_loader == 0) open_.left_loader = pass.time;
+  note_outside(pass.time, true);
   if (may_be_loading || (markers_.size() >= kMostMarkers && !markers_.contains(pass.place))) return;
   Marker& marker = markers_[pass.place];
   marker.computes = is_training;
@@ -102,9 +104,8 @@ void StepCounter::note_run(const RunSample& sample, const CodeHistory& code) {
   if (is_input(phase)) return note_loader(sample.time, phase, *sample.stack, false);
   if (phase == Phase::importing || !sample.stack->top) return;
   // The first sample stands for time that may have been the loader's.
-  open_.ran_outside += open_.left_loader != 0 ? sample.ran : 0;
-  if (open_.left_loader == 0) open_.left_loader = sample.time;
-  open_.has_step |= phase == Phase::compute || phase == Phase::ranks;
+  ran_outside_ += left_loader_ != 0 ? sample.ran : 0;
+  note_outside(sample.time, phase == Phase::compute || phase == Phase::ranks);
 }
 
 void StepCounter::add(const std::vector<Pass>& passes, const CodeHistory& code) {
@@ -162,22 +163,21 @@ void StepCounter::visit_steps(const Cycle& cycle, Visit visit) const {
   }
 
   Nanos start = cycle.span.start;
-  Step step{0, std::max<Nanos>(cycle.left_loader - start, 0), cycle.starts_epoch};
-  const auto end_step = [&](Nanos end) {
+  const auto end_step = [&](Nanos end, Step step = {}) {
     step.length = end - start;
     step.taking = std::min(step.taking, step.length);
     if (start != 0 && end > start) visit(step, end);
-    step = {};
     start = end;
   };
   if (visits) {
     if (visits->forgotten > 0) start = 0;
     // A marker lies somewhere within its step.
-    const Nanos into_step = start != 0 ? visits->times[0] - cycle.last_sighting : 0;
+    const Nanos into_step = start != 0 ? visits->times[0] - start : 0;
     for (std::uint64_t i = start != 0 ? in_step : 0; i < visits->times.size(); i += in_step)
       end_step(visits->times[i] - into_step);
   }
-  if (cycle.span.end != 0 && cycle.span.start != 0) end_step(cycle.span.end);
+  if (cycle.span.end != 0)
+    end_step(cycle.span.end, {0, cycle.span.end - cycle.entered_loader, cycle.starts_epoch});
 }
 
 bool StepCounter::is_reliable() const {

@@ -1,9 +1,10 @@
 // Counts a trainer's steps from the order of its passes and of its clock's samples.
 //
-// A cycle runs from one sighting of the loader to the next, with signs of a step in between. Mostly
-// that is one step. But taking a batch that is ready may leave no sign, and the cycle then holds
-// several. They are counted by a marker: a place that each step passes equally often, such as the
-// wait for the backward pass. A place is trusted as one if its count explains the cycles' lengths.
+// A cycle runs from one batch's arrival to the next: signs of a step, and then sightings of the
+// loader. Mostly that is one step. But taking a batch that is ready may leave no sign, and the
+// cycle then holds several. They are counted by a marker: a place that each step passes equally
+// often, such as the wait for the backward pass. A place is trusted as one if its count explains
+// the cycles' lengths.
 //
 // A loader inside a compiled graph is never sighted. Its steps are known only if each is one call.
 //
@@ -47,11 +48,8 @@ class StepCounter {
   };
 
   struct Cycle {
-    Span span;  // it begins at 0 if no loader was sighted, and ends at 0 while it is open
-    Nanos last_sighting = 0;
-    Nanos left_loader = 0;
-    Nanos ran_outside = 0;
-    bool has_step = false;
+    Span span;  // it begins at 0 if no loader was sighted before, and ends at 0 while it is open
+    Nanos entered_loader = 0;
     bool is_sure = false;  // that the loader leaves a sign at each batch
     bool starts_epoch = false;
     std::map<std::uint32_t, Visits> visits;
@@ -78,7 +76,8 @@ class StepCounter {
   void note_loader(Nanos time, Phase phase, const StackMeaning& stack, bool is_pass);
   void note_pass(const Pass& pass, const CodeHistory& code);
   void note_run(const RunSample& sample, const CodeHistory& code);
-  void close_cycle(Nanos time);
+  void note_outside(Nanos time, bool is_step);
+  void close_cycle();
 
   bool sights_each_batch() const { return 2 * sure_cycles_ > closed_cycles_; }
   // How often each step passes the place, or 0 if it is no marker.
@@ -89,6 +88,8 @@ class StepCounter {
 
   std::deque<Cycle> cycles_;
   Cycle open_;
+  Nanos left_loader_ = 0;  // since its last sighting
+  Nanos ran_outside_ = 0;
   std::map<std::uint32_t, Marker> markers_;
   std::uint64_t closed_cycles_ = 0;
   std::uint64_t sure_cycles_ = 0;

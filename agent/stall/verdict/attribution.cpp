@@ -12,9 +12,6 @@ namespace {
 // share of the stuck ones.
 constexpr double kStillServing = 0.25;
 
-// A mask is at fault if it keeps the workers from this many idle CPUs.
-constexpr double kIdleBeyondMask = 0.5;
-
 class Attributor {
  public:
   explicit Attributor(const RankContext& context)
@@ -153,8 +150,9 @@ class Attributor {
 
   Reason reason_to_run(const Activity& activity) const {
     if (activity.hands_off) return Reason::hand_off;
-    return cpu_.is_oversubscribed && activity.owner == 0 ? Reason::oversubscription
-                                                         : Reason::cpu_bound;
+    if (activity.owner != 0) return Reason::cpu_bound;
+    if (cpu_.is_confined) return Reason::cpu_affinity;
+    return cpu_.is_oversubscribed ? Reason::oversubscription : Reason::cpu_bound;
   }
 
   void divide(const Activity& activity, double seconds) {
@@ -170,9 +168,7 @@ class Attributor {
             charge(Reason::cpu_quota, cpu_.quota_cgroup, activity, seconds * cpu_.quota_share);
         const double rivals =
             charge(Reason::cpu_contention, {}, activity, seconds * cpu_.contention_share);
-        const bool is_confined = cpu_.idle_beyond_mask >= kIdleBeyondMask && activity.owner == 0;
-        charge(is_confined ? Reason::cpu_affinity : reason_to_run(activity), owner_of(activity),
-               activity, seconds - quota - rivals);
+        charge(reason_to_run(activity), owner_of(activity), activity, seconds - quota - rivals);
         break;
       }
       case State::cpu:

@@ -193,6 +193,10 @@ CpuEvidence weigh_cpu(const RankContext& context) {
     evidence.idle_beyond_mask +=
         1 - share(to_seconds(value_in(node.cpu_busy, cpu)), context.period.seconds);
   }
+  constexpr double kSome = 0.5;
+  evidence.is_confined =
+      evidence.idle_beyond_mask >= kSome && total_in_state(ledger.work, State::cpu_wait) >=
+                                                kSome * total_in_state(ledger.work, State::cpu);
   // A pool that is a little too large costs little.
   constexpr std::size_t kSmallestPool = 3;
   evidence.is_oversubscribed =

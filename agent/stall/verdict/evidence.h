@@ -53,6 +53,7 @@ struct CpuEvidence {
   double own_cores = 0;
   double idle_cores = 0;
   double idle_beyond_mask = 0;  // of the CPUs that only its workers may not use
+  bool is_confined = false;     // they queue for a CPU while some of those are idle
   bool is_oversubscribed = false;
 
   // Shares of the waits for a CPU. In the rest, the job's threads queue behind each other.

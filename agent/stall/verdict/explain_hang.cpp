@@ -34,7 +34,8 @@ void explain_hang(const RankContext& context, const Blame& /*blame*/, Cause& cau
                   hang.usual_step ? "; a step took " + format_seconds(*hang.usual_step) : "")};
   for (const StuckThreads& threads : hang.threads) {
     cause.evidence.push_back(
-        fmt::format("{} waits{}{}", name_of(threads, hang.ranks.size() > 1),
+        fmt::format("{} {}{}{}", name_of(threads, hang.ranks.size() > 1),
+                    threads.ranks.size() > 1 ? "wait" : "waits",
                     threads.waits_for.empty() ? "" : " for " + threads.waits_for,
                     threads.stack.empty() ? "" : ", at " + describe(ends_of(threads.stack))));
   }

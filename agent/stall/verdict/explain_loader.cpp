@@ -16,7 +16,7 @@ class LoaderExplainer : public ExplainerBase {
     const auto hands_off = [](const Activity& activity) {
       return activity.hands_off && activity.state == State::cpu;
     };
-    say("moving batches between processes costs more than making them");
+    say("pickling batches and passing them between processes costs more than making them");
     say("it takes {:.1f} cores in the loader, and the trainer runs for {} of its time to take them",
         ratio(total_where(ledger.work, hands_off), ledger.observed),
         format_percent(share(ledger.ran_for_input, ledger.observed)));

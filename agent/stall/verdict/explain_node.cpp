@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "stall/fixes/loaders.h"
+#include "stall/fixes/pauses.h"
 #include "stall/verdict/explain.h"
 
 namespace whystall {
@@ -80,6 +81,8 @@ class NodeExplainer : public ExplainerBase {
                       format_percent(share(cause_.seconds, rank.ledger.observed)))};
     } else if (rank.workers == 0) {
       cause_.evidence[0] = "making batches takes too much CPU time in the loader's threads";
+    } else if (find_pauses(rank)) {
+      cause_.evidence[0] = "some batches take far more CPU time than the rest";
     } else if (straggler(rank) != 0) {
       cause_.advice = {"give the workers equal work: one has a heavier shard or costlier samples"};
     } else if (loader_cores < kLightLoaderCores &&
@@ -99,7 +102,7 @@ class NodeExplainer : public ExplainerBase {
         fmt::format("{} a second are evicted and read again",
                     format_bytes(ratio(group.refaulted_bytes, context_.period.seconds)))};
     cause_.advice = {
-        limited ? "if the data cannot fit in memory, it needs faster storage instead"
+        limited ? "raise the limit"
                 : "free memory on the node, or read the data in an order that reuses less of it"};
   }
 

@@ -179,12 +179,17 @@ std::vector<std::string> notes_on(const RankContext& context, bool healthy) {
   return notes;
 }
 
-// A hang is all at the stack of its likeliest culprit.
+// A hang is all at the stack of its likeliest culprit. A part that loses next to nothing is left
+// out, or each hand-off from a worker that keeps ahead would name that worker's code.
 void name_code(const RankPeriod& rank, Verdict& verdict) {
   double lost = 0;
   for (const TimePart part : kLosses) lost += rank.ledger.of(part);
   if (!verdict.hang) {
-    verdict.stacks = lost_stacks(rank.ledger.code);
+    CodeProfile profile;
+    for (const auto& [part, code] : rank.ledger.code) {
+      if (rank.ledger.of(part) >= kNegligible * lost) profile.add(code);
+    }
+    verdict.stacks = lost_stacks(profile);
   } else if (const CodeStack& stack = verdict.hang->threads.at(0).stack; !stack.empty()) {
     verdict.stacks = {{stack, "hung", verdict.causes[0].seconds}};
     lost = rank.lost();

@@ -58,7 +58,7 @@ std::string hop_lines(const JobReport& job, const Style& style) {
 }
 
 std::string rank_lines(const JobReport& job, const Style& style) {
-  if (job.ranks.size() < 2) return {};
+  if (job.ranks.size() < 2 || job.verdict.hang) return {};
   std::vector<RankReport> ranks = job.ranks;
   std::ranges::stable_sort(ranks, std::greater{}, &RankReport::stall_ratio);
   std::vector<std::string> parts;

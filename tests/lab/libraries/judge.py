@@ -3,6 +3,7 @@
 import dataclasses
 import json
 
+from lab.clock import Clock
 from lab.draws.draw import SURELY_HEALTHY, SURELY_STALLED
 from lab.libraries.cases import Case
 from lab.libraries.catalogue import LOOPS
@@ -117,5 +118,9 @@ def judge(recording):
     shares = {PART_OF_PHASE[phase]: clock.share(phase, *window) for phase in phases}
     ours = (job for job in report["jobs"] if pid in [rank["pid"] for rank in job["ranks"]])
     job = next(ours, None)
+    if case.selection == "command":
+        # The log lacks the first batch, and its last entry is the loop's end and no batch.
+        first = window[0] - clock.origin
+        clock = Clock(clock.origin, {"next": [[first, first, 0], *clock.phases["next"][:-1]]})
     steps = clock.step_seconds(*window), step_error(job or {}, [clock], *window)
     return Result(case, truth.expected.verdict, shares, report["jobs"], job, *steps)

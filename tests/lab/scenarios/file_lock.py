@@ -21,7 +21,7 @@ def run(lab):
     lab.expect(
         job,
         "client_throttling/lock",
-        evidence=[path.name, f"(PID {holder.pid})"],
+        evidence=["lock on a file", f"(PID {holder.pid})"],
         code="__enter__",
         fix={"setting": "lock", "text": ["lock"]},
     )
