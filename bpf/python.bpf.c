@@ -136,6 +136,8 @@ int BPF_PROG(sample_waking) {
     return 0;
   }
   const __u64 now = bpf_ktime_get_ns();
+  if (!can_afford(python->wakes_paid_until_ns, PASS_NS, SWITCH_CREDIT_NS, now)) return 0;
+  pay(&python->wakes_paid_until_ns, PASS_NS, now);
   const __u64 top = find_top_frame(interpreter, python, task, now);
   struct walk* walk = this_cpus_walk();
   if (!python->state || !walk) return 0;

@@ -34,6 +34,13 @@ bool PhaseRule::matches_function(std::string_view qualified_name) const {
 
 std::string_view Function::plain_name() const { return without_class(name); }
 
+// Only the paths of installed libraries are cut. A command such as ipython is installed too.
+bool Function::is_users() const {
+  const bool is_a_command = !file.ends_with(".py") && matches_glob(file, "*/bin/*");
+  return (file.starts_with('/') && !is_a_command) || file.starts_with("./") ||
+         file.starts_with("<ipython-input");
+}
+
 bool Stacks::is_sound() const {
   for (std::size_t i = 0; i < calls.size(); ++i) {
     if (calls[i].caller > i || calls[i].function >= functions.size()) return false;

@@ -45,8 +45,7 @@ struct Function {
   Phase configured = Phase::none;  // by the config of the run that sampled it
 
   std::string_view plain_name() const;
-  // Only the paths of installed libraries are cut.
-  bool is_users() const { return file.starts_with('/') || file.starts_with("./"); }
+  bool is_users() const;
   auto operator<=>(const Function&) const = default;
 };
 FIELDS(Function, 4, Stored<&T::file>, Stored<&T::name>, Stored<&T::is_generator>,

@@ -103,6 +103,11 @@ const RankPeriod& JobPeriod::whole() const {
   return is_seen && loss_of(*together) >= loss_of(worst) - kSameLoss ? *together : worst;
 }
 
+const RankPeriod& JobPeriod::counted() const {
+  if (counted_rank != 0) return ranks.at(counted_rank);
+  return together ? *together : whole();
+}
+
 void JobPeriod::append(const JobPeriod& later) {
   identity = later.identity;
   command = later.command;

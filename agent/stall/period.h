@@ -102,9 +102,7 @@ struct JobPeriod {
   Pid worst_rank() const;                   // the one that loses the largest share of its time
   // What speaks for the job: its ranks together, unless one that is not in lockstep loses more.
   const RankPeriod& whole() const;
-  const RankPeriod& counted() const {
-    return counted_rank != 0 ? ranks.at(counted_rank) : *together;
-  }
+  const RankPeriod& counted() const;
   void append(const JobPeriod& later);
 };
 

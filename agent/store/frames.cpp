@@ -87,7 +87,8 @@ bool has_real_times(const Frame& frame) {
   bool real = true;
   const auto check = [&](auto... times) { real = real && (is_time(times) && ...); };
   check(frame.time);
-  for (const ThreadSample& thread : frame.threads) check(thread.started, thread.exited);
+  for (const ThreadSample& thread : frame.threads)
+    check(thread.started, thread.exited, thread.asleep_since.value_or(0));
   for (const auto* slices : {&frame.slices, &frame.unfinished}) {
     for (const Slice& slice : *slices) {
       check(slice.start, slice.end, slice.ran, slice.preempted);

@@ -15,7 +15,7 @@ struct python_thread {
   __u64 search_after_ns;
 
   // See python/budget.h.
-  __u64 switches_paid_until_ns, clock_paid_until_ns, passes_paid_until_ns;
+  __u64 switches_paid_until_ns, clock_paid_until_ns, passes_paid_until_ns, wakes_paid_until_ns;
   __u64 forget_places_at_ns;
   __u64 walked_places[PLACE_SETS];
 

@@ -80,6 +80,17 @@ class Play {
         {{.tid = tid, .time = at(from), .sleep = kind, .place = *sleep.place}, stack});
   }
 
+  // It wakes another thread from there.
+  void wake(Tid tid, int ms, const PythonStack& stack) {
+    const std::uint32_t place = places_.try_emplace(stack, places_.size() + 1).first->second;
+    samples_.push_back({{.tid = tid, .time = at(ms), .place = place}, stack});
+  }
+
+  // The frame of that second says what the thread waits for.
+  void inspect(Tid tid, int second, Blocker blocker) {
+    inspections_[second][tid] = {at(second * 1000 - 900), std::move(blocker)};
+  }
+
   void preempt(Tid tid, int from, int to, const PythonStack& stack) {
     wait(tid, from, to, {.count = 1}, stack);
     Wait& preemption = slices_.back().waits[0];
@@ -119,6 +130,7 @@ class Play {
       }
     }
     if (!samples_.empty()) frame.stacks = stacks_where(is_due);
+    if (inspections_.contains(second)) frame.stacks->inspections = inspections_.at(second);
     frame.mounts = {{kLocal, {"/data", "ext4", kDisk}},
                     {kRemote, {"/lustre", "lustre", 0}},
                     {kFuse, {"/s3", "fuse.rclone", 0}}};
@@ -145,6 +157,7 @@ class Play {
   Stacks stacks_where(const std::function<bool(Nanos)>& is_due) const {
     Stacks stacks;
     StackBuilder builder(stacks);
+    auto& passes = stacks.passes.emplace();
     for (auto [sample, stack] : samples_) {
       stacks.read.insert(threads_.at(sample.tid).pid);
       stacks.clocked.insert(sample.tid);
@@ -152,6 +165,8 @@ class Play {
       for (const Function& function : stack)
         sample.call = builder.add(Call{sample.call, builder.add(function), 1});
       stacks.samples.push_back(sample);
+      if (sample.place != 0)
+        passes[sample.tid].push_back({sample.time, sample.place, sample.sleep});
     }
     return stacks;
   }
@@ -174,7 +189,25 @@ class Play {
   std::vector<Slice> slices_;
   std::vector<std::pair<StackSample, PythonStack>> samples_;
   std::map<PythonStack, std::uint32_t> places_;
+  std::map<int, std::map<Tid, Inspection>> inspections_;
 };
+
+inline Function own(std::string name, bool is_generator = false) {
+  return {"/home/job/train.py", std::move(name), is_generator};
+}
+inline Function next_batch() {
+  return {"torch/utils/data/dataloader.py", "_BaseDataLoaderIter.__next__"};
+}
+inline Function module_call() { return {"torch/nn/modules/module.py", "Module._call_impl"}; }
+inline Function torch_save() { return {"torch/serialization.py", "save"}; }
+inline Function decode() { return {"PIL/ImageFile.py", "ImageFile.load"}; }
+inline PythonStack forward() { return {own("main"), module_call(), own("Net.forward")}; }
+
+inline PythonStack in_loader() { return {own("main"), next_batch()}; }
+inline PythonStack in_backward() { return {own("main"), {"torch/_tensor.py", "Tensor.backward"}}; }
+inline PythonStack in_worker(const std::string& name) {
+  return {{"torch/utils/data/_utils/worker.py", "_worker_loop"}, own(name)};
+}
 
 inline constexpr Pid kTrainer = 100;
 inline constexpr Pid kWorker = 200;

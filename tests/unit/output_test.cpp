@@ -22,22 +22,22 @@ using testing::Not;
 TEST(Text, PutsTheAnswerFirst) {
   Report report = starved_by(on_file(WaitKind::read, kRemote, 4)).report();
   report.blind_spots.resize(1);
-  EXPECT_EQ(report_text(report, {.width = 80}), R"(process/100  train.py  1 worker  (last 4 s)
+  EXPECT_EQ(report_text(report, {.width = 80}), R"(process/100  train.py  (1 worker, last 4 s)
 STALLED 60% waiting for data; high confidence
-TIME   60% input, 40% compute
-
-  endpoint     #################### 100%  p50 24 ms, p99 25 ms (most variable)
-  network      not measured
-  ingest                              0%
-  gpu transfer not measured
+FIX    set num_workers from 1 to 3: about 2.5 times as fast; the source must
+       serve more requests at once, or else the data needs a faster one
+OR     show these latencies to whoever runs /lustre
 
 CAUSE  endpoint saturation (slow_filesystem): /lustre (lustre) is slow: each
        read waits 25 ms
        it has no local device, so the time is in its client, its network or its
        servers
+TIME   60% input, 40% compute
+  endpoint     #################### 100%  p50 24 ms, p99 25 ms (most variable)
+  network      not measured
+  ingest                              0%
+  gpu transfer not measured
 NOT    CPU, memory, metadata
-FIX    raise num_workers from 1 to 4 to keep more reads in flight, or copy the
-       data to a local disk; show these latencies to whoever runs /lustre
 
 BLIND  gpu: process/100 is on no GPU that NVML knows of, so the stall is an
        upper bound on the GPU time lost

@@ -11,15 +11,6 @@ using testing::HasSubstr;
 
 constexpr double kNear = 0.011;
 
-Function own(std::string name, bool is_generator = false) {
-  return {"/home/job/train.py", std::move(name), is_generator};
-}
-Function next_batch() { return {"torch/utils/data/dataloader.py", "_BaseDataLoaderIter.__next__"}; }
-Function module_call() { return {"torch/nn/modules/module.py", "Module._call_impl"}; }
-Function torch_save() { return {"torch/serialization.py", "save"}; }
-Function decode() { return {"PIL/ImageFile.py", "ImageFile.load"}; }
-PythonStack forward() { return {own("main"), module_call(), own("Net.forward")}; }
-
 Phase phase_of(const PythonStack& stack) {
   Stacks stacks;
   StackBuilder builder(stacks);

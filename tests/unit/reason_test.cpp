@@ -41,7 +41,7 @@ TEST(Hops, KeepTheNumbersThatAreStored) {
 TEST(Reasons, EachHasEvidenceAndAdviceEvenWithNoCounters) {
   const Period period;
   const JobPeriod job;
-  const RankPeriod rank;
+  const RankPeriod rank{.last_hang = std::make_shared<Hang>()};
   for (const ReasonInfo& row : kReasons) {
     for (const PeerId peer : {PeerId{0}, PeerId{7}}) {
       Cause cause{.reason = row.reason};

@@ -27,8 +27,12 @@ std::string link_at(const std::string& path) {
 class BlockerFinder {
  public:
   BlockerFinder(const HostDirectories& directories, const ProcessMemory& memory, Pid pid,
-                const SystemCall& call)
-      : directories_(directories), memory_(memory), pid_(pid), call_(call) {}
+                const SystemCall& call, bool is_trainer)
+      : directories_(directories),
+        memory_(memory),
+        pid_(pid),
+        call_(call),
+        is_trainer_(is_trainer) {}
 
   Blocker find() const {
     using Kind = Blocker::Kind;
@@ -129,6 +133,8 @@ class BlockerFinder {
         !S_ISFIFO(own.stx_mode)) {
       return {};
     }
+    // Idle helpers read empty pipes all the time, and the search is costly.
+    if (kind == Blocker::Kind::empty_pipe && !is_trainer_) return blocker;
     struct stat status {};
     const mode_t other_end = kind == Blocker::Kind::full_pipe ? S_IRUSR : S_IWUSR;
     std::size_t looked_at = 0;
@@ -151,6 +157,7 @@ class BlockerFinder {
   const ProcessMemory& memory_;
   Pid pid_;
   const SystemCall& call_;
+  bool is_trainer_;
 };
 
 }  // namespace
@@ -189,7 +196,7 @@ std::set<Pid> holders_of_awaited_locks(std::string_view text, Pid waiter) {
 }
 
 std::optional<Blocker> find_blocker(const HostDirectories& directories, const ProcessMemory& memory,
-                                    Pid pid, Tid tid) {
+                                    Pid pid, Tid tid, bool is_trainer) {
   const std::string stat =
       read_or_empty(directories.of_process(pid, fmt::format("task/{}/stat", tid)));
   const std::string_view state = std::string_view(stat).substr(stat.rfind(')') + 1);
@@ -197,7 +204,7 @@ std::optional<Blocker> find_blocker(const HostDirectories& directories, const Pr
   const auto call = parse_system_call(
       read_or_empty(directories.of_process(pid, fmt::format("task/{}/syscall", tid))));
   if (!call) return std::nullopt;
-  return BlockerFinder(directories, memory, pid, *call).find();
+  return BlockerFinder(directories, memory, pid, *call, is_trainer).find();
 }
 
 }  // namespace whystall

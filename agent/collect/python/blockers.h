@@ -23,6 +23,6 @@ std::set<Pid> holders_of_awaited_locks(std::string_view text, Pid waiter);
 
 // It may block for ever.
 std::optional<Blocker> find_blocker(const HostDirectories& directories, const ProcessMemory& memory,
-                                    Pid pid, Tid tid);
+                                    Pid pid, Tid tid, bool is_trainer);
 
 }  // namespace whystall

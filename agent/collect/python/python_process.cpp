@@ -80,13 +80,13 @@ void PythonProcess::inspect(std::map<Tid, RemoteAddress> threads, Errands& erran
   if (is_busy() || now < inspect_after_) return;
   inspect_after_ = now + kInspectionsApart;
   inspecting_ = errands.add([kit = kit_, pid = pid_, python = interpreter(), now,
-                             sleepers = std::move(threads)]() mutable {
+                             trainer = trainer_, sleepers = std::move(threads)]() mutable {
     Findings found;
     const auto memory = ProcessMemory::open(pid);
     if (!memory) return found;
     for (const auto& [tid, pointer] : sleepers) {
       if (found.inspections.size() == kMostInspectedThreads) break;
-      if (auto blocker = find_blocker(kit->directories, *memory, pid, tid))
+      if (auto blocker = find_blocker(kit->directories, *memory, pid, tid, tid == trainer))
         found.inspections[tid] = {now, std::move(*blocker)};
     }
     std::erase_if(sleepers,

@@ -40,9 +40,7 @@ class Accountant {
             add_sleep({slice, wait, part, to_seconds(wait.slept) * fraction}, split);
         const bool turns_over = main == TimePart::input && is_turnover(wait, slice);
         const StackMeaning* stack = stack_of(slice, wait);
-        const Activity delay = awaiting_cpu(
-            {.state = turns_over ? State::startup : State::cpu,
-             .hands_off = main == TimePart::input && stack && stack->has(Clue::hands_off)});
+        const Activity delay = awaiting_cpu(turns_over);
         add_cpu_wait(main, delay, to_seconds(wait.delay) * fraction, split);
         if (is_loss(main))
           code_.add_wait(main, stack, {.activity = delay, .thread = rank_.trainer},
@@ -62,9 +60,8 @@ class Accountant {
   }
 
  private:
-  static Activity awaiting_cpu(Activity running) {
-    if (running.state != State::startup) running.state = State::cpu_wait;
-    return running;
+  static Activity awaiting_cpu(bool turns_over) {
+    return {turns_over ? State::startup : State::cpu_wait};
   }
 
   void count_steps(Span span) {
@@ -86,7 +83,11 @@ class Accountant {
         share(ledger_.observed * ratio(locked, total_of(ledger_.work)) - charged, rest);
     for (auto& [activity, seconds] : ledger_.stall)
       seconds *= activity.state == State::lock ? 1 : 1 - moved;
-    ledger_.add(TimePart::input, Activity{State::lock}, moved * rest);
+    const auto locks = largest_first(ledger_.stall);
+    const auto most =
+        std::ranges::find(locks, State::lock, [](const auto& entry) { return entry.first.state; });
+    ledger_.add(TimePart::input, most != locks.end() ? most->first : Activity{State::lock},
+                moved * rest);
   }
 
   void add_cpu_wait(TimePart part, const Activity& waiting, double seconds, TimeSplit& split) {
@@ -112,7 +113,8 @@ class Accountant {
         code_.add_running(part, to_seconds(slice.ran + preempted) * fraction * weight);
       note_own(part, activity, to_seconds(slice.ran + preempted) * fraction * weight);
       if (part == TimePart::input) ledger_.ran_for_input += ran * weight;
-      add_cpu_wait(part, awaiting_cpu(activity), to_seconds(preempted) * fraction * weight, split);
+      add_cpu_wait(part, awaiting_cpu(activity.state == State::startup),
+                   to_seconds(preempted) * fraction * weight, split);
     }
   }
 

@@ -92,6 +92,11 @@ void StepTimes::operator+=(const StepTimes& later) {
   if (latest.size() > kMostSteps) latest.erase(latest.begin(), latest.end() - kMostSteps);
 }
 
+StepTimes StepTimes::within(double window_seconds) const {
+  if (latest.size() < 2 || to_seconds(latest[0].length) <= window_seconds) return *this;
+  return {count - 1, seconds - to_seconds(latest[0].length), {latest.begin() + 1, latest.end()}};
+}
+
 const TimeByState& TimeSplit::losses_in(TimePart loss) const { return losses_of(*this, loss); }
 
 double TimeSplit::of(TimePart part) const {

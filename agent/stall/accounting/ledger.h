@@ -47,7 +47,7 @@ struct Activity {
   PeerId peer = 0;     // of a socket
   // The thread that holds Python's lock, or else the process, if that is outside the job.
   std::uint32_t owner = 0;
-  bool hands_off = false;  // it uses a CPU only to move batches between processes
+  bool hands_off = false;  // it runs only to move batches between processes
 
   bool is_reading() const { return state == State::read || state == State::fault; }
   bool is_on_file() const {
@@ -103,6 +103,8 @@ struct StepTimes {
   std::vector<Step> latest;  // all, up to a limit
 
   void operator+=(const StepTimes& later);
+  // Without a step that is longer than the window, if there are others: that was a break before it.
+  StepTimes within(double window_seconds) const;
 };
 
 // Its parts add up to the time observed.

@@ -120,13 +120,12 @@ TimeByState ThreadWork::on_cpu(const Slice& slice, Span span) const {
   const StackMeaning* stack = tracker_.tasks().threads.at(slice.tid).code.latest();
   const bool carries = stack && stack->has(Clue::carries);
   const Activity running{.state = State::cpu, .hands_off = carries};
-  const Activity waiting{.state = State::cpu_wait, .hands_off = carries};
   TimeByState by_state;
   add(by_state, {State::startup}, slice.ran + own_crowding, starting);
   add(by_state, running, slice.ran, (fraction - starting) * (1 - copying));
   add(by_state, {State::copy}, slice.ran, (fraction - starting) * copying);
-  add(by_state, waiting, own_crowding, fraction - starting);
-  add(by_state, waiting, cpu_waits(slice) - own_crowding, fraction);
+  add(by_state, {State::cpu_wait}, own_crowding, fraction - starting);
+  add(by_state, {State::cpu_wait}, cpu_waits(slice) - own_crowding, fraction);
   return by_state;
 }
 

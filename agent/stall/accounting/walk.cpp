@@ -203,12 +203,29 @@ Leads Walk::of_socket_wait(const Sleep& sleep, Way way) {
   return leads;
 }
 
+// Waiters hand a file's lock on to each other, so any of them may be the one that met its holder.
+Pid Walk::outside_holder() const {
+  std::map<Pid, Nanos> waited;
+  const auto add_waits_of = [&](Tid tid) {
+    tasks_.threads.at(tid).timeline.visit(
+        {tick_.start, tick_.end + kSecond}, [&](const Slice& slice, double) {
+          for (const Wait& wait : slice.waits) {
+            if (!wait.has(Mark::file_lock)) continue;
+            const Thread* waker = find_in(tasks_.threads, wait.waker());
+            const Pid pid = waker ? waker->latest.pid : wait.stranger();
+            if (pid != 0 && !job_.processes.contains(pid)) waited[pid] += wait.slept;
+          }
+        });
+  };
+  add_waits_of(rank_.trainer);
+  for (const auto& [tid, index] : rank_.worker_of) add_waits_of(tid);
+  return waited.empty() ? 0 : largest_first(waited)[0].first;
+}
+
 // Whatever the holder does, the cure is not to wait for it. One outside the job is named.
 Leads Walk::of_lock_wait(const Sleep& sleep, Way way) {
-  Pid holder = sleep.wait.stranger();
-  if (const Thread* waker = find_in(tasks_.threads, awaited_in(sleep.slice, sleep.wait))) {
-    if (!job_.processes.contains(waker->latest.pid)) holder = waker->latest.pid;
-  }
+  if (sleep.wait.has(Mark::file_lock) && !outside_holder_) outside_holder_ = outside_holder();
+  const Pid holder = sleep.wait.has(Mark::file_lock) ? outside_holder_.value_or(0) : 0;
   if (holder != 0) note_outsider(holder, way);
   return {{lead_of(sleep.slice.tid, {.state = State::lock, .owner = holder}), sleep.seconds}};
 }
@@ -299,6 +316,10 @@ Leads Walk::of_busy_processes(const Sleep& sleep, double seconds, std::set<Pid> 
   // Workers do the same work side by side, and do not wait for each other.
   const auto may_be_awaited = [&](Tid tid, Pid pid) {
     if (is_on_the_way(tid) || is_training(purpose_of(tid))) return false;
+    // Nor does a log or a checkpoint wait for the loader, which is busy in any case.
+    if ((phase_ == Phase::logging || phase_ == Phase::checkpoint) &&
+        rank_.worker_of.contains(tid) && purposes_.of_thread(tid, Phase::batch) == Phase::loading)
+      return false;
     const std::size_t* index = find_in(rank_.worker_of, tid);
     return pid == own || !index || rank_.workers[*index].loop != tid ||
            !rank_.worker_of.contains(sleeper);

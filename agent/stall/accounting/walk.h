@@ -74,6 +74,7 @@ class Walk {
 
   const Leads& behind_mount(DeviceId filesystem, Pid daemon);
   Tid next_waker(const Slice& slice, const Wait& wait) const;
+  Pid outside_holder() const;
   Tid busiest_beside(Tid tid, Span span) const;
   Lead lead_of(Tid tid, Activity activity) const;
   Lead through(Tid tid, Lead lead) const;
@@ -95,6 +96,7 @@ class Walk {
   Phase phase_ = Phase::none;
   std::map<DeviceId, Leads> mounts_;  // as shares of each wait
   std::map<Pid, double> outsiders_;
+  std::optional<Pid> outside_holder_;
 };
 
 }  // namespace whystall

@@ -23,9 +23,7 @@ bool is_reached_with_less(const Remedy& remedy, const std::vector<Remedy>& all) 
 }
 
 std::string text_of(const Remedy& remedy) {
-  std::string text = remedy.fix.text;
-  if (const auto speedup = remedy.fix.speedup)
-    text += fmt::format(": about {:.{}f} times as fast", *speedup, *speedup < 1.2 ? 2 : 1);
+  const std::string text = remedy.fix.text + gain_phrase(remedy.fix);
   return remedy.after.empty() ? text : text + "; " + remedy.after;
 }
 
@@ -36,6 +34,13 @@ bool defeats_more_workers(Reason reason) {
 }
 
 }  // namespace
+
+std::string gain_phrase(const Fix& fix) {
+  constexpr double kSmallGain = 1.2;
+  if (!fix.speedup) return {};
+  return fmt::format(": about {:.{}f} times as fast", *fix.speedup,
+                     *fix.speedup < kSmallGain ? 2 : 1);
+}
 
 std::string next_limit(const Pipeline& changed, std::size_t cpus) {
   const double seconds = seconds_for_batch(changed);
@@ -80,7 +85,14 @@ void plan_fixes(const RankContext& context, Verdict& verdict) {
     advice.push_back(fix.text);
     if (!fix.command.empty()) advice.push_back(fix.command);
   }
-  if (defeats_more_workers(verdict.causes[0].reason) && !settings.contains(workers)) {
+  const Reason first = verdict.causes[0].reason;
+  const auto are_replayed_in_vain = [&] {
+    return forecast.fits() && !forecast.loader().has_threads && verdict.causes[0].subject.empty() &&
+           forecast.speedup(forecast.with_workers(2 * forecast.present().workers + 1)) <
+               kLeastSpeedup;
+  };
+  if (!settings.contains(workers) &&
+      (first == Reason::cpu_bound ? are_replayed_in_vain() : defeats_more_workers(first))) {
     verdict.no_help = "more workers will not help";
     verdict.causes[0].advice.push_back(verdict.no_help);
   }

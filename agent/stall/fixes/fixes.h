@@ -11,4 +11,7 @@ namespace whystall {
 // Fills in the verdict's fixes and what will not help, and puts each cause's fixes in its advice.
 void plan_fixes(const RankContext& context, Verdict& verdict);
 
+// ": about 1.7 times as fast", or nothing.
+std::string gain_phrase(const Fix& fix);
+
 }  // namespace whystall

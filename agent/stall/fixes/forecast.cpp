@@ -41,8 +41,8 @@ Forecast::Forecast(const RankContext& context, const std::vector<Cause>& causes)
       ledger_(rank_.ledger),
       loader_(loader_of(rank_)),
       pauses_(find_pauses(rank_)) {
-  const bool has_steps = ledger_.steps && ledger_.steps->count > 0;
-  measured_ = has_steps ? ratio(ledger_.steps->seconds, ledger_.steps->count) : kNominalStep;
+  const StepTimes steps = ledger_.steps.value_or(StepTimes()).within(ledger_.observed);
+  measured_ = steps.seconds > 0 ? ratio(steps.seconds, steps.count) : kNominalStep;
   batches_ = ratio(ledger_.observed, measured_);
   const bool stalls = std::ranges::any_of(
       causes, [&](const Cause& cause) { return charged_to(cause.reason, TimePart::input) > 0; });

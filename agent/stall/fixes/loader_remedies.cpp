@@ -70,6 +70,9 @@ class LoaderRemedies {
   }
 
   std::string workers_text(std::size_t to) const {
+    if (present_.workers == 0 && context_.rank.workers > 0 && !loader_.words.prefetch.empty())
+      return fmt::format("set {} from 0 to {} in the loader that has none", loader_.words.workers,
+                         to);
     if (has_own_words())
       return fmt::format("set {} from {} to {}{}", loader_.words.workers, present_.workers, to,
                          loader_.words.where);
@@ -161,7 +164,7 @@ class LoaderRemedies {
     const std::string_view name = loader_.words.persistent;
     Fix fix{name.empty() ? "persistent_workers" : name, false, true,
             forecast_.speedup_by_saving(cause_.seconds),
-            name.empty() ? "keep the workers from one epoch to the next"
+            name.empty() ? "keep the workers between epochs, as persistent_workers=True does"
                          : fmt::format("set {}=True", name)};
     if (!forecast_.fits() || present_.epoch == 0)
       return remedies_.push_back({std::move(fix), cause_.reason});

@@ -7,14 +7,26 @@
 namespace whystall {
 namespace {
 
-constexpr Nanos kPatienceWithOtherNodes = 300 * kSecond;
+constexpr Nanos kPatienceWithUnseenWork = 300 * kSecond;
 
 bool has_ranks_elsewhere(const TaskTable& tasks, const Job& job, std::size_t here) {
-  const auto& environment = tasks.processes.at(job.ranks[0].pid).facts.environment;
   std::size_t most = 0;
-  for (const char* name : {"WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_NTASKS"})
-    most = std::max(most, parse_number<std::size_t>(value_in(environment, name)).value_or(0));
+  for (const Rank& rank : job.ranks) {
+    const auto& environment = tasks.processes.at(rank.pid).facts.environment;
+    for (const char* name : {"WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_NTASKS"})
+      most = std::max(most, parse_number<std::size_t>(value_in(environment, name)).value_or(0));
+  }
   return most > here || here == 1;
+}
+
+// A long native call looks the same as a spin in a collective, if it is not where the others are.
+bool one_may_compute(const TaskTable& tasks, const Job& job) {
+  std::set<std::uint64_t> stacks;
+  for (const Rank& rank : job.ranks) {
+    const StackMeaning* stack = tasks.threads.at(rank.trainer).code.latest();
+    if (stack && tasks.processes.at(rank.pid).has_cuda_context) stacks.insert(stack->hash());
+  }
+  return stacks.size() > 1;
 }
 
 std::optional<Hang> find_hang(const Tracker& tracker, const Job& job, const Period& latest) {
@@ -40,7 +52,8 @@ std::optional<Hang> find_hang(const Tracker& tracker, const Job& job, const Peri
       return std::nullopt;
     }
     culprit = std::ranges::max_element(standing, {}, &Standing::since);
-    if (has_ranks_elsewhere(tasks, job, living) && now - culprit->since < kPatienceWithOtherNodes)
+    if ((has_ranks_elsewhere(tasks, job, living) || one_may_compute(tasks, job)) &&
+        now - culprit->since < kPatienceWithUnseenWork)
       return std::nullopt;
   }
 

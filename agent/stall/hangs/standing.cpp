@@ -27,6 +27,18 @@ bool is_work(const Activity& activity) {
   return activity.state != State::other && activity.state != State::lock;
 }
 
+double seconds_busy(const Thread& thread, Span span) {
+  double seconds = thread.timeline.seconds_run(span);
+  thread.timeline.visit(span, [&](const Slice& slice, double fraction) {
+    for (const Wait& wait : slice.waits) {
+      const bool moves_data =
+          is_file_wait(wait.kind) || (wait.kind == WaitKind::socket && wait.longest < kSecond);
+      seconds += moves_data ? to_seconds(wait.slept) * fraction : 0;
+    }
+  });
+  return seconds;
+}
+
 bool has_users_frame(const StackMeaning& stack) {
   for (const CodeFrame* frame = stack.top.get(); frame; frame = frame->caller.get()) {
     if (frame->known->function.is_users()) return true;
@@ -109,9 +121,16 @@ class StandingJudge {
   bool is_at_work() const {
     double seconds = 0;
     for (const TimePart part : kLosses) seconds += total_where(ledger_.losses_in(part), is_work);
-    if (!is_lost() && !process_.has_cuda_context) {
-      for (const Tid tid : process_.threads)
-        seconds += tracker_.tasks().threads.at(tid).timeline.seconds_run(recent_);
+    // One rank may build a cache while the others wait for its lock.
+    std::set<Pid> awaited;
+    if (!is_lost() && !process_.has_cuda_context) awaited.insert(rank_.pid);
+    if (is_blocked_on(Blocker::Kind::file_lock)) {
+      for (const auto& [pid, name] : blocker_->holders) awaited.insert(pid);
+    }
+    for (const Pid pid : awaited) {
+      const Process* process = find_in(tracker_.tasks().processes, pid);
+      for (const Tid tid : process ? process->threads : std::set<Tid>())
+        seconds += seconds_busy(tracker_.tasks().threads.at(tid), recent_);
     }
     return seconds >= kAtWork * ledger_.observed;
   }
@@ -138,6 +157,8 @@ class StandingJudge {
     if (standing_.place == Reason::elsewhere) return weigh_own_wait();
     if (standing_.place == Reason::in_collective && process_.has_cuda_context)
       wait_at_least(kLongPatience);
+    // Its batches may be made on other nodes.
+    if (stack_ && stack_->has(Clue::ray_data)) wait_at_least(kEndless);
     const auto naps = [&](const Worker& worker) { return takes_naps(worker.loop); };
     if (takes_naps(rank_.trainer) ||
         (standing_.place == Reason::in_loader && std::ranges::any_of(rank_.workers, naps)))
@@ -165,6 +186,8 @@ class StandingJudge {
         sleep->start > std::max(standing_.since, trainer_.watched_since) + kBeforeInspection;
     standing_.may_be_meant = !is_lost();
     allow_for_naps();
+    // The holder of a lock that is polled for is not known, and may be at work.
+    if (stack_ && stack_->has(Clue::polls_lock)) wait_at_least(kEndless);
     return waits_again;
   }
 

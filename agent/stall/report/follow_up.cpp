@@ -1,5 +1,7 @@
 #include "stall/report/follow_up.h"
 
+#include "stall/fixes/fixes.h"
+
 namespace whystall {
 namespace {
 
@@ -18,16 +20,24 @@ bool bears_on(Reason reason, const PathFinding& finding) {
   return reason == Reason::loss ? drops : drops || delays;
 }
 
-void add_findings(const PathReport& trace, Cause& cause) {
+// The gain stays as it was, since the same loss goes.
+void name_the_link(std::string advice, Cause& cause, std::vector<Fix>& fixes) {
+  const auto fix = std::ranges::find(fixes, info(cause.reason).name, &Fix::setting);
+  if (fix != fixes.end()) advice = fix->text = advice + gain_phrase(*fix);
+  cause.advice = {std::move(advice)};
+}
+
+void add_findings(const PathReport& trace, Cause& cause, std::vector<Fix>& fixes) {
   bool found = false;
   for (const PathFinding& finding : trace.judgement.findings) {
     if (!bears_on(cause.reason, finding)) continue;
     cause.evidence.push_back("a trace of the path shows that " + finding.text);
     // The other reasons have advice that holds wherever the hop is.
     if (!found && cause.reason == Reason::loss && finding.placed) {
-      cause.advice = {trace.label(finding.from) + " -> " +
-                      (finding.to.empty() ? "its next hop" : trace.label(finding.to)) + ": " +
-                      finding.advice};
+      name_the_link(trace.label(finding.from) + " -> " +
+                        (finding.to.empty() ? "its next hop" : trace.label(finding.to)) + ": " +
+                        finding.advice,
+                    cause, fixes);
     }
     found = true;
   }
@@ -67,7 +77,7 @@ void add_trace(const PeerTrace& trace, Report& report) {
   for (JobReport& job : report.jobs) {
     for (Cause& cause : job.verdict.causes) {
       if (info(cause.reason).hop == Hop::network && is_same_host(cause.peer, peer)) {
-        add_findings(trace.path, cause);
+        add_findings(trace.path, cause, job.verdict.fixes);
       }
     }
   }

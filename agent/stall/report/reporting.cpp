@@ -46,15 +46,16 @@ void add_hops(const Period& window, const RankPeriod& rank, JobReport& report) {
   }
 }
 
-std::optional<StepReport> report_steps(const std::optional<StepTimes>& steps) {
-  if (!steps || steps->count == 0) return std::nullopt;
-  std::vector<Step> sorted = steps->latest;
+std::optional<StepReport> report_steps(const Ledger& ledger) {
+  if (!ledger.steps || ledger.steps->count == 0) return std::nullopt;
+  const StepTimes steps = ledger.steps->within(ledger.observed);
+  std::vector<Step> sorted = steps.latest;
   std::ranges::sort(sorted, {}, &Step::length);
   const auto percentile = [&](std::size_t percent) {
     return to_seconds(sorted[sorted.size() * percent / 100].length);
   };
   return StepReport{
-      steps->count, ratio(steps->seconds, steps->count), {percentile(50), percentile(99)}};
+      steps.count, ratio(steps.seconds, steps.count), {percentile(50), percentile(99)}};
 }
 
 RankReport report_rank(const Period& window, Pid pid, const RankPeriod& rank) {
@@ -74,7 +75,7 @@ RankReport report_rank(const Period& window, Pid pid, const RankPeriod& rank) {
     report.cuda = {probes, calls};
   for (const auto& [hop, seconds] : stall_by_hop(rank.losses))
     report.hop_loss_ratios[hop] = share(seconds, observed);
-  report.steps = report_steps(rank.ledger.steps);
+  report.steps = report_steps(rank.ledger);
   report.worker_times = rank.ledger.worker_times;
   for (const TimePart part : kTimeParts) report.time[part] = share(rank.ledger.of(part), observed);
   for (const auto& [blame, seconds] : rank.losses)

@@ -15,16 +15,21 @@ constexpr Nanos kShortestStep = 8 * kMillisecond;
 // GPU.
 constexpr Nanos kRunOfAStep = 5 * kMillisecond;
 
+// Such a step is a break, as between a notebook's cells, and says nothing of the pace.
+constexpr Nanos kBreak = 600 * kSecond;
+
 // With fewer cycles, their counts could have a common divisor by chance.
 constexpr std::uint64_t kFewestSureCycles = 2;
 constexpr std::uint64_t kFewestChanceCycles = 8;
 // A marker's count must leave less than this share of the variance of the cycles' lengths.
 constexpr double kLeftUnexplained = 0.5;
+constexpr double kNowAndThen = 0.04;
 // A step is one call if one place has this share of the trainer's sleeps.
 constexpr double kNearlyAllSleeps = 0.8;
 
 // These bound memory.
 constexpr std::size_t kMostMarkers = 64;
+constexpr Nanos kStaleMarker = 60 * kSecond;
 constexpr std::size_t kMostVisits = 4096;
 constexpr std::size_t kCyclesForPace = 32;
 
@@ -50,7 +55,9 @@ void StepCounter::close_cycle() {
     for (const auto& [place, visits] : open_.visits) {
       Marker& marker = markers_[place];
       const std::uint64_t count = visits.count();
+      if (count < marker.fewest) marker.at_fewest = 0;
       marker.fewest = marker.cycles++ == 0 ? count : std::min(marker.fewest, count);
+      marker.at_fewest += count == marker.fewest ? 1 : 0;
       marker.most = std::max(marker.most, count);
       marker.divisor = std::gcd(marker.divisor, count);
       marker.whole.add(outside);
@@ -90,6 +97,7 @@ void StepCounter::note_pass(const Pass& pass, const CodeHistory& code) {
   if (may_be_loading || (markers_.size() >= kMostMarkers && !markers_.contains(pass.place))) return;
   Marker& marker = markers_[pass.place];
   marker.computes = is_training;
+  marker.last = pass.time;
   marker.sleeps += pass.sleep ? 1U : 0U;
   sleeps_ += pass.sleep ? 1U : 0U;
   Visits& visits = open_.visits[pass.place];
@@ -117,12 +125,17 @@ void StepCounter::add(const std::vector<Pass>& passes, const CodeHistory& code) 
   }
   for (; run != runs.end(); ++run) note_run(*run, code);
   if (!runs.empty()) read_until_ = runs.back().time;
-  // The places of a program's start must not keep out those of its loop.
-  if (markers_.size() >= kMostMarkers) {
-    std::erase_if(markers_, [&](const auto& entry) {
-      return 4 * entry.second.cycles < closed_cycles_ && !open_.visits.contains(entry.first);
-    });
-  }
+  if (passes.empty()) return;
+  // The places of a program's start must not crowd out those of its loop.
+  const Nanos stale =
+      passes.back().time - (markers_.size() >= kMostMarkers ? kSecond : kStaleMarker);
+  std::erase_if(markers_, [&](const auto& entry) {
+    const auto& [place, marker] = entry;
+    if (marker.last >= stale || 4 * marker.cycles > closed_cycles_) return false;
+    sleeps_ -= marker.sleeps;
+    open_.visits.erase(place);
+    return true;
+  });
 }
 
 void StepCounter::drop_before(Nanos time) {
@@ -140,8 +153,11 @@ std::uint64_t StepCounter::passes_in_step(std::uint32_t place) const {
     return is_the_one_call ? 1 : 0;
   }
   if (marker->fewest == marker->most) return marker->fewest;
-  // A loop that polls for its GPU passes more often in a longer step, but never just once.
-  if (is_sure && marker->fewest != marker->divisor) return 0;
+  // A loop that polls for its GPU passes more often in a longer step, but never just once. One that
+  // accumulates gradients does so only at an epoch's end.
+  if (is_sure &&
+      (marker->fewest != marker->divisor || ratio(marker->at_fewest, marker->cycles) < kNowAndThen))
+    return 0;
   return marker->each.value() < kLeftUnexplained * marker->whole.value() ? marker->divisor : 0;
 }
 
@@ -192,6 +208,7 @@ std::optional<StepCounter::Pace> StepCounter::pace() const {
   Pace pace;
   Nanos count = 0;
   const auto add = [&](const Step& step, Nanos) {
+    if (step.length > kBreak && count > 0) return;
     ++count;
     pace.mean += step.length;
     pace.longest = std::max(pace.longest, step.length);

@@ -67,10 +67,12 @@ class StepCounter {
     std::uint64_t cycles = 0;
     std::uint64_t divisor = 0;  // of all their counts
     std::uint64_t fewest = 0;
+    std::uint64_t at_fewest = 0;
     std::uint64_t most = 0;
     Variance whole, each;  // of the logarithm of their time outside the loader, and for each pass
     std::uint64_t sleeps = 0;  // in any cycle
     bool computes = false;
+    Nanos last = 0;
   };
 
   void note_loader(Nanos time, Phase phase, const StackMeaning& stack, bool is_pass);

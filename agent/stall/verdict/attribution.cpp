@@ -148,6 +148,16 @@ class Attributor {
            activity, seconds);
   }
 
+  // Of the CPU time that goes on input. The job's queue for a CPU is divided likewise.
+  double hand_off_share() const {
+    const Ledger& ledger = context_.rank.ledger;
+    const double handing =
+        total_where(ledger.work, [](const Activity& one) { return one.hands_off; });
+    if (handing <= 0) return 0;
+    return share(handing + ledger.ran_for_input,
+                 total_in_state(ledger.work, State::cpu) + ledger.ran_for_input);
+  }
+
   Reason reason_to_run(const Activity& activity) const {
     if (activity.hands_off) return Reason::hand_off;
     if (activity.owner != 0) return Reason::cpu_bound;
@@ -168,7 +178,9 @@ class Attributor {
             charge(Reason::cpu_quota, cpu_.quota_cgroup, activity, seconds * cpu_.quota_share);
         const double rivals =
             charge(Reason::cpu_contention, {}, activity, seconds * cpu_.contention_share);
-        charge(reason_to_run(activity), owner_of(activity), activity, seconds - quota - rivals);
+        const double own = seconds - quota - rivals;
+        const double handing = charge(Reason::hand_off, {}, activity, own * hand_off_share());
+        charge(reason_to_run(activity), owner_of(activity), activity, own - handing);
         break;
       }
       case State::cpu:

@@ -40,6 +40,9 @@ void explain_hang(const RankContext& context, const Blame& /*blame*/, Cause& cau
                     threads.stack.empty() ? "" : ", at " + describe(ends_of(threads.stack))));
   }
   cause.advice = {hang.advice};
+  if (context.rank.hangs) return;
+  cause.evidence[0] = "it has gone on again, after " + cause.evidence[0];
+  cause.advice = {"find what it waited for, and give that wait a time-out"};
 }
 
 }  // namespace whystall

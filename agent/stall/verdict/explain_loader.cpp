@@ -13,9 +13,7 @@ class LoaderExplainer : public ExplainerBase {
 
   void hand_off() {
     const Ledger& ledger = context_.rank.ledger;
-    const auto hands_off = [](const Activity& activity) {
-      return activity.hands_off && activity.state == State::cpu;
-    };
+    const auto hands_off = [](const Activity& activity) { return activity.hands_off; };
     say("pickling batches and passing them between processes costs more than making them");
     say("it takes {:.1f} cores in the loader, and the trainer runs for {} of its time to take them",
         ratio(total_where(ledger.work, hands_off), ledger.observed),

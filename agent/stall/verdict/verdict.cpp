@@ -268,7 +268,7 @@ Verdict judge(const RankContext& context, double threshold) {
     if (verdict.idle) return verdict;
     for (Cause& cause : verdict.causes)
       explain_cause(context, main_blame(context.rank, cause.reason), cause);
-    if (is_hang(verdict.causes[0].reason)) {
+    if (context.rank.hangs) {
       verdict.hang = *context.rank.last_hang;
     } else {
       verdict.ruled_out = rule_out(context, verdict.causes);

@@ -1,0 +1,1 @@
+"""Real training on a real GPU, recorded with the truth of its own clocks."""

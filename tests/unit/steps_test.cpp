@@ -1,0 +1,87 @@
+// Counting a trainer's steps, and noticing that they have become slower.
+#include <gmock/gmock.h>
+
+#include "stall/report/baseline.h"
+#include "support/play.h"
+
+namespace whystall {
+namespace {
+
+// Each step of 100 ms sleeps `sleeps` times, and only some batches leave a sign.
+Play stepping(int sleeps, const std::function<bool(int)>& is_sighted, int seconds = 8) {
+  Play play = trainer_with_worker();
+  Play::each_step(seconds, [&](int t) {
+    if (is_sighted(t / 100)) play.wake(kTrainer, t + 1, in_loader());
+    play.run(kTrainer, t, t + 4);
+    for (int i = 0; i < sleeps; ++i)
+      play.wait(kTrainer, t + 4 + i * 96 / sleeps, t + 4 + (i + 1) * 96 / sleeps,
+                asleep(WaitKind::timer), in_backward());
+  });
+  return play;
+}
+
+double step_of(const Play& play, int seconds = 8) {
+  return only_job(play, seconds).whole.steps.value().seconds;
+}
+
+TEST(Steps, OneIsFromBatchToBatchHoweverOftenItSleeps) {
+  for (const int sleeps : {1, 3})
+    EXPECT_NEAR(step_of(stepping(sleeps, [](int) { return true; })), 0.1, 1e-6);
+}
+
+TEST(Steps, BatchesThatLeaveNoSignAreCountedByAMarker) {
+  const auto sometimes = [](int step) { return step % 7 < 2; };
+  for (const int sleeps : {1, 3}) EXPECT_NEAR(step_of(stepping(sleeps, sometimes)), 0.1, 1e-6);
+}
+
+TEST(Steps, PollingForTheGpuIsNoMarker) {
+  Play play = trainer_with_worker();
+  for (int t = 0, step = 0; t < 8000; ++step) {
+    play.wake(kTrainer, t + 1, in_loader());
+    play.run(kTrainer, t, t + 5);
+    t += 5;
+    for (int poll = 0; poll < (step % 2 != 0 ? 10 : 19); ++poll, t += 10)
+      play.wait(kTrainer, t, t + 10, asleep(WaitKind::timer), in_backward());
+  }
+  EXPECT_NEAR(step_of(play), 0.15, 0.002);
+}
+
+TEST(Steps, AreAbsentWhereNothingTellsThemApart) {
+  Play play = lone_trainer();
+  Play::each_step(
+      4, [&](int t) { play.wait(kTrainer, t, t + 100, asleep(WaitKind::timer), {own("main")}); });
+  EXPECT_FALSE(only_job(play).whole.steps);
+  EXPECT_FALSE(only_job(starved_by(on_file(WaitKind::read, kLocal))).whole.steps);
+}
+
+// It computes for `before` ms in each step, and from the 40th second for `after`.
+Play changing_pace(int before, int after, int seconds) {
+  Play play = trainer_with_worker();
+  for (int t = 0; t < seconds * 1000;) {
+    const int length = t < 40'000 ? before : after;
+    play.wake(kTrainer, t + 1, in_loader());
+    play.run(kTrainer, t, t + 2);
+    play.wait(kTrainer, t + 2, t + length, asleep(WaitKind::timer), in_backward());
+    t += length;
+  }
+  return play;
+}
+
+TEST(Steps, SlowerOnesAreToldOnceWithThePartThatGrew) {
+  const std::vector<Spell> spells = only_job(changing_pace(200, 300, 80), 80).spells;
+  ASSERT_EQ(spells.size(), 1);
+  EXPECT_EQ(spells[0].cause, "slower_steps");
+  EXPECT_EQ(spells[0].subject, "compute");
+  EXPECT_THAT(only_job(changing_pace(200, 220, 60), 60).spells, testing::IsEmpty());
+}
+
+TEST(Steps, ABaselineComparesThemAlthoughNeitherRunLosesTime) {
+  Report report = changing_pace(125, 0, 4).report();
+  compare_with_baseline(changing_pace(200, 0, 4).report(), "before", report);
+  const Baseline& baseline = report.jobs.at(0).baseline.value();
+  EXPECT_TRUE(baseline.is_measured);
+  EXPECT_NEAR(baseline.speedup.value(), 1.6, 1e-6);
+}
+
+}  // namespace
+}  // namespace whystall
