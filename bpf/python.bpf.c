@@ -35,7 +35,7 @@ enum {
   LONGEST_SAMPLE_NS = SECOND_NS / 10,
 };
 
-// No job is stalled, so the scattered places are worth less.
+// No job is stalled, so scattered places and the threads that are no trainers are worth less.
 __u32 is_sparing;
 
 // Before Linux 6.1 a perf event's program may not even read any other kind of hash map.
@@ -96,12 +96,13 @@ int BPF_PROG(sample_switch, bool preempted, struct task_struct* task) {
   const bool is_scattered = !sleeps || awaits_gil;
   const bool is_placed = is_trainer || (interpreter->is_followed && !is_scattered);
   __u64 cost = is_trainer ? TRAINER_WALK_NS : is_placed ? FOLLOWED_WALK_NS : OTHER_WALK_NS;
-  if (is_scattered && is_sparing) cost *= SPARING_FACTOR;
+  const __u64 factor = is_sparing && (is_scattered || !is_placed) ? SPARING_FACTOR : 1;
+  cost *= factor;
   const __u64 credit = is_scattered ? SCATTERED_CREDIT_NS : SWITCH_CREDIT_NS;
   const bool may_walk = can_afford(python->switches_paid_until_ns, cost, credit, now);
   if (!is_placed) {
     if (!may_walk) return 0;
-    pay(&python->switches_paid_until_ns, OTHER_LOOK_NS, now);
+    pay(&python->switches_paid_until_ns, OTHER_LOOK_NS * factor, now);
   }
 
   const __u64 top = find_top_frame(interpreter, python, task, now);

@@ -122,8 +122,11 @@ void Monitor::tick(Sampler& sampler) {
   const std::vector<Period> settled = analyzer_.add(std::move(frame));
   for (const Period& period : settled) {
     if (waits_for_io(period)) trace_io_until_ = now + kKeepTracingIo;
-    if (has_a_stall(period, settings_.threshold))
-      sample_closely_until_ = now + settings_.verdict_window;
+    if (has_a_stall(period, settings_.threshold)) {
+      // One bad tick, as at the agent's own start, is not worth the cost.
+      if (now - std::exchange(last_stall_, now) <= settings_.verdict_window)
+        sample_closely_until_ = now + settings_.verdict_window;
+    }
     pass_to_recorder(period, sampler.clients());
     totals_.add(period);
     period.jobs.empty() ? recent_.clear() : recent_.add(period);
@@ -164,7 +167,8 @@ void Monitor::aim_hooks(const std::vector<Period>& settled, Nanos now, Sampler& 
   } else if (!settled.empty()) {
     sampler.probe(peers_to_probe(settled.back(), settings_.threshold));
     sampler.watch_outsiders(outsiders_to_watch(settled.back()));
-    roles.stacks.followed = threads_to_follow(settled.back(), settings_.threshold);
+    if (now < sample_closely_until_)
+      roles.stacks.followed = threads_to_follow(settled.back(), settings_.threshold);
   }
   sampler.trace_cuda(roles.ranks);
   const bool is_close = now < sample_closely_until_ || has_clients;

@@ -45,6 +45,7 @@ class Monitor {
   History history_;
   FlightRecorder recorder_;
   Nanos trace_io_until_ = 0;
+  Nanos last_stall_ = 0;
   Nanos sample_closely_until_ = 0;
   std::deque<PathWatch> path_watches_;
   std::unique_ptr<MeshWatch> mesh_;

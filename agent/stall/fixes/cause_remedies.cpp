@@ -18,7 +18,6 @@ constexpr double kMemoryRaise = 2;
 // A checkpoint has no rate that it must keep up with, so its limit gets a raise that is clearly
 // felt.
 constexpr double kCheckpointLimitRaise = 4;
-constexpr double kSaturated = 0.8;
 // More would put too much work at risk.
 constexpr std::size_t kRarestCheckpoints = 4;
 

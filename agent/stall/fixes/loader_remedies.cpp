@@ -45,7 +45,7 @@ class LoaderRemedies {
       return;
     if (forecast_.pauses() && forecast_.pauses()->start_epochs) return add_endless_epoch();
     if (straggler(context_.rank) != 0 && !forecast_.pauses()) return add_any_order();
-    if (!forecast_.fits()) return add_unmeasured_workers();
+    if (!forecast_.fits() || may_be_saturated()) return add_unmeasured_workers();
     if (!present_.sizes.empty()) add_prefetch();
     // Python's threads may not run side by side.
     if (loader_.has_threads && reason == Reason::cpu_bound && loader_.words.where.empty())
@@ -63,6 +63,13 @@ class LoaderRemedies {
     const bool takes_effort = fix.setting == "cpus";
     remedies_.push_back({std::move(fix), cause_.reason, std::move(after), takes_effort});
     return true;
+  }
+
+  // One worker keeps any disk busy, so it takes several to raise the doubt.
+  bool may_be_saturated() const {
+    return cause_.reason == Reason::slow_device && present_.workers > 1 &&
+           weigh_disk(context_, main_blame(context_.rank, cause_.reason).disk, false).busy >=
+               kSaturated;
   }
 
   bool has_own_words() const {
@@ -110,7 +117,10 @@ class LoaderRemedies {
                    ? fmt::format("raise {}{}", loader_.words.workers, loader_.words.where)
                : cause_.reason == Reason::cpu_bound ? "make the batches in more processes"
                                                     : "have the loader read more at once";
-    remedies_.push_back({std::move(fix), cause_.reason});
+    remedies_.push_back({std::move(fix), cause_.reason,
+                         may_be_saturated()
+                             ? "that helps only if the device can serve more requests at once"
+                             : ""});
   }
 
   // Only as many as this node has. Workers change with them only if neither helps alone.

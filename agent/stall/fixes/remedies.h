@@ -8,6 +8,9 @@ namespace whystall {
 // A fix that gains less is none.
 inline constexpr double kLeastSpeedup = 1.06;
 
+// A disk that is busy for this share of the time may have no room for more requests.
+inline constexpr double kSaturated = 0.8;
+
 struct Remedy {
   Fix fix;  // its text does not yet tell the gain
   Reason reason = Reason::unknown;
