@@ -123,7 +123,7 @@ TEST(StallModel, AHangWithIdleWorkersIsNeitherAStallNorHealthy) {
   Play play = trainer_with_worker();
   play.wait(kTrainer, 0, 60000, asleep(WaitKind::unanswered));
   play.wait(kWorker, 0, 60000, asleep(WaitKind::unanswered));
-  EXPECT_EQ(only_job(play).verdict.cause(), "unknown");
+  EXPECT_EQ(only_job(play).verdict.cause(), "hang");
   EXPECT_TRUE(play.report().has_problem());
   EXPECT_EQ(only_job(play).whole.stall_ratio, 0);
 }

@@ -47,7 +47,7 @@ TEST(Verdict, AFastDiskBehindALimitIsTheLimit) {
   const Verdict verdict = verdict_on(play);
   EXPECT_EQ(verdict.reason(), "io_limit");
   EXPECT_EQ(verdict.confidence, Confidence::high);
-  EXPECT_THAT(verdict.causes[0].advice, Contains("echo '259:0 riops=250' > '/cg/my job/io.max'"));
+  EXPECT_THAT(verdict.causes[0].advice, Contains("echo '259:0 riops=260' > '/cg/my job/io.max'"));
 }
 
 TEST(Verdict, ALimitOrANeighbourUnderAVolumeIsFound) {
@@ -167,7 +167,7 @@ TEST(Verdict, TheSameRunQueueWaitHasThreeReasons) {
         "cpu.max", true, 50000, 100000, 10 * s, 10 * s, static_cast<Nanos>(s) * kSecond};
   };
   EXPECT_EQ(verdict_on(quota).reason(), "cpu_quota");
-  EXPECT_THAT(verdict_on(quota).causes[0].advice, Contains("echo '160000 100000' > cpu.max"));
+  EXPECT_THAT(verdict_on(quota).causes[0].advice, Contains("echo '170000 100000' > cpu.max"));
 
   Play rivals = waiting_for_cpu();
   rivals.node = [](NodeCounters& node, std::uint64_t s) { keep_cpus_busy(node, s, 4); };

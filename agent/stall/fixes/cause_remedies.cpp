@@ -129,7 +129,9 @@ class CauseRemedies {
   void raise_quota() {
     const CpuQuota quota = value_in(context_.period.node.cpu_quotas, blame_.subject);
     cured_.quota = std::numeric_limits<double>::infinity();
-    const double needed = std::max(speedup_of(cured_), 1.0) * kHeadroom;
+    // It must still be enough when other processes leave the CPUs.
+    const double needed =
+        std::max(speedup_of(forecast_.without(cured_, Reason::cpu_contention)), 1.0) * kHeadroom;
     const std::uint64_t wanted = round_up_estimate(static_cast<double>(quota.quota_us) * needed);
     const double cores = ratio(wanted, quota.period_us);
     cure({"cpu_quota",

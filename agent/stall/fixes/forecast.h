@@ -3,7 +3,7 @@
 // The model is first fitted to the speed that was measured, by the one term that is known least.
 //
 // Limits: a server or a device is taken to serve more requests at once as quickly as it serves
-// them now, unless a queue or a limit shows otherwise. The CPUs are taken to be alike.
+// them now, unless a limit or a full link shows otherwise. The CPUs are taken to be alike.
 #pragma once
 
 #include "stall/fixes/loaders.h"

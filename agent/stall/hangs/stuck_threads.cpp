@@ -25,6 +25,7 @@ struct WaitFinding {
 
 std::string holders_of(const Blocker& blocker, std::string_view verb) {
   std::vector<std::string> names;
+  names.reserve(blocker.holders.size());
   for (const auto& [pid, name] : blocker.holders)
     names.push_back(fmt::format("{} (PID {})", name, pid));
   return names.empty() ? "" : fmt::format(", {} {}", verb, format_list(names, names.size()));
@@ -152,6 +153,7 @@ class HangDescriber {
 
   void finish() {
     std::vector<Group*> groups;
+    groups.reserve(groups_.size());
     for (auto& [key, group] : groups_) groups.push_back(&group);
     std::ranges::stable_sort(groups, std::greater{}, [](const Group* group) {
       return std::pair(group->finding.suspicion, !group->threads.ranks.empty());

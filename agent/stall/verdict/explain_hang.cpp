@@ -11,6 +11,7 @@ std::string name_of(const StuckThreads& threads, bool has_ranks) {
   constexpr std::size_t kMostListed = 4;
   if (has_ranks && !threads.ranks.empty()) {
     std::vector<std::string> numbers;
+    numbers.reserve(threads.ranks.size());
     for (const std::uint32_t rank : threads.ranks) numbers.push_back(std::to_string(rank));
     return fmt::format("{} {}{}", numbers.size() > 1 ? "ranks" : "rank",
                        format_list(numbers, kMostListed),
