@@ -236,15 +236,28 @@ Period Analyzer::preview() const {
   return period;
 }
 
+// A first guess at the ranks may drop the real one for a tick, which would leave a gap in its
+// steps.
+void Analyzer::note_trainers(Nanos now) {
+  constexpr Nanos kKeptFor = 1500 * kMillisecond;
+  for (const Job& job : tracker_.jobs()) {
+    for (const Rank& rank : job.ranks) {
+      if (!tracker_.tasks().threads.at(rank.trainer).latest.exited)
+        trainers_[rank.pid] = {rank.trainer, now};
+    }
+  }
+  std::erase_if(trainers_, [&](const auto& entry) { return entry.second.until + kKeptFor < now; });
+}
+
 Roles Analyzer::roles() const {
   Roles roles;
   for (const Job& job : tracker_.jobs()) {
     for (const Rank& rank : job.ranks) {
       if (tracker_.tasks().threads.at(rank.trainer).latest.exited) continue;
       roles.ranks.insert(rank.pid);
-      roles.stacks.trainers.insert(rank.trainer);
     }
   }
+  for (const auto& [pid, trainer] : trainers_) roles.stacks.trainers.insert(trainer.tid);
   for (const auto& [pid, process] : tracker_.tasks().processes) {
     if (process.leader.name == kWorkerName) roles.stacks.unwanted.insert(pid);
   }
@@ -254,6 +267,7 @@ Roles Analyzer::roles() const {
 
 std::vector<Period> Analyzer::add(Frame frame) {
   tracker_.add(frame);
+  note_trainers(frame.time);
   gpus_.add(frame);
   latest_ = {};
   latest_.unix_end = frame.unix_time;

@@ -49,6 +49,12 @@ class Analyzer {
   Roles roles() const;
 
  private:
+  struct Trainer {
+    Tid tid = 0;
+    Nanos until = 0;
+  };
+
+  void note_trainers(Nanos now);
   std::vector<Period> settle_until(Nanos time);
   void settle(Period& period) const;
   void choose_counted_ranks(Period& period);
@@ -57,6 +63,7 @@ class Analyzer {
   Nanos hindsight_;
   bool with_tracks_;
   Tracker tracker_;
+  std::map<Pid, Trainer> trainers_;
   Hangs hangs_;
   GpuTimeline gpus_;
   SlowdownTracker slowdowns_;

@@ -51,9 +51,9 @@ def test_it_is_driven_through_every_page(lab, two_jobs):
         ("6", r"\[6 Network"),
         ("7", "BLIND  rdma"),
         ("8", "BLIND  gpu"),
-        ("1", "^NOT "),
+        ("1", "^  endpoint +█"),
         ("?", "^KEYS"),
-        ("x", "^NOT "),
+        ("x", "^  endpoint +█"),
         ("Escape", "Enter open"),
     ]:
         terminal.press(key)

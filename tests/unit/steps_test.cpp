@@ -34,6 +34,38 @@ TEST(Steps, BatchesThatLeaveNoSignAreCountedByAMarker) {
   for (const int sleeps : {1, 3}) EXPECT_NEAR(step_of(stepping(sleeps, sometimes)), 0.1, 1e-6);
 }
 
+// Only the wait for each delivery leaves a sign. A step sleeps once.
+Play delivering(const std::function<int(int)>& batches_at) {
+  Play play = trainer_with_worker();
+  for (int t = 0; t < 8000;) {
+    play.wait(kTrainer, t, t + 60, asleep(WaitKind::channel), in_loader());
+    t += 60;
+    for (int left = batches_at(t); left > 0; --left, t += 40) {
+      play.run(kTrainer, t, t + 1);
+      play.wait(kTrainer, t + 1, t + 40, asleep(WaitKind::timer), in_backward());
+    }
+  }
+  return play;
+}
+
+TEST(Steps, BatchesThatAlwaysComeTogetherAreNotTakenForOne) {
+  EXPECT_NEAR(step_of(delivering([](int) { return 1; })), 0.1, 1e-6);
+  EXPECT_FALSE(only_job(delivering([](int) { return 2; }), 8).whole.steps);
+}
+
+TEST(Steps, OneBatchThatComesAloneShowsWhatAStepIs) {
+  const Play play = delivering([](int t) { return t < 2800 ? 2 : 1; });
+  EXPECT_NEAR(step_of(play), 8.0 / (40 + 52), 0.001);
+}
+
+TEST(Steps, ATickWithoutTheTrainersPassesMakesNoLongStep) {
+  Play play = stepping(1, [](int) { return true; });
+  play.finish_frame = [](Frame& frame, int second) {
+    if (second == 4) frame.stacks = Stacks{};
+  };
+  EXPECT_NEAR(step_of(play), 0.1, 1e-6);
+}
+
 TEST(Steps, PollingForTheGpuIsNoMarker) {
   Play play = trainer_with_worker();
   for (int t = 0, step = 0; t < 8000; ++step) {

@@ -33,6 +33,10 @@ constexpr Nanos kStaleMarker = 60 * kSecond;
 constexpr std::size_t kMostVisits = 4096;
 constexpr std::size_t kCyclesForPace = 32;
 
+bool sleeps_on_io(const Pass& pass) {
+  return pass.sleep && !is_channel_wait(*pass.sleep) && pass.sleep != WaitKind::timer;
+}
+
 }  // namespace
 
 void StepCounter::Variance::add(double value) {
@@ -50,6 +54,7 @@ void StepCounter::close_cycle() {
   if (open_.span.start != 0) {
     ++closed_cycles_;
     sure_cycles_ += open_.is_sure ? 1 : 0;
+    active_cycles_ += open_.takes_actively ? 1 : 0;
     const double outside =
         std::log(to_seconds(std::max<Nanos>(open_.entered_loader - open_.span.start, 1)));
     for (const auto& [place, visits] : open_.visits) {
@@ -68,10 +73,14 @@ void StepCounter::close_cycle() {
 }
 
 // Code that only makes batches may take turns with the loop's own code within one batch.
-void StepCounter::note_loader(Nanos time, Phase phase, const StackMeaning& stack, bool is_pass) {
+void StepCounter::note_loader(Nanos time, Phase phase, const StackMeaning& stack,
+                              const Pass* pass) {
   if (open_.entered_loader != 0 && phase == Phase::batch && ran_outside_ >= kRunOfAStep)
     close_cycle();
-  open_.is_sure |= is_pass || open_.entered_loader != 0;
+  open_.is_sure |= pass || open_.entered_loader != 0;
+  // PyTorch wakes a thread for each batch. Other loaders may do so only if a worker is idle.
+  open_.takes_actively |=
+      !pass || sleeps_on_io(*pass) || (!pass->sleep && stack.has(Clue::data_loader));
   open_.starts_epoch |= stack.has(Clue::starts_epoch);
   if (open_.entered_loader == 0) open_.entered_loader = time;
   left_loader_ = ran_outside_ = 0;
@@ -86,10 +95,9 @@ void StepCounter::note_pass(const Pass& pass, const CodeHistory& code) {
   const StackMeaning* stack = code.stack_at(pass.place);
   if (!stack) return;
   const Phase phase = code.phase_of(*stack);
-  if (is_input(phase)) return note_loader(pass.time, phase, *stack, true);
+  if (is_input(phase)) return note_loader(pass.time, phase, *stack, &pass);
   // A file, a server or a log can be met in the middle of a batch.
-  const bool may_be_loading =
-      pass.sleep && !is_channel_wait(*pass.sleep) && pass.sleep != WaitKind::timer;
+  const bool may_be_loading = sleeps_on_io(pass);
   const bool is_training = phase == Phase::compute || phase == Phase::ranks;
   if (!is_training && (phase != Phase::none || may_be_loading)) return;
 
@@ -109,7 +117,7 @@ void StepCounter::note_pass(const Pass& pass, const CodeHistory& code) {
 
 void StepCounter::note_run(const RunSample& sample, const CodeHistory& code) {
   const Phase phase = code.phase_of(*sample.stack);
-  if (is_input(phase)) return note_loader(sample.time, phase, *sample.stack, false);
+  if (is_input(phase)) return note_loader(sample.time, phase, *sample.stack, nullptr);
   if (phase == Phase::importing || !sample.stack->top) return;
   // The first sample stands for time that may have been the loader's.
   ran_outside_ += left_loader_ != 0 ? sample.ran : 0;
@@ -136,6 +144,11 @@ void StepCounter::add(const std::vector<Pass>& passes, const CodeHistory& code) 
     open_.visits.erase(place);
     return true;
   });
+}
+
+void StepCounter::note_gap() {
+  open_ = {};
+  left_loader_ = ran_outside_ = 0;
 }
 
 void StepCounter::drop_before(Nanos time) {
@@ -196,15 +209,15 @@ void StepCounter::visit_steps(const Cycle& cycle, Visit visit) const {
     end_step(cycle.span.end, {0, cycle.span.end - cycle.entered_loader, cycle.starts_epoch});
 }
 
-bool StepCounter::is_reliable() const {
-  const auto is_marker = [&](const auto& entry) {
-    return passes_in_step(entry.first) != 0 && 2 * entry.second.cycles >= closed_cycles_;
-  };
-  return sights_each_batch() || std::ranges::any_of(markers_, is_marker);
+bool StepCounter::has_marker(std::uint64_t most_passes) const {
+  return std::ranges::any_of(markers_, [&](const auto& entry) {
+    const std::uint64_t passes = passes_in_step(entry.first);
+    return passes != 0 && passes <= most_passes && 2 * entry.second.cycles >= closed_cycles_;
+  });
 }
 
 std::optional<StepCounter::Pace> StepCounter::pace() const {
-  if (!is_reliable()) return std::nullopt;
+  if (!sights_each_batch() && !has_marker(kMostVisits)) return std::nullopt;
   Pace pace;
   Nanos count = 0;
   const auto add = [&](const Step& step, Nanos) {
@@ -224,6 +237,7 @@ std::optional<StepCounter::Pace> StepCounter::pace() const {
 std::optional<std::vector<Step>> StepCounter::ending_in(Span span) const {
   const auto usual = pace();
   if (!usual || usual->mean < kShortestStep) return std::nullopt;
+  if (2 * active_cycles_ <= closed_cycles_ && !has_marker(1)) return std::nullopt;
   std::vector<Step> steps;
   const auto add = [&](const Step& step, Nanos end) {
     if (end > span.start && end <= span.end) steps.push_back(step);

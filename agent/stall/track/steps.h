@@ -6,6 +6,9 @@
 // often, such as the wait for the backward pass. A place is trusted as one if its count explains
 // the cycles' lengths.
 //
+// Workers in lockstep deliver several batches at once. So unless a batch that is ready surely
+// leaves a sign too, steps are known only by a marker that each of them passes once.
+//
 // A loader inside a compiled graph is never sighted. Its steps are known only if each is one call.
 //
 // Limit: passes of one place are told at most every 3 ms, so steps under 8 ms are not counted.
@@ -27,6 +30,8 @@ class StepCounter {
  public:
   // Of one frame, once `code` has its samples.
   void add(const std::vector<Pass>& passes, const CodeHistory& code);
+  // Its passes were not sent for a while.
+  void note_gap();
   void drop_before(Nanos time);
 
   // Those that end in the span. Absent where they cannot be counted.
@@ -36,7 +41,7 @@ class StepCounter {
     Nanos mean = 0;
     Nanos longest = 0;
   };
-  // Of the last few steps, however long ago they were.
+  // Of the last few steps, however long ago they were. It may take several for one.
   std::optional<Pace> pace() const;
 
  private:
@@ -50,7 +55,8 @@ class StepCounter {
   struct Cycle {
     Span span;  // it begins at 0 if no loader was sighted before, and ends at 0 while it is open
     Nanos entered_loader = 0;
-    bool is_sure = false;  // that the loader leaves a sign at each batch
+    bool is_sure = false;         // that the loader leaves a sign at each cycle
+    bool takes_actively = false;  // so that a batch that is ready leaves one too
     bool starts_epoch = false;
     std::map<std::uint32_t, Visits> visits;
   };
@@ -75,7 +81,7 @@ class StepCounter {
     Nanos last = 0;
   };
 
-  void note_loader(Nanos time, Phase phase, const StackMeaning& stack, bool is_pass);
+  void note_loader(Nanos time, Phase phase, const StackMeaning& stack, const Pass* pass);
   void note_pass(const Pass& pass, const CodeHistory& code);
   void note_run(const RunSample& sample, const CodeHistory& code);
   void note_outside(Nanos time, bool is_step);
@@ -84,7 +90,8 @@ class StepCounter {
   bool sights_each_batch() const { return 2 * sure_cycles_ > closed_cycles_; }
   // How often each step passes the place, or 0 if it is no marker.
   std::uint64_t passes_in_step(std::uint32_t place) const;
-  bool is_reliable() const;
+  // Whether most cycles pass a marker that each step passes at most this often.
+  bool has_marker(std::uint64_t most_passes) const;
   template <typename Visit>
   void visit_steps(const Cycle& cycle, Visit visit) const;
 
@@ -95,6 +102,7 @@ class StepCounter {
   std::map<std::uint32_t, Marker> markers_;
   std::uint64_t closed_cycles_ = 0;
   std::uint64_t sure_cycles_ = 0;
+  std::uint64_t active_cycles_ = 0;
   std::uint64_t sleeps_ = 0;
   Nanos read_until_ = 0;
 };

@@ -128,6 +128,10 @@ void TaskTable::add_stacks(const Stacks& stacks) {
     if (Thread* thread = find_in(threads, stacks.samples[i].tid))
       thread->code.add(stacks.samples[i], meanings[i]);
   }
+  for (const Tid tid : std::exchange(clocked_, stacks.clocked)) {
+    Thread* thread = find_in(threads, tid);
+    if (thread && !clocked_.contains(tid)) thread->steps.note_gap();
+  }
   for (const Tid tid : stacks.clocked) {
     Thread* thread = find_in(threads, tid);
     if (!thread) continue;

@@ -111,6 +111,7 @@ struct TaskTable {
   void remove_thread(Tid tid);
 
   PhaseReader phases_;
+  std::set<Tid> clocked_;  // in the last frame
   Nanos previous_frame_ = 0;
   std::map<FlowKey, Nanos> flows_;
   std::map<PeerId, std::uint64_t> short_replies_;

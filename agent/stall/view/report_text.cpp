@@ -25,11 +25,18 @@ constexpr std::size_t kFixesShown = 3;
 constexpr std::size_t kMaxRanksShown = 16;
 
 std::string title(const JobReport& job, const Style& style) {
-  const std::string steps = step_phrase(job);
-  return fmt::format("{}  {}  {}{}({}, last {})\n",
-                     style.paint(printable(job.identity.id), Tone::strong), printable(job.command),
-                     steps, steps.empty() ? "" : "  ", job_shape(job),
-                     format_seconds(job.observed_seconds));
+  const std::string id = printable(job.identity.id);
+  std::string text = style.paint(id, Tone::strong);
+  std::size_t column = id.size();
+  for (const std::string& part :
+       {printable(job.command), step_phrase(job),
+        fmt::format("({}, last {})", job_shape(job), format_seconds(job.observed_seconds))}) {
+    if (part.empty()) continue;
+    const bool fits = style.width == 0 || column + 2 + part.size() <= style.width;
+    text += (fits ? "  " : "\n  ") + part;
+    column = (fits ? column : 0) + 2 + part.size();
+  }
+  return text + "\n";
 }
 
 std::string headline(const JobReport& job, const Style& style) {
