@@ -167,7 +167,8 @@ TEST(Verdict, TheSameRunQueueWaitHasThreeReasons) {
         "cpu.max", true, 50000, 100000, 10 * s, 10 * s, static_cast<Nanos>(s) * kSecond};
   };
   EXPECT_EQ(verdict_on(quota).reason(), "cpu_quota");
-  EXPECT_THAT(verdict_on(quota).causes[0].advice, Contains("echo '170000 100000' > cpu.max"));
+  // Its one worker can run twice as much, and 30% is added to spare.
+  EXPECT_THAT(verdict_on(quota).causes[0].advice, Contains("echo '130000 100000' > cpu.max"));
 
   Play rivals = waiting_for_cpu();
   rivals.node = [](NodeCounters& node, std::uint64_t s) { keep_cpus_busy(node, s, 4); };
