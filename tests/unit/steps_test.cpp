@@ -66,6 +66,19 @@ TEST(Steps, ATickWithoutTheTrainersPassesMakesNoLongStep) {
   EXPECT_NEAR(step_of(play), 0.1, 1e-6);
 }
 
+TEST(Steps, ALoaderThatIsEnteredTwiceForABatchMakesNoExtraOne) {
+  Play play = trainer_with_worker();
+  Play::each_step(8, [&](int t) {
+    play.wake(kTrainer, t + 1, in_loader());
+    play.run(kTrainer, t, t + 1);
+    play.run(kTrainer, t + 1, t + 2, t == 3000 ? in_backward() : in_loader());
+    play.wake(kTrainer, t + 3, in_loader());
+    play.run(kTrainer, t + 2, t + 4);
+    play.wait(kTrainer, t + 4, t + 100, asleep(WaitKind::timer), in_backward());
+  });
+  EXPECT_NEAR(step_of(play), 0.1, 1e-4);
+}
+
 TEST(Steps, PollingForTheGpuIsNoMarker) {
   Play play = trainer_with_worker();
   for (int t = 0, step = 0; t < 8000; ++step) {

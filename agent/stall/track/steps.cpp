@@ -243,7 +243,11 @@ std::optional<std::vector<Step>> StepCounter::ending_in(Span span) const {
     if (end > span.start && end <= span.end) steps.push_back(step);
   };
   for (const Cycle& cycle : cycles_) {
-    if (cycle.span.end > span.start && cycle.span.start < span.end) visit_steps(cycle, add);
+    if (cycle.span.end <= span.start || cycle.span.start >= span.end) continue;
+    // One stray sample can split a batch's arrival in two.
+    const bool is_stray =
+        cycle.visits.empty() && cycle.span.length() < kShortestStep && has_marker(kMostVisits);
+    if (!is_stray) visit_steps(cycle, add);
   }
   visit_steps(open_, add);
   return steps;
