@@ -15,12 +15,12 @@ struct Stripe {
   Style::Tone tone;
 };
 
-// In the order of Hop, and then the losses other than input.
+// In the order of Hop, and then the losses other than input. Their legend fits in 80 columns.
 constexpr std::array kStripes{Stripe{"endpoint", 'E', Style::Tone::endpoint},
                               Stripe{"network", 'N', Style::Tone::network},
                               Stripe{"ingest", 'I', Style::Tone::ingest},
                               Stripe{"gpu transfer", 'G', Style::Tone::gpu_transfer},
-                              Stripe{"unattributed", '?', Style::Tone::faint},
+                              Stripe{"unknown", '?', Style::Tone::faint},
                               Stripe{"checkpoint", 'C', Style::Tone::checkpoint},
                               Stripe{"overhead", 'O', Style::Tone::warning}};
 

@@ -31,11 +31,12 @@ struct JobColumns {
 std::string verdict_summary(const JobReport& job, const Style& style) {
   const Style plain = style.plain();
   std::string text = std::string(state_of(job).word) + " " + loss_phrase(job) + "\n";
-  text += plain.labelled("TIME", time_phrase(job.whole.time));
-  if (job.verdict.healthy) return text;
-  const Cause& cause = job.verdict.causes[0];
-  text += plain.section("CAUSE", cause_phrases(cause, job.verdict.causes.size() > 1));
-  return text + plain.section("FIX", cause.advice);
+  const Verdict& verdict = job.verdict;
+  text += plain.section("CODE", code_phrases(verdict, 1));
+  if (!verdict.fixes.empty()) text += plain.section("FIX", fix_phrases(verdict.fixes[0]));
+  if (!verdict.healthy)
+    text += plain.section("CAUSE", cause_phrases(verdict.causes[0], verdict.causes.size() > 1));
+  return text + plain.labelled("TIME", time_phrase(job.whole.time));
 }
 
 }  // namespace
