@@ -18,6 +18,7 @@ TOLERANCE_BESIDE_OTHERS = 0.08
 GUEST_TOLERANCE = 0.15
 # How far step_seconds may be from the loop's own clock, as a share of that.
 STEP_TOLERANCE = 0.03
+FIRST_LOOK_SECONDS = 0.1
 # A hang's start is known only to a tick.
 HANG_TOLERANCE_SECONDS = 1.1
 HOP_OF_CAUSE = {
@@ -172,6 +173,9 @@ def step_error(job, clocks, start, end):
 def check_steps(outcome, clocks, start, end, tolerance):
     outcome.step_error = error = step_error(outcome.job, clocks.values(), start, end)
     if error is not None:
+        # A batch that arrives before the trainer has been found cannot begin a step.
+        later = step_error(outcome.job, clocks.values(), start + FIRST_LOOK_SECONDS, end)
+        error = min(error, error if later is None else later)
         outcome.require(error <= max(tolerance, STEP_TOLERANCE), f"the step is {error:.1%} off")
 
 

@@ -14,7 +14,7 @@ from lab.draws.wide import wide_draw
 from lab.libraries import run as libraries
 from lab.libraries.cases import CASES
 from lab.libraries.judge import judge
-from lab.system import ROOT, enter_private_namespaces
+from lab.system import BUILD, ROOT, enter_private_namespaces, run
 
 SCENARIOS, DRAWS, GUEST = (ROOT / "tests/data" / name for name in ["scenarios", "draws", "guest"])
 LIBRARIES = ROOT / "tests/data/libraries"
@@ -36,6 +36,13 @@ STEMS = {
 
 def files_of(stem):
     return sorted(stem.parent.glob(stem.name + ".*"))
+
+
+def hide_checkout(stem):
+    """Stacks name their files, and where this checkout lies is nobody else's business."""
+    for recording in stem.parent.glob(stem.name + ".*wsr"):
+        run(BUILD / "recording", "relocate", recording, f"{ROOT}/", "/src/whystall/")
+        recording.with_suffix(".wsr.old").unlink()
 
 
 def record_scenario(case):
@@ -102,6 +109,7 @@ def main():
         began = time.monotonic()
         try:
             summary = recorders[STEMS[case].parent](case)
+            hide_checkout(STEMS[case])
             print(f"{case:32}{time.monotonic() - began:3.0f} s  {summary}", flush=True)
         except Exception:
             traceback.print_exc()

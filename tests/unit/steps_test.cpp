@@ -79,6 +79,17 @@ TEST(Steps, ALoaderThatIsEnteredTwiceForABatchMakesNoExtraOne) {
   EXPECT_NEAR(step_of(play), 0.1, 1e-4);
 }
 
+TEST(Steps, AreAbsentIfTheyOnlyLaunchKernelsAndAreSampledByChance) {
+  Play play = trainer_with_worker();
+  Play::each_step(8, [&](int t) {
+    play.wait(kTrainer, t, t + 97, asleep(WaitKind::channel), in_loader());
+    play.wake(kTrainer, t + 98, in_loader());
+    play.run(kTrainer, t + 97, t + 98);
+    if (t % 300 == 0) play.run(kTrainer, t + 98, t + 99, in_backward());
+  });
+  EXPECT_FALSE(only_job(play, 8).whole.steps);
+}
+
 TEST(Steps, PollingForTheGpuIsNoMarker) {
   Play play = trainer_with_worker();
   for (int t = 0, step = 0; t < 8000; ++step) {

@@ -15,6 +15,10 @@ constexpr Nanos kShortestStep = 8 * kMillisecond;
 // GPU.
 constexpr Nanos kRunOfAStep = 5 * kMillisecond;
 
+// A step that never sleeps is seen only by the clock, whose samples are up to 29 ms apart. Half of
+// that is left of such a step after its first sample.
+constexpr Nanos kRunThatIsAlwaysSeen = 15 * kMillisecond;
+
 // Such a step is a break, as between a notebook's cells, and says nothing of the pace.
 constexpr Nanos kBreak = 600 * kSecond;
 
@@ -55,8 +59,8 @@ void StepCounter::close_cycle() {
     ++closed_cycles_;
     sure_cycles_ += open_.is_sure ? 1 : 0;
     active_cycles_ += open_.takes_actively ? 1 : 0;
-    const double outside =
-        std::log(to_seconds(std::max<Nanos>(open_.entered_loader - open_.span.start, 1)));
+    long_cycles_ += open_.outside() >= kRunThatIsAlwaysSeen ? 1U : 0U;
+    const double outside = std::log(to_seconds(std::max<Nanos>(open_.outside(), 1)));
     for (const auto& [place, visits] : open_.visits) {
       Marker& marker = markers_[place];
       const std::uint64_t count = visits.count();
@@ -174,6 +178,10 @@ std::uint64_t StepCounter::passes_in_step(std::uint32_t place) const {
   return marker->each.value() < kLeftUnexplained * marker->whole.value() ? marker->divisor : 0;
 }
 
+bool StepCounter::is_usual_marker(std::uint32_t place) const {
+  return passes_in_step(place) != 0 && 2 * markers_.at(place).cycles >= closed_cycles_;
+}
+
 // Calls visit(step, its end).
 template <typename Visit>
 void StepCounter::visit_steps(const Cycle& cycle, Visit visit) const {
@@ -183,7 +191,8 @@ void StepCounter::visit_steps(const Cycle& cycle, Visit visit) const {
   std::pair<std::uint64_t, std::uint64_t> best;
   for (const auto& [place, its_visits] : cycle.visits) {
     const std::uint64_t passes = passes_in_step(place);
-    if (passes == 0) continue;
+    // With no arrival to count from, a rare place could lie anywhere in its step.
+    if (passes == 0 || (cycle.span.start == 0 && !is_usual_marker(place))) continue;
     const std::pair rank(markers_.at(place).cycles, its_visits.count() / passes);
     if (visits && rank <= best) continue;
     best = rank;
@@ -211,8 +220,7 @@ void StepCounter::visit_steps(const Cycle& cycle, Visit visit) const {
 
 bool StepCounter::has_marker(std::uint64_t most_passes) const {
   return std::ranges::any_of(markers_, [&](const auto& entry) {
-    const std::uint64_t passes = passes_in_step(entry.first);
-    return passes != 0 && passes <= most_passes && 2 * entry.second.cycles >= closed_cycles_;
+    return is_usual_marker(entry.first) && passes_in_step(entry.first) <= most_passes;
   });
 }
 
@@ -234,20 +242,35 @@ std::optional<StepCounter::Pace> StepCounter::pace() const {
   return pace;
 }
 
+// A stray sample, or a loader's start, can split one batch's arrival in two.
+bool StepCounter::is_stray(const Cycle& cycle) const {
+  if (cycle.span.start == 0 || cycle.outside() >= kShortestStep) return false;
+  if (!cycle.starts_epoch && cycle.span.length() >= kShortestStep) return false;
+  const auto is_usual = [&](const auto& entry) { return is_usual_marker(entry.first); };
+  return std::ranges::none_of(cycle.visits, is_usual) && has_marker(kMostVisits);
+}
+
 std::optional<std::vector<Step>> StepCounter::ending_in(Span span) const {
   const auto usual = pace();
   if (!usual || usual->mean < kShortestStep) return std::nullopt;
   if (2 * active_cycles_ <= closed_cycles_ && !has_marker(1)) return std::nullopt;
+  if (2 * long_cycles_ <= closed_cycles_ && !has_marker(kMostVisits)) return std::nullopt;
   std::vector<Step> steps;
-  const auto add = [&](const Step& step, Nanos end) {
+  Nanos strayed = 0;  // goes to the next step
+  const auto add = [&](Step step, Nanos end) {
+    step.length += std::exchange(strayed, 0);
     if (end > span.start && end <= span.end) steps.push_back(step);
   };
+  bool follows_arrival = false;
   for (const Cycle& cycle : cycles_) {
-    if (cycle.span.end <= span.start || cycle.span.start >= span.end) continue;
-    // One stray sample can split a batch's arrival in two.
-    const bool is_stray =
-        cycle.visits.empty() && cycle.span.length() < kShortestStep && has_marker(kMostVisits);
-    if (!is_stray) visit_steps(cycle, add);
+    if (cycle.span.start >= span.end) break;
+    if (is_stray(cycle)) {
+      strayed += follows_arrival ? cycle.span.length() : 0;
+      continue;
+    }
+    if (cycle.span.end > span.start) visit_steps(cycle, add);
+    strayed = 0;
+    follows_arrival = cycle.span.start != 0;
   }
   visit_steps(open_, add);
   return steps;

@@ -59,6 +59,8 @@ class StepCounter {
     bool takes_actively = false;  // so that a batch that is ready leaves one too
     bool starts_epoch = false;
     std::map<std::uint32_t, Visits> visits;
+
+    Nanos outside() const { return entered_loader - span.start; }
   };
 
   struct Variance {
@@ -90,8 +92,11 @@ class StepCounter {
   bool sights_each_batch() const { return 2 * sure_cycles_ > closed_cycles_; }
   // How often each step passes the place, or 0 if it is no marker.
   std::uint64_t passes_in_step(std::uint32_t place) const;
-  // Whether most cycles pass a marker that each step passes at most this often.
+  // Most cycles pass it.
+  bool is_usual_marker(std::uint32_t place) const;
+  // A usual one, which each step passes at most this often.
   bool has_marker(std::uint64_t most_passes) const;
+  bool is_stray(const Cycle& cycle) const;
   template <typename Visit>
   void visit_steps(const Cycle& cycle, Visit visit) const;
 
@@ -103,6 +108,7 @@ class StepCounter {
   std::uint64_t closed_cycles_ = 0;
   std::uint64_t sure_cycles_ = 0;
   std::uint64_t active_cycles_ = 0;
+  std::uint64_t long_cycles_ = 0;  // outside the loader
   std::uint64_t sleeps_ = 0;
   Nanos read_until_ = 0;
 };

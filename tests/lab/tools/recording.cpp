@@ -5,6 +5,7 @@
 //   recording stacks FILE          prints its Python stacks, one sample to a line
 //   recording waits FILE           prints its finished slices as text, with marks and places
 //   recording repeat FILE TIMES OUT  plays it over and over, as one longer run
+//   recording relocate FILE FROM TO  rewrites it, as if the code in FROM had been in TO
 #include "store/recording.h"
 
 #include <fmt/format.h>
@@ -156,6 +157,21 @@ Result<> repeat(std::vector<Frame> frames, RecordingHeader header, int times,
   return writer->finish({}).and_then([&] { return writer->publish(); });
 }
 
+Result<> relocate(std::vector<Frame> frames, const Recording& recording, const std::string& path,
+                  const std::string& from, const std::string& to) {
+  auto writer = RecordingWriter::create(path, recording.header());
+  if (!writer) return Failure(writer.error());
+  for (Frame& frame : frames) {
+    if (frame.stacks) {
+      for (Function& function : frame.stacks->functions) {
+        if (function.file.starts_with(from)) function.file.replace(0, from.size(), to);
+      }
+    }
+    if (auto added = writer->add(frame); !added) return added;
+  }
+  return writer->finish(recording.traces()).and_then([&] { return writer->publish(); });
+}
+
 Result<> run(const std::vector<std::string>& words) {
   const std::map<std::string, void (*)(const std::vector<Frame>&)> printers{
       {"slices", print_slices},
@@ -163,14 +179,17 @@ Result<> run(const std::vector<std::string>& words) {
       {"stacks", print_stacks},
       {"waits", print_waits}};
   const bool repeats = words.size() == 4 && words[0] == "repeat" && parse_number<int>(words[2]);
-  if (!repeats && (words.size() != 2 || !printers.contains(words[0])))
+  const bool relocates = words.size() == 4 && words[0] == "relocate";
+  if (!repeats && !relocates && (words.size() != 2 || !printers.contains(words[0])))
     return fail(ErrorKind::bad_input,
-                "usage: recording slices|processes|stacks|waits FILE | repeat FILE TIMES OUT");
+                "usage: recording slices|processes|stacks|waits FILE | repeat FILE TIMES OUT"
+                " | relocate FILE FROM TO");
   auto recording = Recording::open(words[1]);
   if (!recording) return Failure(recording.error());
   return frames_of(*recording).and_then([&](std::vector<Frame>&& frames) -> Result<> {
     if (repeats)
       return repeat(std::move(frames), recording->header(), *parse_number<int>(words[2]), words[3]);
+    if (relocates) return relocate(std::move(frames), *recording, words[1], words[2], words[3]);
     printers.at(words[0])(frames);
     return {};
   });
