@@ -31,7 +31,8 @@ def test_it_is_driven_through_every_page(lab, two_jobs):
     terminal.expect(
         rf"^> slurm/2 +\d\d% █+·+ +[▃-█]{{2,}} slow_device {disk.name} *\n  slurm/1 .* healthy"
     )
-    terminal.expect(r"^CODE .*read.*\nFIX .*faster disk.*\nCAUSE  endpoint .*\(slow_device\)")
+    terminal.expect(r"^CODE .*read.*\nFIX .*faster disk.*\nCAUSE ")
+    terminal.expect(r"^CAUSE  endpoint saturation \(slow_device\)")
     assert "\x1b[31m█" in terminal.screen("-e") and terminal.modes() != before
 
     terminal.press("s")
