@@ -5,6 +5,7 @@
 #include <array>
 #include <compare>
 #include <map>
+#include <optional>
 #include <string>
 
 #include "base/fields.h"
@@ -20,15 +21,18 @@ struct Endpoint {
   std::string address;  // empty in the entry that sums up the peers past the table's limit
   std::uint16_t port = 0;
   Netns netns = kHostNetns;  // of the client
+  // Where this stands for several addresses, as "10.0.2.0/23". `address` is then one of them.
+  std::optional<std::string> network;
 
   std::string name() const {
     if (address.empty()) return "other";
+    const std::string hosts = network.value_or(address);
     const bool is_ipv6 = address.find(':') != std::string::npos;
-    return (is_ipv6 ? "[" + address + "]" : address) + ":" + std::to_string(port);
+    return (is_ipv6 ? "[" + hosts + "]" : hosts) + ":" + std::to_string(port);
   }
   bool is_loopback() const { return address.starts_with("127.") || address == "::1"; }
 };
-FIELDS(Endpoint, 3, Stored<&T::address>, Stored<&T::port>, Stored<&T::netns>)
+FIELDS(Endpoint, 3, Stored<&T::address>, Stored<&T::port>, Stored<&T::netns>, Stored<&T::network>)
 
 // See ws_awaited in whystall/peers.h, which has the same order.
 enum class Awaited : std::uint8_t { connect, send, first_byte, pause, stream, lull, timeout, gap };
@@ -67,6 +71,12 @@ struct PeerCounters {
   Nanos lowest_rtt = 0;  // as far back as TCP remembers; 0 if not known
   Peak silence;          // the longest that a waiting connection has heard nothing
   std::optional<std::uint64_t> long_replies;
+  // Each job has entries of its own, which share this number. Those of mounts have none.
+  std::optional<std::uint32_t> client;
+  std::optional<std::uint64_t> segments;     // with data, both ways
+  std::optional<std::uint64_t> repeats;      // segments that it sent again though they had arrived
+  std::optional<std::uint64_t> overlapping;  // requests that were sent before the last was answered
+  std::optional<std::array<Nanos, kAwaitedKinds>> unfinished;  // waits that are not in `waited` yet
 
   double seconds(Awaited kind) const { return to_seconds(waited[static_cast<std::size_t>(kind)]); }
 
@@ -97,7 +107,8 @@ FIELDS(PeerCounters, 15, Label<&T::endpoint>, Counter<&T::waited>, Counter<&T::b
        Counter<&T::bytes_sent>, Counter<&T::gaps>, Counter<&T::retransmits>, Counter<&T::pauses>,
        Counter<&T::lulls>, Counter<&T::held_sending>, Counter<&T::held_receiving>,
        Counter<&T::connect>, Counter<&T::round_trip>, Counter<&T::first_byte>,
-       Gauge<&T::lowest_rtt>, Counter<&T::silence>, Counter<&T::long_replies>)
+       Gauge<&T::lowest_rtt>, Counter<&T::silence>, Counter<&T::long_replies>, Label<&T::client>,
+       Counter<&T::segments>, Counter<&T::repeats>, Counter<&T::overlapping>, Gauge<&T::unfinished>)
 
 struct FlowKey {
   Tid owner = 0;  // a watched thread, or a FUSE daemon's process
@@ -153,6 +164,9 @@ struct RemoteCounters {
   std::map<RpcKey, RpcCounters> rpc;
   std::map<FuseKey, Histogram> fuse;
   std::map<DeviceId, Pid> fuse_daemons;  // those whose connections were followed all through
+  // How often a job's connections were left out, since it had used up its share of a table. The key
+  // is one of its processes.
+  std::optional<std::map<Pid, std::uint64_t>> crowded_out;
 
   std::map<PeerId, double> seconds_waited_by(Tid owner) const {
     std::map<PeerId, double> seconds;
@@ -165,6 +179,6 @@ struct RemoteCounters {
 };
 FIELDS(RemoteCounters, 6, TableFromZero<&T::peers>, TableFromZero<&T::flows>,
        TableFromZero<&T::probes>, TableFromZero<&T::rpc>, TableFromZero<&T::fuse>,
-       LatestEntries<&T::fuse_daemons>)
+       LatestEntries<&T::fuse_daemons>, PerTick<&T::crowded_out>)
 
 }  // namespace whystall
