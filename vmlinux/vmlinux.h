@@ -107,6 +107,18 @@ struct sched_info {
 struct sched_entity {
   __u64 sum_exec_runtime, prev_sum_exec_runtime;
 };
+typedef struct {
+  __u32 val;
+} kuid_t;
+struct user_namespace {
+  struct user_namespace* parent;
+  int level;
+  kuid_t owner;
+};
+struct cred {
+  kuid_t uid;
+  struct user_namespace* user_ns;
+};
 struct task_struct {
   unsigned int __state;
   void* stack;
@@ -120,6 +132,7 @@ struct task_struct {
   struct task_struct *real_parent, *group_leader;
   struct mm_struct* mm;
   __u64 start_time, self_exec_id;
+  const struct cred* real_cred;
   char comm[16];
   struct nameidata* nameidata;
   struct files_struct* files;

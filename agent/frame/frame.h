@@ -19,11 +19,14 @@ struct Mount {
   std::string type;
   DeviceId disk = 0;  // the whole disk, not the partition; 0 where there is no local device
   bool over_rdma = false;
+  // Each container can have it at a path of its own, and `point` is any one of those.
+  std::optional<std::map<MountNamespace, std::string>> points;
 
   bool is_fuse() const { return type.starts_with("fuse"); }
   bool operator==(const Mount&) const = default;
 };
-FIELDS(Mount, 4, Stored<&T::point>, Stored<&T::type>, Stored<&T::disk>, Stored<&T::over_rdma>)
+FIELDS(Mount, 4, Stored<&T::point>, Stored<&T::type>, Stored<&T::disk>, Stored<&T::over_rdma>,
+       Stored<&T::points>)
 
 // One tick of raw input. Everything that whystall says is derived from a sequence of these.
 struct Frame {

@@ -22,6 +22,10 @@ inline std::string in_netns(const std::string& name, Netns netns) {
   return netns == kHostNetns ? name : name + "@" + netns_name(netns);
 }
 
+// Its inode, or else this for the mounts that the host and the agent see.
+using MountNamespace = std::uint32_t;
+inline constexpr MountNamespace kHostMounts = 0;
+
 // A disk or a filesystem, in the kernel's encoding, which is not that of stat(). 0 is unknown.
 using DeviceId = std::uint32_t;
 

@@ -124,6 +124,18 @@ struct CpuRival {
 };
 FIELDS(CpuRival, 3, Label<&T::name>, Label<&T::cgroup>, PerTick<&T::sightings>)
 
+// The detail that a process has lost, since its job was over its share of the agent.
+struct Thinning {
+  std::uint64_t threads = 0;   // of its job, which were not watched
+  bool has_lost_work = false;  // since some of those ran, or since waits were dropped
+  bool order = false;          // of its waits, which were summed
+  bool stacks = false;
+  bool series = false;
+  bool incidents = false;
+};
+FIELDS(Thinning, 6, Highest<&T::threads>, Highest<&T::has_lost_work>, Highest<&T::order>,
+       Highest<&T::stacks>, Highest<&T::series>, Highest<&T::incidents>)
+
 struct NodeCounters {
   std::map<DeviceId, DiskCounters> disks;
   std::map<IoUserKey, IoUse> io_owners;      // by cgroup
@@ -140,13 +152,17 @@ struct NodeCounters {
   RdmaPorts rdma;
   BurstTable bursts;
   std::uint64_t lost_events = 0;
+  // These are kept apart, since they cast no doubt on other jobs.
+  std::optional<std::uint64_t> lost_over_shares;
+  std::optional<std::map<Pid, Thinning>> thinned;
 };
 FIELDS(NodeCounters, 15, TableFromZero<&T::disks>, TableFromZero<&T::io_owners>,
        TableFromZero<&T::io_submitters>, TableFromZero<&T::file_waits>,
        TableWithPast<&T::cpu_quotas>, TableWithPast<&T::memory_groups>,
        AddedBy<&T::io_limits, keep_latest_limits>, TableWithPast<&T::cpu_busy>,
        PerTick<&T::cpu_rivals>, Counter<&T::packets>, Counter<&T::remote>, Counter<&T::gpu>,
-       TableWithPast<&T::rdma>, AddedBy<&T::bursts, add_burst_table>, Counter<&T::lost_events>)
+       TableWithPast<&T::rdma>, AddedBy<&T::bursts, add_burst_table>, Counter<&T::lost_events>,
+       PerTick<&T::lost_over_shares>, PerTick<&T::thinned>)
 
 // What changed between two readings. What fell has been reset: a number then counts as no change,
 // and a histogram counts whole.

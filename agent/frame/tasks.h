@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/fields.h"
+#include "base/shares.h"
 #include "base/time.h"
 #include "frame/ids.h"
 
@@ -150,13 +151,16 @@ struct ThreadSample {
   std::optional<bool> outside;        // of no job: it is watched only since a job waits for it
   std::optional<Nanos> asleep_since;  // if it was asleep when watching began
   std::uint64_t thread_pointer = 0;   // which leads to its Python stack
+  UserId user = 0;                    // see ProcessFacts
+  std::uint32_t share = 0;            // the kernel's slot for what its job may use
 
   bool is_outsider() const { return outside.value_or(false); }
 };
 FIELDS(ThreadSample, 10, Stored<&T::tid>, Stored<&T::pid>, Stored<&T::parent_pid>,
        Stored<&T::parent_tid>, Stored<&T::name>, Stored<&T::started>, Stored<&T::exited>,
        Stored<&T::forked>, Stored<&T::exec_count>, Stored<&T::read_chars>, Stored<&T::outside>,
-       Stored<&T::asleep_since>, Unstored<&T::thread_pointer>)
+       Stored<&T::asleep_since>, Unstored<&T::thread_pointer>, Unstored<&T::user>,
+       Unstored<&T::share>)
 
 // What Python's multiprocessing module started a process as, by its command line.
 enum class Launch : std::uint8_t { plain, spawn, forkserver };
@@ -200,11 +204,13 @@ struct ProcessFacts {
   Pod pod;
   std::vector<std::uint32_t> cpus;  // where it may run
   bool holds_gpu = false;
+  std::optional<UserId> user;  // its real ID, or else that of who made its user namespace
+  std::optional<MountNamespace> mount_namespace;
 
   bool operator==(const ProcessFacts&) const = default;
 };
 FIELDS(ProcessFacts, 8, Stored<&T::command>, Stored<&T::launch>, Stored<&T::environment>,
        Stored<&T::job_key>, Stored<&T::cgroups>, Stored<&T::pod>, Stored<&T::cpus>,
-       Stored<&T::holds_gpu>)
+       Stored<&T::holds_gpu>, Stored<&T::user>, Stored<&T::mount_namespace>)
 
 }  // namespace whystall

@@ -4,6 +4,7 @@
 
 #include "lib/maps.h"
 #include "lib/pids.h"
+#include "lib/users.h"
 #include "python/thread.h"
 #include "whystall/sched.h"
 
@@ -100,6 +101,7 @@ static __always_inline void describe(struct ws_task* out, const struct task_stru
       .parent_pid = thread ? thread->parent_pid : 0,
       .parent_tid = thread ? thread->parent_tid : 0,
       .exec_count = task->self_exec_id,
+      .user = task->pid == task->tgid ? user_of(task) : 0,
       .started_ns = task->start_time,
       .seen_ns = now,
       .read_chars = task_read_chars(task),

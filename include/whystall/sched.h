@@ -105,12 +105,14 @@ struct ws_task {
   __u32 parent_pid;
   __u32 parent_tid;
   __u32 exec_count;
+  __u32 user;  // only in a process's first thread
+  __u32 share;
   __u64 started_ns;
   __u64 seen_ns;
   __u64 read_chars;  // through read(), cached or not
   char name[WS_NAME_SIZE];
 };
-WS_ASSERT_SIZE(struct ws_task, 64);
+WS_ASSERT_SIZE(struct ws_task, 72);
 
 enum ws_phase { WS_PHASE_RUNNING, WS_PHASE_PREEMPTED, WS_PHASE_SLEEPING, WS_PHASE_GONE };
 
@@ -125,7 +127,7 @@ struct ws_snapshot {
   struct ws_wait sleep;
   struct ws_slice slice;
 };
-WS_ASSERT_SIZE(struct ws_snapshot, 496);
+WS_ASSERT_SIZE(struct ws_snapshot, 504);
 
 struct ws_file_wait_key {
   __u32 filesystem;

@@ -73,6 +73,7 @@ void WatchedProcesses::collect(const std::set<Pid>& gpu_holders, InvocationReade
     if (with_cgroups) known.next_cgroups = frame.time + kBesideParentInterval;
     if (!leader->exited) refresh_placement(leader->pid, with_cgroups, facts);
     facts.holds_gpu = gpu_holders.contains(leader->pid);
+    facts.user = leader->user;
     if (facts != known.facts) frame.processes[leader->pid] = facts;
     known.facts = std::move(facts);
     known.has_invocation |= source != nullptr;

@@ -68,7 +68,9 @@ ThreadSample to_thread(const ws_task& raw) {
           .forked = raw.forked != 0,
           .exec_count = raw.exec_count,
           .read_chars = raw.read_chars,
-          .outside = unless_zero(raw.outside != 0)};
+          .outside = unless_zero(raw.outside != 0),
+          .user = raw.user,
+          .share = raw.share};
 }
 
 // The phase in progress, as a slice of its own.
