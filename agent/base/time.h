@@ -9,7 +9,7 @@
 
 namespace whystall {
 
-// A duration, or a point on CLOCK_MONOTONIC, which is the clock that BPF programs read.
+// A duration, or a point on the kernel's own CLOCK_MONOTONIC, which BPF programs read.
 using Nanos = std::int64_t;
 
 inline constexpr Nanos kMicrosecond = 1000;
@@ -32,9 +32,9 @@ inline constexpr Span kAllTime{0, Nanos{1} << 59};
 
 constexpr bool is_time(Nanos value) { return value >= kAllTime.start && value <= kAllTime.end; }
 
-inline Nanos monotonic_now() {
-  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
-}
+// The same in every time namespace. The process's own clock may differ from it, so never hand a
+// point in time to a timer or a wait: give those the time that is left.
+Nanos monotonic_now();
 
 inline Nanos unix_now() {
   return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -23,8 +24,9 @@ struct BusySample {
   Nanos start = 0;
   Nanos end = 0;
   double busy = 0;
+  std::optional<bool> lags;  // it is the driver's current figure, which may be a second old
 };
-FIELDS(BusySample, 3, Stored<&T::start>, Stored<&T::end>, Stored<&T::busy>)
+FIELDS(BusySample, 3, Stored<&T::start>, Stored<&T::end>, Stored<&T::busy>, Stored<&T::lags>)
 
 // Either number is 0 if it is not known.
 struct PcieLink {
@@ -102,11 +104,12 @@ FIELDS(CudaCounters, 12, Label<&T::pid>, Counter<&T::copies>, Counter<&T::collec
 struct CudaProbes {
   std::set<std::string> libraries;  // file names
   bool see_copies = false;
-  bool timed = false;    // returns are probed too
-  std::string obstacle;  // why a library is not probed, or calls are not timed
+  bool timed = false;                    // calls are timed too
+  std::string obstacle;                  // why a library is not probed, or calls are not timed
+  std::optional<Nanos> all_timed_since;  // its last library was probed, or a call went untimed
 };
 FIELDS(CudaProbes, 4, Stored<&T::libraries>, Stored<&T::see_copies>, Stored<&T::timed>,
-       Stored<&T::obstacle>)
+       Stored<&T::obstacle>, Stored<&T::all_timed_since>)
 
 struct GpuSide {
   std::map<GpuIndex, GpuCounters> devices;

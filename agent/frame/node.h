@@ -155,6 +155,7 @@ struct NodeCounters {
   // These are kept apart, since they cast no doubt on other jobs.
   std::optional<std::uint64_t> lost_over_shares;
   std::optional<std::map<Pid, Thinning>> thinned;
+  std::optional<std::uint64_t> skipped_runs;  // of BPF programs, by the kernel
 };
 FIELDS(NodeCounters, 15, TableFromZero<&T::disks>, TableFromZero<&T::io_owners>,
        TableFromZero<&T::io_submitters>, TableFromZero<&T::file_waits>,
@@ -162,7 +163,7 @@ FIELDS(NodeCounters, 15, TableFromZero<&T::disks>, TableFromZero<&T::io_owners>,
        AddedBy<&T::io_limits, keep_latest_limits>, TableWithPast<&T::cpu_busy>,
        PerTick<&T::cpu_rivals>, Counter<&T::packets>, Counter<&T::remote>, Counter<&T::gpu>,
        TableWithPast<&T::rdma>, AddedBy<&T::bursts, add_burst_table>, Counter<&T::lost_events>,
-       PerTick<&T::lost_over_shares>, PerTick<&T::thinned>)
+       PerTick<&T::lost_over_shares>, PerTick<&T::thinned>, Counter<&T::skipped_runs>)
 
 // What changed between two readings. What fell has been reset: a number then counts as no change,
 // and a histogram counts whole.

@@ -20,10 +20,9 @@ std::uint64_t hexadecimal(std::string_view text) {
 
 }  // namespace
 
-std::vector<MappedFile> parse_mapped_code(std::string_view maps) {
+std::vector<MappedFile> parse_code_mappings(std::string_view maps) {
   constexpr std::string_view kDeleted = " (deleted)";
   std::vector<MappedFile> files;
-  std::set<MappedFile::Id> seen;
   for (std::string_view line : split(maps, "\n")) {
     const std::size_t path = line.find('/');
     if (path == std::string_view::npos) continue;
@@ -34,10 +33,19 @@ std::vector<MappedFile> parse_mapped_code(std::string_view maps) {
     if (range.size() != 2 || !inode) continue;
     if (line.ends_with(kDeleted)) line.remove_suffix(kDeleted.size());
     const MappedFile::Id id{std::string(fields[3]), *inode};
-    if (!seen.insert(id).second) continue;
     files.push_back({id, std::string(last_component(line)),
                      "map_files/" + without_padding(range[0]) + "-" + without_padding(range[1]),
-                     hexadecimal(range[0]) - hexadecimal(fields[2])});
+                     hexadecimal(range[0]) - hexadecimal(fields[2]), hexadecimal(range[0]),
+                     hexadecimal(range[1]), fields[1] == "r-xp"});
+  }
+  return files;
+}
+
+std::vector<MappedFile> parse_mapped_code(std::string_view maps) {
+  std::vector<MappedFile> files;
+  std::set<MappedFile::Id> seen;
+  for (MappedFile& file : parse_code_mappings(maps)) {
+    if (seen.insert(file.id).second) files.push_back(std::move(file));
   }
   return files;
 }

@@ -18,6 +18,8 @@ double loss_of(const RankPeriod& rank) {
 void append_gpu(RankGpu& total, const RankGpu& later) {
   total.gpus.insert(later.gpus.begin(), later.gpus.end());
   total.is_shared |= later.is_shared;
+  total.has_context |= later.has_context;
+  total.activity_lags |= later.activity_lags;
   total.measured += later.measured;
   total.idle += later.idle;
   total.lost += later.lost;
@@ -62,6 +64,11 @@ void append_rank(RankPeriod& total, const RankPeriod& later) {
 bool RankGpu::has_copy_times() const {
   const bool none_went_unseen = calls.copy_calls() + calls.syncs > 0 && calls.inferred().count == 0;
   return copies_judged > 0 && (calls.to_device().count > 0 || none_went_unseen);
+}
+
+bool RankGpu::has_all_copy_times() const {
+  constexpr double kNearlyAll = 0.8;
+  return has_copy_times() && copies_judged >= kNearlyAll * measured;
 }
 
 double RankPeriod::lost() const { return total_of(losses); }
@@ -136,6 +143,14 @@ void Period::append(const Period& later) {
 std::string Period::mount_name(DeviceId filesystem) const {
   const Mount* mount = find_in(mounts, filesystem);
   return mount ? mount->point : device_numbers(filesystem);
+}
+
+// The scheduler's hooks run with interrupts off, so they are never skipped, and no time goes
+// missing. A skipped run is one packet or request left out of a sum, and a few change nothing.
+bool Period::has_many_skipped_runs() const {
+  constexpr double kHarmlessEachSecond = 20;
+  return static_cast<double>(node.skipped_runs.value_or(0)) >
+         kHarmlessEachSecond * std::max(seconds, 1.0);
 }
 
 bool Period::measured_by(const CollectorInfo& collector) const {

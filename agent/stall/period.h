@@ -42,8 +42,10 @@ struct Placement {
 // A rank's GPUs. Times are seconds, the mean over them.
 struct RankGpu {
   std::set<GpuIndex> gpus;
-  bool is_shared = false;  // with another job, whose work would pass for this one's
-  double measured = 0;     // the time in which their activity is known
+  bool has_context = false;  // of CUDA, which shows even without NVML
+  bool is_shared = false;    // with another job, whose work would pass for this one's
+  bool activity_lags = false;
+  double measured = 0;  // the time in which their activity is known
   double idle = 0;
   double lost = 0;
   double copies_judged = 0;    // the part of `measured` in which CUDA calls were timed too
@@ -54,6 +56,8 @@ struct RankGpu {
   // Whether `copying` was measured. It was not if the probes saw no call, or only copies of unknown
   // direction.
   bool has_copy_times() const;
+  // Probes take a moment to set, and some calls cannot be timed.
+  bool has_all_copy_times() const;
 };
 
 struct RankPeriod {
@@ -120,6 +124,7 @@ struct Period {
   void append_node(const Period& later);              // all but the jobs
   std::string mount_name(DeviceId filesystem) const;  // its device number if it has no known path
   bool measured_by(const CollectorInfo& collector) const;
+  bool has_many_skipped_runs() const;
 };
 
 }  // namespace whystall

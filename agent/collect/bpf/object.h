@@ -11,12 +11,19 @@
 
 #include "base/owned.h"
 #include "base/result.h"
+#include "collect/bpf/skipped_runs.h"
 #include "host/namespaces.h"
 
 namespace whystall {
 
 template <typename Generated>
-using Skeleton = Owned<Generated, Generated::destroy>;
+void destroy_skeleton(Generated* skeleton) {
+  stop_following_skipped_runs(skeleton->obj);
+  Generated::destroy(skeleton);
+}
+
+template <typename Generated>
+using Skeleton = Owned<Generated, destroy_skeleton<Generated>>;
 using Link = Owned<bpf_link, bpf_link__destroy>;
 
 // Sends libbpf's messages, the verifier's among them, to the debug log.
@@ -34,6 +41,7 @@ Result<Skeleton<Generated>> load_skeleton(Prepare prepare) {
     skeleton->rodata->pid_namespace = private_pid_namespace();
   prepare(*skeleton);
   if (const int error = Generated::load(skeleton.get())) return load_failure(-error);
+  follow_skipped_runs(skeleton->obj);
   return skeleton;
 }
 
