@@ -4,9 +4,8 @@
 // A call's length is not its copy's: an asynchronous copy is only queued, and a sync also waits for
 // earlier kernels. Launches are too frequent to probe. So the thread's CPU time between calls
 // stands in for them: if it used next to none since the GPU was last drained, it launched nothing,
-// and its wait is for the copy alone. Where return probes are unsafe, calls are counted and not
-// timed.
-#include "whystall/cuda.h"
+// and its wait is for the copy alone.
+#include "cuda/call_sites.h"
 #include "sched/thread.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
@@ -30,12 +29,7 @@ enum {
 };
 
 // Allocated in advance, which kernels before 6.1 insist on for a uprobe.
-struct {
-  __uint(type, BPF_MAP_TYPE_HASH);
-  __uint(max_entries, 1024);
-  __type(key, __u32);
-  __type(value, struct ws_cuda_thread);
-} callers SEC(".maps");
+PREALLOCATED_HASH_MAP(callers, __u32, struct ws_cuda_thread, WS_CUDA_THREADS);
 
 static const struct ws_cuda_thread new_caller;
 
@@ -48,26 +42,35 @@ struct hit {
   __u64 cpu_ns;
 };
 
-// A probe can fire in another process that shares the library.
-static __always_inline struct ws_cuda_thread* caller_of(struct pt_regs* ctx, struct hit* hit) {
-  struct task_struct* task = bpf_get_current_task_btf();
+// Null in another process, where a probe can fire because it shares the file.
+static __always_inline struct ws_cuda_process* process_of(struct pt_regs* ctx, struct hit* hit) {
   hit->cookie = bpf_get_attach_cookie(ctx);
-  const struct thread* thread = hit->probe.pid == process_id(task) ? watched(task) : NULL;
-  if (!thread) return NULL;
+  struct ws_cuda_process* process = &processes[hit->probe.process];
+  return process->pid == process_id(bpf_get_current_task_btf()) ? process : NULL;
+}
+
+// Returns the thread's ID, or 0 if it is not watched.
+static __always_inline __u32 read_clocks(struct hit* hit) {
+  const struct thread* thread = watched(bpf_get_current_task_btf());
+  if (!thread) return 0;
   hit->now = bpf_ktime_get_ns();
   hit->cpu_ns = thread->ran_ns + (hit->now > thread->since_ns ? hit->now - thread->since_ns : 0);
-  const __u32 tid = thread->slice.tid;
-  struct ws_cuda_thread* caller = find_or_add(&callers, &tid, &new_caller);
-  if (caller) caller->pid = hit->probe.pid;
+  return thread->slice.tid;
+}
+
+static __always_inline struct ws_cuda_thread* caller_in(struct ws_cuda_process* process,
+                                                        __u32 tid) {
+  struct ws_cuda_thread* caller = bpf_map_lookup_elem(&callers, &tid);
+  if (!caller && process->room_for_threads > 0) {
+    __sync_fetch_and_add(&process->room_for_threads, -1);
+    caller = find_or_add(&callers, &tid, &new_caller);
+  }
+  if (caller) caller->pid = process->pid;
   return caller;
 }
 
-static __always_inline __u32 detail_of(const struct hit* hit) {
-  return hit->probe.detail_and_flags & 0xf;
-}
-
 static __always_inline bool has_flag(const struct hit* hit, __u32 flag) {
-  return hit->probe.detail_and_flags >> 4 & flag;
+  return hit->probe.flags & flag;
 }
 
 static __always_inline void count_in(struct ws_calls* table, __u64 size, __u64 index, __u64 bytes) {
@@ -89,25 +92,24 @@ static __always_inline void count_collective(struct ws_cuda_thread* caller, cons
                               : call->args[2] * element_size(call->args[3]);
   // ncclBcast calls ncclBroadcast, unless the compiler has inlined that.
   const __u64 outer = caller->broadcast_stack_pointer;
-  const bool is_broadcast = detail_of(hit) == WS_BROADCAST;
+  const bool is_broadcast = hit->probe.detail == WS_BROADCAST;
   caller->broadcast_stack_pointer = is_broadcast && has_one ? call->stack_pointer : 0;
   if (is_broadcast && !has_one && outer - call->stack_pointer < LARGEST_FRAME) return;
-  count_in(caller->collectives, WS_COLLECTIVES, detail_of(hit), bytes);
+  count_in(caller->collectives, WS_COLLECTIVES, hit->probe.detail, bytes);
 }
 
 // The runtime calls the driver, which may be a shim that calls another. The outermost call counts.
-static __always_inline bool is_nested(struct ws_cuda_thread* caller, const struct hit* hit,
-                                      __u64 stack_pointer) {
-  if (!has_flag(hit, WS_PROBE_TIMED)) {
-    // Without return probes nesting cannot be seen. So once a thread has called the runtime, its
-    // calls to the driver are ignored.
-    if (!has_flag(hit, WS_PROBE_IN_DRIVER) && hit->probe.call != WS_CUDA_FILE_READ)
-      caller->uses_runtime = true;
-    return has_flag(hit, WS_PROBE_IN_DRIVER) && caller->uses_runtime;
-  }
-  if (!caller->call_ns) return false;
-  const bool is_tail_call = stack_pointer == caller->stack_pointer && hit->cookie != caller->probe;
-  return stack_pointer < caller->stack_pointer || is_tail_call;
+static __always_inline bool is_nested(const struct ws_cuda_thread* caller, const struct hit* hit,
+                                      const struct user_call* call) {
+  const struct ws_open_call* outer = &caller->call;
+  const bool in_driver = has_flag(hit, WS_PROBE_IN_DRIVER);
+  if (call->stack_pointer > outer->stack_pointer) return false;
+  if (call->stack_pointer < outer->stack_pointer)
+    return (outer->began_ns || in_driver) && is_on_stack(outer);
+  // A tail call. Where the outer call's end is not seen, the next call from the same place looks no
+  // different, so a call to the runtime is taken to make only one.
+  return in_driver && call->return_address == outer->return_address &&
+         hit->cookie != caller->probe && (outer->began_ns || caller->may_jump_to_driver);
 }
 
 static __always_inline bool follows_copy(const struct ws_cuda_thread* caller,
@@ -116,7 +118,7 @@ static __always_inline bool follows_copy(const struct ws_cuda_thread* caller,
 }
 
 static __always_inline __u32 direction_of(const struct hit* hit, __u32 kind) {
-  if (has_flag(hit, WS_PROBE_IN_DRIVER)) return detail_of(hit);
+  if (has_flag(hit, WS_PROBE_IN_DRIVER)) return hit->probe.detail;
   return kind >= 1 && kind <= 3 ? kind - 1 : WS_INFERRED;  // cudaMemcpyKind
 }
 
@@ -154,14 +156,26 @@ static __always_inline __u32 begin_sync(struct ws_cuda_thread* caller, const str
 SEC("uprobe")
 int enter_call(struct pt_regs* ctx) {
   struct hit hit;
-  struct ws_cuda_thread* caller = caller_of(ctx, &hit);
-  if (!caller) return 0;
+  struct ws_cuda_process* process = process_of(ctx, &hit);
+  const __u32 tid = process ? read_clocks(&hit) : 0;
+  if (!tid) return 0;
+  struct ws_cuda_thread* caller = caller_in(process, tid);
+  if (!caller) {
+    process->untimed_at_ns = hit.now;
+    return 0;
+  }
   const struct user_call call = user_call_of(ctx);
   if (hit.probe.call >= WS_NCCL_TWO_BUFFERS) {
     count_collective(caller, &hit, &call);
     return 0;
   }
-  if (is_nested(caller, &hit, call.stack_pointer)) return 0;
+  const bool nested = is_nested(caller, &hit, &call);
+  caller->may_jump_to_driver =
+      !nested && !has_flag(&hit, WS_PROBE_IN_DRIVER) && hit.probe.call != WS_CUDA_FILE_READ;
+  if (nested) return 0;
+  const __u64 never_returned_ns = caller->call.began_ns;
+  if (never_returned_ns > process->untimed_at_ns) process->untimed_at_ns = never_returned_ns;
+  caller->call.began_ns = 0;
 
   if (hit.probe.call == WS_CUDA_FILE_READ) {
     count_in(&caller->file_reads, 1, 0, call.args[2]);
@@ -171,10 +185,14 @@ int enter_call(struct pt_regs* ctx) {
   } else {
     caller->time = begin_sync(caller, &hit);
   }
-  if (!has_flag(&hit, WS_PROBE_TIMED)) return 0;
   caller->probe = hit.cookie;
-  caller->stack_pointer = call.stack_pointer;
-  caller->call_ns = hit.now;
+  caller->call.stack_pointer = call.stack_pointer;
+  caller->call.return_address = call.return_address;
+  if (has_flag(&hit, WS_PROBE_TIMED) && is_probed(process, call.return_address)) {
+    caller->call.began_ns = hit.now;
+  } else {
+    process->untimed_at_ns = hit.now;
+  }
   return 0;
 }
 
@@ -193,22 +211,35 @@ static __always_inline void end_copy(struct ws_cuda_thread* caller, const struct
   caller->drained_until_cpu_ns = hit->cpu_ns + AT_ONCE_NS;
 }
 
-SEC("uretprobe")
-int leave_call(struct pt_regs* ctx) {
-  struct hit hit;
-  struct ws_cuda_thread* caller = caller_of(ctx, &hit);
-  if (!caller || !caller->call_ns || caller->probe != hit.cookie) return 0;
-  const __u64 took = hit.now - caller->call_ns;
-  caller->call_ns = 0;
+static __always_inline void end_call(struct ws_cuda_thread* caller, struct hit* hit) {
+  const __u64 took = hit->now - caller->call.began_ns;
+  caller->call = (struct ws_open_call){};
   __u64 time = caller->time;
   barrier_var(time);
-  if (time >= WS_CUDA_TIMES) return 0;
+  if (time >= WS_CUDA_TIMES) return;
   caller->times[time] += took;
 
+  hit->cookie = caller->probe;
   if (time <= WS_TIME_COPYING_DRAINED) {
-    end_copy(caller, &hit, took);
-  } else if (time == WS_TIME_SYNCING && hit.probe.call != WS_CUDA_COPY_ASYNC) {
-    caller->drained_until_cpu_ns = hit.cpu_ns + BETWEEN_STEPS_NS;
+    end_copy(caller, hit, took);
+  } else if (time == WS_TIME_SYNCING && hit->probe.call != WS_CUDA_COPY_ASYNC) {
+    caller->drained_until_cpu_ns = hit->cpu_ns + BETWEEN_STEPS_NS;
+  }
+}
+
+SEC("uprobe")
+int pass_call_site(struct pt_regs* ctx) {
+  struct hit hit;
+  struct ws_cuda_process* process = process_of(ctx, &hit);
+  if (!process) return 0;
+  struct ws_call_site* site = &process->sites[hit.probe.number % WS_CALL_SITES];
+  const __u32 tid = read_clocks(&hit);
+  struct ws_cuda_thread* caller = tid ? bpf_map_lookup_elem(&callers, &tid) : NULL;
+  if (caller && caller->call.began_ns && caller->call.return_address == site->address &&
+      has_returned_from(ctx, caller->call.stack_pointer, caller->call.return_address)) {
+    end_call(caller, &hit);
+  } else {
+    __sync_fetch_and_add(&site->strays, 1);
   }
   return 0;
 }

@@ -85,7 +85,7 @@ phases:
   compute: []
 
 cuda:
-  time_calls: true  # false: count calls, and set no return probes; restart
+  time_calls: true  # false: count calls, and probe no call site; restart
 
 # In both lists, * matches any text. Restart.
 rdma:

@@ -33,9 +33,12 @@ target_link_libraries(stand_in_runtime PRIVATE stand_in_driver)
 add_dependencies(unit_tests stand_in_runtime)
 target_compile_definitions(unit_tests PRIVATE STAND_IN_RUNTIME="$<TARGET_FILE:stand_in_runtime>")
 
+add_executable(cuda_leaver lab/tools/cuda_leaver.cpp)
+target_link_libraries(cuda_leaver PRIVATE stand_in_runtime stand_in_driver)
+
 # A test links it, where there is a CUDA toolkit.
 add_library(cuda_calls STATIC lab/tools/cuda_calls.cpp)
 set_target_properties(cuda_calls PROPERTIES ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/stand_in)
 
-add_custom_target(lab_tools DEPENDS cuda_calls empty_hooks pingpong recording slowfs stand_in_nvml
-                                    stand_in_runtime)
+add_custom_target(lab_tools DEPENDS cuda_calls cuda_leaver empty_hooks pingpong recording slowfs
+                                    stand_in_nvml stand_in_runtime)

@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "base/maps.h"
+#include "collect/bpf/skipped_runs.h"
 #include "collect/cuda/cuda_collector.h"
 #include "collect/jobs/discovery.h"
 #include "collect/python/python_collector.h"
@@ -110,6 +111,7 @@ Frame Sampler::sample() {
   frame.time = monotonic_now();  // not earlier, since all of the above can take a while
   frame.unix_time = unix_now();
   collectors_.collect(frame);
+  frame.node.skipped_runs = count_skipped_runs();
   clients_.follow(frame);
   outsiders_.follow(frame);
   frame.node.remote.probes = prober_.read();

@@ -124,6 +124,7 @@ JobPeriod account_job(const Tracker& tracker, const Job& job, Span span,
     period.has_loader = rank.has_loader || trainer.code.takes_batches();
     period.has_stacks = trainer.is_clocked;
     period.why_no_stacks = process.why_no_stacks;
+    period.gpu.has_context = process.has_cuda_context;
     if (rank.training)
       period.startup_seconds = to_seconds(Span{process.launched, rank.training->start}.length());
     const std::set<Pid> outsiders = outsiders_in(period.ledger, tasks);

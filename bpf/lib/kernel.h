@@ -75,18 +75,40 @@ static __always_inline struct entry task_entry(struct task_struct* task) {
 #endif
 }
 
+// 0 if it cannot be read.
+static __always_inline __u64 user_word_at(__u64 address) {
+  __u64 word = 0;
+  bpf_probe_read_user(&word, sizeof(word), (const void*)address);
+  return word;
+}
+
 // At a uprobe on a function's first instruction.
 struct user_call {
   __u64 args[5];
   __u64 stack_pointer;
+  __u64 return_address;
 };
 
 static __always_inline struct user_call user_call_of(const struct pt_regs* regs) {
 #if defined(__TARGET_ARCH_x86)
-  return (struct user_call){{regs->di, regs->si, regs->dx, regs->cx, regs->r8}, regs->sp};
+  return (struct user_call){
+      {regs->di, regs->si, regs->dx, regs->cx, regs->r8}, regs->sp, user_word_at(regs->sp)};
 #else
   return (struct user_call){
-      {regs->regs[0], regs->regs[1], regs->regs[2], regs->regs[3], regs->regs[4]}, regs->sp};
+      {regs->regs[0], regs->regs[1], regs->regs[2], regs->regs[3], regs->regs[4]},
+      regs->sp,
+      regs->regs[30]};
+#endif
+}
+
+// At a uprobe on the instruction after a call: whether the thread has come by that call's return,
+// and not by a jump, as from a `catch`.
+static __always_inline bool has_returned_from(const struct pt_regs* regs, __u64 stack_pointer,
+                                              __u64 return_address) {
+#if defined(__TARGET_ARCH_x86)
+  return regs->sp == stack_pointer + 8 && user_word_at(stack_pointer) == return_address;
+#else
+  return regs->sp == stack_pointer && regs->regs[30] == return_address;
 #endif
 }
 

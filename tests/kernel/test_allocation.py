@@ -18,7 +18,7 @@ from lab.system import BUILD, ROOT, run
 pytestmark = pytest.mark.quick
 
 # Sections of the hooks that never run under that lock.
-MAY_ALLOCATE = """iter/* uprobe uretprobe tp_btf/sched_process_fork tp_btf/task_rename
+MAY_ALLOCATE = """iter/* uprobe tp_btf/sched_process_fork tp_btf/task_rename
     tp_btf/block_* tp_btf/fuse_* tp_btf/nfs_* tp_btf/rpc_* tp_btf/net_dev_* tp_btf/netif_*
     tp_btf/napi_gro_* tp_btf/tcp_* tp_btf/inet_sock_set_state tp_btf/sk_data_ready
     tp_btf/sock_recv_length tp_btf/skb_copy_datagram_iovec tp_btf/consume_skb

@@ -96,7 +96,7 @@ def test_counts_and_bytes_agree_with_diskstats(lab, scheduler, throttling):
     assert scrape.total("block_latency_seconds_count", stage="device", **discards) == found
     assert scrape.total("block_bytes_total", **discards) == found * (1 << 20)
     assert scrape.total("block_in_flight_requests", device=disk.name) == 0
-    assert scrape.total("events_lost_total") == 0
+    assert scrape.dropped_events() == 0
 
 
 @pytest.mark.parametrize(

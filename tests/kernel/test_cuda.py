@@ -5,6 +5,7 @@ import os
 import pathlib
 import signal
 import subprocess
+import time
 
 import pytest
 
@@ -52,7 +53,21 @@ def test_calls_to_the_real_runtime_and_nccl_are_counted_exactly(lab, runtime):
         "send": rounds_of(1, 20),
         "receive": rounds_of(1, 24),
     }
+    assert cuda["copy_seconds"] > 0 and cuda["sync_seconds"] > 0
     assert job["hops"]["gpu_transfer"] is None  # with no GPU to set the calls against
+
+
+def has_breakpoints(pid, name):
+    """Whether its code differs from that of the file which it has mapped."""
+    for line in pathlib.Path(f"/proc/{pid}/maps").read_text().splitlines():
+        if name in line and "r-xp" in line:
+            span, _, offset, *_ = line.split()
+            start, end = (int(address, 16) for address in span.split("-"))
+            code = pathlib.Path(f"/proc/{pid}/map_files/{start:x}-{end:x}").read_bytes()
+            with open(f"/proc/{pid}/mem", "rb") as memory:
+                memory.seek(start)
+                return memory.read(end - start) != code[int(offset, 16) :][: end - start]
+    raise AssertionError(f"{name} is not loaded")
 
 
 class Caller:
@@ -83,18 +98,8 @@ class Caller:
 
         wait_for(were_hit, "the probes")
 
-    def has_breakpoints(self):
-        """Whether the kernel has given it private copies of its libraries' code."""
-        maps = pathlib.Path(f"/proc/{self.process.pid}/maps").read_text().splitlines()
-        with open(f"/proc/{self.process.pid}/mem", "rb") as memory:
-            for line in maps:
-                if "libcudart" in line and "r-xp" in line:
-                    span, _, offset, *_ = line.split()
-                    start, end = (int(address, 16) for address in span.split("-"))
-                    memory.seek(start)
-                    code = (LIBRARIES / "libcudart.so.13").read_bytes()[int(offset, 16) :]
-                    return memory.read(end - start) != code[: end - start]
-        raise AssertionError("the runtime is not loaded")
+    def has_breakpoints(self, library="libcudart"):
+        return has_breakpoints(self.process.pid, library)
 
 
 @pytest.mark.guest_too
@@ -109,7 +114,8 @@ def test_a_late_library_in_a_sandbox_is_counted_once_and_survives_a_killed_agent
     caller.await_probes(agent)
     for process in [bystander, caller]:
         process.do("calls")
-    assert caller.has_breakpoints() and not bystander.has_breakpoints()
+    for library in ["libcudart", "libffi"]:
+        assert caller.has_breakpoints(library) and not bystander.has_breakpoints(library)
 
     scrape = agent.wait_for(lambda s: s.total("cuda_calls_total", call="file_read") == 2, "calls")
     counted = {
@@ -129,7 +135,8 @@ def test_a_late_library_in_a_sandbox_is_counted_once_and_survives_a_killed_agent
     agent.process.wait()
     caller.expect(b"done\n")
     caller.do("calls")
-    wait_for(lambda: not caller.has_breakpoints(), "the probes to go")
+    for library in ["libcudart", "libffi"]:
+        wait_for(lambda: not caller.has_breakpoints(library), "the probes to go")
 
 
 def test_probes_with_no_hits_are_a_blind_spot_and_leave_with_diagnose(lab):
@@ -155,7 +162,7 @@ def test_the_agent_sets_no_probe_unless_it_is_asked_to(lab):
     assert not caller.has_breakpoints()
 
 
-def test_with_no_return_probes_a_call_still_counts_once(lab):
+def test_a_call_that_is_not_timed_still_counts_once(lab):
     lab.gpu()
     caller = Caller(lab)
     caller.do("load")
@@ -163,6 +170,71 @@ def test_with_no_return_probes_a_call_still_counts_once(lab):
     caller.await_probes(agent)
     caller.do("calls")
     scrape = agent.wait_for(lambda s: s.total("cuda_calls_total", call="file_read") == 2, "calls")
-    # A thread that uses the runtime is counted there alone.
-    assert scrape.total("cuda_bytes_total", call="copy_to_device") == 50 * 1030
+    assert scrape.total("cuda_bytes_total", call="copy_to_device") == 50 * 1035
     assert not scrape.select("cuda_seconds_total")
+    assert not caller.has_breakpoints("libffi")
+
+
+def test_a_call_site_that_is_busy_or_in_no_file_is_left_alone(lab):
+    lab.gpu()
+    caller = Caller(lab)
+    caller.do("load")
+    agent = Agent(lab, "--collector.cuda", caller.flag, *NOT_NEEDED)
+    caller.await_probes(agent)
+    assert caller.has_breakpoints("libffi")
+    caller.do("others")
+    assert not caller.has_breakpoints("libffi")
+
+    caller.do("calls")
+    scrape = agent.wait_for(lambda s: s.total("cuda_calls_total", call="file_read") == 2, "calls")
+    assert scrape.total("cuda_bytes_total", call="copy_to_device") == 50 * 1035
+    syncs = scrape.total("cuda_calls_total", call="sync") + 10
+    caller.do("generated")
+    after = agent.wait_for(lambda s: s.total("cuda_calls_total", call="sync") == syncs, "syncs")
+    assert after.total("cuda_seconds_total") == scrape.total("cuda_seconds_total")
+
+
+class Leaver:
+    def __init__(self, lab):
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+        self.process = lab.spawn([BUILD / "cuda_leaver"], **pipes)
+
+    def do(self, command):
+        self.process.stdin.write(command.encode() + b"\n")
+        return self.process.stdout.readline().decode().split()[1:]
+
+
+@pytest.mark.guest_too
+@pytest.mark.quick
+def test_a_job_that_leaves_probed_calls_without_returning_behaves_as_it_does_unwatched(lab):
+    lab.gpu()
+    watched, unwatched = Leaver(lab), Leaver(lab)
+    agent = Agent(lab, "--collector.cuda", f"--pid={watched.process.pid}", *NOT_NEEDED)
+
+    def totals(scrape):
+        return [scrape.total(f"cuda_{unit}_total", call="sync") for unit in ["calls", "seconds"]]
+
+    def after_a_tick():
+        before = agent.scrape().total("trainer_seconds_total")
+        return totals(agent.wait_for(lambda s: s.total("trainer_seconds_total") > before, "a tick"))
+
+    wait_for(lambda: watched.do("nap") == [] and totals(agent.scrape())[1] > 0, "timed calls")
+    assert has_breakpoints(watched.process.pid, "cuda_leaver")
+    assert not has_breakpoints(unwatched.process.pid, "cuda_leaver")
+    time.sleep(0.2)
+    calls, seconds = after_a_tick()
+
+    expected = {
+        "throw": ["destroyed", "caught"],
+        "cancel": ["cleaned", "destroyed", "cancelled"],
+        "trace": unwatched.do("trace"),
+        "jump": ["jumped"],  # the last, so that no later call shows that this one is over
+    }
+    for way, events in expected.items():
+        assert watched.do(way) == unwatched.do(way) == events
+    after_a_tick()
+    calls_now, seconds_now = after_a_tick()
+    assert calls_now - calls == 5  # one follows the exception, takes 20 ms, and lies deeper
+    assert 0.02 <= seconds_now - seconds < 0.3
+    watched.process.stdin.close()
+    assert watched.process.wait(10) == 0

@@ -41,7 +41,7 @@ def test_totals_stay_right_across_a_stop_of_ten_seconds(lab):
     assert measured == pytest.approx(truth, abs=0.05)
     requests = scrape.total("block_requests_total", device=counted.name, op="read")
     assert 19_900 < witnessed() <= requests <= 20_000
-    assert scrape.total("events_lost_total") == 0 and not scrape.fallen_since(first)
+    assert scrape.dropped_events() == 0 and not scrape.fallen_since(first)
     assert scrape.select("verdict", reason="slow_device")
 
 
@@ -64,7 +64,7 @@ time.sleep(600)
     storm.stdin.write(b"\n")
     storm.stdout.readline()
     agent.process.send_signal(signal.SIGCONT)
-    scrape = agent.wait_for(lambda s: s.total("events_lost_total") > 1000, "the loss")
+    scrape = agent.wait_for(lambda s: s.dropped_events() > 1000, "the loss")
     print(scrape.total("events_lost_total"), "events lost")
     lab.job(name_hex=NAMED, decode_ms=15, environment={"SLURM_JOB_ID": 7})
     agent.wait_for(lambda s: s.select("verdict", workload="slurm/7"), "the next job")

@@ -75,6 +75,10 @@ class Scrape:
     def total(self, metric, **labels):
         return sum(value for _, value in self.select(metric, **labels))
 
+    def dropped_events(self):
+        """For lack of room. The kernel may skip a program at any time, which is not our doing."""
+        return self.total("events_lost_total") - self.total("events_skipped_total")
+
     def fallen_since(self, earlier):
         """The names of the counters that are lower than they were."""
         return {

@@ -7,7 +7,6 @@
 #include "base/background.h"
 #include "base/files.h"
 #include "base/text.h"
-#include "collect/cuda/return_safety.h"
 #include "collect/cuda/symbols.h"
 #include "host/ethtool.h"
 #include "host/mappings.h"
@@ -193,15 +192,6 @@ TEST(Symbols, AreFoundOnlyInAnElfFileThatDefinesThem) {
     scratch.write("library", damaged);
     ASSERT_LE(functions_in(scratch.path("library"), true).size(), 8U);
   }
-}
-
-TEST(ReturnSafety, RefusesWhereAReturnProbeCouldKill) {
-  constexpr std::string_view kPlain = "Seccomp:\t0\nx86_Thread_features:\t\n";
-  constexpr std::string_view kShadowed = "Seccomp:\t2\nx86_Thread_features:\tshstk wrss\n";
-  EXPECT_EQ((ReturnSafety{false, false}.obstacle_for(kPlain)), "");
-  EXPECT_NE((ReturnSafety{false, false}.obstacle_for(kShadowed)), "");
-  EXPECT_NE((ReturnSafety{true, true}.obstacle_for(kPlain)), "");
-  EXPECT_EQ((ReturnSafety{true, false}.obstacle_for(kShadowed)), "");
 }
 
 TEST(Background, ASlowSourceIsReadLessOften) {

@@ -3,6 +3,7 @@
 
 #include "collect/gpu/activity.h"
 #include "stall/gpu/copies.h"
+#include "stall/gpu/doubts.h"
 #include "support/play.h"
 
 namespace whystall {
@@ -117,6 +118,69 @@ TEST(GpuLoss, ALoaderThreadThatSpinsInACopyIsNotPreprocessing) {
   const Report decoding =
       on_gpus(play, {{0.4}}, {{kPrefetcher, copies_of(kGigabyte / 100, 5, 900)}}).report();
   EXPECT_NE(decoding.jobs.at(0).verdict.reason(), "slow_copy");
+}
+
+Play with_probes_complete_at(int second_of_play) {
+  Play play = on_gpus(starved_by_disk(), {{0.4}}, {{kTrainer, copies_of(1000, 1)}});
+  play.finish_frame = [=, finish = play.finish_frame](Frame& frame, int second) {
+    finish(frame, second);
+    frame.node.gpu.probes[kTrainer].all_timed_since =
+        frame.time - std::max(second - second_of_play, 0) * kSecond;
+  };
+  return play;
+}
+
+TEST(GpuDoubts, CopiesAreNotRuledOutWhileCallsWentUntimed) {
+  const Report whole = with_probes_complete_at(0).report();
+  EXPECT_THAT(whole.jobs.at(0).verdict.ruled_out, testing::Contains("copies to the GPU"));
+  EXPECT_THAT(blind_spots_of(whole), testing::Not(HasSubstr("timed for only")));
+
+  const Report half = with_probes_complete_at(2).report();
+  EXPECT_THAT(half.jobs.at(0).verdict.ruled_out,
+              testing::Not(testing::Contains("copies to the GPU")));
+  EXPECT_THAT(blind_spots_of(half), HasSubstr("timed for only 50%"));
+}
+
+TEST(GpuDoubts, IdleTimeForOtherReasonsMakesTheLossAnUpperBound) {
+  const auto notes_at = [](double busy) {
+    Play play;
+    play.process(kTrainer, 1, "python");
+    Play::each_step(4, [&](int t) {
+      play.run(kTrainer, t, t + 70);
+      play.wait(kTrainer, t + 70, t + 100, on_file(WaitKind::read, kLocal));
+    });
+    return on_gpus(play, {{busy}}).report().jobs.at(0).verdict.notes;
+  };
+  const auto says_so = testing::Contains(HasSubstr("upper bound"));
+  EXPECT_THAT(notes_at(0.4), says_so);
+  EXPECT_THAT(notes_at(0.7), testing::Not(says_so));  // idle only for as long as the stall
+  EXPECT_THAT(notes_at(0.1), testing::Not(says_so));  // too little work to hide the stall
+}
+
+TEST(GpuDoubts, RunningInALoggerMayBeAWaitForAGpuWhoseActivityIsNotKnown) {
+  RankPeriod rank;
+  rank.ledger.observed = rank.ledger.ran = 10;
+  rank.ledger.overhead[{State::cpu}] = rank.losses[{Reason::blocking_call}] = 7;
+  EXPECT_FALSE(may_only_await_gpu(rank, 0.1));  // it has none
+  rank.gpu.has_context = true;
+  EXPECT_TRUE(may_only_await_gpu(rank, 0.1));
+  rank.gpu.calls.syncing = 2 * kSecond;
+  EXPECT_FALSE(may_only_await_gpu(rank, 0.1));
+  rank.gpu.calls.syncing = 7 * kSecond;
+  EXPECT_TRUE(may_only_await_gpu(rank, 0.1));
+  rank.gpu.measured = 10;
+  EXPECT_FALSE(may_only_await_gpu(rank, 0.1));
+}
+
+TEST(GpuDoubts, ActivityThatComesLateIsABlindSpot) {
+  for (const bool lags : {false, true}) {
+    Play play = on_gpus(starved_by_disk(), {{0.4}});
+    play.finish_frame = [=, finish = play.finish_frame](Frame& frame, int second) {
+      finish(frame, second);
+      frame.gpu_activity[0][0].lags = lags;
+    };
+    EXPECT_EQ(blind_spots_of(play.report()).find("reports late") != std::string::npos, lags);
+  }
 }
 
 double copy_seconds(const CudaCounters& calls, double busy, double stalled = 0,

@@ -235,5 +235,21 @@ TEST(Verdict, WhatWasNotMeasuredIsNotRuledOut) {
   EXPECT_EQ(report.blind_spots.at(0).collector, "cgroup");
 }
 
+TEST(SkippedRuns, CastDoubtOnlyWhenTheyAreMany) {
+  for (const auto& [each_second, confidence] :
+       {std::pair{3, Confidence::high}, {500, Confidence::medium}}) {
+    Play play = reading_worker();
+    play.finish_frame = [rate = each_second](Frame& frame, int second) {
+      frame.node.skipped_runs = rate * second;
+    };
+    const Report report = play.report();
+    EXPECT_EQ(report.jobs.at(0).verdict.confidence, confidence);
+    const auto says_so = [](const BlindSpot& spot) {
+      return spot.why.find("skipped") != std::string::npos;
+    };
+    EXPECT_EQ(std::ranges::any_of(report.blind_spots, says_so), each_second > 3);
+  }
+}
+
 }  // namespace
 }  // namespace whystall

@@ -25,10 +25,6 @@ __s32 KernelTypes::tracepoint_type(std::string_view name) const {
 
 bool KernelTypes::has_tracepoint(std::string_view name) const { return tracepoint_type(name) > 0; }
 
-bool KernelTypes::has_function(const char* name) const {
-  return btf__find_by_name_kind(types_.get(), name, BTF_KIND_FUNC) > 0;
-}
-
 std::size_t KernelTypes::argument_count(std::string_view tracepoint) const {
   const __s32 id = tracepoint_type(tracepoint);
   if (id <= 0) return 0;

@@ -16,7 +16,6 @@ class KernelTypes {
   static Result<KernelTypes> load();
 
   bool has_tracepoint(std::string_view name) const;
-  bool has_function(const char* name) const;
   std::size_t argument_count(std::string_view tracepoint) const;  // 0 if there is no such one
   std::optional<std::uint32_t> enumerator(std::string_view name) const;
 

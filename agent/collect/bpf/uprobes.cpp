@@ -20,8 +20,7 @@ constexpr auto kUprobeMulti = static_cast<bpf_attach_type>(48);
 std::uint64_t as_number(const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); }
 
 // BPF_LINK_CREATE's part of bpf_attr, as Linux 6.6 has it.
-int create_multi_link(int program, bool on_return, std::uint32_t pid, const char* path,
-                      const UprobeSites& sites) {
+int create_multi_link(int program, std::uint32_t pid, const char* path, const UprobeSites& sites) {
   const struct {
     std::uint32_t program, target, attach_type, link_flags;
     std::uint64_t path, offsets, reference_counters, cookies;
@@ -32,7 +31,6 @@ int create_multi_link(int program, bool on_return, std::uint32_t pid, const char
             .offsets = as_number(sites.offsets.data()),
             .cookies = as_number(sites.cookies.data()),
             .count = static_cast<std::uint32_t>(sites.offsets.size()),
-            .flags = on_return ? 1U : 0U,
             .pid = pid};
   return static_cast<int>(::syscall(SYS_bpf, BPF_LINK_CREATE, &request, sizeof(request)));
 }
@@ -49,7 +47,7 @@ bool has_working_multi_links() {
   const Descriptor program(bpf_prog_load(BPF_PROG_TYPE_KPROBE, nullptr, "GPL", nothing.data(),
                                          nothing.size(), &options));
   const auto refusal = [&](std::uint32_t pid) {
-    return Descriptor(create_multi_link(program.get(), false, pid, "/", {{0}, {0}})) ? 0 : errno;
+    return Descriptor(create_multi_link(program.get(), pid, "/", {{0}, {0}})) ? 0 : errno;
   };
   return program && refusal(0) == EBADF && refusal(~0U) == EINVAL;
 }
@@ -75,9 +73,8 @@ void UprobeAttacher::prepare(bpf_program* program) const {
   if (has_multi_links_) bpf_program__set_expected_attach_type(program, kUprobeMulti);
 }
 
-Result<> UprobeAttacher::attach(const Descriptor& program, bool on_return, Pid pid,
-                                const Descriptor& file, const UprobeSites& sites,
-                                std::vector<Descriptor>& links) const {
+Result<> UprobeAttacher::attach(const bpf_program* program, Pid pid, const Descriptor& file,
+                                const UprobeSites& sites, std::vector<Descriptor>& links) const {
   if (sites.offsets.empty()) return {};
   const std::string path = "/proc/self/fd/" + std::to_string(file.get());
   const auto keep = [&](int link) -> Result<> {
@@ -86,13 +83,12 @@ Result<> UprobeAttacher::attach(const Descriptor& program, bool on_return, Pid p
     return {};
   };
   if (has_multi_links_)
-    return keep(create_multi_link(program.get(), on_return, pid, path.c_str(), sites));
+    return keep(create_multi_link(bpf_program__fd(program), pid, path.c_str(), sites));
 
   for (std::size_t i = 0; i < sites.offsets.size(); ++i) {
     perf_event_attr wanted{};
     wanted.type = perf_type_;
     wanted.size = sizeof(wanted);
-    wanted.config = on_return ? 1 : 0;
     wanted.config1 = as_number(path.c_str());
     wanted.config2 = sites.offsets[i];
     const Descriptor event(static_cast<int>(
@@ -100,8 +96,9 @@ Result<> UprobeAttacher::attach(const Descriptor& program, bool on_return, Pid p
     bpf_link_create_opts options{};
     options.sz = sizeof(options);
     options.perf_event.bpf_cookie = sites.cookies[i];
-    auto kept =
-        keep(event ? bpf_link_create(program.get(), event.get(), BPF_PERF_EVENT, &options) : -1);
+    auto kept = keep(
+        event ? bpf_link_create(bpf_program__fd(program), event.get(), BPF_PERF_EVENT, &options)
+              : -1);
     if (!kept) return kept;
   }
   return {};

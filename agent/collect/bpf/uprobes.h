@@ -1,4 +1,5 @@
 // Uprobes within one process. libbpf 1.1 knows neither multi-uprobe links nor versioned symbols.
+// There are no return probes, since they change the job's stack.
 #pragma once
 
 #include <cstdint>
@@ -26,7 +27,7 @@ class UprobeAttacher {
   void prepare(bpf_program* program) const;
 
   // The probes last as long as what is added to `links`.
-  Result<> attach(const Descriptor& program, bool on_return, Pid pid, const Descriptor& file,
+  Result<> attach(const bpf_program* program, Pid pid, const Descriptor& file,
                   const UprobeSites& sites, std::vector<Descriptor>& links) const;
 
  private:

@@ -2,32 +2,30 @@
 
 #include <set>
 
-#include "base/background.h"
 #include "collect/collector.h"
-#include "collect/cuda/process_probes.h"
+#include "collect/cuda/trainer_watch.h"
 
 namespace whystall {
 
-// Runs bpf/cuda.bpf.c through uprobes in the trainers. Finding a process's libraries can hang, and
-// removing probes is slow, so each process has a background thread for both (ProcessProbes). Calls
-// made just after a library is loaded are missed.
+// Runs bpf/cuda.bpf.c through uprobes in the trainers.
 class CudaCollector final : public Collector {
  public:
-  ~CudaCollector() override;
+  explicit CudaCollector(std::shared_ptr<const ProbeKit> kit) : kit_(std::move(kit)) {}
 
   Result<> collect(Frame& frame) override;
 
-  // Probes these processes, and no others. Each has a thread, which also does the slow detaching.
+  // Probes these processes, and no others. If they are too many, users and their jobs take turns.
   void probe(const std::set<Pid>& trainers);
 
  private:
-  friend StartedCollector start_cuda(CollectorSetup& setup);
-  struct Programs;
-  CudaCollector(std::unique_ptr<Programs> programs, std::shared_ptr<const ProbeKit> kit);
+  void start_watching(Pid pid, UserId user);
 
-  std::unique_ptr<Programs> programs_;
   std::shared_ptr<const ProbeKit> kit_;
-  std::map<Pid, Polled<CudaProbes>> processes_;
+  std::map<Pid, Claimant> claimants_;  // of the processes that are watched
+  std::set<Pid> trainers_;
+  std::map<Pid, TrainerWatch> watches_;
+  // A thread that is stuck, or is still removing its probes, keeps its row.
+  std::array<std::weak_ptr<const ProbedProcess>, WS_CUDA_PROCESSES> rows_;
 };
 
 }  // namespace whystall

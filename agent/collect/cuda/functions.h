@@ -13,8 +13,6 @@ struct CudaFunction {
   int detail = 0;
 
   bool is_in_driver() const { return call <= WS_CUDA_OTHER_SYNC && !name.starts_with("cuda"); }
-  // A collective only queues work, so its time says nothing.
-  bool is_worth_timing() const { return call < WS_NCCL_TWO_BUFFERS; }
 };
 
 // Null for any other symbol. A variant for per-thread streams (_ptsz, _ptds) counts as the plain

@@ -3,31 +3,20 @@
 #include <map>
 #include <memory>
 
-#include "collect/bpf/uprobes.h"
-#include "collect/cuda/return_safety.h"
+#include "collect/cuda/call_site_probes.h"
 #include "frame/gpu.h"
-#include "host/directories.h"
-#include "host/mappings.h"
 
 namespace whystall {
-
-// What every probing thread needs. It is shared, since those threads can outlive the collector.
-struct ProbeKit {
-  HostDirectories directories;
-  UprobeAttacher attacher;
-  ReturnSafety safety;
-  bool times_calls = true;
-  Descriptor on_entry;
-  Descriptor on_return;
-};
 
 // Keeps the probes in one process in step with the libraries that it has mapped. Its maps and its
 // files may be on a dead mount, so refresh() can hang.
 class ProcessProbes {
  public:
-  ProcessProbes(std::shared_ptr<const ProbeKit> kit, Pid pid) : kit_(std::move(kit)), pid_(pid) {}
+  explicit ProcessProbes(const std::shared_ptr<const ProbedProcess>& process)
+      : process_(process), sites_(process) {}
 
-  void refresh();
+  // Returns how long to rest before the next.
+  Nanos refresh();
   CudaProbes state() const;
 
  private:
@@ -39,15 +28,18 @@ class ProcessProbes {
     std::string obstacle;
   };
 
-  void follow_maps();
+  bool have_maps_changed(Nanos now);
+  void follow_libraries(const std::vector<MappedFile>& mapped);
   Result<> attach(const std::string& link, bool is_program, Library& library) const;
   std::uint8_t free_number() const;
 
-  std::shared_ptr<const ProbeKit> kit_;
-  Pid pid_;
-  std::string untimed_because_;
+  std::shared_ptr<const ProbedProcess> process_;
+  CallSiteProbes sites_;
+  bool has_shadow_stack_ = false;
   std::uint64_t code_size_ = 0;
+  Nanos next_look_ = 0;
   Nanos next_reading_ = 0;
+  Nanos last_probed_at_ = 0;  // a library
   std::map<MappedFile::Id, Library> libraries_;
 };
 

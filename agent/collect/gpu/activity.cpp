@@ -36,10 +36,10 @@ Nanos age_of(const NvmlSample& newest, const ActivityLog::Clocks& now) {
 
 }  // namespace
 
-void ActivityLog::cover(Nanos start, Nanos end, double busy) {
+void ActivityLog::cover(Nanos start, Nanos end, double busy, std::optional<bool> lags) {
   start = std::max(start, covered_until_);
   if (end <= start) return;
-  recent_.push_back({start, end, busy});
+  recent_.push_back({start, end, busy, lags});
   covered_until_ = end;
 }
 
@@ -78,7 +78,9 @@ void ActivityLog::add(std::span<const NvmlSample> samples, const Clocks& now,
   if (now.monotonic - buffer_used_at_ > kLongestPeriod) {
     if (const auto busy = busy_now()) {
       const bool follows_on = now.monotonic - covered_until_ <= kLongestDrySpell;
-      cover(follows_on ? covered_until_ : now.monotonic - kShortestPeriod, now.monotonic, *busy);
+      // A buffer that has only run dry misses nothing.
+      cover(follows_on ? covered_until_ : now.monotonic - kShortestPeriod, now.monotonic, *busy,
+            *busy > 0);
     }
     // After the wall clock has stepped back, every new sample would seem old.
     if (now.monotonic - buffer_used_at_ > kOldestInBuffer) last_stamp_ = 0;

@@ -32,7 +32,7 @@ class ActivityLog {
  private:
   void add_samples(std::span<const NvmlSample> samples, const Clocks& now);
   void learn_period(std::span<const NvmlSample> samples);
-  void cover(Nanos start, Nanos end, double busy);
+  void cover(Nanos start, Nanos end, double busy, std::optional<bool> lags = {});
 
   std::vector<BusySample> recent_;
   Nanos covered_until_ = 0;

@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "base/time_namespace.h"
 #include "collect/gpu/activity.h"
 #include "host/hardware_counter.h"
 
@@ -31,8 +32,8 @@ struct ActivityReader {
 
   std::vector<BusySample> operator()() {
     const auto samples = nvml.samples_after(gpu, log.last_stamp());
-    log.add(samples, {monotonic_now(), time_on(CLOCK_BOOTTIME), unix_now()},
-            [&] { return nvml.busy_now(gpu); });
+    const Nanos boot = time_on(CLOCK_BOOTTIME) - own_clock_offsets().boot;
+    log.add(samples, {monotonic_now(), boot, unix_now()}, [&] { return nvml.busy_now(gpu); });
     return log.recent();
   }
 };

@@ -11,6 +11,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "base/time_namespace.h"
 
 namespace whystall {
 namespace {
@@ -63,7 +64,7 @@ class BlockerFinder {
       case SYS_clock_nanosleep:
         return {.kind = Kind::clock,
                 .time_out = time_left(arguments[2], (arguments[1] & TIMER_ABSTIME) != 0,
-                                      arguments[0] == CLOCK_REALTIME)};
+                                      static_cast<clockid_t>(arguments[0]))};
       case SYS_pselect6:
 #ifdef SYS_select
       case SYS_select:  // its microseconds pass for nanoseconds, which is less than a second off
@@ -90,11 +91,20 @@ class BlockerFinder {
     return count < 0 ? std::nullopt : std::optional(count * kMillisecond);
   }
 
+  // It may be in another time namespace than ours.
+  Nanos its_time_on(clockid_t clock) const {
+    if (clock == CLOCK_REALTIME) return unix_now();
+    const ClockOffsets its =
+        parse_clock_offsets(read_or_empty(directories_.of_process(pid_, "timens_offsets")));
+    if (clock == CLOCK_BOOTTIME) return time_on(clock) - own_clock_offsets().boot + its.boot;
+    return monotonic_now() + its.monotonic;
+  }
+
   std::optional<Nanos> time_left(RemoteAddress address, bool is_absolute = false,
-                                 bool is_unix_time = false) const {
+                                 clockid_t clock = CLOCK_MONOTONIC) const {
     if (address == 0) return std::nullopt;
     const auto time = memory_.at<timespec>(address);
-    const Nanos now = !is_absolute ? 0 : is_unix_time ? unix_now() : monotonic_now();
+    const Nanos now = is_absolute ? its_time_on(clock) : 0;
     constexpr Nanos kLatestSecond = INT64_MAX / kSecond - 1;
     return std::clamp<Nanos>(std::clamp<Nanos>(time.tv_sec, 0, kLatestSecond) * kSecond +
                                  std::clamp<Nanos>(time.tv_nsec, 0, kSecond) - now,
@@ -104,7 +114,7 @@ class BlockerFinder {
   std::optional<Nanos> futex_time_out() const {
     const auto operation = static_cast<int>(call_.arguments[1]);
     return time_left(call_.arguments[3], (operation & FUTEX_CMD_MASK) != FUTEX_WAIT,
-                     (operation & FUTEX_CLOCK_REALTIME) != 0);
+                     (operation & FUTEX_CLOCK_REALTIME) != 0 ? CLOCK_REALTIME : CLOCK_MONOTONIC);
   }
 
   std::string its_link() const {

@@ -22,6 +22,7 @@ std::optional<double> busy_share_of(const GpuContext& context, Pid pid, const Jo
   for (const auto& [gpu, memory] : context.timeline.gpus_of(pid)) {
     use.gpus.insert(gpu);
     use.is_shared |= is_shared(context, gpu, memory, job);
+    use.activity_lags |= context.timeline.lags(gpu, context.tick);
     const auto one = context.timeline.busy_share(gpu, context.tick);
     is_known &= one.has_value();
     busy += one.value_or(0);
@@ -34,7 +35,8 @@ CopyTime trainers_copy_time(const GpuContext& context, const Rank& rank, RankPer
   const CudaProbes* probes = find_in(context.counters.probes, rank.pid);
   if (!probes || !probes->see_copies || !probes->timed) return {};
   RankGpu& use = period.gpu;
-  use.copies_judged = use.measured;
+  const Span all_timed = context.tick.within({probes->all_timed_since.value_or(0), kAllTime.end});
+  use.copies_judged = use.measured * ratio(all_timed.length(), context.tick.length());
   const CudaCounters calls = value_in(context.counters.calls, rank.trainer);
   // Copies to several GPUs go side by side.
   const GpuCounters* gpu =

@@ -56,6 +56,16 @@ std::optional<double> GpuTimeline::busy_share(GpuIndex gpu, Span span) const {
   return std::nullopt;
 }
 
+bool GpuTimeline::lags(GpuIndex gpu, Span span) const {
+  const auto* samples = find_in(activity_, gpu);
+  if (!samples) return false;
+  Nanos late = 0;
+  for (const BusySample& sample : *samples) {
+    if (sample.lags.value_or(false)) late += Span{sample.start, sample.end}.within(span).length();
+  }
+  return ratio(late, span.length()) > kLeastCovered;
+}
+
 std::map<GpuIndex, std::uint64_t> GpuTimeline::gpus_of(Pid pid) const {
   auto memory = value_in(users_, pid).memory;
   if (memory.empty()) return memory;

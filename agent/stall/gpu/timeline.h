@@ -19,6 +19,9 @@ class GpuTimeline {
   // The mean of the samples in the span, or none if they cover too little of it.
   std::optional<double> busy_share(GpuIndex gpu, Span span) const;
 
+  // Whether most of the span has only samples that may be late.
+  bool lags(GpuIndex gpu, Span span) const;
+
   // With the memory that it holds on each. A stray context on another rank's GPU is not a use.
   std::map<GpuIndex, std::uint64_t> gpus_of(Pid pid) const;
 

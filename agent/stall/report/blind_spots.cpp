@@ -14,7 +14,14 @@ constexpr double kSeenThroughout = 0.8;
 
 std::optional<BlindSpot> gpu_blind_spot(const std::string& job, const RankPeriod& rank) {
   const RankGpu& use = rank.gpu;
-  if (use.measured >= kSeenThroughout * rank.ledger.observed) return std::nullopt;
+  if (use.measured >= kSeenThroughout * rank.ledger.observed) {
+    if (!use.activity_lags) return std::nullopt;
+    return BlindSpot{"gpu",
+                     job +
+                         " has a GPU whose activity NVML reports late, so a rare, long stall may "
+                         "lose more GPU time than is shown",
+                     "go by the stall, which is an upper bound"};
+  }
   const auto spot = [&](std::string_view why, std::string remedy) {
     return BlindSpot{"gpu", fmt::format("{} {}, {}", job, why, kUpperBound), std::move(remedy)};
   };
@@ -32,10 +39,11 @@ std::optional<BlindSpot> cuda_blind_spot(const std::string& job, const RankPerio
   const CudaCounters& calls = rank.gpu.calls;
   if (!probes.timed && probes.see_copies) {
     return spot("copies are counted and not timed, since " + probes.obstacle,
-                "timing takes cuda.time_calls, and a kernel on which return probes are safe");
+                "set cuda.time_calls");
   }
   if (!probes.obstacle.empty() && (probes.timed || probes.libraries.empty()))
-    return spot(probes.obstacle, "uprobes take CAP_SYS_ADMIN, and a mount that answers");
+    return spot(probes.obstacle,
+                "uprobes take CAP_SYS_ADMIN, a mount that answers, and no more than 128 trainers");
   if (!probes.see_copies) {
     if (rank.gpu.gpus.empty()) return std::nullopt;
     return spot("it has loaded no CUDA library that can be probed", "none");
@@ -46,7 +54,13 @@ std::optional<BlindSpot> cuda_blind_spot(const std::string& job, const RankPerio
                             fmt::join(probes.libraries, ", ")),
                 "none if it has a CUDA runtime of its own linked in; else watch for longer");
   }
-  if (rank.gpu.has_copy_times()) return std::nullopt;
+  if (rank.gpu.has_all_copy_times()) return std::nullopt;
+  if (rank.gpu.has_copy_times() || (rank.gpu.measured > 0 && rank.gpu.copies_judged <= 0)) {
+    return spot(fmt::format("all of its calls were timed for only {} of the time, so its copies "
+                            "may take longer than is shown",
+                            format_percent(rank.gpu.copies_judged / rank.gpu.measured)),
+                "watch for longer; calls from generated code are never timed");
+  }
   if (rank.gpu.copies_judged > 0) return spot("its copies do not say which way they go", "none");
   return spot("without its GPU's activity, time in copies cannot be told from waits for kernels",
               "see the gpu collector");
@@ -89,6 +103,12 @@ std::vector<BlindSpot> find_blind_spots(const Period& window, const Report& repo
   if (window.node.lost_events > 0) {
     spots.push_back({"sched", format_count(window.node.lost_events, "observation") + " dropped",
                      "select fewer jobs"});
+  }
+  if (window.has_many_skipped_runs()) {
+    spots.push_back({"net",
+                     format_count(*window.node.skipped_runs, "observation") +
+                         " of packets or requests skipped by the kernel",
+                     "none"});
   }
   for (const JobReport& job : report.jobs) add_job_blind_spots(window, job, spots);
   for (const auto& [key, port] : window.node.rdma) {

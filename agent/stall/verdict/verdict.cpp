@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "stall/fixes/fixes.h"
 #include "stall/fixes/pauses.h"
+#include "stall/gpu/doubts.h"
 #include "stall/verdict/code.h"
 #include "stall/verdict/explain.h"
 
@@ -141,7 +142,7 @@ std::vector<std::string> rule_out(const RankContext& context, const std::vector<
   }
   if (limits_known && are_clear(ReasonGroup::memory)) cleared.emplace_back("memory");
   if (are_clear(ReasonGroup::metadata)) cleared.emplace_back("metadata");
-  if (context.rank.gpu.has_copy_times() && are_clear(ReasonGroup::copies))
+  if (context.rank.gpu.has_all_copy_times() && are_clear(ReasonGroup::copies))
     cleared.emplace_back("copies to the GPU");
   return cleared;
 }
@@ -218,6 +219,7 @@ Confidence confidence_in(const RankContext& context, const Verdict& verdict, dou
   const double lost = share(context.rank.lost(), ledger.observed);
   bool doubtful = std::abs(lost - threshold) < kNearThreshold * threshold ||
                   ledger.observed < kShortWindowSeconds || context.period.node.lost_events > 0;
+  doubtful |= context.period.has_many_skipped_runs();
   if (verdict.healthy) {
     // With neither workers nor stacks, its running could be for a loader of its own.
     const bool is_seen_whole = context.rank.workers > 0 || context.rank.has_stacks;
@@ -227,6 +229,7 @@ Confidence confidence_in(const RankContext& context, const Verdict& verdict, dou
   if (is_hang(first.reason))
     return context.rank.last_hang->is_sure ? Confidence::high : Confidence::medium;
   if (first.reason == Reason::unknown || first.share < kLikelyWinner) return Confidence::low;
+  if (may_only_await_gpu(context.rank, threshold)) return Confidence::low;
   if (is_a_guess(context, main_blame(context.rank, first.reason))) {
     if (info(first.reason).hop_basis == HopBasis::round_trip) return Confidence::low;
     doubtful = true;
@@ -239,6 +242,7 @@ Confidence confidence_in(const RankContext& context, const Verdict& verdict, dou
     if (fabric.may_be_another_port) return Confidence::low;
     doubtful |= !fabric.trouble || fabric.trouble->bandwidth_drop <= 0;
   }
+  doubtful |= may_be_other_idle_time(context.rank, threshold);
   doubtful |= ledger.guessed > kMuchGuessed * context.rank.lost();
   doubtful |= has_stall_and_checkpoints(context.rank, threshold);
   doubtful |= !context.period.measured_by(kCgroupCollector) ||
@@ -277,6 +281,7 @@ Verdict judge(const RankContext& context, double threshold) {
     plan_fixes(context, verdict);
   }
   verdict.notes = notes_on(context, verdict.healthy);
+  if (!verdict.healthy) note_gpu_doubts(context.rank, threshold, verdict.notes);
   verdict.confidence = confidence_in(context, verdict, threshold);
   return verdict;
 }

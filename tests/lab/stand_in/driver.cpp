@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <utility>
 
 #include "device.h"
 
@@ -18,6 +19,7 @@ constexpr double kStagedBytesPerNanosecond = 6;
 struct Queues {
   std::map<Stream, std::int64_t> free_at;
   std::map<const char*, std::size_t> pinned;
+  void (*in_next_sync)() = nullptr;
 };
 thread_local Queues queues;
 
@@ -93,7 +95,13 @@ int cuMemcpyDtoHAsync_v2(void* host, std::uint64_t, std::size_t bytes, Stream st
   return copy(host, bytes, stream, false);
 }
 
-int cuStreamSynchronize(Stream stream) { return spin_until(queues.free_at[stream]); }
+// Not the real driver's. It stands for whatever can happen within a call, such as a signal.
+void runInNextSync(void (*function)()) { queues.in_next_sync = function; }
+
+int cuStreamSynchronize(Stream stream) {
+  if (queues.in_next_sync) std::exchange(queues.in_next_sync, nullptr)();
+  return spin_until(queues.free_at[stream]);
+}
 
 int cuCtxSynchronize() {
   for (const auto& [stream, time] : queues.free_at) spin_until(time);

@@ -27,6 +27,7 @@ enum Type { kInt8 = 0, kInt64 = 4, kFloat32 = 7, kBfloat16 = 9 };
 
 void make_calls() {
   for (int round = 0; round < 500; ++round) {
+    ::usleep(1000);  // so that the rounds outlast the setting of probes at their call sites
     cudaMemcpyAsync(nullptr, nullptr, std::size_t{5} << 30, kToDevice, nullptr);
     cudaStreamSynchronize(nullptr);
     cudaMemcpyAsync_ptsz(nullptr, nullptr, 7, kToDevice, nullptr);

@@ -1,11 +1,13 @@
 """Loads a runtime late and calls it, as its standard input says. It answers each line."""
 
 import ctypes
+import mmap
 import os
 import shutil
 import struct
 import sys
 import threading
+import time
 from ctypes import c_size_t
 
 URETPROBE = 335
@@ -46,6 +48,23 @@ def calls(driver, runtime):
     driver.cuFileRead(None, None, c_size_t(4096), None, None)
 
 
+def call_from_generated_code(function):
+    """sub rsp, 8; call rdi; add rsp, 8; ret"""
+    page = mmap.mmap(-1, 4096, mmap.MAP_PRIVATE, mmap.PROT_READ | mmap.PROT_WRITE | mmap.PROT_EXEC)
+    page.write(bytes(16) + bytes.fromhex("4883ec08 ffd7 4883c408 c3"))
+    start = ctypes.addressof(ctypes.c_char.from_buffer(page, 16))
+    for _ in range(10):
+        ctypes.CFUNCTYPE(None, ctypes.c_void_p)(start)(function)
+        time.sleep(0.03)
+
+
+def call_others(seconds):
+    """They return to the same place in libffi as the calls to CUDA do."""
+    other, end = ctypes.CDLL(None).getpid, time.monotonic() + seconds
+    while time.monotonic() < end:
+        other()
+
+
 def main():
     forbid_return_call()
     for line in sys.stdin:
@@ -59,6 +78,10 @@ def main():
             other.start()
             other.join()
             calls(driver, runtime)
+        elif command == "generated":
+            call_from_generated_code(runtime.cudaDeviceSynchronize)
+        elif command == "others":
+            call_others(0.5)
         elif command == "long":  # 3 s
             print("begun", flush=True)
             runtime.cudaMemcpy(None, None, c_size_t(18 * 10**9), 1)
