@@ -2,10 +2,12 @@ find_package(GTest REQUIRED)
 pkg_check_modules(fuse REQUIRED IMPORTED_TARGET fuse3)
 pkg_check_modules(libelf REQUIRED IMPORTED_TARGET libelf zlib)
 
+add_subdirectory(fuzz)
+
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${unit_sources})
 target_include_directories(unit_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(unit_tests PRIVATE cli gnmi GTest::gmock_main)
+target_link_libraries(unit_tests PRIVATE harnesses cli gnmi GTest::gmock_main)
 target_compile_definitions(unit_tests PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 add_executable(recording lab/tools/recording.cpp)

@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
+#include <tuple>
 
 #include "base/files.h"
 #include "base/text.h"
@@ -13,6 +14,8 @@
 
 namespace whystall {
 namespace {
+
+constexpr mode_t kPrivate = S_IRUSR | S_IWUSR;
 
 Result<> give_to_sudo_user(int file, const std::string& path) {
   const auto id_in = [](const char* variable) {
@@ -26,23 +29,32 @@ Result<> give_to_sudo_user(int file, const std::string& path) {
   return fail_errno("write " + path, errno, "free some space, or write it elsewhere");
 }
 
+// A file that was there before would keep its mode. Devices and pipes are left as they are.
+bool make_private(int file) {
+  struct stat facts {};
+  return ::fstat(file, &facts) == 0 && (!S_ISREG(facts.st_mode) || ::fchmod(file, kPrivate) == 0);
+}
+
 }  // namespace
 
 Result<OutputFile> OutputFile::create(const std::string& path, Readers readers) {
   if (path.empty()) return fail(ErrorKind::bad_input, "a file's name is empty", "give it one");
-  const mode_t mode = readers == Readers::anyone ? DEFFILEMODE : S_IRUSR | S_IWUSR;
   constexpr int kWriting = O_WRONLY | O_CREAT | O_CLOEXEC;
   OutputFile output(path);
   struct stat facts {};
   if (path == "-") {
     output.file_ = Descriptor(::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0));
+    make_private(output.file_.get());  // if that fails, the caller has chosen the readers
   } else if (readers != Readers::process && ::lstat(path.c_str(), &facts) == 0 &&
              !S_ISREG(facts.st_mode)) {
-    output.file_ = Descriptor(::open(path.c_str(), kWriting | O_TRUNC, mode));
+    output.file_ = Descriptor(::open(path.c_str(), kWriting, kPrivate));
+    if (output.file_ && !make_private(output.file_.get()))
+      return fail_errno("make " + path + " private", errno, "name a file of your own");
+    std::ignore = output.file_ && ::ftruncate(output.file_.get(), 0);  // a pipe has no length
   } else {
     const std::string draft =
         path + std::string(kUnfinished) + std::to_string(unix_now() % kSecond);
-    output.file_ = Descriptor(::open(draft.c_str(), kWriting | O_EXCL, mode));
+    output.file_ = Descriptor(::open(draft.c_str(), kWriting | O_EXCL, kPrivate));
     if (output.file_) output.draft_ = draft;
   }
   if (!output.file_) {
@@ -51,10 +63,6 @@ Result<OutputFile> OutputFile::create(const std::string& path, Readers readers) 
         "write " + path, errno, "name a file in a folder that has room, and that you may write to");
     if (is_misnamed) failure.value().kind = ErrorKind::bad_input;
     return failure;
-  }
-  if (readers == Readers::owner && ::fstat(output.file_.get(), &facts) == 0 &&
-      S_ISREG(facts.st_mode)) {
-    ::fchmod(output.file_.get(), mode);  // an existing file would keep its old mode
   }
   if (output.draft_.empty() || readers == Readers::process) return output;
   return give_to_sudo_user(output.file_.get(), path).map([&] { return std::move(output); });

@@ -14,9 +14,9 @@ class OutputFile {
  public:
   static constexpr std::string_view kUnfinished = ".unfinished";
 
-  // Who may read the file. Under sudo, an `owner` or `anyone` file is given to the user who ran
-  // sudo, while a `process` file stays root's.
-  enum class Readers { process, owner, anyone };
+  // Outputs hold the data of jobs, so only their owner may read them. Under sudo, an `owner` file
+  // is given to the user who ran sudo, while a `process` file stays root's.
+  enum class Readers { process, owner };
   enum class Earlier { replace, keep };  // as NAME.old
 
   static Result<OutputFile> create(const std::string& path, Readers readers);

@@ -42,8 +42,9 @@ Result<HttpTarget> prometheus_from(const ClusterOptions& given) {
   const auto timeout =
       for_flag("--timeout", parse_duration(given.timeout, 100 * kMillisecond, 3600 * kSecond));
   if (!timeout) return Failure(timeout.error());
-  HttpTarget target{.url = *url, .tls = given.tls, .timeout = *timeout};
-  return check_tls_files(target.tls)
+  HttpTarget target{.url = *url, .timeout = *timeout};
+  return read_tls_files(given.tls)
+      .map([&](TlsTexts&& texts) { target.tls = std::move(texts); })
       .and_then([&] { return add_credentials(given, target); })
       .map([&] { return target; });
 }

@@ -47,7 +47,7 @@ class DiagnoseRunner {
         DiagnosisPlan{header.threshold, header.focus, wanted_.perfetto.has_value(),
                       [this](const Period& tick, bool is_covered) { note(tick, is_covered); }});
     if (wanted_.perfetto) {
-      auto file = OutputFile::create(*wanted_.perfetto, OutputFile::Readers::anyone);
+      auto file = OutputFile::create(*wanted_.perfetto, OutputFile::Readers::owner);
       if (!file) return Failure(file.error());
       traced_ = trace_file_.emplace(std::move(*file)).write(PerfettoTrace::kHead);
     }

@@ -49,7 +49,7 @@ Result<PageFile> PageFile::open(const Options& options, const std::optional<std:
   if (auto checked = check_outputs(options); !checked) return Failure(checked.error());
   PageFile page;
   if (!path) return page;
-  return OutputFile::create(*path, OutputFile::Readers::anyone).map([&](OutputFile&& file) {
+  return OutputFile::create(*path, OutputFile::Readers::owner).map([&](OutputFile&& file) {
     page.file_.emplace(std::move(file));
     return std::move(page);
   });

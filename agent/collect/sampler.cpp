@@ -52,15 +52,10 @@ Sampler::Sampler(const Settings& settings, Scope scope, CudaUse cuda_use)
       collectors_(kCollectorRows, cuda_is_for_clients_ ? with_cuda_off(settings) : settings,
                   cgroups_, namespaces_) {}
 
-Result<> Sampler::add_client(ClientId id, const Selection& selection, ClientTerms terms) {
-  if (!collectors_.find<SchedCollector>()) {
-    return fail(ErrorKind::unsupported, "the agent's sched collector is not running",
-                "pass --no-agent");
-  }
-  Selector selector(selection, directories_, cgroups_);
-  return (terms.is_live ? selector.check_all(invocations_) : Result<>()).map([&] {
-    clients_.add(id, std::move(selector), terms);
-  });
+Result<> Sampler::check_can_serve_clients() const {
+  if (collectors_.find<SchedCollector>()) return {};
+  return fail(ErrorKind::unsupported, "the agent's sched collector is not running",
+              "pass --no-agent");
 }
 
 // An agent may start before the jobs and cgroups that it is to watch.
@@ -79,7 +74,7 @@ void Sampler::watch_new_jobs(Nanos now) {
           if (scope_ == Scope::selected_and_discovered) roots.merge(trainers);
         });
   });
-  clients_.add_roots(now, watched, invocations_, roots);
+  clients_.add_roots(watched, roots);
   std::erase_if(roots, [&](Pid pid) { return watched.contains(pid); });
   collectors_.with<SchedCollector>([&](SchedCollector& sched) {
     std::set<Pid> unwanted = outsiders_.unwanted(now);

@@ -33,9 +33,10 @@ class Sampler {
   Result<> check_required() const { return collectors_.check_required(); }
   Result<> check_selection();
 
-  // Also watches what a command has selected, until it is removed.
-  Result<> add_client(ClientId id, const Selection& selection, ClientTerms terms);
-  void remove_client(ClientId id) { clients_.remove(id); }
+  // What the commands that use the agent have selected is watched as well.
+  Result<> check_can_serve_clients() const;
+  std::set<Pid> watched() const { return processes_.watched(); }
+  ClientSelections& clients() { return clients_; }
   const ClientSelections& clients() const { return clients_; }
 
   Frame sample();

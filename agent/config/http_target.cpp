@@ -11,25 +11,32 @@ Result<> check_pem(std::string_view text, const std::string& name) {
   return fail(ErrorKind::bad_input, name + " is not in PEM form", "convert it with openssl");
 }
 
-Result<std::string> read_pem_file(const std::string& path) {
+Result<std::string> PemFiles::read(const std::string& path) {
+  if (texts_.contains(path)) return texts_.at(path);
   if (check_pem(path, "") || path.find('\n') != std::string::npos)
     return fail(ErrorKind::bad_input, "a certificate or a key stands where a file's name belongs",
                 "save it in a file, and name that");
   const auto text = read_file(path);
   if (!text)
     return fail(ErrorKind::bad_input, text.error().what, "name a PEM file that this user may read");
-  return check_pem(*text, path).map([&] { return clean_saved_text(*text); });
+  return check_pem(*text, path).map([&] { return texts_[path] = clean_saved_text(*text); });
 }
 
-Result<> check_tls_files(const TlsFiles& files) {
+Result<TlsTexts> read_tls_files(const TlsFiles& files) {
   if (!files.key.empty() && files.certificate.empty())
     return fail(ErrorKind::bad_input, "there is a client key but no client certificate",
                 "give both");
-  for (const std::string* path : {&files.authority, &files.certificate, &files.key}) {
+  PemFiles pem_files;
+  TlsTexts texts;
+  for (const auto& [path, into] : {std::pair{&files.authority, &texts.authority},
+                                   {&files.certificate, &texts.certificate},
+                                   {&files.key, &texts.key}}) {
     if (path->empty()) continue;
-    if (const auto text = read_pem_file(*path); !text) return Failure(text.error());
+    auto text = pem_files.read(*path);
+    if (!text) return Failure(text.error());
+    *into = std::move(*text);
   }
-  return {};
+  return texts;
 }
 
 // A secret may look like a shell prompt, so this cannot be left to clean_saved_text().

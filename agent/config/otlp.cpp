@@ -159,10 +159,10 @@ Result<std::optional<OtlpExport>> plan_otlp(const OtlpSettings& settings,
   const auto file = [&](const std::string& given, const char* ending) {
     return given.empty() ? variable(ending).value : given;
   };
-  OtlpExport plan{.target = {.url = **endpoint,
-                             .tls = {file(settings.tls.authority, "CERTIFICATE"),
-                                     file(settings.tls.certificate, "CLIENT_CERTIFICATE"),
-                                     file(settings.tls.key, "CLIENT_KEY")}},
+  OtlpExport plan{.target = {.url = **endpoint},
+                  .tls_files = {file(settings.tls.authority, "CERTIFICATE"),
+                                file(settings.tls.certificate, "CLIENT_CERTIFICATE"),
+                                file(settings.tls.key, "CLIENT_KEY")},
                   .gzip = lower_case(variable("COMPRESSION").value) != "none",
                   .interval = kUsualExportInterval,
                   .fast_interval = settings.fast_interval,
@@ -172,7 +172,10 @@ Result<std::optional<OtlpExport>> plan_otlp(const OtlpSettings& settings,
        {check_choice(variable("PROTOCOL"), {"http/protobuf"}),
         check_choice(variable("COMPRESSION"), {"gzip", "none"}),
         check_choice(variable("TEMPORALITY_PREFERENCE"), {"cumulative"}),
-        check_tls_files(plan.target.tls), add_headers(settings, environment, plan.target.headers),
+        read_tls_files(plan.tls_files).map([&](TlsTexts&& texts) {
+          plan.target.tls = std::move(texts);
+        }),
+        add_headers(settings, environment, plan.target.headers),
         set_time(settings.interval, {interval, environment(interval)}, plan.interval),
         set_time(settings.timeout, variable("TIMEOUT"), plan.target.timeout),
         describe_resource(service, environment, plan.resource)}) {

@@ -21,6 +21,7 @@ struct OtlpSettings {
 
 struct OtlpExport {
   HttpTarget target;
+  TlsFiles tls_files;  // where the target's texts came from
   NamedValues resource;
   bool gzip = true;
   Nanos interval = 0;

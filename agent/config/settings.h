@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -49,6 +50,11 @@ struct RecorderSettings {
   std::size_t incidents_per_hour = 20;
 };
 
+struct MemberList {
+  std::vector<std::string> ring;
+  std::string version;  // changes when its file does
+};
+
 struct MeshSettings {
   std::string members_file;  // the key mesh.peers_file
   std::string hosts;         // a Slurm host list, instead of the file
@@ -60,6 +66,7 @@ struct MeshSettings {
   std::size_t flows = 8;
   std::size_t rate = 50;  // probes a second, over all neighbours
   Nanos retrace = 60 * kSecond;
+  std::shared_ptr<const MemberList> checked_list;  // if it was read along with the settings
 
   bool is_on() const { return !members_file.empty() || !hosts.empty(); }
 };

@@ -72,7 +72,7 @@ Result<int> parse_tls_version(const std::string& text) {
 
 // Each of these may be given in the file itself, or by the name of another.
 void add_pem_keys(Keys& keys, const std::string& name, std::string& field,
-                  const std::string& config_path) {
+                  const std::string& config_path, PemFiles& files) {
   const auto set = [&field, name](const std::string& text) -> Result<> {
     if (!field.empty())
       return fail(ErrorKind::bad_input, fmt::format("both {0} and {0}_file are set", name),
@@ -81,12 +81,12 @@ void add_pem_keys(Keys& keys, const std::string& name, std::string& field,
     return check_pem(text, "it");
   };
   keys["tls_server_config." + name] = {set};
-  keys["tls_server_config." + name + "_file"] = {[=](const std::string& file) {
-    return read_pem_file(std::filesystem::path(config_path).parent_path() / file).and_then(set);
+  keys["tls_server_config." + name + "_file"] = {[=, &files](const std::string& file) {
+    return files.read(std::filesystem::path(config_path).parent_path() / file).and_then(set);
   }};
 }
 
-Keys web_config_keys(WebConfig& config, const std::string& path) {
+Keys web_config_keys(WebConfig& config, const std::string& path, PemFiles& files) {
   ServerTls& tls = config.tls;
   // Accepted, but with no effect: only HTTP/1.1 is served, and GnuTLS orders the ciphers.
   const Key ignored_switch{
@@ -102,9 +102,9 @@ Keys web_config_keys(WebConfig& config, const std::string& path) {
       {"http_server_config.headers", {.set_entry = std::bind_front(add_header, std::ref(config))}},
       {"basic_auth_users", {.set_entry = std::bind_front(add_user, std::ref(config))}},
   };
-  add_pem_keys(keys, "cert", tls.certificate, path);
-  add_pem_keys(keys, "key", tls.key, path);
-  add_pem_keys(keys, "client_ca", tls.client_authority, path);
+  add_pem_keys(keys, "cert", tls.certificate, path, files);
+  add_pem_keys(keys, "key", tls.key, path, files);
+  add_pem_keys(keys, "client_ca", tls.client_authority, path, files);
   return keys;
 }
 
@@ -153,7 +153,8 @@ Keys web_keys(WebSettings& settings) {
 
 Result<WebConfig> parse_web_config(std::string_view text, const std::string& path) {
   WebConfig config;
-  return read_keys(text, path, web_config_keys(config, path))
+  PemFiles files;
+  return read_keys(text, path, web_config_keys(config, path, files))
       .and_then([&] { return check_server_tls(config.tls, path); })
       .map([&] { return config; });
 }

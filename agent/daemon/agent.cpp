@@ -12,6 +12,7 @@
 #include "config/config_file.h"
 #include "daemon/monitor.h"
 #include "feed/pacer.h"
+#include "metrics/publish/reloads.h"
 #include "store/incidents.h"
 
 namespace whystall {
@@ -22,18 +23,30 @@ namespace {
 constexpr Nanos kLookForNewsEvery = 350 * kMillisecond;
 // A client can ask for an early tick, but not so often that sampling takes a whole core.
 constexpr Nanos kShortestTick = 100 * kMillisecond;
+// Shorter than a reload waits for any one step.
+constexpr Nanos kPatienceWithStateDirectory = kLongestReadStep * 3 / 4;
 
 // Waits until the next tick, or until a client or trouble on an RDMA port calls for an earlier one.
 // Returns false if the agent is to stop.
-bool rest(const Pacer& pacer, Sampler& sampler, ControlServer* control, Nanos next_tick) {
+bool rest(Pacer& pacer, Sampler& sampler, ControlServer* control, Reloads<AgentPlan>& reloads,
+          Nanos next_tick) {
   const Nanos earliest = monotonic_now() + kShortestTick;
   while (true) {
+    reloads.tend();
     const bool is_asked = control && control->wants_tick();
     const Nanos due = std::min({next_tick, sampler.news_due(), is_asked ? earliest : next_tick});
-    const auto wake = pacer.wait_until(std::min(due, monotonic_now() + kLookForNewsEvery), sampler);
+    Nanos wake_at = std::min(due, monotonic_now() + kLookForNewsEvery);
+    if (control) {
+      const bool is_resting = monotonic_now() < control->rests_until();
+      pacer.also_wake_on(is_resting ? -1 : control->descriptor());
+      if (is_resting) wake_at = std::min(wake_at, control->rests_until());
+    }
+    const auto wake = pacer.wait_until(wake_at, sampler);
     if (wake == Pacer::Wake::stop) return false;
     if (control && wake == Pacer::Wake::input) control->serve(sampler);
-    if (monotonic_now() >= due) return true;
+    if (monotonic_now() < due) continue;
+    if (is_asked && due < next_tick) control->note_early_tick();
+    return true;
   }
 }
 
@@ -56,25 +69,38 @@ void warn_of_missing_collectors(const Sampler& sampler) {
 
 Result<> prepare_recorder(const RecorderSettings& recorder) {
   if (recorder.incidents_per_hour == 0) return {};
-  const std::string& directory = recorder.state_directory;
-  const auto made =
-      use_briefly(directory, [directory] { return make_incident_directory(directory); });
+  // A disk that hangs is no reason to do without metrics, or to refuse other settings.
+  Detached making(
+      [directory = recorder.state_directory] { return make_incident_directory(directory); });
+  const Result<> made = making.await(monotonic_now() + kPatienceWithStateDirectory)
+                            ? making.take()
+                            : fail(ErrorKind::failed, recorder.state_directory + " does not answer",
+                                   "check the disk or server behind it");
   return made ? made : go_on_without("incidents may not be saved", made.error());
+}
+
+// This is on another thread.
+Result<AgentPlan> plan_reload(const ReadSettings& read_again, const ReadStep& step) {
+  return read_again()
+      .and_then(
+          [&](Settings&& fresh) { return plan_agent(std::move(fresh), Occasion::reload, step); })
+      .and_then([&](AgentPlan&& plan) {
+        step.begin(plan.settings.recorder.state_directory);
+        return prepare_recorder(plan.settings.recorder).map([&] { return std::move(plan); });
+      });
 }
 
 // All that can fail comes before anything is changed.
 Result<> take_over(const Settings& at_start, const AgentPlan& plan, Publisher& publisher,
                    Sampler& sampler, Monitor& monitor) {
   const Settings& fresh = plan.settings;
-  return prepare_recorder(fresh.recorder)
-      .and_then([&] { return publisher.reconfigure(plan.publishing); })
-      .map([&] {
-        sampler.reconfigure(fresh);
-        monitor.reconfigure(fresh);
-        for (const std::string& key : changed_keys(at_start.written, fresh.written)) {
-          if (takes_restart(key)) warn_of_restart(key);
-        }
-      });
+  return publisher.reconfigure(plan.publishing).map([&] {
+    sampler.reconfigure(fresh);
+    monitor.reconfigure(fresh);
+    for (const std::string& key : changed_keys(at_start.written, fresh.written)) {
+      if (takes_restart(key)) warn_of_restart(key);
+    }
+  });
 }
 
 Result<> keep_watch(const Settings& settings, const ReadSettings& read_again, Pacer& pacer,
@@ -84,23 +110,18 @@ Result<> keep_watch(const Settings& settings, const ReadSettings& read_again, Pa
   Result<> ready = opened ? Result<>() : go_on_without("commands will work alone", opened.error());
   if (ready) ready = prepare_recorder(settings.recorder);
   if (!ready) return ready;
-  if (control) pacer.also_wake_on(control->descriptor());
 
   Monitor monitor(settings, publisher, control);
+  Reloads<AgentPlan> reloads(
+      publisher, std::bind_front(plan_reload, read_again),
+      [&](AgentPlan&& plan) { return take_over(settings, plan, publisher, sampler, monitor); });
   Nanos next_tick = monotonic_now();
   do {
-    publisher.reload_if_asked([&] {
-      return use_briefly("the file of settings", read_again)
-          .and_then([](Settings&& fresh) { return plan_agent(std::move(fresh), Occasion::reload); })
-          .and_then([&](const AgentPlan& plan) {
-            return take_over(settings, plan, publisher, sampler, monitor);
-          });
-    });
     monitor.tick(sampler);
     if (next_tick <= monotonic_now()) next_tick += kTick;
     // After a pause, go on from now instead of catching up.
     if (next_tick < monotonic_now()) next_tick = monotonic_now() + kTick;
-  } while (rest(pacer, sampler, control, next_tick));
+  } while (rest(pacer, sampler, control, reloads, next_tick));
   monitor.finish(sampler);
   return {};
 }

@@ -20,6 +20,8 @@ namespace {
 constexpr Nanos kKeepTracingIo = 60 * kSecond;
 // The node's name and addresses seldom change.
 constexpr Nanos kReadNamesEvery = 60 * kSecond;
+// A watch that hangs on a name server or a list of members must not hold up the agent's end.
+constexpr Nanos kPatienceWithWatches = kSecond;
 
 template <typename Match>
 Period without_jobs_of(Period tick, Match match) {
@@ -31,9 +33,8 @@ Period without_jobs_of(Period tick, Match match) {
 
 // Destroys the watches on another thread.
 template <typename Watches>
-std::future<void> retire(Watches& watches) {
-  return std::async(
-      std::launch::async, [](Watches /*to destroy*/) {}, std::exchange(watches, Watches()));
+Detached<> retire(Watches& watches) {
+  return Detached([old = std::exchange(watches, Watches())]() mutable { old = Watches(); });
 }
 
 OtlpPush::FastSource fast_series_of(const Sampler& sampler) {
@@ -64,14 +65,18 @@ Monitor::Monitor(const Settings& settings, Publisher& publisher, ControlServer* 
   if (control_) control_->answer_with([this](const std::string& job) { return summarize(job); });
 }
 
-Monitor::~Monitor() { stop_path_watches(); }
+Monitor::~Monitor() {
+  stop_path_watches();
+  retiring_.push_back(retire(path_watches_));
+  retiring_.push_back(retire(mesh_));
+  const Nanos deadline = monotonic_now() + kPatienceWithWatches;
+  for (const Detached<>& ending : retiring_) ending.await(deadline);
+}
 
 // Starts the watches that are missing, but only once the retired ones have ended and freed their
 // ports.
 void Monitor::start_probing() {
-  std::erase_if(retiring_, [](const std::future<void>& ended) {
-    return ended.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
-  });
+  std::erase_if(retiring_, [](const Detached<>& ending) { return !ending.is_running(); });
   if (!retiring_.empty()) return;
   if (!mesh_ && settings_.mesh.is_on()) mesh_ = std::make_unique<MeshWatch>(settings_);
   if (!path_watches_.empty()) return;

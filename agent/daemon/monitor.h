@@ -1,7 +1,6 @@
 #pragma once
 
 #include <deque>
-#include <future>
 
 #include "daemon/control/server.h"
 #include "daemon/fabric_watch.h"
@@ -50,7 +49,7 @@ class Monitor {
   std::deque<PathWatch> path_watches_;
   std::unique_ptr<MeshWatch> mesh_;
   // Old watches end on other threads, since one may hang on a name server or a list of members.
-  std::vector<std::future<void>> retiring_;
+  std::vector<Detached<>> retiring_;
   Nanos names_due_ = 0;
 };
 

@@ -6,10 +6,6 @@
 namespace whystall {
 namespace {
 
-Result<> check_member_list(const MeshSettings& mesh) {
-  return load_member_list(mesh).map([](const auto& /*list*/) {});
-}
-
 Result<> check_mesh(const MeshSettings& mesh) {
   if (!mesh.members_file.empty() && !mesh.hosts.empty())
     return fail(ErrorKind::bad_input, "the mesh has both a file of peers and a list of hosts",
@@ -21,41 +17,31 @@ Result<> check_mesh(const MeshSettings& mesh) {
   if (mesh.neighbours % 2 != 0)
     return fail(ErrorKind::bad_input, "mesh.peers is odd",
                 "make it even, so that peers probe each other");
-  return mesh.hosts.empty() ? Result<>() : check_member_list(mesh);
-}
-
-// Before the agent has started there is no sampling to hold up, and a slow name service at boot is
-// no reason to fail.
-template <typename Read>
-std::invoke_result_t<Read> read_on(Occasion occasion, const std::string& what, Read read) {
-  return occasion == Occasion::reload ? use_briefly(what, std::move(read)) : read();
+  return {};
 }
 
 }  // namespace
 
-Result<AgentPlan> plan_agent(Settings settings, Occasion occasion) {
-  const auto check_list_file = [&, mesh = settings.mesh] {
-    // The file may well be written only after the agent has started.
-    if (mesh.members_file.empty() || occasion == Occasion::start) return Result<>();
-    return read_on(occasion, mesh.members_file, [mesh] { return check_member_list(mesh); });
+Result<AgentPlan> plan_agent(Settings settings, Occasion occasion, const ReadStep& step) {
+  MeshSettings& mesh = settings.mesh;
+  const auto read_members = [&] {
+    // A file may well be written only after the agent has started.
+    if (!mesh.is_on() || (mesh.hosts.empty() && occasion == Occasion::start)) return Result<>();
+    step.begin(mesh.members_file);
+    return load_member_list(mesh).map([&](MemberList&& list) {
+      mesh.checked_list = std::make_shared<const MemberList>(std::move(list));
+    });
   };
-  const auto look_up_group = [&, name = settings.control.group] {
-    return read_on(occasion, "the lookup of group '" + name + "'",
-                   [name] { return group_named(name); })
-        .map([&](std::optional<gid_t> number) {
-          if (number) settings.control.group = std::to_string(*number);
-        });
+  const auto look_up_group = [&] {
+    step.begin("the lookup of group '" + settings.control.group + "'");
+    return group_named(settings.control.group).map([&](std::optional<gid_t> number) {
+      if (number) settings.control.group = std::to_string(*number);
+    });
   };
-  const auto read_publishing = [&] {
-    return read_on(occasion, "a file named under web or otlp",
-                   [web = settings.web, otlp = settings.otlp] {
-                     return plan_publishing("whystall", web, otlp);
-                   });
-  };
-  return check_mesh(settings.mesh)
-      .and_then(check_list_file)
+  return check_mesh(mesh)
+      .and_then(read_members)
       .and_then(look_up_group)
-      .and_then(read_publishing)
+      .and_then([&] { return plan_publishing("whystall", settings.web, settings.otlp, step); })
       .map([&](PublisherPlan&& publishing) {
         return AgentPlan{std::move(settings), std::move(publishing)};
       });

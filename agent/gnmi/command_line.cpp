@@ -9,7 +9,7 @@
 #include "base/program/process.h"
 #include "base/text.h"
 #include "base/version.h"
-#include "metrics/publish/publisher.h"
+#include "gnmi/credentials.h"
 
 namespace whystall::gnmi {
 namespace {
@@ -92,7 +92,7 @@ Result<Parsed> parse_flags(CLI::App& app, std::span<char*> arguments) {
   return parsed;
 }
 
-Result<Config> config_from(const Flags& flags) {
+Result<Config> config_from(const Flags& flags, const ReadStep& step) {
   const std::string& path = flags.config_file;
   auto config = read_config_file(path).and_then(
       [&](const std::string& text) { return parse_config(text, path); });
@@ -103,14 +103,17 @@ Result<Config> config_from(const Flags& flags) {
     config->web.listen = *listen;
   }
   if (flags.web_config_file) config->web.config_file = *flags.web_config_file;
-  for (const SwitchConfig& one : config->switches) {
-    if (const auto credentials = read_credentials(one); !credentials)
-      return Failure(credentials.error());
+  CredentialFiles files(step);
+  for (SwitchConfig& one : config->switches) {
+    auto credentials = files.read_for(one);
+    if (!credentials) return Failure(credentials.error());
+    one.credentials = std::move(*credentials);
   }
-  return plan_publishing("whystall-gnmi", config->web, config->otlp).map([&](PublisherPlan&& plan) {
-    config->publishing = std::move(plan);
-    return std::move(*config);
-  });
+  return plan_publishing("whystall-gnmi", config->web, config->otlp, step)
+      .map([&](PublisherPlan&& plan) {
+        config->publishing = std::move(plan);
+        return std::move(*config);
+      });
 }
 
 Result<> print(std::string_view text) { return write_all(STDOUT_FILENO, text, "standard output"); }
@@ -121,7 +124,7 @@ Result<> obey(const CLI::App& app, const Flags& flags, MakeTransport make_transp
   if (!flags.shell.empty()) return completion_script(usage_of(app), flags.shell).and_then(print);
   if (flags.config_file.empty()) return misuse_of(app, "--config.file is required");
 
-  auto config = config_from(flags);
+  auto config = config_from(flags, {});
   if (!config) return Failure(config.error());
   if (flags.check_config) {
     const std::size_t count = config->switches.size();
@@ -129,8 +132,7 @@ Result<> obey(const CLI::App& app, const Flags& flags, MakeTransport make_transp
                              count == 1 ? "" : "es"));
   }
   start_logging("whystall-gnmi", flags.log_level);
-  return run_exporter(
-      std::move(*config), [&] { return config_from(flags); }, make_transport);
+  return run_exporter(std::move(*config), std::bind_front(config_from, flags), make_transport);
 }
 
 }  // namespace

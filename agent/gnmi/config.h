@@ -12,6 +12,14 @@
 
 namespace whystall::gnmi {
 
+// The contents of the files that a switch's settings name. Empty where none is named.
+struct Credentials {
+  std::string password;
+  std::string authorities;
+  std::string certificate;
+  std::string key;
+};
+
 struct SwitchConfig {
   std::string name;
   std::string address;
@@ -20,6 +28,7 @@ struct SwitchConfig {
   std::string username;
   std::string password_file;
   TlsFiles tls;
+  Credentials credentials;  // as last read and found sound
   std::string server_name;  // in its certificate, if not the address
   bool clear_text = false;
   Nanos interval = 10 * kSecond;  // SONiC refreshes its queue counters no more often by default

@@ -6,19 +6,21 @@
 #include <cerrno>
 
 #include <fmt/core.h>
+#include <spdlog/spdlog.h>
 
 #include "base/descriptor.h"
 #include "base/files.h"
+#include "base/text.h"
 
 namespace whystall::gnmi {
 namespace {
 
 // This leaves room for a large bundle of authorities.
 constexpr std::size_t kLargestSecretFile = 4 << 20;
+constexpr Nanos kRenewEvery = kSecond;
 
 Result<std::string> read_without_waiting(const std::string& path, const std::string& key) {
-  // Only plain files are read. A pipe could block the thread that all switches share, and could not
-  // be read again for the next connection.
+  // Only plain files are read. A pipe could not be read again for a later connection.
   const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   if (!file) return fail_errno("read its " + key, errno);
   if (struct stat facts{}; ::fstat(file.get(), &facts) != 0 || !S_ISREG(facts.st_mode))
@@ -33,7 +35,7 @@ bool fits_a_header(std::string_view text) {
 
 }  // namespace
 
-Result<Credentials> read_credentials(const SwitchConfig& config) {
+Result<Credentials> CredentialFiles::read_for(const SwitchConfig& config) {
   const auto mistake = [&](std::string_view what, std::string remedy) {
     return fail(ErrorKind::bad_input, fmt::format("switch '{}': {}", config.name, what),
                 std::move(remedy));
@@ -50,11 +52,13 @@ Result<Credentials> read_credentials(const SwitchConfig& config) {
                                Source{"tls.key_file", config.tls.key, read.key}}) {
     const bool is_tls = source.key.starts_with("tls.");
     if (source.path.empty() || (is_tls && config.clear_text)) continue;
-    auto text = read_without_waiting(source.path, source.key);
+    step_.begin(fmt::format("the {} of switch '{}'", source.key, config.name));
+    const auto text = texts_.contains(source.path) ? texts_.at(source.path)
+                                                   : read_without_waiting(source.path, source.key);
     if (!text) return mistake(text.error().what, "check the path, and that this user may read it");
     if (const auto pem = check_pem(*text, "its " + source.key); is_tls && !pem)
       return mistake(pem.error().what, pem.error().remedy);
-    source.text = std::move(*text);
+    source.text = texts_[source.path] = *text;
   }
   read.password = secret_line(read.password);
   if (!fits_a_header(config.username) || !fits_a_header(read.password) ||
@@ -63,6 +67,42 @@ Result<Credentials> read_credentials(const SwitchConfig& config) {
                    "each must be one line of printable ASCII");
   }
   return read;
+}
+
+void CredentialRenewal::tend(std::vector<SwitchConfig>& switches,
+                             const std::function<bool(std::size_t index)>& is_connected) {
+  if (auto renewed = reading_.take()) take(std::move(*renewed), switches);
+  if (reading_.is_begun() || monotonic_now() < due_) return;
+  std::map<std::size_t, SwitchConfig> waiting;
+  for (std::size_t index = 0; index < switches.size(); ++index) {
+    if (!is_connected(index)) waiting.emplace(index, switches[index]);
+  }
+  if (waiting.empty()) return;
+  due_ = monotonic_now() + kRenewEvery;
+  reading_.begin("a file of credentials", [waiting = std::move(waiting)](const ReadStep& step) {
+    CredentialFiles files(step);
+    Renewed renewed;
+    for (const auto& [index, one] : waiting) renewed.emplace(index, files.read_for(one));
+    return renewed;
+  });
+}
+
+void CredentialRenewal::take(Result<Renewed> renewed, std::vector<SwitchConfig>& switches) {
+  const std::set<std::string> earlier = std::exchange(complaints_, {});
+  const auto complain = [&](const Error& error) {
+    complaints_.insert(error.what);
+    if (!earlier.contains(error.what))
+      spdlog::warn("the earlier credentials still hold: {}; {}", printable(error.what),
+                   error.remedy);
+  };
+  if (!renewed) return complain(renewed.error());
+  for (auto& [index, credentials] : *renewed) {
+    if (credentials) {
+      switches[index].credentials = std::move(*credentials);
+    } else {
+      complain(credentials.error());
+    }
+  }
 }
 
 }  // namespace whystall::gnmi

@@ -1,20 +1,43 @@
 #pragma once
 
+#include <map>
+#include <set>
 #include <string>
 
+#include "base/limited_read.h"
 #include "gnmi/config.h"
 
 namespace whystall::gnmi {
 
-// The contents of the files that a switch's settings name. Empty where none is named.
-struct Credentials {
-  std::string password;
-  std::string authorities;
-  std::string certificate;
-  std::string key;
+// Reads each file once, however many switches name it.
+class CredentialFiles {
+ public:
+  explicit CredentialFiles(ReadStep step) : step_(std::move(step)) {}
+
+  // Errors name the key and not the file, whose name may be a password typed in the wrong place.
+  Result<Credentials> read_for(const SwitchConfig& config);
+
+ private:
+  ReadStep step_;
+  std::map<std::string, std::string> texts_;
 };
 
-// Errors name the key and not the file, whose name may be a password typed in the wrong place.
-Result<Credentials> read_credentials(const SwitchConfig& config);
+// Reads the files of switches that are not connected again, on another thread, so that a new
+// password or certificate needs no reload. Files that are bad or hang change nothing.
+class CredentialRenewal {
+ public:
+  // Never waits. Every call must pass the same switches.
+  void tend(std::vector<SwitchConfig>& switches,
+            const std::function<bool(std::size_t index)>& is_connected);
+
+ private:
+  using Renewed = std::map<std::size_t, Result<Credentials>>;
+
+  void take(Result<Renewed> renewed, std::vector<SwitchConfig>& switches);
+
+  LimitedRead<Renewed> reading_;
+  Nanos due_ = 0;
+  std::set<std::string> complaints_;  // of the last read
+};
 
 }  // namespace whystall::gnmi

@@ -5,8 +5,9 @@
 #include <csignal>
 
 #include "base/descriptor.h"
+#include "gnmi/credentials.h"
 #include "gnmi/fleet.h"
-#include "metrics/publish/publisher.h"
+#include "metrics/publish/reloads.h"
 #include "metrics/switch_metrics.h"
 
 namespace whystall::gnmi {
@@ -37,16 +38,22 @@ Result<> run_exporter(Config config, const ReadConfig& read_again, MakeTransport
   const auto transport = make_transport();
 
   std::optional<Fleet> fleet;
-  const auto take_over = [&](Config&& fresh) {
+  CredentialRenewal renewal;
+  Reloads<Config> reloads(publisher, read_again, [&](Config&& fresh) {
     return publisher.reconfigure(fresh.publishing).map([&] {
       if (fresh.web.listen != address) warn_of_restart("web.listen_address");
-      if (fresh.text == config.text) return;
+      renewal = {};  // what it is reading is older, and may be for other switches
+      if (fresh.text == config.text) {
+        for (std::size_t index = 0; index < config.switches.size(); ++index)
+          config.switches[index].credentials = std::move(fresh.switches[index].credentials);
+        return;
+      }
       fleet.reset();
       config = std::move(fresh);
     });
-  };
+  });
   for (Nanos publish_at = 0; !stops->take();) {
-    publisher.reload_if_asked([&] { return read_again().and_then(take_over); });
+    reloads.tend();
     if (!fleet) {
       warn_of_clear_text(config);
       publisher.update(monotonic_now(), [](SeriesStore& store) {
@@ -57,6 +64,7 @@ Result<> run_exporter(Config config, const ReadConfig& read_again, MakeTransport
       fleet.emplace(config, *transport);
     }
     fleet->tend();
+    renewal.tend(config.switches, [&](std::size_t index) { return fleet->is_connected(index); });
     if (const Nanos now = monotonic_now(); now >= publish_at) {
       publisher.update(now, [&](SeriesStore& store) { fleet->publish(store, now); });
       publish_at = now + kPublishEvery;

@@ -6,7 +6,8 @@ namespace whystall::gnmi {
 
 using MakeTransport = std::unique_ptr<Transport> (*)();
 
-using ReadConfig = std::function<Result<Config>()>;
+// It is copied to a thread that may outlive the exporter, so it must own what it uses.
+using ReadConfig = LimitedRead<Config>::Read;
 
 // Serves the switches' series until SIGINT or SIGTERM. On SIGHUP it takes over what `read_again`
 // returns.

@@ -17,6 +17,8 @@ class Fleet {
     for (Session& session : sessions_) session.tend();
   }
 
+  bool is_connected(std::size_t index) const { return sessions_[index].is_connected(); }
+
   // Readings keep pointers into the store, so every call must pass the same store, and nothing else
   // may remove series from it. `now` must be later than in the last call.
   void publish(SeriesStore& store, Nanos now) {

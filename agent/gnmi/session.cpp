@@ -70,15 +70,8 @@ void Session::write_health(SeriesStore& store, Nanos now) {
 
 bool Session::is_up() const { return std::ranges::any_of(subscriptions_, &Subscription::has_data); }
 
-// The files are read each time, so a new password or certificate needs no restart.
 void Session::connect(Nanos now) {
-  const auto credentials = read_credentials(config_);
-  if (!credentials) {
-    complain(complaint_, "not connecting", credentials.error());
-    connect_at_ = now + backoff_.next_wait();
-    return;
-  }
-  connection_ = transport_.connect(config_, *credentials);
+  connection_ = transport_.connect(config_, config_.credentials);
   heard_ = now;
   for (std::size_t group = 0; group < subscriptions_.size(); ++group) start(group, now);
 }

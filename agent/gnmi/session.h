@@ -22,6 +22,7 @@ class Session {
   // Ends what has failed or gone silent, and starts what is due.
   void tend();
 
+  bool is_connected() const { return connection_ != nullptr; }
   Readings& readings() { return readings_; }
   void write_health(SeriesStore& store, Nanos now);
 

@@ -6,7 +6,7 @@
 #include <memory>
 #include <optional>
 
-#include "gnmi/credentials.h"
+#include "gnmi/config.h"
 
 namespace whystall::gnmi {
 

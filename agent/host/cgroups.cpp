@@ -1,5 +1,6 @@
 #include "host/cgroups.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -18,31 +19,80 @@ bool lists(std::string_view list, std::string_view name) {
   return std::find(names.begin(), names.end(), name) != names.end();
 }
 
-// Calls visit(directory, inode) for `top` and every directory below it.
-template <typename Visit>
-bool walk(const std::string& top, Visit visit) {
-  struct stat status {};
-  if (::stat(top.c_str(), &status) != 0 || !S_ISDIR(status.st_mode)) return false;
-  std::vector<std::pair<std::string, std::uint64_t>> pending{{top, status.st_ino}};
-  while (!pending.empty()) {
-    const auto [directory, inode] = std::move(pending.back());
-    pending.pop_back();
-    visit(directory, inode);
-    for (const DirectoryEntry& entry : list_directory(directory)) {
-      if (entry.is_directory) pending.emplace_back(directory + "/" + entry.name, entry.inode);
-    }
+// The files of one mounted hierarchy. No link is followed, and no other filesystem that is mounted
+// within it is entered. openat2() could do the same, but systemd's RestrictSUIDSGID forbids it.
+// Checking a path before using it is safe here, since only root can add a link or a mount.
+class MountedTree {
+ public:
+  explicit MountedTree(std::string mount_point) : top_(std::move(mount_point)) {
+    is_mounted_ = look_at(top_, top_facts_) && S_ISDIR(top_facts_.stx_mode);
   }
-  return true;
-}
 
-std::vector<Pid> processes_in(const std::string& directory) {
-  std::vector<Pid> pids;
-  const std::string text = read_or_empty(directory + "/cgroup.procs");
-  for (const std::string_view word : split(text)) {
-    if (const auto pid = parse_number<Pid>(word)) pids.push_back(*pid);
+  // The directory that these names lead to from the top.
+  std::optional<std::string> find(std::string_view names) const {
+    if (!is_mounted_ || names.find('\0') != std::string_view::npos) return std::nullopt;
+    std::string directory = top_;
+    for (const std::string_view name : split(names, "/")) {
+      if (name == "..") {
+        if (directory == top_) return std::nullopt;
+        directory.erase(directory.rfind('/'));
+      } else if (name != "." && !inode_of(directory.append("/").append(name), S_IFDIR)) {
+        return std::nullopt;
+      }
+    }
+    return directory;
   }
-  return pids;
-}
+
+  // Calls visit(directory, inode) for the directory that the names lead to, and for every one below
+  // it. Returns whether there is such a directory.
+  template <typename Visit>
+  bool walk(std::string_view names, Visit visit, Nanos deadline = kAllTime.end) const {
+    const auto start = find(names);
+    if (!start) return false;
+    for (std::vector pending{*start}; !pending.empty() && monotonic_now() < deadline;) {
+      const std::string directory = std::move(pending.back());
+      pending.pop_back();
+      const auto inode = inode_of(directory, S_IFDIR);
+      if (!inode) continue;
+      visit(directory, *inode);
+      for (const DirectoryEntry& entry : list_directory(directory)) {
+        if (entry.is_directory) pending.push_back(directory + "/" + entry.name);
+      }
+    }
+    return true;
+  }
+
+  std::vector<Pid> processes_in(const std::string& directory) const {
+    std::vector<Pid> pids;
+    const std::string file = directory + "/cgroup.procs";
+    const std::string text = inode_of(file, S_IFREG) ? read_or_empty(file) : "";
+    for (const std::string_view word : split(text)) {
+      if (const auto pid = parse_number<Pid>(word)) pids.push_back(*pid);
+    }
+    return pids;
+  }
+
+ private:
+  // This asks nothing of the server behind a mount, which may be dead.
+  static bool look_at(const std::string& path, struct statx& facts) {
+    constexpr int kPassively = AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT | AT_STATX_DONT_SYNC;
+    return ::statx(AT_FDCWD, path.c_str(), kPassively, STATX_TYPE | STATX_INO, &facts) == 0;
+  }
+
+  // Empty unless the path is of that type, and belongs to the hierarchy.
+  std::optional<std::uint64_t> inode_of(const std::string& path, unsigned type) const {
+    struct statx facts {};
+    if (!look_at(path, facts) || (facts.stx_mode & S_IFMT) != type) return std::nullopt;
+    const bool is_foreign = (facts.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0 &&
+                            (facts.stx_dev_major != top_facts_.stx_dev_major ||
+                             facts.stx_dev_minor != top_facts_.stx_dev_minor);
+    return is_foreign ? std::nullopt : std::optional<std::uint64_t>(facts.stx_ino);
+  }
+
+  std::string top_;
+  struct statx top_facts_ {};
+  bool is_mounted_ = false;
+};
 
 struct Membership {
   std::string_view controllers;  // none on v2
@@ -75,10 +125,11 @@ std::string find_namespace_root(const MountEntry& mount, std::string_view own) {
   if (ours == memberships.end()) return {};
 
   std::string found;
-  walk(mount.point, [&](const std::string& directory, std::uint64_t) {
+  const MountedTree tree(mount.point);
+  tree.walk("", [&](const std::string& directory, std::uint64_t) {
     const std::string path = directory.substr(mount.point.size());
     if (!found.empty() || split(path, "/").size() != steps.size()) return;
-    if (std::ranges::count(processes_in(directory + std::string(ours->path)),
+    if (std::ranges::count(tree.processes_in(directory + std::string(ours->path)),
                            static_cast<Pid>(::getpid())) > 0)
       found = path;
   });
@@ -106,7 +157,7 @@ std::optional<std::string> Hierarchy::directory_of(std::string_view cgroup) cons
 
 std::map<std::uint64_t, std::string> Hierarchy::cgroups_by_id() const {
   std::map<std::uint64_t, std::string> cgroups;
-  walk(mount_point, [&](const std::string& directory, std::uint64_t inode) {
+  MountedTree(mount_point).walk("", [&](const std::string& directory, std::uint64_t inode) {
     const std::string below = directory.substr(mount_point.size());
     cgroups[inode] = root == "/" && !below.empty() ? below : root + below;
   });
@@ -144,18 +195,20 @@ CgroupLayout CgroupLayout::detect(const HostDirectories& directories) {
                      directories, read_or_empty(directories.proc + "/self/cgroup"));
 }
 
-std::optional<std::vector<Pid>> CgroupLayout::members(std::string_view path) const {
+std::optional<std::vector<Pid>> CgroupLayout::members(std::string_view path, Nanos deadline) const {
   const std::string absolute = (path.starts_with('/') ? "" : "/") + std::string(path);
   std::vector<Pid> pids;
   bool found = false;
   for (const Hierarchy& hierarchy : all) {
-    const auto top =
-        is_within(absolute, hierarchy.mount_point) ? absolute : hierarchy.directory_of(absolute);
-    if (!top) continue;
-    found |= walk(*top, [&](const std::string& directory, std::uint64_t) {
+    const std::string& top =
+        is_within(absolute, hierarchy.mount_point) ? hierarchy.mount_point : hierarchy.root;
+    if (!is_within(absolute, top)) continue;
+    const MountedTree tree(hierarchy.mount_point);
+    const auto add_processes = [&](const std::string& directory, std::uint64_t) {
       // One outside our PID namespace is listed as 0.
-      std::ranges::remove_copy(processes_in(directory), std::back_inserter(pids), Pid{0});
-    });
+      std::ranges::remove_copy(tree.processes_in(directory), std::back_inserter(pids), Pid{0});
+    };
+    found |= tree.walk(std::string_view(absolute).substr(top.size()), add_processes, deadline);
   }
   return found ? std::optional(pids) : std::nullopt;
 }

@@ -46,8 +46,10 @@ struct CgroupLayout {
   static CgroupLayout detect(const HostDirectories& directories);
 
   // The processes in a cgroup and below it; empty if there is no such cgroup. `path` is a
-  // directory, or a path within any hierarchy.
-  std::optional<std::vector<Pid>> members(std::string_view path) const;
+  // directory, or a path within any hierarchy. It may come from anyone, and nothing outside the
+  // hierarchies is looked at. Past the deadline, the list is incomplete.
+  std::optional<std::vector<Pid>> members(std::string_view path,
+                                          Nanos deadline = kAllTime.end) const;
 
   CgroupPaths of_process(Pid pid, const HostDirectories& directories) const;
   // The one path that best tells a person whose process this is.

@@ -2,12 +2,16 @@
 
 #include <curl/curl.h>
 #include <dlfcn.h>
+#include <sys/mman.h>
 
+#include <cerrno>
 #include <optional>
 #include <set>
 
 #include <fmt/core.h>
 
+#include "base/descriptor.h"
+#include "base/files.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "base/version.h"
@@ -81,6 +85,15 @@ struct HttpClient::Session {
     if (!text.empty()) set(option, text.c_str());
   }
 
+  // Not every libcurl takes PEM text, so it gets the name of a file in memory.
+  Result<> set_pem(CURLoption option, const std::string& text) {
+    if (text.empty()) return {};
+    const Descriptor& file = pem_files.emplace_back(::memfd_create("pem", MFD_CLOEXEC));
+    if (!file) return fail_errno("keep a certificate in memory", errno);
+    set(option, fmt::format("/proc/self/fd/{}", file.get()).c_str());
+    return write_all(file.get(), text, "a certificate to memory");
+  }
+
   static std::size_t take(char* data, std::size_t /*one*/, std::size_t size, void* self) {
     auto& session = *static_cast<Session*>(self);
     if (session.body.size() + size > session.largest_answer) return 0;
@@ -106,6 +119,7 @@ struct HttpClient::Session {
   curl_slist* headers = nullptr;
   std::string body;
   std::set<std::string> secrets;
+  std::vector<Descriptor> pem_files;
 };
 
 Result<HttpClient> HttpClient::open(const HttpTarget& target, std::size_t largest_answer) {
@@ -138,11 +152,11 @@ Result<HttpClient> HttpClient::open(const HttpTarget& target, std::size_t larges
   session.set(CURLOPT_VERBOSE, 1L);
   session.set_if_given(CURLOPT_USERNAME, target.user);
   session.set_if_given(CURLOPT_PASSWORD, target.password);
-  session.set_if_given(CURLOPT_CAINFO, target.tls.authority);
   if (!target.tls.authority.empty()) session.set(CURLOPT_CAPATH, nullptr);
-  session.set_if_given(CURLOPT_SSLCERT, target.tls.certificate);
-  session.set_if_given(CURLOPT_SSLKEY, target.tls.key);
-  return client;
+  return session.set_pem(CURLOPT_CAINFO, target.tls.authority)
+      .and_then([&] { return session.set_pem(CURLOPT_SSLCERT, target.tls.certificate); })
+      .and_then([&] { return session.set_pem(CURLOPT_SSLKEY, target.tls.key); })
+      .map([&] { return client; });
 }
 
 HttpAnswer HttpClient::post(std::string_view body) {

@@ -10,6 +10,7 @@
 #include <thread>
 
 #include "base/result.h"
+#include "http/login_queue.h"
 
 namespace whystall {
 
@@ -18,32 +19,27 @@ namespace whystall {
 class Logins {
  public:
   using Users = std::map<std::string, std::string>;
-  enum class Outcome { right, wrong, pending, too_many };
+  using Ticket = std::shared_ptr<const LoginAttempt>;
 
   static Result<> check_available();
-  // `on_outcome` is called on that thread, when a pending check has ended.
-  Logins(Users users, std::function<void()> on_outcome);
+  // `on_outcome` is called, on any thread, when a pending check has an outcome. `earlier` had other
+  // users, and may be null.
+  Logins(Users users, std::function<void()> on_outcome, Logins* earlier);
 
-  // Never waits. One `source`, such as an address, cannot take all the places in the queue.
-  Outcome check(const std::string& user, const std::string& password, const std::string& source);
+  // Never waits. Call it once for a request, and then watch the ticket's outcome.
+  Ticket check(const std::string& user, const std::string& password, const std::string& source);
 
  private:
-  struct Attempt {
-    std::string user;
-    std::string password;
-    std::string source;
-    std::string digest;
-  };
-
   void run(const std::stop_token& stop);
-  bool is_right(const Attempt& attempt) const;
+  bool is_right(const LoginAttempt& attempt) const;
 
   const Users users_;
   std::function<void()> on_outcome_;
   std::string secret_;  // keys the digests, so that the time of a lookup gives nothing away
   std::mutex mutex_;
   std::condition_variable_any changed_;
-  std::deque<Attempt> queue_;  // the first is being checked
+  LoginQueue queue_;
+  LoginQueue::Attempt in_hand_;
   std::set<std::string> right_;
   std::deque<std::string> wrong_;
   std::jthread thread_;  // last, so that it ends first

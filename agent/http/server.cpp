@@ -20,6 +20,8 @@ namespace {
 // The config is read again as requests come, so that a renewed certificate needs no reload. This
 // keeps a flood from reading the disk each time.
 constexpr Nanos kRereadConfigAfter = kSecond;
+// A request waits this long for that, and is then served as before.
+constexpr Nanos kPatienceWithConfig = 100 * kMillisecond;
 // Connections are accepted a few at a time, so that a flood cannot crowd one out before its request
 // is read.
 constexpr int kMostCallersInTurn = 16;
@@ -57,7 +59,6 @@ Result<std::unique_ptr<HttpServer>> HttpServer::start(const WebSettings& setting
   if (!listener) return Failure(listener.error());
   std::unique_ptr<HttpServer> server(new HttpServer(std::move(*listener), std::move(handlers)));
   if (!server->alarm_) return fail_errno("start the HTTP server", errno);
-  server->use_config_file(settings.config_file);
   return server->serve_under(config, settings.config_file).map([&] {
     server->thread_ =
         std::jthread([self = server.get()](const std::stop_token& stop) { self->run(stop); });
@@ -73,17 +74,35 @@ Result<> HttpServer::check_change(const WebConfig& config, const std::string& pa
   });
 }
 
-void HttpServer::use_config_file(const std::string& path) {
-  source_.with([&](Source& source) { source.wanted_path = path; });
+void HttpServer::take_over(const WebConfig& config, const std::string& path) {
+  reloaded_.with([&](std::optional<Source>& reloaded) { reloaded = {path, config}; });
+  wake();
 }
 
 void HttpServer::wake() const { ::eventfd_write(alarm_.get(), 1); }
 
-Result<> HttpServer::follow_config() {
-  const std::string path = source_.with([](const Source& source) { return source.wanted_path; });
-  return load_web_config(path).and_then([&](const WebConfig& config) {
+// Empty if nothing new has been read.
+std::optional<Result<>> HttpServer::follow_config() {
+  const auto adopt = [&](const WebConfig& config, const std::string& path) {
+    config_read_ = monotonic_now();
     return check_change(config, path).and_then([&] { return serve_under(config, path); });
-  });
+  };
+  if (const auto reloaded = reloaded_.with([](auto& some) { return std::exchange(some, {}); })) {
+    rereading_ = {};  // what that brings is older
+    return adopt(reloaded->config, reloaded->path);
+  }
+  const std::string path = source_.with([](const Source& source) { return source.path; });
+  const Nanos now = monotonic_now();
+  const bool is_due =
+      !path.empty() && !rereading_.is_begun() && now - config_read_ >= kRereadConfigAfter;
+  if (is_due) {
+    config_read_ = now;
+    rereading_.begin(path + " or a file that it names",
+                     [path](const ReadStep&) { return load_web_config(path); });
+  }
+  const auto config = rereading_.take(is_due ? now + kPatienceWithConfig : 0);
+  if (!config) return std::nullopt;
+  return config->and_then([&](const WebConfig& read) { return adopt(read, path); });
 }
 
 // A change closes every connection, so that none outlives the credentials that it came with.
@@ -108,7 +127,8 @@ Result<> HttpServer::serve_under(const WebConfig& config, const std::string& pat
 std::shared_ptr<Logins> HttpServer::logins_for(const WebConfig& config) const {
   if (site_ && site_->config().users == config.users) return site_->logins();
   if (config.users.empty()) return nullptr;
-  return std::make_shared<Logins>(config.users, [this] { wake(); });
+  return std::make_shared<Logins>(
+      config.users, [this] { wake(); }, site_ ? site_->logins().get() : nullptr);
 }
 
 void HttpServer::accept_callers(const std::stop_token& stop) {
@@ -126,7 +146,6 @@ void HttpServer::accept_callers(const std::stop_token& stop) {
 
 void HttpServer::run(const std::stop_token& stop) {
   block_signal(SIGPIPE);
-  Nanos config_read = monotonic_now();
   std::string complaint;
   while (!stop.stop_requested()) {
     std::array<pollfd, 3> watched{{{listener_.get(), POLLIN, 0},
@@ -134,13 +153,11 @@ void HttpServer::run(const std::stop_token& stop) {
                                    {site_->descriptor(), POLLIN, 0}}};
     ::poll(watched.data(), watched.size(), site_->patience());
     if (eventfd_t unused = 0; watched[1].revents != 0) ::eventfd_read(alarm_.get(), &unused);
-    if (const Nanos now = monotonic_now(); now - config_read >= kRereadConfigAfter) {
-      config_read = now;
-      const Result<> followed = follow_config();
-      const std::string what = followed ? "" : followed.error().what;
-      if (std::exchange(complaint, what) != what && !followed)
+    if (const auto followed = follow_config()) {
+      const std::string what = *followed ? "" : followed->error().what;
+      if (std::exchange(complaint, what) != what && !*followed)
         spdlog::warn("serving as before: {}; {}", printable(what),
-                     printable(followed.error().remedy));
+                     printable(followed->error().remedy));
     }
     if (watched[0].revents != 0) accept_callers(stop);
     site_->work();

@@ -4,6 +4,7 @@
 
 #include "base/background.h"
 #include "base/descriptor.h"
+#include "base/limited_read.h"
 #include "config/web.h"
 #include "http/response.h"
 
@@ -16,7 +17,7 @@ class Site;
 Result<WebConfig> load_servable_config(const std::string& path);
 
 // Serves GET and HEAD from a thread of its own, until it is destroyed. It follows changes to its
-// config file and to the files named there, and a mistake in them leaves things as they were.
+// config file and to the files named there, and one that is bad or hangs changes nothing.
 class HttpServer {
  public:
   // `config` is what `settings.config_file` holds now.
@@ -28,19 +29,18 @@ class HttpServer {
   std::uint16_t port() const;  // the one that the kernel chose, if 0 was asked for
   // Refuses a `config` that drops a guard, if `path` is the file that is in force.
   Result<> check_change(const WebConfig& config, const std::string& path) const;
-  // The server's own thread follows that file from now on.
-  void use_config_file(const std::string& path);
+  // Serves under a config that has been checked, and follows its file from now on.
+  void take_over(const WebConfig& config, const std::string& path);
 
  private:
   struct Source {
-    std::string wanted_path;
-    std::string path;  // of the config that is in force
+    std::string path;
     WebConfig config;
   };
 
   HttpServer(Descriptor listener, HttpHandlers handlers);
 
-  Result<> follow_config();
+  std::optional<Result<>> follow_config();
   Result<> serve_under(const WebConfig& config, const std::string& path);
   std::shared_ptr<Logins> logins_for(const WebConfig& config) const;
   void run(const std::stop_token& stop);
@@ -50,7 +50,10 @@ class HttpServer {
   Descriptor listener_;
   Descriptor alarm_;
   HttpHandlers handlers_;
-  Shared<Source> source_;
+  Shared<Source> source_;  // in force
+  Shared<std::optional<Source>> reloaded_;
+  LimitedRead<WebConfig> rereading_;
+  Nanos config_read_ = monotonic_now();
   std::unique_ptr<Site> site_;
   std::jthread thread_;  // last, so that it ends first
 };

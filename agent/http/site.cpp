@@ -64,6 +64,7 @@ struct SiteCallbacks {
 
   static void* on_first_line(void* site, const char* /*target*/, MHD_Connection* connection) {
     Site::Caller& caller = of(site).callers_.at(connection);
+    caller.login = nullptr;
     if (std::exchange(caller.is_idle, false)) caller.deadline = monotonic_now() + kTimeToAsk;
     return nullptr;
   }
@@ -155,13 +156,17 @@ void Site::cut_off(Caller& caller, Refusal why) const {
   if (!caller.is_idle) handlers_.note_refusal(why);
 }
 
-Logins::Outcome Site::check_login(MHD_Connection* connection) {
-  if (!logins_) return Logins::Outcome::right;
-  char* given = nullptr;
-  const MhdText user(MHD_basic_auth_get_username_password(connection, &given));
-  const MhdText password(given);
-  if (!user || !password) return Logins::Outcome::wrong;
-  return logins_->check(user.get(), password.get(), callers_.at(connection).address);
+LoginOutcome Site::check_login(MHD_Connection* connection) {
+  if (!logins_) return LoginOutcome::right;
+  Caller& caller = callers_.at(connection);
+  if (!caller.login) {
+    char* given = nullptr;
+    const MhdText user(MHD_basic_auth_get_username_password(connection, &given));
+    const MhdText password(given);
+    if (!user || !password) return LoginOutcome::wrong;
+    caller.login = logins_->check(user.get(), password.get(), caller.address);
+  }
+  return caller.login->outcome;
 }
 
 std::optional<Response> Site::answer(MHD_Connection* connection, std::string_view path) {
@@ -172,15 +177,15 @@ std::optional<Response> Site::answer(MHD_Connection* connection, std::string_vie
   if (config_.tls.is_on() && !has_allowed_name(tls_session_of(connection), config_.tls))
     return refuse(Refusal::credentials, MHD_HTTP_FORBIDDEN, "that certificate is not allowed\n");
   switch (check_login(connection)) {
-    case Logins::Outcome::right:
+    case LoginOutcome::right:
       return handlers_.respond(path);
-    case Logins::Outcome::wrong:
+    case LoginOutcome::wrong:
       return refuse(Refusal::credentials, MHD_HTTP_UNAUTHORIZED,
                     "a user and a password are needed\n");
-    case Logins::Outcome::too_many:
+    case LoginOutcome::too_many:
       return refuse(Refusal::too_many_logins, MHD_HTTP_TOO_MANY_REQUESTS,
                     "too many passwords are being checked\n");
-    case Logins::Outcome::pending:
+    case LoginOutcome::pending:
       break;
   }
   Caller& caller = callers_.at(connection);
@@ -232,7 +237,7 @@ void Site::work() {
     // Resume only when the login has an outcome. Otherwise the connection is suspended again at
     // once, and the loop spins.
     if (caller.is_suspended &&
-        (caller.is_cut_off || check_login(connection) != Logins::Outcome::pending)) {
+        (caller.is_cut_off || check_login(connection) != LoginOutcome::pending)) {
       caller.is_suspended = false;
       MHD_resume_connection(connection);
     }

@@ -46,6 +46,7 @@ class Site {
     bool is_idle = false;
     bool is_suspended = false;
     bool is_cut_off = false;
+    Logins::Ticket login;  // of the request in hand
   };
   friend struct SiteCallbacks;
 
@@ -55,7 +56,7 @@ class Site {
   void greet(MHD_Connection* connection);
   // Empty while the password is being checked.
   std::optional<Response> answer(MHD_Connection* connection, std::string_view path);
-  Logins::Outcome check_login(MHD_Connection* connection);
+  LoginOutcome check_login(MHD_Connection* connection);
   bool send(MHD_Connection* connection, const Response& response);
   void cut_off(Caller& caller, Refusal why) const;
 

@@ -109,8 +109,10 @@ Result<Block> Block::from_bytes(std::string bytes) {
   return Block{kind, time, std::move(bytes)};
 }
 
+std::size_t Block::content_size() const { return little_endian(bytes, kContentSizeAt); }
+
 Result<std::string> Block::content() const {
-  std::string content(little_endian(bytes, kContentSizeAt), '\0');
+  std::string content(content_size(), '\0');
   const std::string_view body = std::string_view(bytes).substr(kBlockHeaderSize);
   if (ZSTD_decompress(content.data(), content.size(), body.data(), body.size()) != content.size())
     return damaged("a block does not inflate to the size that it states");

@@ -49,6 +49,7 @@ struct Block {
   static Result<Block> from_bytes(std::string bytes);
 
   bool is_frame() const { return kind == BlockKind::key_frame || kind == BlockKind::frame; }
+  std::size_t content_size() const;  // as its header states it
   Result<std::string> content() const;
 };
 

@@ -11,7 +11,7 @@ import time
 import pytest
 
 from lab.jobs import STACKS
-from lab.system import WHYSTALL, run, wait_for
+from lab.system import ROOT, WHYSTALL, run, wait_for
 
 
 def attempt(*command, **options):
@@ -86,6 +86,26 @@ def test_a_recording_is_private_holds_no_secret_and_replaces_nothing(lab):
         assert "would overwrite" in attempt(WHYSTALL, "diagnose", "--from", file, flag, file).stderr
     piped = run("sh", "-c", 'cat "$1" | "$0" diagnose --json --from -', WHYSTALL, file)
     assert json.loads(piped) == lab.replay(file)
+
+
+@pytest.mark.quick
+def test_pages_traces_and_stacks_are_as_private_as_a_recording(lab):
+    sample = ROOT / "tests/data/recordings-v1/python_stacks.wsr"
+    for earlier in ["nothing", "file", "link"]:
+        folder = lab.new_directory(earlier)
+        files = {flag: folder / flag for flag in ["html", "perfetto", "folded", "record"]}
+        for file in files.values() if earlier != "nothing" else []:
+            if earlier == "link":
+                file.symlink_to(file.with_suffix(".target"))
+            file.write_text("earlier" * 100_000)
+            file.chmod(0o666)
+        flags = [f"--{flag}={file}" for flag, file in files.items()]
+        sudo = {"SUDO_UID": "1234", "SUDO_GID": "1234"}
+        run(WHYSTALL, "diagnose", "--from", sample, *flags, umask=0, env=sudo)
+        for file in files.values():
+            assert stat.S_IMODE(file.stat().st_mode) == 0o600, file
+            assert file.stat().st_uid == (0 if earlier == "link" else 1234)
+            assert b"earlierearlier" not in file.read_bytes()
 
 
 def expect_cut_short(file):

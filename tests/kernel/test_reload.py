@@ -3,15 +3,18 @@
 import json
 import os
 import pathlib
+import signal
+import time
 
 import pytest
 
 from lab.agent import NO_COLLECTORS, NO_DISCOVERY, Agent
+from lab.certificates import make_certificate
 from lab.jobs import NAMED
 from lab.network import Host
 from lab.otlp import Receiver
-from lab.scraping import Access, answers, hash_of
-from lab.switches import Switches
+from lab.scraping import Access, Served, answers, hash_of
+from lab.switches import PASSWORD, SERVER_NAME, USERNAME, WHYSTALL_GNMI, Switches
 from lab.system import run, wait_for, with_etc
 
 SUCCEEDED = "config_last_reload_successful"
@@ -94,6 +97,100 @@ def test_a_file_or_a_name_service_that_hangs_holds_up_no_sampling(lab):
         await_failure(what)
     agent.process.terminate()
     assert agent.process.wait(10) == 0
+
+
+@pytest.mark.aside
+@pytest.mark.quick
+def test_what_a_reload_has_checked_is_what_is_used(lab):
+    """Each file is a pipe that is filled once, so a second read of it would hang."""
+    certificate = make_certificate(lab)
+    pair = certificate.read_text() + certificate.with_suffix(".key").read_text()
+    receiver, folder = Receiver(lab, certificate), lab.new_directory("once")
+    web = {
+        "tls_server_config": {"cert_file": "server", "key_file": "server"},
+        "basic_auth_users": {"user": hash_of("secret")},
+    }
+    texts = {"web": json.dumps(web), "server": pair, "client": pair, "peers": "127.0.0.[1-3]"}
+    agent = Agent(lab, *NO_COLLECTORS)
+    for name, text in texts.items():
+        os.mkfifo(folder / name)
+        lab.spawn(["sh", "-c", 'printf %s "$1" > "$0"', folder / name, text])
+    client = {f"{kind}_file": folder / "client" for kind in ["ca", "cert", "key"]}
+    config = {
+        "web": {"config_file": folder / "web"},
+        "otlp": {"endpoint": receiver.url, "interval": "100ms", **client},
+        "mesh": {"peers_file": folder / "peers", "self": "127.0.0.1"},
+    }
+    agent.reload(json.dumps(config, default=str))
+    agent.access = Access(certificate, login="user:secret")
+    wait_for(lambda: answers(agent.url("metrics"), agent.access), "the new door", 10)
+    wait_for(lambda: receiver.requests, "a push", 10)
+    agent.wait_for(lambda s: s.total("mesh_listed_peers") == 3, "the list")
+    agent.process.terminate()
+    assert agent.process.wait(5) == 0
+
+
+@pytest.mark.aside
+def test_files_that_hang_in_a_running_agent_hold_up_neither_scrapes_nor_its_end(lab):
+    (lab.dataset / "peers").write_text("127.0.0.[1-2]")
+    (lab.dataset / "web").write_text("")
+    mount = lab.mount()
+    config = f"mesh: {{peers_file: {mount.path}/peers}}\nweb: {{config_file: {mount.path}/web}}"
+    agent = Agent(lab, *NO_COLLECTORS, config=config)
+    mount.freeze()
+    log, threads = lab.directory / "log", pathlib.Path(f"/proc/{agent.process.pid}/task")
+    for _ in range(100):  # for longer than the mesh takes to look at its list again
+        agent.process.send_signal(signal.SIGHUP)
+        began = time.monotonic()
+        assert agent.scrape().total("snapshot_age_seconds") < 1.5
+        assert time.monotonic() - began < 1
+        time.sleep(0.25)
+    assert "serving as before" in log.read_text() and "reads still hang" in log.read_text()
+    assert len(list(threads.iterdir())) < 25
+    agent.process.terminate()
+    assert agent.process.wait(3) == 0
+
+
+@pytest.mark.aside
+def test_the_exporter_waits_for_no_file(lab):
+    targets = Switches(lab, {"leaf1": Host(lab)})
+    (lab.dataset / "password").write_text(PASSWORD)
+    mount = lab.mount()
+    exporter = Served(lab)
+    switch = {
+        "name": "leaf1",
+        "address": targets.addresses["leaf1"],
+        "username": USERNAME,
+        "password_file": mount.path / "password",
+        "tls": {"ca_file": targets.certificate, "server_name": SERVER_NAME},
+        "max_backoff": "2s",
+    }
+    exporter.config.write_text(json.dumps({"switches": [switch]}, default=str))
+    exporter.start([WHYSTALL_GNMI])
+    exporter.wait_for(lambda s: s.total("switch_up") == 1, "the switch")
+    mount.freeze()
+    exporter.process.send_signal(signal.SIGHUP)
+    exporter.wait_for(lambda s: s.total(SUCCEEDED) == 0, "the failure")
+    assert "password_file of switch 'leaf1' does not answer" in (lab.directory / "log").read_text()
+    for fault, up in [("down", 0), (None, 1)]:
+        targets.set_fault("leaf1", fault)
+        exporter.wait_for(lambda s: s.total("switch_up") == up, f"the switch to be {up}")
+    exporter.process.terminate()
+    assert exporter.process.wait(5) == 0
+
+
+@pytest.mark.aside
+def test_an_export_takes_a_renewed_certificate_without_a_reload(lab):
+    old, new = make_certificate(lab), make_certificate(lab)
+    receiver = Receiver(lab, new)
+    files = {"ca_file": new, "cert_file": old, "key_file": old.with_suffix(".key")}
+    otlp = {"endpoint": receiver.url, "interval": "100ms", **files}
+    agent = Agent(lab, *NO_COLLECTORS, config=json.dumps({"otlp": otlp}, default=str))
+    agent.wait_for(lambda s: s.total("otlp_requests_total"), "an attempt")
+    assert not receiver.requests
+    for suffix in [".pem", ".key"]:
+        old.with_suffix(suffix).write_text(new.with_suffix(suffix).read_text())
+    wait_for(lambda: receiver.requests, "a push", 20)
 
 
 @pytest.mark.aside

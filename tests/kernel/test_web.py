@@ -1,10 +1,12 @@
 """Who may scrape, and what a bad client can do to the others."""
 
 import dataclasses
+import itertools
 import json
 import socket
 import ssl
 import subprocess
+import threading
 import time
 import urllib.error
 
@@ -187,3 +189,33 @@ def test_guessing_passwords_holds_up_no_scrape(lab):
     assert [status_on(guesses[0]), status_on(guesses[-1])] == [401, 429]
     agent.process.terminate()  # with guesses still waiting
     assert agent.process.wait(20) == 0
+
+
+def test_guesses_from_many_addresses_keep_out_no_new_password(lab):
+    file = lab.directory / "web.yml"
+    flag = write(file, basic_auth_users=users(cost=10))
+    agent = Agent(lab, flag, *NO_COLLECTORS, access=Access(login=LOGIN))
+    host, port = agent.address.split(":")
+    over = threading.Event()
+
+    def request_for(login):
+        header = Access(login=login).headers()["Authorization"]
+        return f"GET /metrics HTTP/1.0\r\nAuthorization: {header}\r\n\r\n".encode()
+
+    def guess():
+        for number in itertools.takewhile(lambda _: not over.wait(0.002), itertools.count()):
+            with socket.create_connection((host, port), 20, (f"127.0.1.{number % 40}", 0)) as link:
+                link.sendall(request_for(f"prometheus:{number}"))
+
+    write(file, basic_auth_users={name: hash_of(name, 10) for name in ["known", "stranger"]})
+    guesser = threading.Thread(target=guess)
+    guesser.start()
+    lab.first_cleanup.callback(guesser.join)
+    lab.first_cleanup.callback(over.set)
+    time.sleep(2)
+    for name, source in [("known", "127.0.0.1"), ("stranger", "127.0.0.9")]:
+        link = connect(lab, agent, source)
+        link.sendall(request_for(f"{name}:{name}"))
+        assert status_on(link) == 200
+    agent.access = Access(login="known:known")
+    assert agent.scrape().total("http_refused_total", reason="too_many_logins") > 100

@@ -85,6 +85,23 @@ TEST_F(Limits, MembersAreFoundByEitherKindOfPath) {
   EXPECT_EQ(layout.members("/missing"), std::nullopt);
 }
 
+TEST_F(Limits, NoNameLeadsOutOfAHierarchy) {
+  using namespace std::string_literals;
+  tree.write("cgroup.procs", "9\n");
+  tree.write("out/cgroup.procs", "9\n");
+  tree.write("v2/pod/cgroup.procs", "1\n");
+  std::filesystem::create_symlink("../out", tree.path("v2/link"));
+  std::filesystem::create_symlink("../cgroup.procs", tree.path("v2/cgroup.procs"));
+  const CgroupLayout layout = CgroupLayout::from_mounts({mount("v2", "cgroup2")}, {});
+  for (const std::string& top : {""s, tree.path("v2")}) {
+    for (const std::string& name : {"/.."s, "/pod/../../out"s, "/..\0"s, "/pod\0x"s, "/link"s,
+                                    "/link/../pod"s, "/../v2/pod"s, "/pod/cgroup.procs"s})
+      EXPECT_EQ(layout.members(top + name), std::nullopt) << top + name;
+    for (const char* name : {"/", "//pod/.", "/pod/../pod/"})
+      EXPECT_THAT(layout.members(top + name), Optional(ElementsAre(1))) << top + name;
+  }
+}
+
 TEST(Hierarchy, DoesNotReachOutsideItsMount) {
   const Hierarchy hierarchy{"/cg", "/docker/x", false};
   EXPECT_EQ(hierarchy.directory_of("/docker/x/job"), "/cg/job");

@@ -227,10 +227,6 @@ TEST(ChartSeries, KeepEverySecondInAFewMoments) {
 }
 
 TEST(ClientsOfTheAgent, LeaveBehindOnlyWhatItWatchesAnyway) {
-  const ScratchTree host;
-  host.write("10/status", "Tgid:\t10\n");
-  const HostDirectories paths{.proc = host.path("")};
-  InvocationReader invocations(paths, "");
   Play play;
   play.process(10, 1, "bash");
   for (const Pid trainer : {20U, 30U, 40U}) {
@@ -239,10 +235,11 @@ TEST(ClientsOfTheAgent, LeaveBehindOnlyWhatItWatchesAnyway) {
   }
   ClientSelections clients;
   const auto tick = [&](const std::set<Pid>& watched, std::set<Pid> discovered) {
-    clients.add_roots(0, watched, invocations, discovered);
+    clients.add_roots(watched, discovered);
     clients.follow(play.frame(0));
   };
-  clients.add(1, Selector({.pids = {10}}, paths, {}), {});
+  clients.add(1, {}, false);
+  clients.add_processes(1, {10});
   tick({20, 21}, {});
   tick({10, 20, 21, 30, 31, 40, 41}, {30});
   EXPECT_TRUE(clients.unwanted().empty() && clients.any_for(21, &ClientTerms::wants_cuda));

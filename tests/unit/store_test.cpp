@@ -335,13 +335,12 @@ TEST(Store, FramesOfFormat1AreWrittenAgainByteForByte) {
 
 // The checksums are made right again, so that the damage reaches the decoder, analysis and views.
 TEST_F(StoredFile, Fuzz) {
-  const char* asked = std::getenv("WHYSTALL_FUZZ_ROUNDS");
-  const int rounds = asked ? std::stoi(asked) : 60;
+  constexpr int kRounds = 60;
   RandomText random;
   int opened = 0;
   for (const char* name : kEveryKindOfRecord) {
     const std::vector<Block> sound = blocks_in(sample_recording(name));
-    for (int round = 0; round < rounds; ++round) {
+    for (int round = 0; round < kRounds; ++round) {
       std::vector<Block> changed = sound;
       Block& block = changed[random.below(changed.size() - 1)];
       std::string content = block.content().value();
@@ -363,7 +362,7 @@ TEST_F(StoredFile, Fuzz) {
       ASSERT_EQ(shown.find('\033'), std::string::npos);
     }
   }
-  EXPECT_GT(opened, rounds / 4);
+  EXPECT_GT(opened, kRounds / 4);
 }
 
 template <typename T>

@@ -1,6 +1,7 @@
 #include "collect/jobs/client_selections.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace whystall {
 
@@ -11,12 +12,13 @@ constexpr Nanos kRememberBorrowed = 5 * kSecond;
 
 }  // namespace
 
-void ClientSelections::add(ClientId id, Selector selector, ClientTerms terms) {
-  const bool wants_all = selector.selects_nothing();
-  clients_.emplace(id, Client{std::move(selector),
-                              terms.is_live ? terms : ClientTerms{false, false, false},
-                              wants_all,
-                              {}});
+void ClientSelections::add(ClientId id, ClientTerms terms, bool wants_all) {
+  clients_.emplace(id, Client{terms.is_live ? terms : ClientTerms{false, false, false}, wants_all});
+}
+
+void ClientSelections::add_processes(ClientId id, std::set<Pid> pids) {
+  if (const auto client = clients_.find(id); client != clients_.end())
+    client->second.joining.merge(pids);
 }
 
 bool ClientSelections::any(bool ClientTerms::*term) const {
@@ -35,19 +37,14 @@ std::set<Pid> ClientSelections::without_borrowed(std::set<Pid> watched) const {
   return watched;
 }
 
-void ClientSelections::add_roots(Nanos now, const std::set<Pid>& watched,
-                                 InvocationReader& invocations, std::set<Pid>& roots) {
+void ClientSelections::add_roots(const std::set<Pid>& watched, std::set<Pid>& roots) {
   if (clients_.empty() && borrowed_.empty()) return;
   own_ = without_borrowed(watched);
   own_.insert(roots.begin(), roots.end());
   for (auto& [id, client] : clients_) {
-    const std::set<Pid> found = client.selector.find(now, invocations);
-    if (!client.terms.is_live) {
-      client.family = client.selector.descendants_among(watched, found);
-      continue;
-    }
-    for (const Pid pid : found) {
+    for (const Pid pid : std::exchange(client.joining, {})) {
       client.family.insert(pid);
+      if (!client.terms.is_live) continue;
       roots.insert(pid);
       if (!own_.contains(pid)) borrowed_.insert(pid);
     }

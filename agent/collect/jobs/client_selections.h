@@ -3,7 +3,6 @@
 #include <map>
 #include <set>
 
-#include "collect/jobs/selector.h"
 #include "frame/frame.h"
 
 namespace whystall {
@@ -18,7 +17,8 @@ struct ClientTerms {
   bool forbids_probes = false;
 };
 
-// What the commands that use the agent have selected.
+// What the commands that use the agent have selected. It never touches the machine: their processes
+// are found elsewhere (daemon/control/searches.h).
 //
 // The agent watches some processes by itself, its own. A client can make it watch more, which are
 // borrowed. Children inherit either state, and own wins over borrowed. A client's family is what it
@@ -26,7 +26,9 @@ struct ClientTerms {
 // sampler stops watching it.
 class ClientSelections {
  public:
-  void add(ClientId id, Selector selector, ClientTerms terms);
+  void add(ClientId id, ClientTerms terms, bool wants_all);
+  // These join its family at the next tick.
+  void add_processes(ClientId id, std::set<Pid> pids);
   void remove(ClientId id) { clients_.erase(id); }
   // Whether any client has this term; and whether any that has it covers the process.
   bool any(bool ClientTerms::*term) const;
@@ -35,8 +37,7 @@ class ClientSelections {
   // Of the watched processes, those that the agent would watch anyway.
   std::set<Pid> without_borrowed(std::set<Pid> watched) const;
   // Adds the clients' roots to the agent's own.
-  void add_roots(Nanos now, const std::set<Pid>& watched, InvocationReader& invocations,
-                 std::set<Pid>& roots);
+  void add_roots(const std::set<Pid>& watched, std::set<Pid>& roots);
   // Makes these borrowed. They get one tick in which to be found again before they are unwanted.
   void disown(const std::set<Pid>& pids);
   // Follows forks and exits.
@@ -50,9 +51,9 @@ class ClientSelections {
 
  private:
   struct Client {
-    Selector selector;
     ClientTerms terms;
     bool wants_all = false;
+    std::set<Pid> joining;
     std::set<Pid> family;
   };
 

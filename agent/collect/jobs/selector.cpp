@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "base/files.h"
-#include "base/maps.h"
 #include "base/text.h"
 #include "frame/matching.h"
 #include "host/fields.h"
@@ -18,6 +17,8 @@ namespace {
 // it reads every process's environment.
 constexpr Nanos kCgroupSearchInterval = 2 * kSecond;
 constexpr Nanos kJobSearchInterval = 10 * kSecond;
+// A search looks at its deadline after reading this many processes.
+constexpr std::size_t kProcessesInTurn = 512;
 
 // top and ps also show thread IDs, and people paste those.
 std::optional<Pid> process_of(Pid id, const HostDirectories& directories) {
@@ -25,53 +26,77 @@ std::optional<Pid> process_of(Pid id, const HostDirectories& directories) {
   return pid ? std::optional(static_cast<Pid>(*pid)) : std::nullopt;
 }
 
+Failure no_such_process(Pid pid) {
+  return fail(ErrorKind::bad_input, fmt::format("there is no process with PID {}", pid),
+              "use the PID that it has here, not the one inside its container: pgrep -af python");
+}
+
 }  // namespace
 
-std::map<std::string, std::set<Pid>> Selector::processes_by_job(
-    InvocationReader& invocations) const {
+std::map<std::string, std::set<Pid>> Selector::processes_by_job(InvocationReader& invocations,
+                                                                Nanos deadline) const {
   std::map<std::string, std::set<Pid>> jobs;
   if (selection_.jobs.empty()) return jobs;
-  std::vector<Pid> pids;
+  std::vector<std::vector<Pid>> turns(1);
   for (const DirectoryEntry& entry : list_directory(directories_.proc)) {
-    if (const auto pid = parse_number<Pid>(entry.name)) pids.push_back(*pid);
+    if (turns.back().size() == kProcessesInTurn) turns.emplace_back();
+    if (const auto pid = parse_number<Pid>(entry.name)) turns.back().push_back(*pid);
   }
   std::map<std::string, Pod> pods;
-  auto all_facts = invocations.read(pids);
-  for (const Pid pid : pids) {
-    ProcessFacts& facts = all_facts[pid];
-    facts.cgroups = cgroups_.of_process(pid, directories_);
-    const CgroupIdentity cgroup = identify_cgroups(facts.cgroups);
-    const auto [pod, is_new] = pods.try_emplace(cgroup.pod_uid);
-    if (is_new) pod->second = find_pod(cgroup, directories_);
-    facts.pod = pod->second;
-    for (const std::string& job : selected_jobs_of(selection_, pid, &facts)) jobs[job].insert(pid);
+  for (const std::vector<Pid>& pids : turns) {
+    if (monotonic_now() >= deadline) break;
+    auto all_facts = invocations.read(pids);
+    for (const Pid pid : pids) {
+      ProcessFacts& facts = all_facts[pid];
+      facts.cgroups = cgroups_.of_process(pid, directories_);
+      const CgroupIdentity cgroup = identify_cgroups(facts.cgroups);
+      const auto [pod, is_new] = pods.try_emplace(cgroup.pod_uid);
+      if (is_new) pod->second = find_pod(cgroup, directories_);
+      facts.pod = pod->second;
+      for (const std::string& job : selected_jobs_of(selection_, pid, &facts))
+        jobs[job].insert(pid);
+    }
   }
   return jobs;
 }
 
 Result<> Selector::check_pids() const {
   for (const Pid pid : selection_.pids) {
-    if (process_of(pid, directories_)) continue;
-    return fail(ErrorKind::bad_input, fmt::format("there is no process with PID {}", pid),
-                "use the PID that it has here, not the one inside its container: pgrep -af python");
+    if (!process_of(pid, directories_)) return no_such_process(pid);
   }
   return {};
 }
 
-Result<> Selector::check_all(InvocationReader& invocations) const {
-  if (auto pids = check_pids(); !pids) return pids;
-  for (const std::string& cgroup : selection_.cgroups) {
-    if (!cgroup.empty() && cgroups_.members(cgroup)) continue;
-    return fail(ErrorKind::bad_input, fmt::format("there is no cgroup '{}'", cgroup),
-                "give a directory under /sys/fs/cgroup, or a path from /proc/PID/cgroup");
+Found Selector::search(InvocationReader& invocations, Nanos deadline) const {
+  Found found;
+  const auto miss = [&](Failure why) {
+    if (found.all_matched) found.all_matched = std::move(why);
+  };
+  for (const Pid id : selection_.pids) {
+    const auto pid = process_of(id, directories_);
+    pid ? void(found.processes.insert(*pid)) : miss(no_such_process(id));
   }
-  const auto jobs = processes_by_job(invocations);
+  for (const std::string& cgroup : selection_.cgroups) {
+    if (monotonic_now() >= deadline) break;
+    if (const auto pids = cgroup.empty() ? std::nullopt : cgroups_.members(cgroup, deadline)) {
+      found.processes.insert(pids->begin(), pids->end());
+    } else {
+      miss(fail(ErrorKind::bad_input, fmt::format("there is no cgroup '{}'", cgroup),
+                "give a directory under /sys/fs/cgroup, or a path from /proc/PID/cgroup"));
+    }
+  }
+  const auto jobs = processes_by_job(invocations, deadline);
+  for (const auto& [job, pids] : jobs) found.processes.insert(pids.begin(), pids.end());
   for (const std::string& job : selection_.jobs) {
     if (jobs.contains(job)) continue;
-    return fail(ErrorKind::bad_input, fmt::format("no process here belongs to job '{}'", job),
-                "give a Slurm job number, or an ID as whystall diagnose prints it");
+    miss(fail(ErrorKind::bad_input, fmt::format("no process here belongs to job '{}'", job),
+              "give a Slurm job number, or an ID as whystall diagnose prints it"));
   }
-  return {};
+  return found;
+}
+
+Nanos Selector::search_interval() const {
+  return selection_.jobs.empty() ? kCgroupSearchInterval : kJobSearchInterval;
 }
 
 std::set<Pid> Selector::descendants_among(std::set<Pid> pids, const std::set<Pid>& roots) const {
@@ -109,13 +134,8 @@ std::set<Pid> Selector::find(Nanos now, InvocationReader& invocations) {
   }
   chosen_by_pid_.insert(found.begin(), found.end());
   if (now < next_search_) return found;
-  next_search_ = now + (selection_.jobs.empty() ? kCgroupSearchInterval : kJobSearchInterval);
-
-  for (const std::string& cgroup : selection_.cgroups) {
-    if (const auto pids = cgroups_.members(cgroup)) found.insert(pids->begin(), pids->end());
-  }
-  const auto jobs = processes_by_job(invocations);
-  for (const std::string& job : selection_.jobs) found.merge(value_in(jobs, job));
+  next_search_ = now + search_interval();
+  found.merge(search(invocations).processes);
   return found;
 }
 

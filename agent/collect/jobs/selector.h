@@ -8,6 +8,12 @@
 
 namespace whystall {
 
+// What one search for a selection has found.
+struct Found {
+  std::set<Pid> processes;
+  Result<> all_matched;  // names the first selector that matches nothing
+};
+
 // Turns --pid, --job and --cgroup into live processes. Jobs are matched by frame/matching.h, as in
 // a recording. A cgroup's members are asked of the kernel instead: that is far cheaper than reading
 // the cgroups of every process, and also works in the hierarchies that frames do not keep.
@@ -20,7 +26,15 @@ class Selector {
 
   // Names the first selector that matches nothing now.
   Result<> check_pids() const;
-  Result<> check_all(InvocationReader& invocations) const;
+  Result<> check_all(InvocationReader& invocations) const {
+    return search(invocations).all_matched;
+  }
+
+  // Past the deadline, what it has found is incomplete.
+  Found search(InvocationReader& invocations, Nanos deadline = kAllTime.end) const;
+  // For a later search. By then a number may be another process's.
+  void forget_pids() { selection_.pids.clear(); }
+  Nanos search_interval() const;
 
   // Jobs and cgroups are looked at again now and then, since processes join them.
   std::set<Pid> find(Nanos now, InvocationReader& invocations);
@@ -32,7 +46,8 @@ class Selector {
   std::set<Pid> descendants_among(std::set<Pid> pids, const std::set<Pid>& roots) const;
 
  private:
-  std::map<std::string, std::set<Pid>> processes_by_job(InvocationReader& invocations) const;
+  std::map<std::string, std::set<Pid>> processes_by_job(InvocationReader& invocations,
+                                                        Nanos deadline) const;
 
   Selection selection_;
   HostDirectories directories_;

@@ -8,7 +8,8 @@
 namespace whystall {
 namespace {
 
-// A request holds little more than a selection.
+// A request holds little more than a selection. The limit holds after inflating too, since that
+// is done on the agent's loop.
 constexpr std::size_t kLargestRequest = 64 << 10;
 // A client asks as soon as it has connected, so a silent one only holds a place.
 constexpr Nanos kTimeToSendRequest = 5 * kSecond;
@@ -16,15 +17,19 @@ constexpr Nanos kTimeToSendRequest = 5 * kSecond;
 // not pile up.
 constexpr Nanos kTimeToRead = 60 * kSecond;
 
+Failure too_long() { return fail(ErrorKind::bad_input, "is too long", "select less"); }
+
 Result<std::optional<Block>> request_in(std::string_view bytes) {
   if (bytes.size() < kSignatureSize + kBlockHeaderSize) return std::nullopt;
   if (auto known = check_signature(bytes); !known) return Failure(known.error());
   bytes.remove_prefix(kSignatureSize);
   const auto size = Block::size_from(bytes);
   if (!size) return Failure(size.error());
-  if (*size > kLargestRequest) return fail(ErrorKind::bad_input, "is too long", "select less");
+  if (*size > kLargestRequest) return too_long();
   if (bytes.size() < *size) return std::nullopt;
-  return Block::from_bytes(std::string(bytes.substr(0, *size)));
+  auto block = Block::from_bytes(std::string(bytes.substr(0, *size)));
+  if (block && block->content_size() > kLargestRequest) return too_long();
+  return block;
 }
 
 }  // namespace

@@ -151,6 +151,8 @@ bool ControlSocket::admits(int connection) const {
 
 Pid client_pid(int connection) { return static_cast<Pid>(credentials_of(connection).pid); }
 
+uid_t client_user(int connection) { return credentials_of(connection).uid; }
+
 Failure not_admitted() {
   return fail(ErrorKind::unsupported, "the agent serves only root and the members of its group",
               "use sudo, or join the agent's --control.group, or pass --no-agent");

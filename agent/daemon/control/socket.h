@@ -39,6 +39,7 @@ Result<std::optional<gid_t>> group_named(const std::string& name);
 
 // As we number it; 0 if it is outside our PID namespace.
 Pid client_pid(int connection);
+uid_t client_user(int connection);
 
 Failure not_admitted();
 

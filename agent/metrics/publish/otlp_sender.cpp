@@ -7,6 +7,7 @@
 #include <spdlog/spdlog.h>
 
 #include "base/backoff.h"
+#include "base/limited_read.h"
 #include "base/signals.h"
 #include "http/client.h"
 #include "http/gzip.h"
@@ -44,6 +45,14 @@ bool may_be_retried(const HttpAnswer& answer) {
   return answer.may_pass || std::ranges::count(kStatuses, answer.status) > 0;
 }
 
+Result<HttpClient> open_otlp_client(const OtlpExport& plan, TlsTexts tls) {
+  HttpTarget target = plan.target;
+  target.tls = std::move(tls);
+  target.headers.emplace_back("Content-Type", "application/x-protobuf");
+  if (plan.gzip) target.headers.emplace_back("Content-Encoding", "gzip");
+  return HttpClient::open(target, kLargestOtlpAnswer);
+}
+
 }  // namespace
 
 struct OtlpSender::Line {
@@ -64,13 +73,28 @@ struct OtlpSender::Line {
       Request request = take_oldest();
       is_sending = true;
       lock.unlock();
-      const HttpAnswer answer = client.post(request.body);
+      HttpAnswer answer = client.post(request.body);
+      if (answer.status / 100 != 2 && renew_certificates()) answer = client.post(request.body);
       lock.lock();
       const Nanos rest = settle(std::move(request), answer);
       is_sending = false;
       changed.notify_all();
       changed.wait_for(lock, std::chrono::nanoseconds(rest), [&] { return stopping; });
     }
+  }
+
+  // Returns whether the files hold new ones. Files that are bad or hang change nothing.
+  bool renew_certificates() {
+    if (plan.tls_files == TlsFiles()) return false;
+    if (!rereading.is_begun())
+      rereading.begin("",
+                      [files = plan.tls_files](const ReadStep&) { return read_tls_files(files); });
+    const auto texts = rereading.take(monotonic_now() + kLongestReadStep);
+    if (!texts || !*texts || **texts == tls) return false;
+    tls = **texts;
+    return open_otlp_client(plan, tls)
+        .map([&](HttpClient&& renewed) { client = std::move(renewed); })
+        .has_value();
   }
 
   // Returns how long to leave the server alone.
@@ -119,6 +143,8 @@ struct OtlpSender::Line {
 
   const OtlpExport plan;
   HttpClient client;
+  TlsTexts tls = plan.target.tls;
+  LimitedRead<TlsTexts> rereading;
 
   std::mutex mutex;
   std::condition_variable changed;
@@ -134,10 +160,7 @@ struct OtlpSender::Line {
 };
 
 Result<std::unique_ptr<OtlpSender>> OtlpSender::start(const OtlpExport& plan) {
-  HttpTarget target = plan.target;
-  target.headers.emplace_back("Content-Type", "application/x-protobuf");
-  if (plan.gzip) target.headers.emplace_back("Content-Encoding", "gzip");
-  return HttpClient::open(target, kLargestOtlpAnswer).map([&](HttpClient&& client) {
+  return open_otlp_client(plan, plan.target.tls).map([&](HttpClient&& client) {
     auto line = std::make_shared<Line>(plan, std::move(client));
     return std::unique_ptr<OtlpSender>(new OtlpSender(line));
   });

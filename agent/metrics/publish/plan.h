@@ -1,12 +1,12 @@
 #pragma once
 
+#include "base/limited_read.h"
 #include "config/otlp.h"
 #include "config/web.h"
 
 namespace whystall {
 
-// The web and OTLP settings, with the files and variables that they lead to already read. Reading
-// can hang, so it is a step of its own, which the caller can put under a time limit.
+// The web and OTLP settings, with the files and variables that they lead to already read.
 struct PublisherPlan {
   WebSettings web;
   WebConfig web_config;
@@ -16,6 +16,6 @@ struct PublisherPlan {
 };
 
 Result<PublisherPlan> plan_publishing(const std::string& program, const WebSettings& web,
-                                      const OtlpSettings& otlp);
+                                      const OtlpSettings& otlp, const ReadStep& step);
 
 }  // namespace whystall

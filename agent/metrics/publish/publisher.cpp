@@ -49,9 +49,7 @@ void Publisher::note_reload(bool succeeded) {
               [&](SeriesStore& store) { kProgramSeries.fill_reload(succeeded, store); });
 }
 
-void Publisher::reload_if_asked(const std::function<Result<>()>& reload) {
-  if (!hangups_.take()) return;
-  const Result<> outcome = reload();
+void Publisher::tell_of_reload(const Result<>& outcome) {
   note_reload(outcome.has_value());
   const std::string text = outcome ? "the settings have been read again"
                                    : "the earlier settings still hold: " + outcome.error().what;
@@ -63,7 +61,7 @@ void Publisher::reload_if_asked(const std::function<Result<>()>& reload) {
 Result<> Publisher::reconfigure(const PublisherPlan& plan) {
   return server_->check_change(plan.web_config, plan.web.config_file)
       .and_then([&] { return otlp_.configure(plan.otlp); })
-      .map([&] { server_->use_config_file(plan.web.config_file); });
+      .map([&] { server_->take_over(plan.web_config, plan.web.config_file); });
 }
 
 void warn_of_restart(const std::string& key) {

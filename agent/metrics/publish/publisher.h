@@ -21,8 +21,9 @@ class Publisher {
   // The first call makes the program ready, and later ones keep it healthy.
   void update(Nanos now, const std::function<void(SeriesStore&)>& change);
 
-  // If SIGHUP has come, runs `reload` and tells how that went.
-  void reload_if_asked(const std::function<Result<>()>& reload);
+  // Whether SIGHUP has come since the last call.
+  bool take_hangup() { return hangups_.take(); }
+  void tell_of_reload(const Result<>& outcome);
   // A failure changes nothing. The listening address stays as it is.
   Result<> reconfigure(const PublisherPlan& plan);
 

@@ -25,39 +25,44 @@ std::string version_of_file(const std::string& path) {
 
 }  // namespace
 
-Result<std::vector<std::string>> load_member_list(const MeshSettings& mesh) {
-  if (mesh.members_file.empty()) return parse_member_list(mesh.hosts, "mesh.hosts");
-  const auto text = read_file(mesh.members_file, kLargestMemberFile);
+Result<MemberList> load_member_list(const MeshSettings& mesh) {
+  const std::string& file = mesh.members_file;
+  const std::string version = version_of_file(file);  // first, so that no later change is missed
+  const auto text = file.empty() ? mesh.hosts : read_file(file, kLargestMemberFile);
   if (!text) return fail(ErrorKind::bad_input, text.error().what, "check mesh.peers_file");
-  return parse_member_list(*text, mesh.members_file);
+  return parse_member_list(*text, file.empty() ? "mesh.hosts" : file)
+      .map([&](std::vector<std::string>&& ring) {
+        return MemberList{std::move(ring), version};
+      });
 }
 
 Result<> MemberFinder::read_list() {
-  const std::string version = version_of_file(mesh_.members_file);
-  if (version == file_version_) return {};
-  const auto ring = load_member_list(mesh_);
-  if (!ring) return Failure(ring.error());
+  const auto checked = std::exchange(mesh_.checked_list, nullptr);
+  if (!checked && version_of_file(mesh_.members_file) == file_version_) return {};
+  const auto list = checked ? *checked : load_member_list(mesh_);
+  if (!list) return Failure(list.error());
+  const std::vector<std::string>& ring = list->ring;
   const std::string name = mesh_.self.empty() ? own_host_name() : mesh_.self;
   const std::vector<OwnAddress> own =
       mesh_.self.empty() ? own_addresses() : std::vector<OwnAddress>();
-  auto self = std::ranges::find(*ring, name);
-  if (self == ring->end()) {
-    self = std::ranges::find_if(*ring, [&](const std::string& host) {
+  auto self = std::ranges::find(ring, name);
+  if (self == ring.end()) {
+    self = std::ranges::find_if(ring, [&](const std::string& host) {
       const auto address = IpAddress::parse(host);
       return address ? is_own(*address, own) || address == IpAddress::parse(name)
                      : short_host_name(host) == short_host_name(name);
     });
   }
-  if (self == ring->end()) {
+  if (self == ring.end()) {
     return fail(ErrorKind::bad_input,
                 fmt::format("this node, {}, is not in the list of peers", name),
                 "add it, or give its name there as mesh.self");
   }
-  file_version_ = version;
-  listed_ = ring->size();
+  file_version_ = list->version;
+  listed_ = ring.size();
   self_ = *self;
   neighbours_ =
-      ring_neighbours(*ring, static_cast<std::size_t>(self - ring->begin()), mesh_.neighbours);
+      ring_neighbours(ring, static_cast<std::size_t>(self - ring.begin()), mesh_.neighbours);
   return {};
 }
 

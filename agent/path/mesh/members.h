@@ -13,7 +13,7 @@ struct MeshMembers {
   std::vector<std::string> unknown;  // neighbours whose names do not resolve
 };
 
-Result<std::vector<std::string>> load_member_list(const MeshSettings& mesh);
+Result<MemberList> load_member_list(const MeshSettings& mesh);
 
 // Follows the list as it changes. Only the neighbours' names are ever looked up.
 class MemberFinder {
