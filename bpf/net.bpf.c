@@ -20,17 +20,44 @@ char LICENSE[] SEC("license") = "Dual BSD/GPL";
 const volatile __u32 drops_have_reasons;
 const volatile __u32 retransmits_have_errors;
 
-// A client that has been sent this much is fetching, even if an event loop waits for it. NCCL sends
-// its data from the end that connected.
-enum { FETCHED_BYTES = 16384 };
-
 __u32 following;  // set while the hook that adds and removes connections is attached
 __u32 has_daemons;
 
 HASH_MAP(daemons, __u32, __u8, 256);  // the processes behind FUSE mounts that jobs wait on
 
+static __always_inline void forget(const struct ws_connection* connection, const struct sock* sk) {
+  struct ws_account* account = account_of(connection->client);
+  if (!bpf_map_delete_elem(&connections, &sk)) count_use(account, WS_TABLE_CONNECTIONS, -1);
+}
+
+// If the kernel skipped the hook for a close, another socket may have the address by now.
 static __always_inline struct ws_connection* followed(const struct sock* sk) {
-  return following ? connection_to(sk->__sk_common.skc_dport, sk) : NULL;
+  struct ws_connection* connection =
+      following ? connection_to(sk->__sk_common.skc_dport, sk) : NULL;
+  if (!connection) return NULL;
+  const __u16 local_port = sk->__sk_common.skc_num;  // given up just before the close
+  if (!connection->local_port) connection->local_port = local_port;
+  if ((connection->local_port == local_port || !local_port) &&
+      connection->endpoint.port == bpf_ntohs(sk->__sk_common.skc_dport)) {
+    return connection;
+  }
+  forget(connection, sk);
+  return NULL;
+}
+
+static __always_inline struct ws_connection* admit(const struct sock* sk, struct task_struct* task,
+                                                   __u32 owner, __u64 now) {
+  const __u32 client = client_of(task);
+  if (!client) return NULL;
+  struct ws_account* account = account_of(client);
+  struct ws_connection* connection =
+      has_room(account, WS_TABLE_CONNECTIONS) ? follow(sk, client, owner, now) : NULL;
+  if (connection) {
+    count_use(account, WS_TABLE_CONNECTIONS, 1);
+  } else {
+    turn_away(account);
+  }
+  return connection;
 }
 
 // Whether this is the server's end, which does not wait for replies. Only listeners have a backlog,
@@ -56,28 +83,15 @@ static __always_inline __u32 as_owner(struct task_struct* task) {
   return thread && !runs_collectives(task) ? thread->slice.tid : 0;
 }
 
-// For a task that owns a connection. NCCL's threads spin or poll, and never sleep on one socket.
-static __always_inline bool fetches_input(struct task_struct* task) {
-  const struct thread* thread = watched(task);
-  if (!thread) return true;  // a FUSE daemon
-  if (thread->outside || thread->kind == WS_WAIT_SOCKET) return true;
-  const struct task_struct* leader = task->group_leader;
-  return (leader->flags & PF_FORKNOEXEC) || STARTS_WITH(leader->comm, "pt_data_worker");
-}
-
-// A server that hangs at its first request is never read from, so requests are looked at too. And
-// the iterator cannot tell which thread uses a connection, so its first writer takes it over.
+// The iterator cannot tell which thread uses a connection, so its first writer takes it over.
 static __always_inline void note_writer(struct ws_connection* connection,
                                         const struct tcp_sock* tcp) {
-  const bool is_turned_away = !connection->fetches && connection->peer == WS_OTHER_PEERS;
-  const bool is_first = !connection->sent_ns && connection->owner &&
-                        BPF_CORE_READ(tcp, write_seq) != connection->written;
-  if (!is_turned_away && !is_first) return;
-  struct task_struct* task = bpf_get_current_task_btf();
-  const __u32 writer = as_owner(task);
-  if (is_first && writer) connection->owner = writer;
-  if (is_turned_away && writer == connection->owner && fetches_input(task))
-    mark_as_fetching(connection);
+  if (connection->sent_ns || !connection->owner ||
+      BPF_CORE_READ(tcp, write_seq) == connection->written) {
+    return;
+  }
+  const __u32 writer = as_owner(bpf_get_current_task_btf());
+  if (writer) connection->owner = writer;
 }
 
 SEC("tp_btf/net_dev_queue")
@@ -89,7 +103,10 @@ int BPF_PROG(note_queue, struct sk_buff* skb) {
   if (connection) {
     now = bpf_ktime_get_ns();
     note_writer(connection, (const void*)sk);
-    struct ws_peer* peer = peer_of(connection);
+    struct ws_peer* peer = peer_of(connection, now);
+    // The hook for the handshake's end was skipped.
+    if (peer && connection->connecting && sk->__sk_common.skc_state == TCP_ESTABLISHED)
+      note_connected(connection, peer, (const void*)sk, now);
     if (peer) note_sending(connection, peer, (const void*)sk, now);
   }
 
@@ -147,10 +164,11 @@ int BPF_PROG(note_tcp_segment, struct sock* sk, const struct sk_buff* skb) {
   struct ws_connection* connection = followed(sk);
   if (!connection) return 0;
   const struct tcp_sock* tcp = bpf_skc_to_tcp_sock(sk);
-  struct ws_peer* peer = peer_of(connection);
+  const __u64 now = bpf_ktime_get_ns();
+  struct ws_peer* peer = peer_of(connection, now);
   if (!tcp || !peer) return 0;
   if (on_node) add_delay(&peer->held_receiving, on_node);
-  note_segment(connection, peer, tcp, skb, bpf_ktime_get_ns());
+  note_segment(connection, peer, tcp, skb, now);
   return 0;
 }
 
@@ -161,13 +179,15 @@ static __always_inline void note_reader(const struct sock* sk) {
   if (!owner || sk->__sk_common.skc_state != TCP_ESTABLISHED) return;
   const __u64 now = bpf_ktime_get_ns();
   struct ws_connection* connection = followed(sk);
-  if (!connection && !was_accepted(sk)) connection = follow(sk, owner, now);
+  if (!connection && !was_accepted(sk)) connection = admit(sk, task, owner, now);
   if (!connection) return;
   connection->owner = owner;
-  if (!connection->fetches &&
-      (fetches_input(task) ||
-       BPF_CORE_READ((const struct tcp_sock*)sk, bytes_received) >= FETCHED_BYTES)) {
-    mark_as_fetching(connection);
+  // Segments that came out of order, or whose hook was skipped, are counted here.
+  const struct tcp_sock* tcp = (const void*)sk;
+  connection->has_gap = BPF_CORE_READ(tcp, out_of_order_queue.rb_node) != NULL;
+  if (BPF_CORE_READ(tcp, bytes_received) > connection->bytes_received) {
+    struct ws_peer* peer = peer_of(connection, now);
+    if (peer) count_bytes(connection, peer, tcp, 0);
   }
   if (!connection->awaiting_reply) connection->since_ns = now;  // until now it had data to read
 }
@@ -219,8 +239,10 @@ int BPF_PROG(note_retransmit, const struct sock* sk, const struct sk_buff* skb) 
   const __u32 segments = ((const struct tcp_skb_cb*)skb->cb)->tcp_gso_segs;
   count_retransmits(sk, segments);
   struct ws_connection* connection = followed(sk);
-  struct ws_peer* peer = connection ? peer_of(connection) : NULL;
-  if (peer) note_retransmission(connection, peer, segments, bpf_ktime_get_ns());
+  if (!connection || connection->closing) return 0;
+  const __u64 now = bpf_ktime_get_ns();
+  struct ws_peer* peer = peer_of(connection, now);
+  if (peer) note_retransmission(connection, peer, segments, now);
   return 0;
 }
 
@@ -236,24 +258,24 @@ int BPF_PROG(follow_state, struct sock* sk, int old_state, int new_state) {
   if (!tcp) return 0;
   const __u64 now = bpf_ktime_get_ns();
   struct ws_connection* connection = followed(sk);
-  if (connection) {
-    struct ws_peer* peer = peer_of(connection);
-    if (peer && connection->connecting && new_state == TCP_ESTABLISHED) {
-      note_connected(connection, peer, tcp, now);
-      return 0;
-    }
-    // The connection is closing, so any wait in progress ends here.
-    if (peer && connection->connecting) charge(connection, peer, WS_AWAIT_CONNECT, now);
-    if (peer && is_owed_a_reply(connection)) charge(connection, peer, WS_AWAIT_FIRST_BYTE, now);
-    const struct sock* key = sk;
-    bpf_map_delete_elem(&connections, &key);
+  if (new_state == TCP_SYN_SENT) {
+    if (connection) forget(connection, sk);
+    struct task_struct* task = bpf_get_current_task_btf();
+    const __u32 owner = as_owner(task);
+    connection = owner ? admit(sk, task, owner, now) : NULL;
+    if (connection) connection->connecting = true;
+    return 0;
   }
-  struct task_struct* task = bpf_get_current_task_btf();
-  const __u32 owner = new_state == TCP_SYN_SENT ? as_owner(task) : 0;
-  connection = owner ? follow(sk, owner, now) : NULL;
   if (!connection) return 0;
-  connection->connecting = true;
-  connection->fetches = fetches_input(task);
+  struct ws_peer* peer = peer_of(connection, now);
+  if (new_state == TCP_ESTABLISHED) {
+    if (peer && connection->connecting) note_connected(connection, peer, tcp, now);
+    connection->connecting = false;
+    return 0;
+  }
+  if (peer) note_closing(connection, peer, tcp, now);
+  connection->closing = true;
+  if (new_state == TCP_CLOSE) forget(connection, sk);
   return 0;
 }
 
@@ -274,11 +296,14 @@ int adopt_connections(struct bpf_iter__task_file* ctx) {
     return 0;
   }
   if (connection_to(BPF_CORE_READ(sk, __sk_common.skc_dport), sk)) return 0;
-  struct ws_connection* connection = follow(sk, owner, bpf_ktime_get_ns());
+  struct ws_connection* connection = admit(sk, task, owner, bpf_ktime_get_ns());
   if (!connection) return 0;
   connection->connecting = state == TCP_SYN_SENT;
-  connection->fetches = fetches_input(task);
-  connection->awaiting_reply = seems_to_await_reply((const void*)sk);
+  const struct tcp_sock* tcp = (const void*)sk;
+  connection->awaiting_reply = seems_to_await_reply(tcp);
+  connection->has_gap = BPF_CORE_READ(tcp, out_of_order_queue.rb_node) != NULL;
+  if (seems_lossy(tcp)) connection->calm = WS_SHORT_CALM;
+  if (BPF_CORE_READ(tcp, retrans_out)) connection->calm = 0;
   connection->sent_ns = 0;  // not known
   return 0;
 }

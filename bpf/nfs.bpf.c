@@ -76,7 +76,7 @@ static __always_inline void follow_transport(const struct rpc_xprt* transport) {
   const struct sock* sk = BPF_CORE_READ((const struct sock_xprt*)transport, inet);
   if (!sk || bpf_map_lookup_elem(&connections, &sk)) return;
   if (BPF_CORE_READ(sk, __sk_common.skc_state) == TCP_ESTABLISHED)
-    follow(sk, 0, bpf_ktime_get_ns());
+    follow(sk, 0, 0, bpf_ktime_get_ns());
 }
 
 SEC("tp_btf/rpc_stats_latency")
@@ -96,7 +96,7 @@ int BPF_PROG(time_call, const struct rpc_task* task, __s64 backlog, __s64 round_
 
   struct ws_rpc_stats* stats = find_or_add(&calls, &key, &no_calls);
   if (!stats) return 0;
-  stats->peer = peer_id(&key.server);
+  stats->peer = peer_id(&key.server, 0);
   observe(&stats->backlog, backlog);
   observe(&stats->round_trip, round_trip);
   observe(&stats->total, total);

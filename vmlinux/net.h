@@ -56,6 +56,7 @@ struct in6_addr {
 struct sock_common {
   __be32 skc_daddr;
   __be16 skc_dport;
+  __u16 skc_num;
   unsigned short skc_family;
   unsigned char skc_state;
   possible_net_t skc_net;
@@ -96,8 +97,9 @@ struct minmax {
 struct tcp_sock {
   struct inet_connection_sock inet_conn;
   __u32 rcv_nxt, copied_seq, snd_nxt, snd_una, snd_wnd, write_seq, mss_cache;
-  __u32 lsndtime, rcv_tstamp, snd_wl1, data_segs_out, retrans_out, sacked_out;
-  __u64 bytes_sent, bytes_received;
+  __u32 lsndtime, rcv_tstamp, snd_wl1, retrans_out, sacked_out;
+  __u32 data_segs_in, data_segs_out, rcv_ooopack;
+  __u64 bytes_sent, bytes_retrans, bytes_received;
   struct minmax rtt_min;
   struct rb_root out_of_order_queue;
 };

@@ -1,4 +1,4 @@
-// The TCP connections that are followed, and the charging of their waits to a peer and an owner.
+// The TCP connections that are followed.
 #pragma once
 
 #include "lib/maps.h"
@@ -8,10 +8,9 @@
 #include <bpf/bpf_endian.h>
 
 enum { AF_INET = 2, AF_INET6 = 10, IPPROTO_TCP = 6, IPPROTO_UDP = 17 };
-enum { TCP_ESTABLISHED = 1, TCP_SYN_SENT = 2 };
+enum { TCP_ESTABLISHED = 1, TCP_SYN_SENT = 2, TCP_CLOSE = 7 };
 
-HASH_MAP(connections, const struct sock*, struct ws_connection, 16384);
-HASH_MAP(peers, __u64, struct ws_peer, WS_MAX_PEERS);
+HASH_MAP(connections, const struct sock*, struct ws_connection, WS_MAX_CONNECTIONS);
 
 // Nonzero for each port that a followed connection has gone to. It spares most of the node's other
 // traffic a search of the hash table.
@@ -21,10 +20,6 @@ struct {
   __type(key, __u32);
   __type(value, struct ws_ports);
 } ports SEC(".maps");
-
-__u32 peer_count;  // user space corrects it when it has removed some
-
-static const struct ws_peer new_peer;
 
 static __always_inline __u8* mark_of(__be16 port) {
   const __u32 only = 0;
@@ -44,9 +39,9 @@ static __always_inline void set_ipv4(struct ws_endpoint* endpoint, __be32 addres
   endpoint->address[3] = address;
 }
 
-// The top bit is set, so that no hash is 0 or WS_OTHER_PEERS.
-static __always_inline __u64 peer_id(const struct ws_endpoint* endpoint) {
-  __u64 hash = (__u64)endpoint->netns << 32 | endpoint->port;
+// The top bit is set, so that no hash is 0.
+static __always_inline __u64 peer_id(const struct ws_endpoint* endpoint, __u64 salt) {
+  __u64 hash = ((__u64)endpoint->netns << 32 | endpoint->port) ^ (salt * GOLDEN_RATIO);
   for (int i = 0; i < 4; ++i) {
     hash = (hash * GOLDEN_RATIO) ^ endpoint->address[i];
     hash ^= hash >> 29;
@@ -54,16 +49,31 @@ static __always_inline __u64 peer_id(const struct ws_endpoint* endpoint) {
   return hash | 1ULL << 63;
 }
 
-static __always_inline struct ws_connection* follow(const struct sock* sk, __u32 owner, __u64 now) {
+static __always_inline __u64 new_bytes_sent(const struct tcp_sock* tcp) {
+  return BPF_CORE_READ(tcp, bytes_sent) - BPF_CORE_READ(tcp, bytes_retrans);
+}
+
+static __always_inline __u32 data_segments(const struct tcp_sock* tcp) {
+  return BPF_CORE_READ(tcp, data_segs_in) + BPF_CORE_READ(tcp, data_segs_out);
+}
+
+static __always_inline struct ws_connection* follow(const struct sock* sk, __u32 client,
+                                                    __u32 owner, __u64 now) {
+  const struct tcp_sock* tcp = (const void*)sk;
   struct ws_connection added = {
       .endpoint.netns = BPF_CORE_READ(sk, __sk_common.skc_net.net, ns.inum),
       .endpoint.port = bpf_ntohs(BPF_CORE_READ(sk, __sk_common.skc_dport)),
       .since_ns = now,
       .sent_ns = now,
       .heard_ns = now,
+      .bytes_sent = new_bytes_sent(tcp),
+      .bytes_received = BPF_CORE_READ(tcp, bytes_received),
+      .segments = data_segments(tcp),
+      .client = client,
       .owner = owner,
-      .fetches = !owner,  // the kernel's own are those of mounts
-      .written = BPF_CORE_READ((const struct tcp_sock*)sk, write_seq),
+      .written = BPF_CORE_READ(tcp, write_seq),
+      .local_port = BPF_CORE_READ(sk, __sk_common.skc_num),
+      .calm = WS_LONG_CALM,
   };
   if (BPF_CORE_READ(sk, __sk_common.skc_family) == AF_INET6) {
     BPF_CORE_READ_INTO(&added.endpoint.address, sk, __sk_common.skc_v6_daddr);
@@ -72,28 +82,7 @@ static __always_inline struct ws_connection* follow(const struct sock* sk, __u32
   }
   __u8* mark = mark_of(bpf_htons(added.endpoint.port));
   if (mark) *mark = 1;
-  added.peer = peer_id(&added.endpoint);
-  return find_or_add(&connections, &sk, &added);
-}
-
-static __always_inline void mark_as_fetching(struct ws_connection* connection) {
-  connection->fetches = true;
-  connection->peer = peer_id(&connection->endpoint);  // it may have been turned away before
-}
-
-// A peer gets its entry at its first traffic, so idle connections take no room.
-static __always_inline struct ws_peer* peer_of(struct ws_connection* connection) {
-  struct ws_peer* peer = bpf_map_lookup_elem(&peers, &connection->peer);
-  if (peer) return peer;
-  if (connection->fetches || peer_count < WS_UNRESERVED_PEERS) {
-    if (!bpf_map_update_elem(&peers, &connection->peer, &new_peer, BPF_NOEXIST))
-      __sync_fetch_and_add(&peer_count, 1);
-    peer = bpf_map_lookup_elem(&peers, &connection->peer);
-  }
-  if (peer) {
-    peer->endpoint = connection->endpoint;
-    return peer;
-  }
-  connection->peer = WS_OTHER_PEERS;  // user space keeps that entry
-  return bpf_map_lookup_elem(&peers, &connection->peer);
+  added.peer = added.own_peer = peer_id(&added.endpoint, client);
+  bpf_map_update_elem(&connections, &sk, &added, BPF_NOEXIST);
+  return bpf_map_lookup_elem(&connections, &sk);
 }

@@ -1,8 +1,10 @@
 """crowded_job.py URL blocking|events: a job whose ranks are many, and which then reads from URL.
 
-As in NCCL, the thread that talks to the 200 ranks has no name and never sleeps on a socket.
+As in NCCL, the thread that talks to the 200 ranks has no name and never sleeps on a socket, and
+each rank has a port of its own. The job is forked with no exec, so it looks like a loader's worker.
 """
 
+import os
 import select
 import socket
 import sys
@@ -15,9 +17,9 @@ crowded = threading.Event()
 
 
 def talk_to_ranks():
-    listener = socket.create_server(("", 0))
     pairs = []
     for rank in range(RANKS):
+        listener = socket.create_server(("", 0))
         client = socket.socket()
         client.setblocking(False)
         client.connect_ex((f"127.1.0.{rank + 1}", listener.getsockname()[1]))
@@ -45,6 +47,8 @@ def fetch(url, events):
             pass
 
 
+if os.fork():
+    sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))
 threading.Thread(target=talk_to_ranks, daemon=True).start()
 assert crowded.wait(20)
 for _ in range(40):

@@ -187,7 +187,7 @@ def test_500_veths_and_10000_peers_stay_within_the_caps(lab):
     interfaces = {labels["interface"] for labels, _ in scrape.select("net_latency_seconds_count")}
     peers = {labels["peer"] for labels, _ in scrape.select("peer_bytes_total")}
     assert "other" in interfaces and 40 < len(interfaces) <= 96
-    assert "other" in peers and 80 < len(peers) <= 256
+    assert any("/" in peer for peer in peers) and "other" not in peers and len(peers) <= 256
     assert scrape.total("peer_latency_seconds_count", stage="connect") == pytest.approx(
         10_000, rel=0.02
     )

@@ -1,5 +1,7 @@
 """What is measured about a job's servers, and what probes do to them."""
 
+import json
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -9,8 +11,9 @@ import pytest
 from kernel.test_agent import check_with_promtool
 from kernel.test_packets import PORT, sender, start_reader
 from lab.agent import Agent
+from lab.jobs import NAMED
 from lab.network import SERVER, TRAFFIC
-from lab.system import wait_for
+from lab.system import NOBODY, wait_for
 
 PEER = f"{SERVER}:8080"
 
@@ -71,11 +74,68 @@ def test_a_peers_times_and_bytes_are_those_of_the_traffic(lab):
     assert peer["waited_seconds"]["streaming"] == pytest.approx(10 * 50_000 * 8 / 20e6, rel=0.4)
 
 
+@pytest.mark.parametrize(
+    "style, addresses",
+    [
+        pytest.param("reset", 1, marks=pytest.mark.quick),
+        ("short", 1),
+        ("kept", 1),
+        ("abandoned", 1),
+        ("half_closed", 1),
+        ("kept", 400),
+        ("reset", 400),
+    ],
+)
+def test_bytes_agree_with_the_sockets_own_counts(lab, style, addresses):
+    """A queue that a timer empties interrupts the hooks, so that the kernel skips some."""
+    store = lab.store("cubic")
+    store.spread()
+    store.server.shell("ip link set eth0 gso_max_segs 1")
+    store.server.narrow("eth0", "200mbit")
+    counts = lab.directory / "counts"
+    job = [sys.executable, Path(__file__).with_name("counting_job.py"), style, addresses, counts]
+    report = lab.diagnose_during(*store.client.prefix, *job)
+    own = [json.loads(line) for line in counts.read_text().splitlines()]
+    for field in ["bytes_sent", "bytes_received"]:
+        truth = sum(worker[field] for worker in own)
+        found = sum(peer[field] for peer in report["peers"])
+        print(field, truth, found)
+        assert truth > 10_000 and found == pytest.approx(truth, rel=0.01)
+
+
+def test_another_users_connections_take_nothing_from_a_job(lab):
+    store = lab.store()
+    store.slow_down(25)
+    # As text, since the checkout may be closed to that user.
+    code = Path(__file__).with_name("greedy_job.py").read_text()
+    gate = lab.directory / "gate"
+    limit = ["prlimit", "--nofile=20000"]
+    greedy = store.client.spawn(
+        [*limit, *NOBODY, "/usr/bin/python3", "-c", code, gate], stdout=subprocess.PIPE
+    )
+    agent = Agent(lab, f"--pid={greedy.pid}")
+    agent.wait_for(lambda s: s.select("trainer_seconds_total"), "the first job to be watched")
+    gate.touch()
+    assert greedy.stdout.readline() == b"full\n"
+    job = store.job(f"http://{PEER}", name_hex=NAMED)
+    agent.wait_for(lambda s: s.select("verdict", reason="slow_server"), "the second job's verdict")
+
+    report = lab.run_diagnose("--duration=3s", agent.flag).report
+    lab.expect(job, "endpoint_saturation/slow_server", report, subject=PEER, confidence="high")
+    (told,) = [spot["why"] for spot in report["blind_spots"] if "its share" in spot["why"]]
+    assert told.startswith(f"process/{greedy.pid} ")
+    assert agent.scrape().total("events_lost_total") == 0
+
+
 @pytest.mark.parametrize("waiting", ["blocking", "events"])
 def test_a_server_is_named_though_a_nameless_thread_talks_to_200_ranks(lab, waiting):
     store = lab.store()
     store.slow_down(50)
-    job = [sys.executable, Path(__file__).with_name("crowded_job.py"), f"http://{PEER}/files/0"]
+    job = [
+        sys.executable,
+        Path(__file__).with_name("crowded_job.py"),
+        f"http://{PEER}/files/absent",
+    ]
     report = lab.diagnose_during(*store.client.prefix, *job, waiting)
     (server,) = [peer for peer in report["peers"] if peer["name"] == PEER]
     assert server["latencies"]["first_byte"]["count"] >= 30

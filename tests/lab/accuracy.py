@@ -2,6 +2,8 @@
 
 import argparse
 import dataclasses
+import itertools
+import pathlib
 import statistics
 import sys
 import traceback
@@ -21,10 +23,17 @@ def run_stalls(names, options):
     outcomes, crashes = [], 0
     print(f"{'scenario':24}{'stack':8}{'truth':>6}{'found':>6}  verdict")
     for name in names:
-        for stack in runner.stacks_of(name, options.stack or torch_stacks()):
+        stacks = runner.stacks_of(name, options.stack or torch_stacks())
+        for stack, seed in itertools.product(
+            stacks, range(options.seed, options.seed + options.repeat)
+        ):
             try:
-                with runner.SurveyLab(stack, options.seconds) as lab:
+                with runner.SurveyLab(stack, options.seconds, seed) as lab:
                     runner.run_scenario(name, lab)
+                    if options.keep:
+                        options.keep.mkdir(parents=True, exist_ok=True)
+                        stem = options.keep / f"{name}-{stack}-{seed}"
+                        lab.save_diagnoses(stem, runner.load(name).__doc__)
             except Exception:
                 traceback.print_exc()
                 print(f"{name:24}{stack:8}  MISS: the scenario did not finish", flush=True)
@@ -76,10 +85,16 @@ def main():
         help="the loader to use (default: each PyTorch that is installed)",
     )
     parser.add_argument("--seconds", type=float, default=6, help="the length of each diagnosis")
+    parser.add_argument(
+        "--repeat", type=int, default=1, metavar="N", help="run each scenario N times"
+    )
+    parser.add_argument(
+        "--keep", type=pathlib.Path, metavar="DIR", help="save the scenarios' recordings"
+    )
     parser.add_argument("--verbose", action="store_true", help="show the report of each miss")
     parser.add_argument("--random", type=int, metavar="N", help="so many draws, and no scenario")
     parser.add_argument(
-        "--seed", type=int, default=0, help="of the first draw; the others count on"
+        "--seed", type=int, default=0, help="of the first draw or run; the others count on"
     )
     parser.add_argument("--no-stacks", action="store_true", help="draw with no python collector")
     kinds = parser.add_mutually_exclusive_group()

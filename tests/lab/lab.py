@@ -32,11 +32,12 @@ class Diagnosis:
 
 
 class Lab(contextlib.AbstractContextManager):
-    def __init__(self, stack="plain", seconds=4):
+    def __init__(self, stack="plain", seconds=4, seed=0):
         self.variables = {}
         self.stack = STACKS[stack]
         self.tolerance = GUEST_TOLERANCE if IS_GUEST else TOLERANCE
         self.seconds = seconds
+        self.seed = seed  # for a scenario that varies when it is repeated
         self.diagnoses = []
         self.two_cpus = sorted(os.sched_getaffinity(0))[:2]
         self.first_cleanup = contextlib.ExitStack()

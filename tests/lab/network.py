@@ -9,18 +9,19 @@ from lab.system import run, wait_for
 
 SERVER = "10.0.2.2"
 SERVER_V6 = "fd00:2::2"
+MANY_SERVERS = "10.10.0.0/16"  # more addresses of the same host
 CLIENT = "10.0.1.2"
 TRAFFIC = ["/usr/bin/python3", "-IS", WORKLOAD / "traffic.py"]
 LOSS_CYCLE = 10_007  # packets; a prime, so that no number of flows divides it
 
 
-def by_count(percent):
+def by_count(percent, seed=0):
     """An nft match for so many of every hundred packets, and the same ones in every run.
 
     The packets are cut into equal runs, and one of each run matches. Its place in the run varies,
     since every Nth packet would keep falling on one flow, one hop or one part of a reply.
     """
-    runs, chance = round(LOSS_CYCLE * percent / 100), random.Random(0)
+    runs, chance = round(LOSS_CYCLE * percent / 100), random.Random(seed)
     edges = [LOSS_CYCLE * run // runs for run in range(runs + 1)]
     places = (chance.randrange(first, after) for first, after in zip(edges, edges[1:]))
     return f"numgen inc mod {LOSS_CYCLE} {{ {', '.join(map(str, places))} }}"
@@ -107,11 +108,16 @@ class Network:
                 + f"ip -6 route add default via fd00:{subnet}::1 {control}"
             )
 
-    def lose(self, percent):
+    def spread(self):
+        """Has the server answer at every address of MANY_SERVERS."""
+        self.server.shell(f"ip route add local {MANY_SERVERS} dev lo")
+        self.router.shell(f"ip route add {MANY_SERVERS} via {SERVER}")
+
+    def lose(self, percent, seed=0):
         # With segmentation offload, one dropped packet would be up to 45 segments.
         for host in [self.client, self.server]:
             host.shell("ip link set eth0 gso_max_segs 1")
-        self.router.drop("forward", by_count(percent))
+        self.router.drop("forward", by_count(percent, seed))
 
     def delay(self, milliseconds):
         """Only Debian's kernels, in the virtual machine, are sure to have netem."""

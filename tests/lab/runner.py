@@ -10,7 +10,7 @@ from lab.outcome import TOLERANCE
 NAMES = sorted(file.stem for file in (pathlib.Path(__file__).parent / "scenarios").glob("*.py"))
 # These vary only the network or the client, so the plain loader will do, and starts far sooner.
 PLAIN = ("slow_server_", "lossy_link_", "slight_loss", "narrow_link_", "throttling", "unanswered")
-PLAIN += ("gpu_narrow", "gpu_overlapped", "gpu_long", "gpu_idle")
+PLAIN += ("gpu_narrow", "gpu_overlapped", "gpu_long", "gpu_idle", "spread_store_")
 # Where having no thread names makes the most difference, Debian's PyTorch runs as well.
 UNNAMED_TOO = ["healthy", "forkserver", "pin_memory", "short_epochs", "starved_rank"]
 NEWEST_TORCH = torch_stacks()[-1]

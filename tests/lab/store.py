@@ -59,9 +59,10 @@ class Store(Network):
         for port in [443, DELAYING_PORT]:
             self.server.await_port(port)
 
-    def slow_down(self, milliseconds, refused_percent=0):
-        """Delays the replies of port 8080 and of nginx under /delayed, and makes some a 503."""
-        self.control.with_suffix(".new").write_text(f"{milliseconds} {refused_percent}")
+    def slow_down(self, milliseconds, refused_percent=0, only="0.0.0.0/0"):
+        """Delays the replies of port 8080 and of nginx under /delayed, and makes some a 503. That
+        holds for those of the server's addresses that are in the network `only`."""
+        self.control.with_suffix(".new").write_text(f"{milliseconds} {refused_percent} {only}")
         self.control.with_suffix(".new").rename(self.control)
 
     def serve_names(self, milliseconds):

@@ -1,12 +1,14 @@
 // The same wait on a socket or a mount gets a different hop from different evidence.
 #include <gmock/gmock.h>
 
+#include "stall/verdict/services.h"
 #include "support/play.h"
 
 namespace whystall {
 namespace {
 
 using testing::Contains;
+using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::Key;
@@ -28,17 +30,20 @@ struct Traffic {
   Tid owner = kWorker;
   PeerId id = kStore;
   std::uint16_t port = 443;
+  std::string address = "10.0.2.2";
+  std::uint32_t client = 1;
 
   void operator()(NodeCounters& node, std::uint64_t seconds) const {
     const std::uint64_t requests = 40 * seconds;
     const auto times = static_cast<Nanos>(requests);
-    PeerCounters& peer = node.remote.peers[id] = {.endpoint = {"10.0.2.2", port},
+    PeerCounters& peer = node.remote.peers[id] = {.endpoint = {address, port},
                                                   .bytes_received = requests << 16,
                                                   .gaps = gaps * seconds,
                                                   .pauses = requests,
                                                   .lulls = requests,
                                                   .held_sending = {held * times, requests},
                                                   .lowest_rtt = lowest};
+    peer.client = client;
     for (const auto& [kind, time] : each) {
       peer.waited.at(static_cast<std::size_t>(kind)) = time * times;
       node.remote.flows[{owner, id}] += time * times;
@@ -226,6 +231,137 @@ TEST(Network, ARankThatWaitsAtItsRendezvousIsNotStalled) {
   EXPECT_EQ(job_of(play).whole.stall_ratio, 0);
 }
 
+bool has_evidence(const Verdict& verdict, const std::string& words) {
+  return testing::Value(verdict.causes.at(0).evidence, Contains(HasSubstr(words)));
+}
+
+// The worker's one request has had no answer for three seconds.
+Verdict verdict_on_silence(Awaited awaited, bool answers_probes) {
+  Play play = starved_trainer();
+  play.wait(kWorker, 0, 4000, asleep(WaitKind::socket));
+  play.node = [=](NodeCounters& node, std::uint64_t seconds) {
+    PeerCounters& peer = node.remote.peers[kStore] = {.endpoint = {"10.0.2.2", 443}};
+    peer.silence = {3 * kSecond};
+    peer.unfinished.emplace().at(static_cast<std::size_t>(awaited)) = 3 * kSecond;
+    node.remote.flows[{kWorker, kStore}] = static_cast<Nanos>(seconds) * kSecond;
+    node.remote.probes[kStore].sent = 8 * seconds;
+    if (answers_probes) node.remote.probes[kStore].answers.observe(kLan, 6 * seconds);
+  };
+  return job_of(play).verdict;
+}
+
+TEST(Network, ASilenceAfterALossIsLossUnlessThePathIsCut) {
+  EXPECT_EQ(verdict_on_silence(Awaited::gap, true).reason(), "loss");
+  EXPECT_EQ(verdict_on_silence(Awaited::gap, false).reason(), "unresponsive");
+  EXPECT_EQ(verdict_on_silence(Awaited::first_byte, true).reason(), "unresponsive");
+}
+
+// Of 40 requests a second, two wait 400 ms for their first byte and the rest 1 ms.
+TEST(Network, LateRepliesAreLossOnlyAsOftenAsTheRateOfLossMakesThem) {
+  for (const auto& [gaps, reason] : {std::pair(2U, "slow_server"), std::pair(200U, "loss")}) {
+    Play play = fetching({});
+    play.node = [gaps = gaps](NodeCounters& node, std::uint64_t seconds) {
+      Traffic{.each = {{Awaited::first_byte, 21 * kMs}}, .probes = {kLan}, .gaps = gaps}(node,
+                                                                                         seconds);
+      Histogram& replies = node.remote.peers[kStore].first_byte = {};
+      replies.observe(kMs, 38 * seconds);
+      replies.observe(400 * kMs, 2 * seconds);
+    };
+    EXPECT_EQ(job_of(play).verdict.reason(), reason);
+  }
+}
+
+TEST(Network, ATimeOutBehindALongQueueIsTheQueues) {
+  EXPECT_EQ(reason_for({.each = {{Awaited::first_byte, kMs}, {Awaited::timeout, 24 * kMs}},
+                        .probes = {30 * kMs, 50 * kMs}}),
+            "queueing");
+}
+
+TEST(Network, WhatCannotBeSeenLowersTheConfidenceAndIsSaid) {
+  const auto verdict_with = [](const Traffic& traffic, auto change) {
+    Play play = fetching({});
+    play.node = [&](NodeCounters& node, std::uint64_t seconds) {
+      traffic(node, seconds);
+      change(node, seconds);
+    };
+    return job_of(play).verdict;
+  };
+  const auto expect_doubt = [](const Verdict& verdict, const std::string& words) {
+    EXPECT_EQ(verdict.confidence, Confidence::medium) << words;
+    EXPECT_TRUE(has_evidence(verdict, words)) << words;
+  };
+  const Traffic far{.probes = {24 * kMs}, .lowest = 24 * kMs};
+  const Traffic full{.probes = {14 * kMs, 34 * kMs}};
+  EXPECT_EQ(job_of(fetching(far)).verdict.confidence, Confidence::high);
+  EXPECT_EQ(job_of(fetching(full)).verdict.confidence, Confidence::high);
+
+  expect_doubt(job_of(fetching({.probes = {24 * kMs}})).verdict, "a queue stays full");
+  expect_doubt(verdict_with(far,
+                            [](NodeCounters& node, std::uint64_t seconds) {
+                              node.remote.peers[kStore].overlapping = 20 * seconds;
+                            }),
+               "requests overlap");
+  expect_doubt(
+      verdict_with(full,
+                   [](NodeCounters& node, std::uint64_t seconds) {
+                     node.remote.peers[kStore].endpoint.netns = 4'026'532'000;
+                     InterfaceCounters& veth = node.packets.interfaces[{kHostNetns, 5}] = {"veth5"};
+                     veth.stages[kQdiscStage].observe(20 * kMs, 100 * seconds);
+                   }),
+      "on veth5");
+}
+
+std::vector<std::string> services_among(const std::vector<Traffic>& peers) {
+  NodeCounters node;
+  PeerId id = 0;
+  for (Traffic traffic : peers) {
+    traffic.id = ++id;
+    traffic(node, 1);
+  }
+  const Services services(node.remote);
+  std::set<std::string> names;
+  for (const auto& entry : node.remote.peers)
+    names.insert(services.of(entry.first)->counters.endpoint.name());
+  return {names.begin(), names.end()};
+}
+
+std::vector<Traffic> at_addresses(const std::string& start, int first, int count,
+                                  Traffic traffic = {}, std::vector<Traffic> others = {}) {
+  for (int number = first; number < first + count; ++number) {
+    traffic.address = start + std::to_string(number);
+    others.push_back(traffic);
+  }
+  return others;
+}
+
+TEST(Services, AddressesThatBehaveAlikeAreOne) {
+  EXPECT_THAT(services_among(at_addresses("10.1.0.", 1, 60)), ElementsAre("10.1.0.0/26:443"));
+  EXPECT_THAT(services_among(at_addresses("fd00::", 1, 9)), ElementsAre("[fd00::/124]:443"));
+  std::vector<Traffic> cloud;
+  for (const char* site : {"3.5.0.", "16.182.0.", "52.216.0.", "54.231.0."})
+    cloud = at_addresses(site, 1, 2, {}, cloud);
+  EXPECT_THAT(services_among(cloud), ElementsAre("*:443"));
+}
+
+TEST(Services, ThoseThatDifferInPortSiteJobOrSpeedAreNot) {
+  const auto beside_a_store = [](const std::string& start, const Traffic& traffic) {
+    return services_among(at_addresses(start, 8, 8, traffic, at_addresses("10.1.0.", 0, 8)));
+  };
+  const std::string store = "10.1.0.0/29:443";
+  EXPECT_THAT(beside_a_store("10.1.0.", {}), ElementsAre("10.1.0.0/28:443"));
+  EXPECT_THAT(beside_a_store("10.1.0.", {.port = 80}), ElementsAre(store, "10.1.0.8/29:80"));
+  EXPECT_THAT(beside_a_store("10.2.0.", {}), ElementsAre(store, "10.2.0.8/29:443"));
+  EXPECT_THAT(beside_a_store("10.1.0.", {.client = 2}), ElementsAre(store, "10.1.0.8/29:443"));
+  EXPECT_THAT(beside_a_store("10.1.0.", {.each = {{Awaited::first_byte, kMs}}}),
+              ElementsAre(store, "10.1.0.8/29:443"));
+}
+
+TEST(Services, TheSumOfThoseThatFoundNoRoomIsNeverBlamed) {
+  const Verdict verdict = job_of(fetching({.ack = kLan, .port = 0, .address = ""})).verdict;
+  EXPECT_EQ(verdict.cause(), "unknown");
+  EXPECT_TRUE(has_evidence(verdict, "more servers than can be told apart"));
+}
+
 // Ten calls share the connection, so each takes far longer than the time between two replies.
 Play on_nfs(WaitKind kind, const std::string& operation, const Traffic& traffic,
             Nanos each_call = 250 * kMs) {
@@ -273,6 +409,21 @@ TEST(Fuse, OnlyTheDaemonsWaitsForItsPeersArePassedOn) {
   const Verdict verdict = job_of(play).verdict;
   EXPECT_EQ(verdict.reason(), "slow_filesystem");
   EXPECT_NEAR(verdict.causes[0].share, 0.8, 1e-3);
+}
+
+TEST(Fuse, ADaemonThatWaitsFarMoreThanTheJobMayHideItsOwnSlowness) {
+  constexpr Pid kDaemon = 900;
+  for (const Nanos each : {25 * kMs, 100 * kMs}) {
+    Play play = starved_by(on_file(WaitKind::read, kFuse));
+    play.node = [=](NodeCounters& node, std::uint64_t seconds) {
+      Traffic{.each = {{Awaited::first_byte, each}}, .ack = 1, .owner = kDaemon}(node, seconds);
+      node.remote.fuse_daemons[kFuse] = kDaemon;
+      node.file_waits[{kFuse, WaitKind::read}].observe(25 * kMs, 40 * seconds);
+    };
+    const Verdict verdict = job_of(play).verdict;
+    EXPECT_EQ(verdict.confidence, each > 25 * kMs ? Confidence::medium : Confidence::high);
+    EXPECT_EQ(has_evidence(verdict, "readahead"), each > 25 * kMs);
+  }
 }
 
 }  // namespace

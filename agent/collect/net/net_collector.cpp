@@ -71,7 +71,8 @@ NetCollector::NetCollector(std::unique_ptr<Programs> programs, const CollectorSe
       directories_(setup.settings.directories),
       others_(setup.others),
       packets_(*programs_->bpf, setup.namespaces, kernel),
-      peers_(*programs_->bpf, setup.namespaces),
+      accounts_(programs_->bpf->bss->accounts, programs_->bpf->maps.clients),
+      peers_(*programs_->bpf, setup.namespaces, accounts_),
       traffic_({programs_->bpf->maps.series, programs_->bpf->bss->series_heads}, setup.namespaces) {
   const auto& progs = programs_->bpf->progs;
   follow_hooks_ = Hooks({progs.follow_state});
@@ -114,16 +115,18 @@ Result<> NetCollector::collect(Frame& frame) {
   const bool has_new_jobs = sched != nullptr && sched->has_just_adopted();
   const bool has_new_daemons =
       set_daemons(sched ? sched->live_fuse_daemons(directories_) : std::map<DeviceId, Pid>());
-  return packets_.read(frame.time, frame.node.packets)
+  has_connections_to_find_ = has_new_jobs || has_new_daemons;
+  return has_found_connections_
+      .and_then([&] { return packets_.read(frame.time, frame.node.packets); })
       .and_then([&] { return traffic_.read(frame.node.bursts); })
       .and_then([&] { return follow(!frame.threads.empty()); })
-      .and_then([&]() -> Result<> {
-        if (!is_following()) return {};
-        if (has_new_jobs || has_new_daemons) {
-          if (auto adopted = programs_->sockets.run(); !adopted) return Failure(adopted.error());
-        }
-        return peers_.read(frame.node.remote);
-      });
+      .and_then([&] { return is_following() ? peers_.read(frame.node.remote) : Result<>(); });
+}
+
+// A connection is followed only once its job is known, and that takes the processes' facts.
+void NetCollector::collect_for_jobs(const WatchedProcesses& /*processes*/, Frame& frame) {
+  if (!accounts_.update(frame, daemons_) && !has_connections_to_find_) return;
+  has_found_connections_ = programs_->sockets.run().map([](const auto& /*output*/) {});
 }
 
 }  // namespace whystall

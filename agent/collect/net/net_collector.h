@@ -22,6 +22,7 @@ class NetCollector final : public Collector {
   ~NetCollector() override;
 
   Result<> collect(Frame& frame) override;
+  void collect_for_jobs(const WatchedProcesses& processes, Frame& frame) override;
   Status status() const override { return {.complete = has_all_hooks_}; }
 
   bool is_following() const { return follow_hooks_.attached(); }
@@ -40,11 +41,14 @@ class NetCollector final : public Collector {
   const HostDirectories& directories_;
   const CollectorSet& others_;
   PacketReader packets_;
+  NetAccounts accounts_;
   PeerReader peers_;
   TrafficReader traffic_;
   Hooks packet_hooks_;
   Hooks follow_hooks_;
   std::map<DeviceId, Pid> daemons_;
+  bool has_connections_to_find_ = false;
+  Result<> has_found_connections_;
   Result<> has_all_hooks_;
 };
 

@@ -1,6 +1,7 @@
 #include "stall/accounting/socket_waits.h"
 
 #include <functional>
+#include <set>
 
 #include "base/maps.h"
 
@@ -35,7 +36,15 @@ std::map<PeerId, double> shares_of_peers(const std::map<PeerId, double>& waited,
     if (std::ranges::any_of(shares, wanted)) std::erase_if(shares, std::not_fn(wanted));
   };
   keep_if_any([&](const auto& entry) { return entry.second > 0; });
-  keep_if_any([&](const auto& entry) { return was_heard(entry.first, tick); });
+  std::set<std::uint16_t> answering_ports;
+  for (const auto& [id, seconds] : shares) {
+    if (was_heard(id, tick)) answering_ports.insert(tick.peers.at(id).endpoint.port);
+  }
+  keep_if_any([&](const auto& entry) {
+    const PeerCounters* peer = find_in(tick.peers, entry.first);
+    if (!peer || peer->was_heard()) return peer != nullptr;
+    return answering_ports.contains(peer->endpoint.port) && peer->silence.value < kStuck;
+  });
   const double total = total_of(shares);
   for (auto& [id, part] : shares) part = total > 0 ? part / total : ratio(1, shares.size());
   return shares;

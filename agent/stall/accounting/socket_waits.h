@@ -14,7 +14,8 @@
 namespace whystall {
 
 // Each peer's share of the time `waited`. If any peer sent something in the tick, the silent ones
-// get no share, since a connection that is never answered may be a log's or a long poll.
+// get no share, since a connection that is never answered may be a log's or a long poll. One
+// that has just fallen silent keeps its share if it may be another address of a store that answers.
 std::map<PeerId, double> shares_of_peers(const std::map<PeerId, double>& waited,
                                          const RemoteCounters& tick);
 

@@ -78,6 +78,17 @@ void add_job_blind_spots(const Period& window, const JobReport& job,
     spots.push_back({"sched", id + " has no workers, so its decoding looks like training",
                      "none, unless it is Python and the python collector can read its stacks"});
   }
+  const auto& crowded_out = window.node.remote.crowded_out;
+  const auto is_its = [&](const auto& entry) {
+    const JobPeriod& period = window.jobs.at(id);
+    return period.all_pids.contains(entry.first) || period.outsiders.contains(entry.first);
+  };
+  if (crowded_out && std::ranges::any_of(*crowded_out, is_its)) {
+    spots.push_back({"net",
+                     id + " has more connections or servers than its share of whystall's tables, "
+                          "so the least used are left out or counted together",
+                     "none; the servers that it waits for most keep their places"});
+  }
   if (window.measured_by(kGpuCollector)) {
     if (auto spot = gpu_blind_spot(id, rank)) spots.push_back(std::move(*spot));
   }

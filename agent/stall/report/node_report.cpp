@@ -4,6 +4,7 @@
 
 #include "base/maps.h"
 #include "base/units.h"
+#include "frame/arithmetic.h"
 #include "stall/fabric/findings.h"
 
 namespace whystall {
@@ -36,9 +37,16 @@ void add_devices(const Period& window, Report& report) {
 }
 
 void add_peers(const RemoteCounters& remote, Report& report) {
+  // Jobs have entries of their own, but a peer is listed once.
+  std::map<std::pair<std::string, Netns>, PeerReport> by_name;
   for (const auto& [id, counters] : remote.peers) {
-    const auto phases = counters.phases();
-    PeerReport peer{counters, value_in(remote.probes, id), {phases.begin(), phases.end()}};
+    PeerReport& peer = by_name[{counters.endpoint.name(), counters.endpoint.netns}];
+    fields::add(peer.counters, counters);
+    fields::add(peer.probes, value_in(remote.probes, id));
+  }
+  for (auto& [name, peer] : by_name) {
+    const auto phases = peer.counters.phases();
+    peer.waited = {phases.begin(), phases.end()};
     if (total_of(peer.waited) > 0 || peer.probes.sent > 0) report.peers.push_back(std::move(peer));
   }
   std::ranges::stable_sort(report.peers, std::greater{},

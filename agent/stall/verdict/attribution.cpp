@@ -79,8 +79,11 @@ class Attributor {
     result_.latencies[Hop::ingest] = ledger.node_bursts;
     result_.latencies[largest_first(on_files)[0].first] += file_latencies();
     for (const auto& [id, hops] : on_sockets) {
-      if (const PeerCounters* peer = find_in(context_.period.node.remote.peers, id)) {
-        result_.latencies[largest_first(hops)[0].first] += peer->first_byte;
+      const Service* service = context_.services.of(id);
+      if (!service) continue;
+      for (const PeerId member : service->members) {
+        if (const PeerCounters* peer = find_in(context_.period.node.remote.peers, member))
+          result_.latencies[largest_first(hops)[0].first] += peer->first_byte;
       }
     }
   }
@@ -103,10 +106,10 @@ class Attributor {
     const std::string mount = context_.mount_point(activity.filesystem);
     double charged = 0;
     for (const WaitSource& source : sources_of(context_, activity)) {
-      PeerEvidence evidence = evidence_on(source.peer, activity, context_.nearby.remote);
+      PeerEvidence evidence = evidence_on(source.peer, activity, context_);
       if (source.hangs) evidence.shares = {{Reason::slow_server, 1}};
       if (source.silent) evidence.shares = {{Reason::unresponsive, 1}};
-      if (source.silent || evidence.needs_probes)
+      if (source.silent || source.recovers || evidence.needs_probes)
         result_.undecided[source.peer] += seconds * source.share;
 
       const std::string server = context_.peer_name(source.peer);
@@ -142,9 +145,9 @@ class Attributor {
     const std::string mount = context_.mount_point(activity.filesystem);
     const PeerCounters* peer = find_in(context_.period.node.remote.peers, activity.peer);
     charge(Reason::blocking_call,
-           peer             ? peer->endpoint.name()
-           : !mount.empty() ? mount
-                            : owner_of(activity),
+           peer && !peer->endpoint.address.empty() ? peer->endpoint.name()
+           : !mount.empty()                        ? mount
+                                                   : owner_of(activity),
            activity, seconds);
   }
 
@@ -212,6 +215,11 @@ class Attributor {
         charge(Reason::name_lookup, {}, activity, seconds);
         break;
       case State::backoff: {
+        const Service* service = context_.services.of(activity.peer);
+        if (service && service->is_the_rest()) {
+          charge(Reason::unknown, {}, activity, seconds);
+          break;
+        }
         const std::string server = context_.peer_name(activity.peer);
         charge(
             {.reason = Reason::backoff, .hop = Hop::endpoint, .subject = server, .source = server},

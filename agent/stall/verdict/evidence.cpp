@@ -141,8 +141,8 @@ void weigh_layers(const RankContext& context, DeviceId disk, bool writes, int de
 }  // namespace
 
 std::string RankContext::peer_name(PeerId peer) const {
-  const PeerCounters* counters = find_in(nearby.remote.peers, peer);
-  return counters ? counters->endpoint.name() : "";
+  const Service* service = services.of(peer);
+  return service ? service->counters.endpoint.name() : "";
 }
 
 std::string RankContext::disk_name(DeviceId disk) const {

@@ -12,6 +12,7 @@
 
 #include "stall/fabric/findings.h"
 #include "stall/period.h"
+#include "stall/verdict/services.h"
 
 namespace whystall {
 
@@ -23,8 +24,9 @@ struct RankContext {
   // The period's remote counters plus those of the ticks around it, since one tick has too few
   // probes and losses to judge by.
   const NodeCounters& nearby;
+  Services services{nearby.remote};
 
-  std::string peer_name(PeerId peer) const;
+  std::string peer_name(PeerId peer) const;  // of its service; empty if unknown
   std::string disk_name(DeviceId disk) const;
   std::string mount_point(DeviceId filesystem) const;  // empty if unknown
 };

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <tuple>
+
 #include "base/maps.h"
 #include "base/numbers.h"
 #include "base/units.h"
@@ -9,8 +11,19 @@
 namespace whystall {
 
 Blame main_blame(const RankPeriod& rank, Reason reason) {
-  const auto blames = largest_first(rank.losses);
-  return std::ranges::find(blames, reason, [](const auto& entry) { return entry.first.reason; })
+  // The peer that stands for a service can change from tick to tick, so subjects are weighed first.
+  std::map<std::string_view, double> by_subject;
+  for (const auto& [blame, seconds] : rank.losses) {
+    if (blame.reason == reason) by_subject[blame.subject] += seconds;
+  }
+  return std::ranges::max_element(rank.losses, {},
+                                  [&](const auto& entry) {
+                                    const auto& [blame, seconds] = entry;
+                                    const double weight = blame.peer != 0
+                                                              ? value_in(by_subject, blame.subject)
+                                                              : seconds;
+                                    return std::tuple(blame.reason == reason, weight, seconds);
+                                  })
       ->first;
 }
 
@@ -44,8 +57,10 @@ std::string describe_source(const RankContext& context, DeviceId disk, DeviceId 
 
 void explain_cause(const RankContext& context, const Blame& blame, Cause& cause) {
   cause.subject = blame.subject;
-  if (const PeerCounters* peer = find_in(context.nearby.remote.peers, blame.peer)) {
-    cause.peer = peer->endpoint;
+  if (const Service* service = context.services.of(blame.peer)) {
+    cause.peer = service->counters.endpoint;
+    // The window has seen more of the service's addresses than any one tick.
+    if (blame.filesystem == 0 || blame.subject != blame.source) cause.subject = cause.peer.name();
   }
   switch (info(blame.reason).explainer) {
     case Explainer::storage:

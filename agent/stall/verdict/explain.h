@@ -27,6 +27,10 @@ std::string describe_source(const RankContext& context, DeviceId disk, DeviceId 
 // The evidence on the server that a blame names.
 PeerEvidence evidence_behind(const RankContext& context, const Blame& blame);
 
+// What keeps a verdict on this blame from being sure, for want of sight of the network. Each is a
+// line of evidence.
+std::vector<std::string> remote_doubts(const RankContext& context, const Blame& blame);
+
 // Fills in the subject, the evidence and the advice of the cause that `blame` is the largest part
 // of.
 void explain_cause(const RankContext& context, const Blame& blame, Cause& cause);

@@ -62,11 +62,13 @@ class LoaderExplainer : public ExplainerBase {
   void backoff() {
     say("the loaders sleep after short replies from {}, as they do when it answers 503 or 429",
         blame_.subject);
-    for (const auto& [id, peer] : context_.nearby.remote.peers) {
+    for (const auto& entry : context_.nearby.remote.peers) {
+      const PeerCounters& peer = context_.services.of(entry.first)->counters;
       if (peer.endpoint.name() != blame_.subject) continue;
       cause_.peer = peer.endpoint;
       say("{} of its {} replies were too short to be data", peer.short_replies(),
           peer.first_byte.count());
+      break;
     }
     cause_.advice = {fmt::format(
         "make fewer, larger requests, cache the data, or have the rate limit of {} raised",

@@ -127,7 +127,9 @@ class NodeExplainer : public ExplainerBase {
       cause_.evidence = {"the trainer waits, and nothing shows what for"};
       cause_.advice = {"if that code loads, saves or logs, name it under phases in the config"};
     } else if (total_in_state(stall, State::socket) > kMostlySockets * cause_.seconds) {
-      cause_.evidence = {"the loader waits on sockets whose peer is not known, such as UDP ones"};
+      cause_.evidence = {
+          "the loader waits on sockets whose peer is not known, such as UDP ones, "
+          "or on more servers than can be told apart"};
       cause_.advice = {"see the job's sockets with ss -tuinp"};
     } else {
       cause_.evidence = {

@@ -14,13 +14,44 @@ constexpr std::uint64_t kLossesForEachLocalDrop = 2;
 // A distance this many times the lowest that TCP remembers is more than variation on one route.
 constexpr double kRouteChange = 2;
 
+// A daemon that waits this many times as long as its mount's users also fetches what they do not
+// wait for.
+constexpr double kDaemonDoesMore = 1.5;
+// With this share of requests overlapping, their times to the first byte are too short.
+constexpr double kManyOverlap = 0.25;
+// A queue in the host's namespace is a suspect if its mean wait is this share of all the queueing.
+constexpr double kMuchOfTheQueue = 0.5;
+// With this share of the loss, a full link may be what limits a job that seems short of CPU.
+constexpr double kLinkMayLimit = 0.1;
+constexpr std::size_t kAddressesListed = 3;
+
+bool was_once_nearer(const PeerEvidence& evidence) {
+  const double before = evidence.peer ? to_seconds(evidence.peer->lowest_rtt) : 0;
+  return before > 0 && kRouteChange * before < evidence.distance;
+}
+
+// A container's packets cannot be followed through the queues of the host's virtual interfaces.
+std::optional<std::string> doubt_of_host_queue(const RankContext& context,
+                                               const PeerEvidence& evidence) {
+  if (evidence.peer->endpoint.netns == kHostNetns || evidence.queued <= 0) return std::nullopt;
+  for (const auto& [key, interface] : context.period.node.packets.interfaces) {
+    const double waited = interface.stages[kQdiscStage].mean();
+    if (key.netns != kHostNetns || waited < kMuchOfTheQueue * evidence.queued) continue;
+    return fmt::format(
+        "the queue may be this node's own: packets wait {0} on {1} (tc -s qdisc show dev {1})",
+        format_seconds(waited), interface.name);
+  }
+  return std::nullopt;
+}
+
 class RemoteExplainer : public ExplainerBase {
  public:
   RemoteExplainer(const RankContext& context, const Blame& blame, Cause& cause)
       : ExplainerBase(context, blame, cause),
         peer_evidence_(evidence_behind(context, blame)),
         peer_(peer_evidence_.peer ? *peer_evidence_.peer : PeerCounters{}),
-        name_(context.peer_name(blame.peer)),
+        name_(peer_evidence_.peer ? peer_.endpoint.name() : blame.subject),
+        hosts_(peer_.endpoint.network.value_or(peer_.endpoint.address)),
         source_(blame.filesystem == 0
                     ? name_
                     : name_ + ", behind " + describe_source(context, 0, blame.filesystem) + ",") {}
@@ -37,6 +68,8 @@ class RemoteExplainer : public ExplainerBase {
     cause_.advice = {fmt::format(
         "show these times to whoever runs {}: its disks, its CPUs or its other clients hold it up",
         name_)};
+    if (!peer_.endpoint.is_loopback())
+      say("if that is a proxy or a load balancer, its time includes all that lies behind it");
   }
 
   void silent_server() {
@@ -70,11 +103,11 @@ class RemoteExplainer : public ExplainerBase {
     cause_.advice = {
         fmt::format("find the link that drops packets on the way to {}: look for "
                     "errors and discards on its switch ports, cables and optics",
-                    peer_.endpoint.address)};
+                    hosts_)};
   }
 
   void queueing() {
-    say("the path to {} is full: it carries {} a second for this node", source_, rate());
+    say("the path to {} is full: it carries {} a second for this job", source_, rate());
     if (peer_evidence_.queued > peer_evidence_.distance) {
       say("packets queue for {} on the way; when it is empty the round trip takes {}",
           format_seconds(peer_evidence_.queued), format_seconds(peer_evidence_.distance));
@@ -84,17 +117,14 @@ class RemoteExplainer : public ExplainerBase {
     cause_.advice = {
         fmt::format("widen the slowest link to {}, move other traffic off it, or "
                     "fetch fewer bytes by compressing or caching",
-                    peer_.endpoint.address)};
+                    hosts_)};
   }
 
   void distance() {
     say("{} is far away: each round trip takes {}, and the server {}", source_,
         format_seconds(peer_evidence_.distance), format_seconds(peer_evidence_.server));
-    if (const double before = to_seconds(peer_.lowest_rtt);
-        before > 0 && kRouteChange * before < peer_evidence_.distance) {
-      say("it used to take {}: the route may have changed", format_seconds(before));
-    }
     say_round_trip();
+    say("a queue that never empties would look the same, so compare that with the path's length");
     cause_.advice = {"fetch more in each request, or keep a copy of the data nearer"};
   }
 
@@ -130,6 +160,25 @@ class RemoteExplainer : public ExplainerBase {
     say("{} of that is in the server {}, {} on the network and {} on this node",
         part(Hop::endpoint), name_, part(Hop::network), part(Hop::ingest));
     say_round_trip();
+  }
+
+  void say_members() {
+    const Service* service = context_.services.of(blame_.peer);
+    if (!service || !peer_.endpoint.network) return;
+    std::map<std::string, double> waited;
+    for (const PeerId id : service->members) {
+      const PeerCounters& member = context_.nearby.remote.peers.at(id);
+      waited[member.endpoint.network.value_or(member.endpoint.address)] +=
+          seconds_waited_for(member);
+    }
+    std::vector<std::string> longest;
+    for (const auto& [hosts, seconds] : largest_first(waited)) {
+      if (longest.size() == kAddressesListed) break;
+      longest.push_back(
+          fmt::format("{} ({})", hosts, format_percent(share(seconds, total_of(waited)))));
+    }
+    say("these addresses behave as one service; the job waits most for {}",
+        fmt::join(longest, ", "));
   }
 
  private:
@@ -187,6 +236,7 @@ class RemoteExplainer : public ExplainerBase {
   PeerEvidence peer_evidence_;
   PeerCounters peer_;
   std::string name_;
+  std::string hosts_;
   std::string source_;
 };
 
@@ -196,11 +246,48 @@ PeerEvidence evidence_behind(const RankContext& context, const Blame& blame) {
   const State state = is_checkpoint(blame.reason)             ? State::write
                       : blame.reason == Reason::slow_metadata ? State::metadata
                                                               : State::read;
-  return evidence_on(blame.peer, {state, blame.filesystem}, context.nearby.remote);
+  return evidence_on(blame.peer, {state, blame.filesystem}, context);
+}
+
+std::vector<std::string> remote_doubts(const RankContext& context, const Blame& blame) {
+  std::vector<std::string> doubts;
+  const double on_full_link =
+      share(value_in(context.rank.lost_by_reason(), Reason::queueing), context.rank.lost());
+  if (info(blame.reason).group == ReasonGroup::cpu && on_full_link >= kLinkMayLimit) {
+    doubts.push_back(fmt::format(
+        "a full link takes {} of the loss too, and may take up the time that more CPU would save",
+        format_percent(on_full_link)));
+  }
+  if (blame.peer == 0 || info(blame.reason).explainer != Explainer::remote) return doubts;
+  const PeerEvidence evidence = evidence_behind(context, blame);
+  if (!evidence.peer) return doubts;
+
+  if (const double overlap = daemon_overlap(context, blame.filesystem); overlap > kDaemonDoesMore) {
+    doubts.push_back(fmt::format(
+        "the mount's daemon waits for servers {:.1f} times as long as it is waited for: its "
+        "readahead, or its work for others, may hide that it is slow itself",
+        overlap));
+  }
+  if (blame.reason == Reason::queueing) {
+    if (auto doubt = doubt_of_host_queue(context, evidence)) doubts.push_back(std::move(*doubt));
+  }
+  if (blame.reason != Reason::distance) return doubts;
+  if (was_once_nearer(evidence)) {
+    doubts.push_back(fmt::format("it used to take {}: the route has changed, or a queue stays full",
+                                 format_seconds(to_seconds(evidence.peer->lowest_rtt))));
+  }
+  if (blame.filesystem == 0 && ratio(evidence.peer->overlapping.value_or(0),
+                                     evidence.peer->first_byte.count()) >= kManyOverlap) {
+    doubts.emplace_back(
+        "requests overlap on its connections, as in HTTP/2, which hides a part of the server's "
+        "time");
+  }
+  return doubts;
 }
 
 void explain_remote(const RankContext& context, const Blame& blame, Cause& cause) {
   call_method_for<Explainer::remote>(blame.reason, RemoteExplainer(context, blame, cause));
+  RemoteExplainer(context, blame, cause).say_members();
 }
 
 void explain_silent_server(const RankContext& context, const Blame& blame, Cause& cause) {

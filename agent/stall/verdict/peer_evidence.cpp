@@ -1,5 +1,6 @@
 #include "stall/verdict/peer_evidence.h"
 
+#include <cmath>
 #include <utility>
 
 #include "base/maps.h"
@@ -22,8 +23,19 @@ constexpr double kSoonestSecondSyn = 0.9;
 // ACKs are judged at this quantile, so that most of them, and not only half, came promptly.
 constexpr double kMostAcks = 0.75;
 
-// Linux's least retransmission time-out, and so the time that each loss is allowed to explain.
+// Linux's least retransmission time-out. Each one in a row lasts twice as long as the last.
 constexpr double kShortestTimeout = 0.2;
+// Six in a row take over 12 s, and a silence that long is told as one whatever made it.
+constexpr int kMostTimeoutsInARow = 6;
+constexpr double kLongestBackoff = kShortestTimeout * ((1 << kMostTimeoutsInARow) - 1);
+// The time-outs in mid-reply that each loss which was seen may explain: three in a row.
+constexpr double kTimeoutsForEachLoss = 7 * kShortestTimeout;
+// A count of chance events is allowed to exceed its mean by this many standard deviations.
+constexpr double kBadLuck = 2;
+// Where a recording has no count of segments, they are taken to be Ethernet's.
+constexpr std::uint64_t kUsualSegment = 1448;
+// The server's usual time is that of its quicker replies, which no time-out has lengthened.
+constexpr double kQuickReplies = 0.25;
 // Silences that are typically shorter than this are not time-outs.
 constexpr double kNearTimeout = kShortestTimeout / 2;
 
@@ -69,31 +81,60 @@ struct Waits {
   double total() const { return handshakes + replies + pauses + timeouts + transfer(); }
 };
 
+double losses_of(const PeerCounters& peer) {
+  return static_cast<double>(peer.gaps + peer.retransmits + peer.repeats.value_or(0));
+}
+
+double unfinished(const PeerCounters& peer, Awaited kind) {
+  if (!peer.unfinished) return 0;
+  return std::max(to_seconds(peer.unfinished->at(static_cast<std::size_t>(kind))), 0.0);
+}
+
+// The most time that its requests can have lost to time-outs that left no sign, at the rate of the
+// losses that did. A request meets its Nth time-out in a row only after N losses in a row.
+double unseen_timeouts(const PeerCounters& peer) {
+  const std::uint64_t requests = peer.first_byte.count() + 1;  // one may be in progress
+  const double rate = share(
+      losses_of(peer),
+      peer.segments.value_or((peer.bytes_received + peer.bytes_sent) / kUsualSegment + requests));
+  double seconds = 0;
+  auto expected = static_cast<double>(requests);
+  for (int in_a_row = 0; in_a_row < kMostTimeoutsInARow; ++in_a_row) {
+    expected *= rate;
+    const double most = std::round(expected + kBadLuck * std::sqrt(expected));
+    seconds +=
+        std::min(most, static_cast<double>(requests)) * std::ldexp(kShortestTimeout, in_a_row);
+  }
+  return seconds;
+}
+
 Waits group_waits(const PeerCounters& peer, bool is_shared) {
   using enum Awaited;
-  Waits waits{peer.seconds(connect), peer.seconds(first_byte),
-              peer.seconds(pause),   peer.seconds(timeout),
-              peer.seconds(lull),    peer.seconds(send) + peer.seconds(stream),
-              peer.seconds(gap)};
-  // Losing a reply's last segments shows as a time-out, and not as a gap. A link that loses those
-  // loses others too, so time-outs count as loss as far as other losses were seen.
-  const auto losses = static_cast<double>(peer.gaps + peer.retransmits);
+  const auto all = [&](Awaited kind) { return peer.seconds(kind) + unfinished(peer, kind); };
+  Waits waits{all(connect), all(first_byte),         all(pause), all(timeout),
+              all(lull),    all(send) + all(stream), all(gap)};
   const auto move_to_lost = [&](double& from, double seconds) {
-    seconds = std::min({seconds, from, losses * kShortestTimeout});
+    seconds = std::clamp(seconds, 0.0, std::max(from, 0.0));
     from -= seconds;
     waits.lost += seconds;
+    return seconds;
   };
-  move_to_lost(waits.timeouts, waits.timeouts);
+  // Losing a reply's last segments shows as a time-out, and not as a gap. A link that loses those
+  // loses others too, so time-outs count as loss as far as other losses were seen.
+  move_to_lost(waits.timeouts, losses_of(peer) * kTimeoutsForEachLoss);
+
+  // Losing a reply's start, or what follows its header, leaves no gap either. Only what exceeds the
+  // server's usual time by a time-out can be that.
+  double unseen = unseen_timeouts(peer);
+  const Histogram& replies = peer.first_byte;
+  const double usual = replies.quantile(kQuickReplies);
+  if (replies.quantile(1) >= usual + kNearTimeout || unfinished(peer, first_byte) > usual) {
+    const double excess = waits.replies - usual * static_cast<double>(replies.count());
+    unseen -= move_to_lost(waits.replies, std::min(unseen, excess));
+  }
+  if (ratio(waits.pauses, peer.pauses) >= kNearTimeout) move_to_lost(waits.pauses, unseen);
   waits.is_lossy = waits.lost > 0 && waits.lost >= kLossy * waits.transfer();
 
-  // Losing a reply's start, or what follows its header, leaves no gap either. If the server is
-  // usually quick, waits as long as a time-out are put down to that.
-  if (waits.is_lossy && peer.first_byte.quantile(0.5) < kNearTimeout) {
-    const std::uint64_t timed_out =
-        peer.first_byte.count() - peer.first_byte.count_up_to(kShortestTimeout);
-    move_to_lost(waits.replies, static_cast<double>(timed_out) * kShortestTimeout);
-    if (ratio(waits.pauses, peer.pauses) >= kNearTimeout) move_to_lost(waits.pauses, waits.pauses);
-  }
   // On a shared connection a pause is the wait for the next reply.
   if (is_shared) waits.replies += std::exchange(waits.pauses, 0);
   return waits;
@@ -211,14 +252,16 @@ class PeerWeigher {
                                          : waits_.lulls * share(kRoundTripsInALull * evidence_.rtt,
                                                                 ratio(waits_.lulls, peer_.lulls));
     const double pauses = waits_.pauses * share(congestion, ratio(waits_.pauses, peer_.pauses));
-    charge(Reason::slow_server, waits_.replies - travelling + waits_.lulls - lulls + waits_.pauses -
-                                    pauses + waits_.timeouts);
-
-    const double transfer = waits_.flowing + waits_.lost + lulls + pauses;
-    // Queues are tested before loss, since a full queue drops packets too. On a fast link even a
-    // full queue adds little delay.
+    // Queues are tested before loss, since a full queue drops packets too. It drops them in bursts,
+    // which can take the whole end of a reply and leave no gap.
     const bool has_long_queue =
         congestion >= std::max(kNoticeableDelay, kLongQueue * evidence_.distance);
+    const double timeouts = has_long_queue ? waits_.timeouts : 0;
+    charge(Reason::slow_server, waits_.replies - travelling + waits_.lulls - lulls + waits_.pauses -
+                                    pauses + waits_.timeouts - timeouts);
+
+    const double transfer = waits_.flowing + waits_.lost + lulls + pauses + timeouts;
+    // On a fast link even a full queue adds little delay.
     const bool may_have_short_queue = !waits_.is_lossy && evidence_.rtt < kNoticeableDelay &&
                                       (evidence_.source == RttSource::guess ||
                                        congestion >= std::max(kOrdinaryJitter, evidence_.distance));
@@ -242,11 +285,21 @@ class PeerWeigher {
 
 }  // namespace
 
-PeerEvidence weigh_peer(const RemoteCounters& counters, PeerId id, double call_seconds) {
-  PeerEvidence evidence{.peer = find_in(counters.peers, id),
-                        .probes = find_in(counters.probes, id)};
-  if (evidence.peer) PeerWeigher(*evidence.peer, evidence, call_seconds).run();
+PeerEvidence weigh_peer(const Service& service, double call_seconds) {
+  PeerEvidence evidence{.peer = &service.counters,
+                        .probes = service.probes ? &*service.probes : nullptr};
+  PeerWeigher(service.counters, evidence, call_seconds).run();
   return evidence;
+}
+
+bool loss_explains_silence(const Service& service) {
+  const PeerCounters& peer = service.counters;
+  const bool is_probed = service.probes && service.probes->sent >= kFewestRoundTrips;
+  const bool is_reached = is_probed ? service.probes->answers.count() > 0 : peer.was_heard();
+  const double silence = to_seconds(peer.silence.value);
+  if (!is_reached || silence > kLongestBackoff || peer.endpoint.is_loopback()) return false;
+  const Waits waits = group_waits(peer, false);
+  return waits.is_lossy && waits.lost > waits.total() - waits.lost;
 }
 
 }  // namespace whystall

@@ -1,4 +1,4 @@
-// Divides the waits for one TCP peer among the server, the network and this node, from the client's
+// Divides the waits for one service among the server, the network and this node, from the client's
 // side alone. The wait for a reply is one round trip plus the server's time, so all turns on
 // knowing the round trip.
 //
@@ -7,14 +7,19 @@
 // alone and too soon to have been held back, from probes, or else guessed. Of it, the time in this
 // node's queues is host_network, the lowest seen is distance, and the rest is queueing.
 //
+// A silence as long as a retransmission time-out is the path's if the connection was recovering
+// from a loss then, which BPF decides. Of the other silences, the path gets as many as its rate of
+// loss would make, so a server that is slow for many requests keeps them.
+//
 // Limits: behind a proxy that ends TCP, all beyond it is the server. A queue that stays evenly full
-// looks like distance. On a lossy or full link, a long silence can be charged to the server.
+// looks like distance.
 #pragma once
 
 #include <map>
 
 #include "frame/remote.h"
 #include "stall/model/reason.h"
+#include "stall/verdict/services.h"
 
 namespace whystall {
 
@@ -45,6 +50,9 @@ struct PeerEvidence {
 
 // Where a connection carries several requests at once, as with NFS, its traffic does not show how
 // long each takes. `call_seconds` then gives that time, and is 0 otherwise.
-PeerEvidence weigh_peer(const RemoteCounters& counters, PeerId id, double call_seconds);
+PeerEvidence weigh_peer(const Service& service, double call_seconds);
+
+// Whether its longest silence may be TCP backing off on a path that loses packets but is not cut.
+bool loss_explains_silence(const Service& service);
 
 }  // namespace whystall

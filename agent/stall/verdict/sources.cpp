@@ -26,13 +26,18 @@ Histogram nfs_round_trips(PeerId peer, const Activity& activity, const RemoteCou
   return matching.count() > 0 ? matching : all;
 }
 
-WaitSource describe(const RankContext& context, PeerId id, double part, bool wait_is_stuck) {
-  const PeerCounters* now = find_in(context.period.node.remote.peers, id);
-  const PeerCounters* nearby = find_in(context.nearby.remote.peers, id);
-  if (!nearby) return {id, part};
-  const bool heard = now && now->was_heard();
-  const bool owes_long = nearby->silence.value >= kStuck;
-  return {id, part, !heard && (wait_is_stuck || owes_long), heard && wait_is_stuck && owes_long};
+WaitSource describe(const RankContext& context, const Service& service, double part,
+                    bool wait_is_stuck) {
+  const bool heard = std::ranges::any_of(service.members, [&](PeerId id) {
+    const PeerCounters* now = find_in(context.period.node.remote.peers, id);
+    return now && now->was_heard();
+  });
+  const bool owes_long = service.counters.silence.value >= kStuck;
+  const WaitSource source{service.lead, part, !heard && (wait_is_stuck || owes_long),
+                          heard && wait_is_stuck && owes_long};
+  if ((source.silent || source.hangs) && loss_explains_silence(service))
+    return {.peer = service.lead, .share = part, .recovers = true};
+  return source;
 }
 
 std::map<PeerId, double> scaled(std::map<PeerId, double> shares, double factor) {
@@ -86,15 +91,29 @@ std::vector<WaitSource> sources_of(const RankContext& context, const Activity& a
                  ? peers_of_daemon(context, *daemon, activity.filesystem)
                  : nfs_servers(context, activity);
   }
-  std::vector<WaitSource> sources;
+  std::map<PeerId, double> by_lead;
   for (const auto& [id, part] : shares) {
-    if (part > 0) sources.push_back(describe(context, id, part, activity.stuck));
+    const Service* service = context.services.of(id);
+    if (part > 0 && service && !service->is_the_rest()) by_lead[service->lead] += part;
   }
+  std::vector<WaitSource> sources;
+  sources.reserve(by_lead.size());
+  for (const auto& [id, part] : by_lead)
+    sources.push_back(describe(context, *context.services.of(id), part, activity.stuck));
   return sources;
 }
 
-PeerEvidence evidence_on(PeerId peer, const Activity& activity, const RemoteCounters& counters) {
-  return weigh_peer(counters, peer, nfs_round_trips(peer, activity, counters).mean());
+PeerEvidence evidence_on(PeerId peer, const Activity& activity, const RankContext& context) {
+  const Service* service = context.services.of(peer);
+  if (!service) return {};
+  return weigh_peer(*service, nfs_round_trips(peer, activity, context.nearby.remote).mean());
+}
+
+double daemon_overlap(const RankContext& context, DeviceId filesystem) {
+  const Pid* daemon = find_in(context.nearby.remote.fuse_daemons, filesystem);
+  if (!daemon) return 0;
+  return ratio(total_of(context.nearby.remote.seconds_waited_by(*daemon)),
+               seconds_on(filesystem, context.nearby));
 }
 
 }  // namespace whystall

@@ -243,6 +243,7 @@ Confidence confidence_in(const RankContext& context, const Verdict& verdict, dou
     doubtful |= !fabric.trouble || fabric.trouble->bandwidth_drop <= 0;
   }
   doubtful |= may_be_other_idle_time(context.rank, threshold);
+  doubtful |= !remote_doubts(context, main_blame(context.rank, first.reason)).empty();
   doubtful |= ledger.guessed > kMuchGuessed * context.rank.lost();
   doubtful |= has_stall_and_checkpoints(context.rank, threshold);
   doubtful |= !context.period.measured_by(kCgroupCollector) ||
@@ -272,6 +273,9 @@ Verdict judge(const RankContext& context, double threshold) {
     if (verdict.idle) return verdict;
     for (Cause& cause : verdict.causes)
       explain_cause(context, main_blame(context.rank, cause.reason), cause);
+    Cause& first = verdict.causes[0];
+    for (std::string& doubt : remote_doubts(context, main_blame(context.rank, first.reason)))
+      first.evidence.push_back(std::move(doubt));
     if (context.rank.hangs) {
       verdict.hang = *context.rank.last_hang;
     } else {

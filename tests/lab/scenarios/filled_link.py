@@ -8,5 +8,4 @@ def run(lab):
     store.router.narrow("to_client", "400mbit", latency="30ms")
     job = store.job()
     store.fill("--reverse", "--parallel", "4")
-    # One silence of a second must not fill a quarter of the window.
-    lab.expect(job, "network_congestion/queueing", subject=f"{SERVER}:80", seconds=2 * lab.seconds)
+    lab.expect(job, "network_congestion/queueing", subject=f"{SERVER}:80")

@@ -7,5 +7,4 @@ def run(lab):
     store = lab.store("bbr")
     store.lose(5)
     job = store.job()
-    # The window may open in a time-out of a second, which nothing yet explains.
-    lab.expect(job, "network_congestion/loss", subject=f"{SERVER}:80", seconds=3 * lab.seconds)
+    lab.expect(job, "network_congestion/loss", subject=f"{SERVER}:80")

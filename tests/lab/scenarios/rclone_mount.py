@@ -14,5 +14,4 @@ def run(lab):
 
     store.slow_down(0)
     store.router.narrow("to_client", "15mbit")
-    # One silence of a second must not fill a quarter of the window.
-    lab.expect(job, "network_congestion/queueing", subject=f"{SERVER}:80", seconds=3 * lab.seconds)
+    lab.expect(job, "network_congestion/queueing", subject=f"{SERVER}:80")

@@ -34,6 +34,7 @@ def parse_options():
     add("--sample-kib", type=int, default=64)
     add("--client", default="poll", help="one of http_clients.py")
     add("--fresh", action="store_true", help="a connection for each sample")
+    add("--addresses", type=int, help="the server has so many, from that of --data upward")
     add("--shard-samples", type=int, help="a thread downloads shards of so many; workers poll it")
     add("--workers", type=int, default=2)
     add("--threads", type=int, default=0, help="load with a thread pool instead")
@@ -99,9 +100,13 @@ class Samples:
         )
         self.path = options.odd_data if is_odd and options.odd_data else options.data
         if options.access == "http":
-            from http_clients import CLIENTS  # slow to import, so only when needed
+            from http_clients import CLIENTS, Spread  # slow to import, so only when needed
 
-            self.client = CLIENTS[options.client](self.path, options.fresh)
+            kind = CLIENTS[options.client]
+            if options.addresses:
+                self.client = Spread(kind, self.path, options.fresh, options.addresses)
+            else:
+                self.client = kind(self.path, options.fresh)
             if options.shard_samples:
                 self.shards = queue.Queue(1)
                 in_background(lambda: self.shards.put(self.client.get(random.randrange(64))))

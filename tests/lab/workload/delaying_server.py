@@ -1,10 +1,12 @@
 """delaying_server.py PORT ROOT CONTROL: serves files, and as much of S3 as reading them needs.
 
-CONTROL holds the milliseconds before each reply, and the percentage of requests to refuse.
+CONTROL holds the milliseconds before each reply, the percentage of requests to refuse, and the
+network of the server's addresses at which it does so.
 """
 
 import http.server
 import io
+import ipaddress
 import itertools
 import pathlib
 import re
@@ -26,9 +28,11 @@ class Delaying(http.server.SimpleHTTPRequestHandler):
 
     def delay(self):
         """Returns whether to refuse. That goes by count, so that every run has the same share."""
-        milliseconds, percent = map(float, pathlib.Path(CONTROL).read_text().split())
-        time.sleep(milliseconds / 1000)
-        return next(requests) * percent % 100 < percent
+        milliseconds, percent, network = pathlib.Path(CONTROL).read_text().split()
+        if ipaddress.ip_address(self.request.getsockname()[0]) not in ipaddress.ip_network(network):
+            return False
+        time.sleep(float(milliseconds) / 1000)
+        return next(requests) * float(percent) % 100 < float(percent)
 
     def reply(self, status, body=b"", headers=()):
         self.send_response(status)

@@ -2,6 +2,7 @@
 
 import asyncio
 import http.client
+import ipaddress
 import itertools
 import random
 import re
@@ -111,6 +112,20 @@ class Helper(Asyncio):
 
     def get(self, name):
         return asyncio.run_coroutine_threadsafe(self.fetch(name), self.loop).result()
+
+
+class Spread:
+    """Asks the URL's address and those after it in turn, in a random order, as DNS hands out those
+    of an object store."""
+
+    def __init__(self, kind, url, fresh, addresses):
+        first = urllib.parse.urlsplit(url).hostname
+        hosts = [str(ipaddress.ip_address(first) + number) for number in range(addresses)]
+        random.SystemRandom().shuffle(hosts)
+        self.clients = itertools.cycle([kind(url.replace(first, host), fresh) for host in hosts])
+
+    def get(self, name):
+        return next(self.clients).get(name)
 
 
 CLIENTS = {
