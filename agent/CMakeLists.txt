@@ -72,7 +72,7 @@ add_layer(cluster/rules PURE USES cluster/model)
 add_layer(cluster/view PURE USES cluster/model stall/view)
 
 # What reads the machine, the network and files.
-add_layer(store USES stall/model LINKS PkgConfig::packing)
+add_layer(store USES stall LINKS PkgConfig::packing)
 add_layer(config USES host stall/model LINKS yaml-cpp)
 add_layer(http USES config LINKS PkgConfig::microhttpd PkgConfig::packing spdlog::spdlog
           ${CMAKE_DL_LIBS})

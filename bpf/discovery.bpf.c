@@ -5,12 +5,18 @@
 #include "lib/maps.h"
 #include "lib/names.h"
 #include "lib/pids.h"
+#include "lib/users.h"
 
 #include <bpf/bpf_tracing.h>
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
-HASH_MAP(candidates, __u32, struct ws_candidate, 8192);
+enum { MOST_CANDIDATES = 8192, MOST_OF_ONE_USER = 2048, USER_COUNTS = 256 };
+
+HASH_MAP(candidates, __u32, struct ws_candidate, MOST_CANDIDATES);
+
+// Since user space last emptied the map, so that one user's processes cannot fill it.
+__u32 candidates_by_user[USER_COUNTS];
 
 static __always_inline __u32 pid_if_same_program(const struct task_struct* ancestor,
                                                  const struct task_struct* task) {
@@ -21,6 +27,10 @@ static __always_inline __u32 pid_if_same_program(const struct task_struct* ances
 static __always_inline void add_clue(const struct task_struct* task, __u32 clue) {
   const __u32 pid = process_id(task);
   if (!pid) return;
+  if (!bpf_map_lookup_elem(&candidates, &pid) &&
+      ++candidates_by_user[user_of(task) % USER_COUNTS] > MOST_OF_ONE_USER) {
+    return;
+  }
   struct ws_candidate initial = {
       .parent_pid = pid_if_same_program(task->real_parent, task),
       .grandparent_pid = pid_if_same_program(task->real_parent->real_parent, task),

@@ -11,7 +11,7 @@
 // To count a trainer's steps, the places where it sleeps or wakes another thread are also sent in
 // their order, as passes.
 #include "python/walk.h"
-#include "sched/thread.h"
+#include "sched/shares.h"
 
 #include <bpf/bpf_tracing.h>
 
@@ -29,6 +29,8 @@ enum {
   SCATTERED_CREDIT_NS = SWITCH_CREDIT_NS / 2,
   SPARING_FACTOR = 4,
   PASS_NS = SECOND_NS / 2000,
+  // Against a job's share, a stack counts as its frames and this many more.
+  FRAMES_FOR_A_WALK = 8,
   CLOCK_WALK_NS = SECOND_NS / 150,
   CLOCK_CREDIT_NS = 100 * CLOCK_WALK_NS,
   // After this much CPU time with no sample, the thread's clock must have been off.
@@ -38,8 +40,9 @@ enum {
 // No job is stalled, so scattered places and the threads that are no trainers are worth less.
 __u32 is_sparing;
 
-// Before Linux 6.1 a perf event's program may not even read any other kind of hash map.
-PREALLOCATED_HASH_MAP(interpreters, __u32, struct ws_interpreter, 2048);
+// Before Linux 6.1 a perf event's program may not even read any other kind of hash map. User
+// space sets its size.
+PREALLOCATED_HASH_MAP(interpreters, __u32, struct ws_interpreter, 1);
 
 static __always_inline const struct ws_interpreter* interpreter_of(const struct task_struct* task,
                                                                    struct thread* thread) {
@@ -57,14 +60,27 @@ static __always_inline bool is_about_gil(const struct ws_interpreter* interprete
   return entry->args[0] - interpreter->gil < interpreter->gil_size;
 }
 
-static __always_inline void send_pass(struct python_thread* python, struct ws_stack_head* head) {
+static __always_inline void send_pass(struct thread* thread, struct ws_stack_head* head) {
+  struct python_thread* python = &thread->python;
   if (!can_afford(python->passes_paid_until_ns, PASS_NS, SWITCH_CREDIT_NS, head->time_ns) ||
       !is_new_pass(python, head->place, head->time_ns)) {
     return;
   }
   pay(&python->passes_paid_until_ns, PASS_NS, head->time_ns);
+  if (!may_spend(thread, WS_RESOURCE_RECORDS, true)) {
+    count_dropped(thread);
+    return;
+  }
+  spend(thread, WS_RESOURCE_RECORDS, 1);
   head->type = WS_RECORD_PASS;
   send(head, sizeof(*head));
+}
+
+static __always_inline void send_within_share(const struct thread* thread, struct walk* walk,
+                                              const struct ws_interpreter* interpreter, __u64 top) {
+  if (!may_spend(thread, WS_RESOURCE_FRAMES, thread->python.is_trainer)) return;
+  send_stack(walk, interpreter, thread->python.state, top);
+  spend(thread, WS_RESOURCE_FRAMES, FRAMES_FOR_A_WALK + walk->stack.head.frame_count);
 }
 
 // Whether the place is due to be walked. If so, that is paid for.
@@ -115,11 +131,11 @@ int BPF_PROG(sample_switch, bool preempted, struct task_struct* task) {
                                             .tid = thread->slice.tid,
                                             .place = place,
                                             .time_ns = now};
-  if (is_trainer && !is_scattered) send_pass(python, &walk->stack.head);
+  if (is_trainer && !is_scattered) send_pass(thread, &walk->stack.head);
 
   // One call can be preempted and also sleep in several ways.
   if (may_walk && claim_walk(python, ws_mix(place, sleeps ? thread->kind + 1 : 0), cost, now))
-    send_stack(walk, interpreter, python->state, top);
+    send_within_share(thread, walk, interpreter, top);
   return 0;
 }
 
@@ -145,10 +161,10 @@ int BPF_PROG(sample_waking) {
   const __u32 place = place_of(walk, &interpreter->layout, top, &entry);
   walk->stack.head =
       (struct ws_stack_head){.tid = thread->slice.tid, .place = place, .time_ns = now};
-  send_pass(python, &walk->stack.head);
+  send_pass(thread, &walk->stack.head);
   if (can_afford(python->switches_paid_until_ns, TRAINER_WALK_NS, SCATTERED_CREDIT_NS, now) &&
       claim_walk(python, ws_mix(place, 0), TRAINER_WALK_NS, now)) {
-    send_stack(walk, interpreter, python->state, top);
+    send_within_share(thread, walk, interpreter, top);
   }
   return 0;
 }
@@ -184,6 +200,6 @@ int sample_running(void* ctx) {
   if (!python->state || !walk) return 0;
   walk->stack.head =
       (struct ws_stack_head){.tid = thread->slice.tid, .time_ns = now, .ran_ns = ran};
-  send_stack(walk, interpreter, python->state, top);
+  send_within_share(thread, walk, interpreter, top);
   return 0;
 }

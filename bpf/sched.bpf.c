@@ -6,10 +6,11 @@
 // switch-out, sched/classify.h says what the sleep is for. The wake-up hook notes the waker. At the
 // switch-in the wait is added to the thread's slice, which sched/slice.h sends on. User space can
 // also name outsiders, the processes that a job waits for. They are watched without descendants.
+// Each job is held to a share of the threads and of the records (sched/shares.h).
 //
 // The switch and wake-up hooks run under a run queue's lock, so they must never allocate (see
 // PREALLOCATED_HASH_MAP). A wait in progress has no waker yet, and a thread that spins leaves none.
-#include "sched/classify.h"
+#include "sched/adoption.h"
 #include "sched/fuse_daemons.h"
 #include "sched/loopback.h"
 #include "sched/slice.h"
@@ -25,24 +26,17 @@ enum {
   // A trainer that is kept from a CPU for this long has its place recorded. A quota, for one, does
   // not strike where it runs most, but where it has just woken.
   PLACED_PREEMPTION_NS = 1000000,
-  // The verifier needs a bound. A process that is further from a root is not adopted.
-  MAX_ANCESTORS = 32,
 };
 
 const volatile __u32 own_pid;
-__u32 adopting;   // set while the iterator should start watching `outsiders`, and all below `roots`
-__u32 releasing;  // set while it should stop watching the processes in `released`
 
-HASH_MAP(roots, __u32, __u8, 4096);
-HASH_MAP(outsiders, __u32, __u8, 256);
-HASH_MAP(released, __u32, __u8, 4096);
 PREALLOCATED_HASH_MAP(file_waits, struct ws_file_wait_key, struct ws_histogram, 256);
 
 static const struct ws_histogram no_waits;
 
 static __always_inline void stop_running(struct thread* thread, __u64 now) {
   const __u64 ran = now > thread->since_ns ? now - thread->since_ns : 0;
-  if (ran >= SLICE_NS) end_slice(&thread->slice, thread->since_ns);
+  if (ran >= SLICE_NS) end_slice(thread, thread->since_ns);
   thread->slice.run_ns += ran;
   thread->ran_ns += ran;
   thread->run_since_exchange_ns += (__s64)ran;
@@ -80,9 +74,9 @@ static __always_inline void end_sleep(struct thread* thread, __u64 now) {
   }
 
   const bool own_slice = now - since >= own_slice_from;
-  if (own_slice) end_slice(&thread->slice, since);
-  add_wait(&thread->slice, &wait, since);
-  if (own_slice) end_slice(&thread->slice, now);
+  if (own_slice) end_slice(thread, since);
+  add_wait(thread, &wait, since);
+  if (own_slice) end_slice(thread, now);
 }
 
 static __always_inline void switch_in(struct thread* thread, __u64 now) {
@@ -96,7 +90,7 @@ static __always_inline void switch_in(struct thread* thread, __u64 now) {
                                  .who = hands_off ? thread->partner : 0,
                                  .place = thread->place,
                                  .delay_ns = away};
-    add_wait(&thread->slice, &wait, thread->since_ns);
+    add_wait(thread, &wait, thread->since_ns);
   } else {
     thread->slice.preempted_ns += away;
   }
@@ -113,7 +107,7 @@ static __always_inline void switch_out(struct thread* thread, struct task_struct
     switch_in(thread, arrived > thread->woken_ns ? arrived : thread->woken_ns);
   }
   stop_running(thread, now);
-  if (now - thread->slice.start_ns >= SLICE_NS) end_slice(&thread->slice, now);
+  if (now - thread->slice.start_ns >= SLICE_NS) end_slice(thread, now);
   thread->place = 0;
   thread->is_trainer = false;
   // A task can be preempted after it has set a sleeping state.
@@ -177,8 +171,15 @@ int BPF_PROG(follow_fork, struct task_struct* parent, struct task_struct* child)
   if (!forker || (forker->outside && child->tgid != parent->tgid)) return 0;
   const __u64 now = bpf_ktime_get_ns();
   begin_hand_off(forker, thread_id(child), now);
+  // If it lives until the next tick, the iterator can still take it in.
+  if (!may_spend(forker, WS_RESOURCE_BIRTHS, child->pid == child->tgid)) {
+    count_dropped(forker);
+    return 0;
+  }
+  spend(forker, WS_RESOURCE_BIRTHS, 1);
   struct thread* thread = new_thread(child, now);
   if (!thread) return 0;
+  thread->share = forker->share;
   thread->outside = forker->outside;
   thread->parent_tid = forker->slice.tid;
   thread->phase = WS_PHASE_PREEMPTED;
@@ -193,7 +194,7 @@ int BPF_PROG(follow_exit, struct task_struct* task) {
   if (!thread) return 0;
   const __u64 now = bpf_ktime_get_ns();
   stop_running(thread, now);
-  end_slice(&thread->slice, now);
+  send_slice(thread, now);
   thread->phase = WS_PHASE_GONE;
   struct ws_task record;
   describe(&record, task, thread, now);
@@ -224,37 +225,6 @@ int BPF_PROG(note_disk, struct bio* bio) {
   return 0;
 }
 
-static __always_inline bool descends_from_root(const struct task_struct* task) {
-  for (int i = 0; i < MAX_ANCESTORS; ++i) {
-    const __u32 pid = process_id(task);
-    if (!pid) return false;
-    if (bpf_map_lookup_elem(&roots, &pid)) return true;
-    task = task->real_parent;
-  }
-  return false;
-}
-
-// `thread` is the task's state if it is watched already. An outsider can turn out to be a job.
-static __always_inline struct thread* adopt(struct task_struct* task, struct thread* thread,
-                                            __u32 pid, __u64 now) {
-  if (task->flags & (PF_KTHREAD | PF_EXITING)) return thread;
-  const bool is_of_a_job = descends_from_root(task);
-  if (thread && is_of_a_job) thread->outside = false;
-  if (thread || (!is_of_a_job && !bpf_map_lookup_elem(&outsiders, &pid))) return thread;
-  thread = new_thread(task, now);
-  if (!thread) return NULL;
-  thread->outside = !is_of_a_job;
-  thread->phase = WS_PHASE_RUNNING;
-  if (task->__state != 0) {
-    thread->phase = WS_PHASE_SLEEPING;
-    classify(thread, task, false);
-    const __u64 asleep = time_off_cpu(task);
-    if (asleep && asleep < now) thread->asleep_since_ns = now - asleep;
-  }
-  thread->since_ns = now;
-  return thread;
-}
-
 // Reports each watched thread's unfinished slice, so that a hang shows while it lasts, and each
 // other thread that wants a CPU. It also adopts and releases threads.
 SEC("iter/task")
@@ -264,38 +234,33 @@ int snapshot_tasks(struct bpf_iter__task* ctx) {
   const __u32 pid = process_id(task);
   if (pid == own_pid) return 0;
   const __u64 now = bpf_ktime_get_ns();
-  struct thread* thread = watched(task);
-  if (thread && releasing && bpf_map_lookup_elem(&released, &pid)) {
-    bpf_task_storage_delete(&threads, task);
+  struct thread* thread = reconsider(task, pid, now);
+  if (!thread) {
+    if (task->__state != 0) return 0;
+    struct ws_rival rival = {.type = WS_RECORD_RIVAL, .pid = pid};
+    BPF_CORE_READ_STR_INTO(&rival.name, task, comm);
+    bpf_seq_write(ctx->meta->seq, &rival, sizeof(rival));
     return 0;
   }
-  if (adopting && (!thread || thread->outside)) thread = adopt(task, thread, pid, now);
-  if (thread ? thread->phase == WS_PHASE_GONE : task->__state != 0) return 0;
+  if (thread->phase == WS_PHASE_GONE) return 0;
 
   // Written in pieces, since a whole snapshot does not fit on the stack.
   struct {
     struct ws_task task;
-    __u32 watched, phase;
-    __u64 phase_since_ns, asleep_since_ns, thread_pointer;
+    __u64 phase, phase_since_ns, asleep_since_ns, thread_pointer;
     struct ws_wait sleep;
   } head = {};
   _Static_assert(sizeof(head) == __builtin_offsetof(struct ws_snapshot, slice), "snapshot head");
   describe(&head.task, task, thread, now);
-  if (thread) {
-    thread->slice.tid = head.task.tid;  // a thread that calls exec takes its leader's number
-    head.watched = 1;
-    head.phase = thread->phase;
-    head.phase_since_ns = thread->since_ns;
-    head.asleep_since_ns = thread->asleep_since_ns;
-    head.thread_pointer = thread_pointer(task);
-    head.sleep = current_sleep(thread);
-  }
+  // A thread that calls exec takes its leader's place.
+  thread->slice.tid = head.task.tid;
+  thread->leads = task->pid == task->tgid;
+  head.phase = thread->phase;
+  head.phase_since_ns = thread->since_ns;
+  head.asleep_since_ns = thread->asleep_since_ns;
+  head.thread_pointer = thread_pointer(task);
+  head.sleep = current_sleep(thread);
   bpf_seq_write(ctx->meta->seq, &head, sizeof(head));
-  static const struct ws_slice no_slice;
-  if (thread) {
-    bpf_seq_write(ctx->meta->seq, &thread->slice, sizeof(no_slice));
-  } else {
-    bpf_seq_write(ctx->meta->seq, &no_slice, sizeof(no_slice));
-  }
+  bpf_seq_write(ctx->meta->seq, &thread->slice, sizeof(thread->slice));
   return 0;
 }

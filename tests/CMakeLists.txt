@@ -16,6 +16,8 @@ target_link_libraries(recording PRIVATE store)
 add_executable(slowfs lab/tools/slowfs.cpp)
 target_link_libraries(slowfs PRIVATE PkgConfig::fuse)
 
+add_executable(crowd lab/tools/crowd.cpp)
+
 add_executable(pingpong lab/tools/pingpong.cpp)
 
 add_executable(empty_hooks lab/tools/empty_hooks.cpp)
@@ -42,5 +44,5 @@ target_link_libraries(cuda_leaver PRIVATE stand_in_runtime stand_in_driver)
 add_library(cuda_calls STATIC lab/tools/cuda_calls.cpp)
 set_target_properties(cuda_calls PROPERTIES ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/stand_in)
 
-add_custom_target(lab_tools DEPENDS cuda_calls cuda_leaver empty_hooks pingpong recording slowfs
-                                    stand_in_nvml stand_in_runtime)
+add_custom_target(lab_tools DEPENDS crowd cuda_calls cuda_leaver empty_hooks pingpong recording
+                                    slowfs stand_in_nvml stand_in_runtime)

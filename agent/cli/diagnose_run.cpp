@@ -32,6 +32,11 @@ class DiagnoseRunner {
                                if (source_.duration()) progress.show(elapsed);
                                return recorded_ || !wanted_.stops_with_recording;
                              },
+                         .on_digest =
+                             [&](const Period& digest) {
+                               if (recording_ && recorded_) recorded_ = recording_->add(digest);
+                               diagnosis_->add(digest);
+                             },
                          .on_frame =
                              [&](Frame frame) {
                                if (recording_ && recorded_) recorded_ = recording_->add(frame);

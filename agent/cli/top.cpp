@@ -119,6 +119,12 @@ class TopCommand {
                                return Result<>();
                              },
                          .on_progress = [&](Nanos) { return go_on(); },
+                         .on_digest =
+                             [&](const Period& digest) {
+                               now_ = digest.span.end;
+                               live_->add(digest);
+                               after_frame();
+                             },
                          .on_frame =
                              [&](Frame frame) {
                                now_ = frame.time;

@@ -88,7 +88,9 @@ void Sampler::watch_new_jobs(Nanos now) {
 void Sampler::add_job_context(Frame& frame) {
   const auto* discovery = collectors_.find<Discovery>();
   processes_.collect(discovery ? discovery->gpu_holders() : std::set<Pid>(), invocations_, frame);
-  mounts_.collect(frame);
+  claimants_.follow(frame);
+  if (auto* sched = collectors_.find<SchedCollector>()) sched->share_out(claimants_.all(), frame);
+  mounts_.collect(processes_, frame);
   if (frame.threads.empty()) return;
   name_cpu_rivals(cgroups_, directories_, frame.node.cpu_rivals);
   const std::string stat = read_or_empty(directories_.proc + "/stat");
@@ -127,7 +129,7 @@ void Sampler::trace_io(bool on) {
   collectors_.with<Collector>([&](Collector& collector) { return collector.trace_io(on); });
 }
 
-bool Sampler::watch_outsiders(const std::set<Pid>& processes) {
+bool Sampler::watch_outsiders(const std::map<Pid, Claimant>& processes) {
   const std::set<Pid> added = outsiders_.want(processes, monotonic_now());
   collectors_.with<SchedCollector>(
       [&](SchedCollector& sched) { return sched.watch_outsiders(added); });
@@ -143,7 +145,7 @@ void Sampler::trace_cuda(std::set<Pid> trainers) {
 
 void Sampler::trace_python(const StackWishes& wishes, SamplingPace pace) {
   collectors_.with<PythonCollector>(
-      [&](PythonCollector& python) { return python.aim(wishes, pace); });
+      [&](PythonCollector& python) { return python.aim(wishes, pace, claimants_.all()); });
 }
 
 std::vector<std::function<RdmaPorts()>> Sampler::rdma_peepholes() const {

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "collect/collector_set.h"
+#include "collect/jobs/claimants.h"
 #include "collect/jobs/client_selections.h"
 #include "collect/jobs/outsiders.h"
 #include "collect/jobs/selector.h"
@@ -50,8 +51,9 @@ class Sampler {
   // Probes these peers, and no others, for the next tick.
   void probe(const std::map<PeerId, Endpoint>& peers) { prober_.aim(peers); }
 
-  // Watches these processes, which a job waits for, for a while. Returns whether any is new.
-  bool watch_outsiders(const std::set<Pid>& processes);
+  // Watches these processes, each with the job that waits for it, for a while. Returns whether any
+  // is new.
+  bool watch_outsiders(const std::map<Pid, Claimant>& processes);
 
   // Probes the CUDA calls of these processes, and of no others.
   void trace_cuda(std::set<Pid> trainers);
@@ -81,6 +83,7 @@ class Sampler {
   ClientSelections clients_;
   Outsiders outsiders_;
   WatchedProcesses processes_;
+  Claimants claimants_;
   MountNamer mounts_;
   NetworkNamespaces namespaces_;
   Prober prober_;

@@ -42,7 +42,7 @@ struct ControlSettings {
 struct RecorderSettings {
   std::string state_directory{kUsualStateDirectory};
   std::uint64_t memory = 8 << 20;
-  Nanos history = 600 * kSecond;
+  Nanos history = 3600 * kSecond;
   std::uint64_t disk = 256 << 20;
   Nanos before = 30 * kSecond;
   Nanos after = 10 * kSecond;

@@ -15,6 +15,8 @@ struct IncidentMetrics : MetricSet {
       "Stalls and findings that were saved, that failed to be, or that the rate limit skipped."};
   Metric history_seconds{this, "whystall_history_seconds", gauge, "",
                          "How far back the history in memory reaches."};
+  Metric history_frame_seconds{this, "whystall_history_frame_seconds", gauge, "",
+                               "How far back it has every tick. Before that it has digests."};
   Metric history_bytes{this, "whystall_history_bytes", gauge, "", "The size of that history."};
 };
 
@@ -26,6 +28,7 @@ constexpr Nanos kLongestIncident = 20 * kSecond;
 constexpr Nanos kPatienceAtExit = 3 * kSecond;
 // Bounds the queue while the disk hangs.
 constexpr std::size_t kMostPending = 64;
+constexpr Nanos kComplaintsApart = 600 * kSecond;
 
 }  // namespace
 
@@ -47,11 +50,20 @@ void FlightRecorder::consider(const Spell& spell, Span focus) {
   for (const Spell& lost :
        saves_.with([](Saves& saves) { return std::exchange(saves.given_up, {}); }))
     quota_.allow_repeat(lost);
-  if (pending_.size() < kMostPending && quota_.admit(spell, spell.span.end)) {
-    pending_.push_back({spell, focus});
-  } else {
+  if (pending_.size() >= kMostPending) {
     ++skipped_;
+    return;
   }
+  const auto answer = quota_.admit(spell, spell.span.end);
+  if (answer == IncidentQuota::Answer::granted) return pending_.push_back({spell, focus});
+  ++skipped_;
+  if (answer == IncidentQuota::Answer::repeat || settings_.incidents_per_hour == 0) return;
+  refused_.insert(spell.job);
+  if (spell.span.end < complain_after_) return;
+  complain_after_ = spell.span.end + kComplaintsApart;
+  spdlog::warn(
+      "an incident of {} was not saved, since its share of recorder.incidents_per_hour is used up",
+      spell.is_stall() ? printable(spell.job) : "the node");
 }
 
 void FlightRecorder::add(const Period& settled) {
@@ -70,14 +82,18 @@ void FlightRecorder::add(const Finding& finding, Span window, const Period& tick
 void FlightRecorder::save(std::vector<Pending> batch) {
   std::vector<std::vector<SharedBlock>> frames;
   frames.reserve(batch.size());
-  for (const Pending& one : batch)
-    frames.push_back(
-        history_.since(std::min(one.spell.span.start - settings_.before, one.focus.start)));
+  for (const Pending& one : batch) {
+    const Nanos start = std::min(one.spell.span.start - settings_.before, one.focus.start);
+    frames.push_back(history_.since(one.focus.start, one.focus.start - start));
+  }
   saver_ = Detached([batch = std::move(batch), frames = std::move(frames), settings = settings_,
                      header = header_, saves = saves_]() mutable {
     for (std::size_t i = 0; i < batch.size(); ++i) {
-      // If the history has dropped the incident's start since the draft was saved, keep the draft.
-      if (*batch[i].is_on_disk && frames[i].front()->time > batch[i].focus.start) continue;
+      // If the history has dropped the incident's first frames since the draft was saved, keep
+      // that.
+      if (*batch[i].is_on_disk &&
+          (!frames[i].front()->is_frame() || frames[i].front()->time > batch[i].focus.start))
+        continue;
       header.spell = batch[i].spell;
       header.focus = batch[i].focus;
       const auto path = save_incident(settings.state_directory, settings.disk, header, frames[i]);
@@ -124,6 +140,8 @@ void FlightRecorder::fill_series(SeriesStore& store) const {
   store.at(kIncidentMetrics.incidents, {"failed"}).value = static_cast<double>(saves.failed);
   store.at(kIncidentMetrics.incidents, {"skipped"}).value = static_cast<double>(skipped_);
   store.at(kIncidentMetrics.history_seconds, {}).value = to_seconds(history_.length());
+  store.at(kIncidentMetrics.history_frame_seconds, {}).value =
+      to_seconds(history_.length_of_frames());
   store.at(kIncidentMetrics.history_bytes, {}).value = static_cast<double>(history_.bytes());
 }
 

@@ -25,6 +25,8 @@ class FlightRecorder {
   // `window` is the time that the finding was drawn from.
   void add(const Finding& finding, Span window, const Period& tick);
   void save_due(Nanos now);
+  // The jobs whose share has kept a stall from being saved, since the last call.
+  std::set<std::string> take_refused() { return std::exchange(refused_, {}); }
   // When the agent stops: saves what is still going on, if the disk is quick about it.
   void finish();
 
@@ -59,6 +61,8 @@ class FlightRecorder {
   IncidentQuota quota_;
   std::deque<Pending> pending_;
   std::uint64_t skipped_ = 0;
+  std::set<std::string> refused_;
+  Nanos complain_after_ = 0;
   Shared<Saves> saves_;
   Detached<> saver_;  // one at a time, so that a disk that hangs holds only one thread
 };

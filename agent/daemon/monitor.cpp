@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "frame/arithmetic.h"
 #include "host/own_names.h"
 #include "metrics/node_name_series.h"
 #include "path/series/mesh_series.h"
@@ -121,6 +122,9 @@ void Monitor::tick(Sampler& sampler) {
   start_probing();
   Frame frame = sampler.sample();
   const Nanos now = frame.time;
+  for (const auto& [pid, refusal] : std::exchange(refusals_, {}))
+    fields::add((frame.node.thinned ? *frame.node.thinned : frame.node.thinned.emplace())[pid],
+                refusal);
   const auto stored = history_.add(frame);
   if (!stored) spdlog::warn("the history has a gap: {}", stored.error().what);
 
@@ -133,6 +137,7 @@ void Monitor::tick(Sampler& sampler) {
         sample_closely_until_ = now + settings_.verdict_window;
     }
     pass_to_recorder(period, sampler.clients());
+    history_.add(period);
     totals_.add(period);
     period.jobs.empty() ? recent_.clear() : recent_.add(period);
   }
@@ -144,8 +149,19 @@ void Monitor::tick(Sampler& sampler) {
     recorder_.add(finding, window, analyzer_.latest());
   recorder_.save_due(now);
   publish(settled, now);
+  if (!settled.empty()) note_refusals(settled.back());
   if (OtlpPush& otlp = publisher_.otlp(); otlp.wants_fast_source())
     otlp.set_fast_source(fast_series_of(sampler));
+}
+
+// A job's own report says what the agent has not kept of it, and reports are made from frames.
+void Monitor::note_refusals(const Period& settled) {
+  const std::set<std::string> unsaved = recorder_.take_refused();
+  for (const auto& [id, job] : settled.jobs) {
+    const Thinning refusal{.series = seats_.is_refused(id), .incidents = unsaved.contains(id)};
+    if (!refusal.series && !refusal.incidents) continue;
+    for (const auto& [pid, rank] : job.ranks) refusals_[pid] = refusal;
+  }
 }
 
 // Leaves out the jobs that are watched only for a client, so that they cannot use up the quota of
@@ -199,7 +215,10 @@ void Monitor::publish(const std::vector<Period>& settled, Nanos now) {
     fill_node_series(analyzer_.latest(), now, store);
     fabric_.fill_series(store);
     recorder_.fill_series(store);
-    for (const Period& period : settled) fill_job_series(period, now, store);
+    for (const Period& period : settled) {
+      seats_.assign(period, settings_.threshold, store);
+      fill_job_series(period, now, store);
+    }
     if (!settled.empty()) kWorkloadSeries.fill_verdicts(verdicts, store);
     store.expire_unseen_since(now - settings_.keep_finished);
   });

@@ -11,6 +11,7 @@
 #include "stall/analyzer.h"
 #include "stall/recent_ticks.h"
 #include "stall/report/job_totals.h"
+#include "stall/series/seats.h"
 
 namespace whystall {
 
@@ -32,6 +33,7 @@ class Monitor {
   Result<JobSummary> summarize(const std::string& job) const;
   void pass_to_recorder(const Period& settled, const ClientSelections& clients);
   void aim_hooks(const std::vector<Period>& settled, Nanos now, Sampler& sampler);
+  void note_refusals(const Period& settled);
   void publish(const std::vector<Period>& settled, Nanos now);
 
   Settings settings_;
@@ -41,6 +43,8 @@ class Monitor {
   Analyzer analyzer_{kLiveHindsight};
   RecentTicks recent_;
   JobTotals totals_;
+  SeriesSeats seats_;
+  std::map<Pid, Thinning> refusals_;  // for the next frame to tell
   History history_;
   FlightRecorder recorder_;
   Nanos trace_io_until_ = 0;

@@ -2,6 +2,7 @@
 #include "base/version.h"
 #include "collect/sampler.h"
 #include "host/own_names.h"
+#include "stall/filter/job_filter.h"
 
 namespace whystall {
 namespace {
@@ -27,11 +28,14 @@ Result<> observe(const Settings& settings, Nanos duration, const Pacer& pacer,
 
   if (auto begun = hooks.on_header(header_for(settings)); !begun) return begun;
 
+  JobFilter filter =
+      settings.selection.empty() ? JobFilter(Selection()) : JobFilter::for_all_watched();
   bool leads_on = false;
   const auto sample = [&] {
     Frame frame = sampler.sample();
     sampler.trace_io(true);
     const Nanos time = frame.time;
+    filter.apply(frame);
     hooks.on_frame(std::move(frame));
     const Needs needs = hooks.needs();
     sampler.probe(needs.peers_to_probe);

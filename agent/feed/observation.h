@@ -18,6 +18,7 @@ struct ObservationHooks {
   std::function<Result<>(const RecordingHeader&)> on_header;       // first of all
   std::function<Result<>()> on_start = [] { return Result<>(); };  // once the watch has begun
   std::function<bool(Nanos elapsed)> on_progress = [](Nanos) { return true; };  // false ends it
+  std::function<void(const Period&)> on_digest;  // of the time before the frames, if that is kept
   std::function<void(Frame)> on_frame;
   std::function<Needs()> needs = [] { return Needs(); };
 };

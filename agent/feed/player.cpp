@@ -17,6 +17,14 @@ Result<bool> Player::go_to(Nanos time) {
   // Read one frame past `time`, since a tick is settled by the frame after it.
   const Nanos before = reading_->fed_until;
   while (reading_->fed_until <= time + kSecond / 2) {
+    auto digest = recording_.next_digest();
+    if (!digest) return Failure(digest.error());
+    if (*digest) {
+      reading_->fed_until = (*digest)->span.end;
+      reading_->filter.apply(**digest);
+      reading_->live.add(**digest);
+      continue;
+    }
     auto frame = recording_.next();
     if (!frame) return Failure(frame.error());
     reading_->fed_until = *frame ? (*frame)->time : kAllTime.end * 2;

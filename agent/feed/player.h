@@ -1,8 +1,8 @@
 #pragma once
 
 #include "frame/selection.h"
+#include "stall/filter/job_filter.h"
 #include "stall/live_overview.h"
-#include "stall/track/job_filter.h"
 #include "store/recording.h"
 
 namespace whystall {

@@ -1,7 +1,7 @@
 #include "feed/replay.h"
 
 #include "stall/diagnosis.h"
-#include "stall/track/job_filter.h"
+#include "stall/filter/job_filter.h"
 
 namespace whystall {
 
@@ -18,8 +18,16 @@ Result<> replay(Recording& recording, const Selection& selection, std::optional<
     header.spell.reset();
     recording.seek(part->start - kContext);
   }
+  if (!selection.empty()) header.spell.reset();  // it may be another job's
   if (auto begun = hooks.on_header(header); !begun) return begun;
   JobFilter filter(selection);
+  while (true) {
+    auto digest = recording.next_digest();
+    if (!digest) return Failure(digest.error());
+    if (!*digest) break;
+    filter.apply(**digest);
+    hooks.on_digest(**digest);
+  }
   while (true) {
     auto frame = recording.next();
     if (!frame) return Failure(frame.error());

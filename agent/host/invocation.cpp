@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "frame/identity.h"
 #include "host/command_line.h"
+#include "host/fields.h"
 
 namespace whystall {
 namespace {
@@ -16,7 +17,8 @@ constexpr std::string_view kNul("\0", 1);
 // A job chooses these texts, and they end up in labels and recordings.
 constexpr std::size_t kMaxText = 128;
 // With this many threads stuck no more are started, and further jobs are named by their thread.
-constexpr std::size_t kMaxStuckHelpers = 8;
+constexpr std::size_t kMaxStuckHelpers = 64;
+constexpr std::size_t kMaxStuckOfOneUser = 8;
 // A helper that reads no process in this time is stuck. Each such one holds up a tick for as long.
 constexpr Nanos kPatience = 100 * kMillisecond;
 
@@ -41,6 +43,11 @@ ProcessFacts parse_invocation(std::string_view cmdline, std::string_view environ
   return facts;
 }
 
+UserId real_user_of(Pid pid, const HostDirectories& directories) {
+  const std::string status = read_or_empty(directories.of_process(pid, "status"));
+  return static_cast<UserId>(keyed_number(status, "Uid:").value_or(0));
+}
+
 struct InvocationReader::Batch {
   std::mutex mutex;
   std::vector<Pid> pending;  // the last is being read
@@ -61,9 +68,19 @@ struct InvocationReader::Batch {
   }
 };
 
+void InvocationReader::leave_out_stuck(std::vector<Pid>& pids) const {
+  std::map<UserId, std::size_t> full;
+  for (const auto& [pid, stuck] : stuck_) ++full[stuck.user];
+  std::erase_if(full, [](const auto& entry) { return entry.second < kMaxStuckOfOneUser; });
+  std::erase_if(pids, [&](Pid pid) {
+    return stuck_.contains(pid) ||
+           (!full.empty() && full.contains(real_user_of(pid, directories_)));
+  });
+}
+
 std::map<Pid, ProcessFacts> InvocationReader::read(std::vector<Pid> pids) {
-  std::erase_if(stuck_, [](const auto& entry) { return entry.second.expired(); });
-  std::erase_if(pids, [&](Pid pid) { return stuck_.contains(pid); });
+  std::erase_if(stuck_, [](const auto& entry) { return entry.second.batch.expired(); });
+  leave_out_stuck(pids);
 
   std::map<Pid, ProcessFacts> results;
   while (!pids.empty() && stuck_.size() < kMaxStuckHelpers) {
@@ -85,8 +102,8 @@ std::map<Pid, ProcessFacts> InvocationReader::read(std::vector<Pid> pids) {
     results.merge(batch->results);
     if (batch->pending.empty()) break;
     pids = std::exchange(batch->pending, {});
-    stuck_[pids.back()] = batch;
-    pids.pop_back();
+    stuck_[pids.back()] = {batch, real_user_of(pids.back(), directories_)};
+    leave_out_stuck(pids);
   }
   return results;
 }

@@ -15,6 +15,9 @@ namespace whystall {
 ProcessFacts parse_invocation(std::string_view cmdline, std::string_view environment,
                               std::string_view job_key_variable);
 
+// 0 if it has gone. This never blocks.
+UserId real_user_of(Pid pid, const HostDirectories& directories);
+
 // Both files are in the process's memory, and reading them blocks for as long as that is locked,
 // which on a dead mount is for ever. So a helper thread reads, and is left behind if it sticks.
 class InvocationReader {
@@ -27,10 +30,16 @@ class InvocationReader {
 
  private:
   struct Batch;
+  struct Stuck {
+    std::weak_ptr<Batch> batch;  // expires when the helper returns
+    UserId user = 0;
+  };
+
+  void leave_out_stuck(std::vector<Pid>& pids) const;
 
   HostDirectories directories_;
   std::string job_key_variable_;
-  std::map<Pid, std::weak_ptr<Batch>> stuck_;  // expires when the helper returns
+  std::map<Pid, Stuck> stuck_;
 };
 
 }  // namespace whystall

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/maps.h"
+#include "frame/arithmetic.h"
 #include "stall/accounting/accounting.h"
 #include "stall/accounting/lockstep.h"
 #include "stall/accounting/tracks.h"
@@ -35,15 +36,36 @@ std::set<Pid> outsiders_in(const Ledger& ledger, const TaskTable& tasks) {
   return outsiders;
 }
 
+// The last is not watched itself.
+std::vector<Pid> lineage_of(Pid pid, const TaskTable& tasks) {
+  std::vector<Pid> lineage{pid};
+  while (const Process* process = find_in(tasks.processes, lineage.back())) {
+    if (std::ranges::count(lineage, process->leader.parent_pid) > 0) break;
+    lineage.push_back(process->leader.parent_pid);
+  }
+  return lineage;
+}
+
+Thinning thinning_of(const Job& job, const NodeCounters& counters) {
+  Thinning thinning{.has_lost_work = job.has_ranks_left_out};
+  if (!counters.thinned) return thinning;
+  for (const Pid pid : job.processes) fields::add(thinning, value_in(*counters.thinned, pid));
+  return thinning;
+}
+
 // An outsider's limits hold the rank back as its own do, and its I/O is no neighbour's.
 Placement placement_of(const Rank& rank, const std::set<Pid>& outsiders, const TaskTable& tasks) {
-  Placement placement;
+  Placement placement{.lineage = lineage_of(rank.pid, tasks),
+                      .trainers_cgroups = tasks.processes.at(rank.pid).facts.cgroups};
   for (const Pid pid : outsiders) {
+    placement.mount_namespaces.insert(
+        tasks.processes.at(pid).facts.mount_namespace.value_or(kHostMounts));
     placement.cpu_cgroups.insert(tasks.processes.at(pid).facts.cgroups.cpu);
     placement.io_cgroups.insert(tasks.processes.at(pid).facts.cgroups.io);
   }
   for (const Pid pid : rank.processes) {
     const ProcessFacts& facts = tasks.processes.at(pid).facts;
+    placement.mount_namespaces.insert(facts.mount_namespace.value_or(kHostMounts));
     placement.cpu_cgroups.insert(facts.cgroups.cpu);
     placement.memory_cgroups.insert(facts.cgroups.memory);
     placement.io_cgroups.insert(facts.cgroups.io);
@@ -110,6 +132,8 @@ JobPeriod account_job(const Tracker& tracker, const Job& job, Span span,
                       const NodeCounters& counters, std::map<Pid, RankCourse>& courses) {
   const TaskTable& tasks = tracker.tasks();
   JobPeriod result{job.identity, job.command, {}, job.processes, {}};
+  result.user = job.user;
+  result.thinning = thinning_of(job, counters);
   const CpuUse cpu_use = cpu_use_of(job.processes, tasks, span);
   for (const Rank& rank : job.ranks) {
     RankPeriod period;
@@ -190,6 +214,7 @@ NodeCounters Analyzer::remote_ticks_around(Span span) const {
 void Analyzer::settle(Period& period) const {
   if (tracker_.jobs().empty()) return;
   const Span span = period.span;
+  period.jobs_left_out = tracker_.jobs_left_out();
   period.mounts = tracker_.mounts();   // more may have been named since
   std::optional<NodeCounters> nearby;  // costly with many peers, so added up only when needed
   const NodeCounters none;
@@ -300,7 +325,8 @@ std::vector<Period> Analyzer::settle_until(Nanos time) {
     while (remote_ticks_.front().first.end <= span.end - kNearby) remote_ticks_.pop_front();
     tracker_.release_before(span.end);
     gpus_.drop_before(span.end);
-    settled.push_back(std::move(period));
+    period.node.thinned.reset();  // the jobs have it now
+    if (span.end > digested_until_) settled.push_back(std::move(period));
   }
   return settled;
 }

@@ -37,6 +37,9 @@ class Analyzer {
   // Returns the ticks that this frame settles. The first frame is only a starting point.
   std::vector<Period> add(Frame frame);
 
+  // The ticks up to this time are known from digests, so their frames are only learnt from.
+  void skip_until(Nanos time) { digested_until_ = time; }
+
   // Settles the rest with what is known now.
   std::vector<Period> finish();
 
@@ -62,6 +65,7 @@ class Analyzer {
 
   Nanos hindsight_;
   bool with_tracks_;
+  Nanos digested_until_ = 0;
   Tracker tracker_;
   std::map<Pid, Trainer> trainers_;
   Hangs hangs_;

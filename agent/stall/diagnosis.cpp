@@ -17,6 +17,11 @@ Diagnosis::Diagnosis(DiagnosisPlan plan)
       analyzer_(kContext, plan_.with_tracks),
       finder_(plan_.threshold, kAllTime.end) {}
 
+void Diagnosis::add(const Period& digest) {
+  analyzer_.skip_until(digest.span.end);
+  append({digest});
+}
+
 Needs Diagnosis::needs() const { return needs_of(analyzer_, plan_.threshold); }
 
 void Diagnosis::keep_worst(const std::vector<Spell>& more) {

@@ -28,6 +28,7 @@ class Diagnosis {
   explicit Diagnosis(DiagnosisPlan plan = {});
 
   void add(Frame frame) { append(analyzer_.add(std::move(frame))); }
+  void add(const Period& digest);
   Needs needs() const;
   Report finish();
 

@@ -13,6 +13,11 @@ void LiveOverview::append(const std::vector<Period>& ticks) {
   }
 }
 
+void LiveOverview::add(const Period& digest) {
+  analyzer_.skip_until(digest.span.end);
+  append({digest});
+}
+
 Needs LiveOverview::needs() const { return needs_of(analyzer_, threshold_); }
 
 Overview LiveOverview::overview() const {

@@ -16,6 +16,7 @@ class LiveOverview {
   LiveOverview(Nanos window, double threshold) : threshold_(threshold), recent_(window) {}
 
   void add(Frame frame) { append(analyzer_.add(std::move(frame))); }
+  void add(const Period& digest);
   void finish() { append(analyzer_.finish()); }
   Needs needs() const;
   Overview overview() const;

@@ -52,12 +52,12 @@ std::map<PeerId, Endpoint> peers_to_probe(const Period& tick, double threshold) 
   return chosen;
 }
 
-std::set<Pid> outsiders_to_watch(const Period& tick) {
-  std::set<Pid> outsiders;
+std::map<Pid, Claimant> outsiders_to_watch(const Period& tick) {
+  std::map<Pid, Claimant> outsiders;
   for (const auto& [id, job] : tick.jobs) {
     for (const auto& [pid, rank] : job.ranks) {
       for (const auto& [outsider, seconds] : rank.ledger.outsiders) {
-        if (seconds > kWorthTracing * rank.ledger.observed) outsiders.insert(outsider);
+        if (seconds > kWorthTracing * rank.ledger.observed) outsiders[outsider] = job.claimant();
       }
     }
   }

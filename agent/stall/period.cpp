@@ -1,6 +1,7 @@
 #include "stall/period.h"
 
 #include "base/maps.h"
+#include "frame/arithmetic.h"
 
 namespace whystall {
 namespace {
@@ -124,6 +125,9 @@ void JobPeriod::append(const JobPeriod& later) {
   if (later.together) append_rank(together ? *together : together.emplace(), *later.together);
   outsiders.insert(later.outsiders.begin(), later.outsiders.end());
   append_gpus(gpus, later.gpus);
+  user = later.user;
+  fields::add(thinning, later.thinning);
+  is_history_cut |= later.is_history_cut;
 }
 
 void Period::append_node(const Period& later) {
@@ -131,7 +135,14 @@ void Period::append_node(const Period& later) {
   seconds += later.seconds;
   unix_end = later.unix_end;
   whystall::append(node, later.node);
-  mounts = later.mounts;
+  jobs_left_out = std::max(jobs_left_out, later.jobs_left_out);
+  for (const auto& [filesystem, mount] : later.mounts) {
+    // A job that has ended keeps its name for the mount.
+    Mount& kept = mounts[filesystem];
+    auto earlier = std::move(kept.points);
+    kept = mount;
+    if (kept.points && earlier) kept.points->merge(*earlier);
+  }
   collectors = later.collectors;
 }
 
@@ -151,6 +162,16 @@ bool Period::has_many_skipped_runs() const {
   constexpr double kHarmlessEachSecond = 20;
   return static_cast<double>(node.skipped_runs.value_or(0)) >
          kHarmlessEachSecond * std::max(seconds, 1.0);
+}
+
+std::string point_seen_from(const std::set<MountNamespace>& namespaces, const Mount& mount,
+                            DeviceId filesystem) {
+  if (!mount.points) return mount.point;
+  for (const auto& [space, point] : *mount.points) {
+    if (namespaces.contains(space)) return point;
+  }
+  const std::string* of_host = find_in(*mount.points, kHostMounts);
+  return of_host ? *of_host : device_numbers(filesystem);
 }
 
 bool Period::measured_by(const CollectorInfo& collector) const {

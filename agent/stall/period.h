@@ -1,4 +1,5 @@
 // What happened in one tick, or in several added up. Reports and metrics are both made from it.
+// The history stores it as a digest (store/digests.h), so its types follow base/fields.h.
 #pragma once
 
 #include <map>
@@ -26,6 +27,8 @@ struct Blame {
 
   auto operator<=>(const Blame&) const = default;
 };
+FIELDS(Blame, 8, Stored<&T::reason>, Stored<&T::hop>, Stored<&T::subject>, Stored<&T::source>,
+       Stored<&T::filesystem>, Stored<&T::disk>, Stored<&T::peer>, Stored<&T::part>)
 
 // Of input alone.
 std::map<Hop, double> stall_by_hop(const std::map<Blame, double>& charges);
@@ -37,7 +40,14 @@ struct Placement {
   std::set<std::string> io_cgroups;
   std::set<std::uint32_t> cpus;
   std::set<std::uint32_t> unused_cpus;  // that its trainer may use, and its workers not
+  std::set<MountNamespace> mount_namespaces;
+  // What a selection can name it by: its trainer with the processes above that, and its cgroups.
+  std::vector<Pid> lineage;
+  CgroupPaths trainers_cgroups;
 };
+FIELDS(Placement, 8, Stored<&T::cpu_cgroups>, Stored<&T::memory_cgroups>, Stored<&T::io_cgroups>,
+       Stored<&T::cpus>, Stored<&T::unused_cpus>, Stored<&T::mount_namespaces>, Stored<&T::lineage>,
+       Stored<&T::trainers_cgroups>)
 
 // A rank's GPUs. Times are seconds, the mean over them.
 struct RankGpu {
@@ -59,6 +69,10 @@ struct RankGpu {
   // Probes take a moment to set, and some calls cannot be timed.
   bool has_all_copy_times() const;
 };
+FIELDS(RankGpu, 11, Stored<&T::gpus>, Stored<&T::has_context>, Stored<&T::is_shared>,
+       Stored<&T::activity_lags>, Stored<&T::measured>, Stored<&T::idle>, Stored<&T::lost>,
+       Stored<&T::copies_judged>, Stored<&T::copying>, Stored<&T::certain_copying>,
+       Stored<&T::calls>)
 
 struct RankPeriod {
   std::optional<std::uint32_t> number;
@@ -88,6 +102,12 @@ struct RankPeriod {
   bool is_stalled(double threshold) const { return hangs || lost() >= threshold * ledger.observed; }
   std::map<Reason, double> lost_by_reason() const;
 };
+FIELDS(RankPeriod, 17, Stored<&T::number>, Stored<&T::label>, Stored<&T::workers>,
+       Stored<&T::stall_by_loader_size>, Stored<&T::worker_name>, Stored<&T::has_loader>,
+       Stored<&T::has_stacks>, Stored<&T::why_no_stacks>, Stored<&T::startup_seconds>,
+       Stored<&T::placement>, Stored<&T::ledger>, Stored<&T::job_cpu_seconds>, Stored<&T::charges>,
+       Stored<&T::losses>, Stored<&T::gpu>, Stored<&T::latencies>, Stored<&T::hangs>,
+       Unstored<&T::undecided>, Unstored<&T::last_hang>)
 
 struct JobPeriod {
   JobIdentity identity;
@@ -101,7 +121,11 @@ struct JobPeriod {
   // For counters: the rank that had lost most before this tick, or 0 for `together`. Each tick's
   // own worst rank would add up the stalls of runs that do not wait for each other.
   Pid counted_rank = 0;
+  UserId user = 0;
+  Thinning thinning;
+  bool is_history_cut = false;  // before this, to keep the job within its share
 
+  Claimant claimant() const { return {user, identity.id}; }
   std::vector<Pid> ranks_to_judge() const;  // by number
   Pid worst_rank() const;                   // the one that loses the largest share of its time
   // What speaks for the job: its ranks together, unless one that is not in lockstep loses more.
@@ -109,6 +133,10 @@ struct JobPeriod {
   const RankPeriod& counted() const;
   void append(const JobPeriod& later);
 };
+FIELDS(JobPeriod, 9, Stored<&T::identity>, Stored<&T::command>, Stored<&T::loader_pids>,
+       Stored<&T::all_pids>, Stored<&T::outsiders>, Stored<&T::gpus>, Stored<&T::user>,
+       Stored<&T::thinning>, Stored<&T::is_history_cut>, Unstored<&T::ranks>,
+       Unstored<&T::together>, Unstored<&T::counted_rank>)
 
 struct Period {
   Span span;
@@ -119,6 +147,7 @@ struct Period {
   std::vector<CollectorStatus> collectors;
   std::map<std::string, JobPeriod> jobs;
   std::vector<ThreadTrack> tracks;  // of one tick, where they were asked for
+  std::uint64_t jobs_left_out = 0;  // the most at one time
 
   void append(const Period& later);
   void append_node(const Period& later);              // all but the jobs
@@ -126,5 +155,13 @@ struct Period {
   bool measured_by(const CollectorInfo& collector) const;
   bool has_many_skipped_runs() const;
 };
+FIELDS(Period, 7, Stored<&T::span>, Stored<&T::seconds>, Stored<&T::unix_end>, Stored<&T::node>,
+       Stored<&T::mounts>, Stored<&T::collectors>, Stored<&T::jobs_left_out>, Unstored<&T::jobs>,
+       Unstored<&T::tracks>)
+
+// The path at which processes in those namespaces have it, or else the host does. It is never
+// another container's, so it may be only the device number.
+std::string point_seen_from(const std::set<MountNamespace>& namespaces, const Mount& mount,
+                            DeviceId filesystem);
 
 }  // namespace whystall

@@ -40,9 +40,9 @@ std::uint64_t checksum(std::string_view bytes) {
 
 }  // namespace
 
-std::string signature() {
+std::string signature(bool has_digests) {
   std::string bytes(kMagic);
-  append_little_endian(bytes, kFormatVersion);
+  append_little_endian(bytes, has_digests ? kFormatVersion : 1);
   return bytes;
 }
 
@@ -88,7 +88,7 @@ Result<std::size_t> Block::size_from(std::string_view header) {
   if (checksum(header.substr(0, kHeaderChecksumAt)) != little_endian(header, kHeaderChecksumAt))
     return damaged("a block's header fails its checksum");
   const std::uint64_t kind = little_endian(header, 0);
-  if (kind == 0 || kind > static_cast<std::uint64_t>(BlockKind::summary))
+  if (kind == 0 || kind > static_cast<std::uint64_t>(BlockKind::digest))
     return damaged("a block is of no known kind");
   const std::uint64_t packed = little_endian(header, kPackedSizeAt);
   if (std::max(packed, little_endian(header, kContentSizeAt)) > kLargestBlock) {

@@ -12,14 +12,15 @@
 
 namespace whystall {
 
-// It changes only with the encoding. A new field needs no new version: see base/fields.h.
-inline constexpr std::uint32_t kFormatVersion = 1;
+// A new field needs no new version: see base/fields.h. Format 2 adds digests, and what has none is
+// written as format 1.
+inline constexpr std::uint32_t kFormatVersion = 2;
 inline constexpr std::size_t kSignatureSize = 12;
 inline constexpr std::size_t kBlockHeaderSize = 28;
 inline constexpr std::size_t kLargestBlock = std::size_t{16} << 20;  // before and after compression
 
 // What every file and every stream begins with.
-std::string signature();
+std::string signature(bool has_digests = false);
 // The caller puts the name of what was read before each of these errors: "NAME is damaged: ...".
 Result<> check_signature(std::string_view bytes);
 Failure damaged(std::string_view how);
@@ -35,6 +36,8 @@ enum class BlockKind : std::uint8_t {
   error,
   summary_request,
   summary,
+  // In recordings too, before the frames.
+  digest,
 };
 
 struct Block {

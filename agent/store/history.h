@@ -3,21 +3,30 @@
 #include <deque>
 #include <vector>
 
+#include "store/digest_history.h"
 #include "store/frames.h"
 
 namespace whystall {
 
-// The latest frames, packed, within a size and an age.
+// The past, within a size and an age: digests of all of it, and the latest frames in what room they
+// leave.
 class History {
  public:
-  History(std::size_t most_bytes, Nanos longest) : most_bytes_(most_bytes), longest_(longest) {}
+  History(std::size_t most_bytes, Nanos longest)
+      : most_bytes_(most_bytes), longest_(longest), digests_(most_bytes / 2, longest) {}
 
   Result<SharedBlock> add(const Frame& frame);
-  // From the last key frame at or before this time, or else from the oldest.
-  std::vector<SharedBlock> since(Nanos time) const;
+  void add(const Period& settled);
 
-  std::size_t bytes() const { return bytes_; }
-  Nanos length() const { return blocks_.empty() ? 0 : blocks_.back()->time - blocks_[0]->time; }
+  // The frames from `lead` before this time, or else from the oldest. If they do not reach the time
+  // itself, digests come before them, and stand in for the first few.
+  std::vector<SharedBlock> since(Nanos time, Nanos lead) const;
+
+  std::size_t bytes() const { return frame_bytes_ + digest_bytes_; }
+  Nanos length() const;
+  Nanos length_of_frames() const {
+    return frames_.empty() ? 0 : frames_.back()->time - frames_[0]->time;
+  }
 
  private:
   void drop_oldest();
@@ -25,8 +34,11 @@ class History {
   std::size_t most_bytes_;
   Nanos longest_;
   FramePacker packer_;
-  std::deque<SharedBlock> blocks_;  // the first is a key frame
-  std::size_t bytes_ = 0;
+  std::deque<SharedBlock> frames_;  // the first is a key frame
+  std::size_t frame_bytes_ = 0;
+  bool has_dropped_frames_ = false;
+  DigestHistory digests_;
+  std::size_t digest_bytes_ = 0;
 };
 
 }  // namespace whystall

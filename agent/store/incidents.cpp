@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cctype>
 #include <cerrno>
+#include <deque>
 #include <filesystem>
 
 #include "base/files.h"
@@ -13,6 +14,7 @@
 #include "base/output_file.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "stall/filter/job_filter.h"
 #include "store/recording.h"
 
 namespace whystall {
@@ -49,15 +51,51 @@ std::map<std::string, std::uint64_t> files_in(const std::string& folder, std::st
   return files;
 }
 
+// The user whose incidents take most room loses the oldest.
 void make_room(const std::string& folder, const std::string& replaced, std::uint64_t most_bytes) {
   // A crash can leave an unfinished file, which counts against the budget too.
   auto files = files_in(folder, kIncidentNames);
   files.merge(files_in(folder, fmt::format("{}{}*", kIncidentNames, OutputFile::kUnfinished)));
   files.erase(replaced);
-  std::uint64_t used = total_of(files);
+  if (total_of(files) <= most_bytes) return;
+  std::map<UserId, std::deque<std::string>> paths;
+  std::map<UserId, std::uint64_t> used;
   for (const auto& [path, size] : files) {
-    if (used > most_bytes && ::unlink(path.c_str()) == 0) used -= size;
+    const auto header = Recording::header_of(path);
+    const UserId user = (header ? header->spell : std::nullopt).value_or(Spell()).claimant().user;
+    paths[user].push_back(path);
+    used[user] += size;
   }
+  while (total_of(used) > most_bytes) {
+    const UserId user = largest_first(used)[0].first;
+    ::unlink(paths[user].front().c_str());
+    used[user] -= files.at(paths[user].front());
+    paths[user].pop_front();
+  }
+}
+
+// A stall's incident is handed to the job's owner, so it holds that job alone.
+Result<std::string> content_of(const Spell& spell, const std::vector<SharedBlock>& blocks) {
+  JobFilter filter(spell.is_stall() ? Selection{.jobs = {spell.job}} : Selection());
+  DigestJoiner joiner;
+  FrameUnpacker unpacker;
+  FramePacker packer;
+  std::string bytes;
+  const auto add_digest = [&](std::optional<Period>&& digest) {
+    if (!digest) return;
+    filter.apply(*digest);
+    bytes += pack_digest(std::move(*digest)).bytes;
+  };
+  const auto repack = [&](Frame&& frame) {
+    filter.apply(frame);
+    return packer.pack(frame).map([&](const Block& block) { bytes += block.bytes; });
+  };
+  for (const SharedBlock& block : blocks) {
+    const Result<> added = block->is_frame() ? unpacker.unpack(*block).and_then(repack)
+                                             : joiner.add(*block).map(add_digest);
+    if (!added) return Failure(added.error());
+  }
+  return bytes;
 }
 
 }  // namespace
@@ -75,14 +113,15 @@ Result<> make_incident_directory(const std::string& state_directory) {
 }
 
 Result<std::string> save_incident(const std::string& state_directory, std::uint64_t budget,
-                                  const RecordingHeader& header,
-                                  const std::vector<SharedBlock>& frames) {
-  if (frames.size() < 2 || frames[0]->time >= header.focus.end)
+                                  RecordingHeader header, const std::vector<SharedBlock>& blocks) {
+  if (blocks.size() < 2 || (blocks[0]->is_frame() && blocks[0]->time >= header.focus.end))
     return fail(ErrorKind::failed, "it has left the history already", "raise recorder.memory");
-  const std::string head = signature() + pack(header).bytes;
+  const auto content = content_of(header.spell.value(), blocks);
+  if (!content) return Failure(content.error());
+  if (!blocks[0]->is_frame()) header.has_digests = true;
+  const std::string head = signature(header.has_digests.has_value()) + pack(header).bytes;
   const std::string tail = Block::pack(BlockKind::end).bytes;
-  std::uint64_t size = head.size() + tail.size();
-  for (const SharedBlock& block : frames) size += block->bytes.size();
+  const std::uint64_t size = head.size() + content->size() + tail.size();
   if (size > budget) {
     return fail(ErrorKind::failed,
                 "it takes " + format_bytes(static_cast<double>(size)) + ", more than the budget",
@@ -94,11 +133,9 @@ Result<std::string> save_incident(const std::string& state_directory, std::uint6
   make_room(folder, path, budget - size);
 
   return OutputFile::create(path, OutputFile::Readers::process).and_then([&](OutputFile&& file) {
-    Result<> written = file.write(head);
-    for (const SharedBlock& block : frames) {
-      if (written) written = file.write(block->bytes);
-    }
-    return written.and_then([&] { return file.write(tail); })
+    return file.write(head)
+        .and_then([&] { return file.write(*content); })
+        .and_then([&] { return file.write(tail); })
         .and_then([&] { return file.sync(); })
         .and_then([&] { return file.publish(); })
         .map([&] { return std::string(path); });

@@ -14,8 +14,7 @@ Result<> make_incident_directory(const std::string& state_directory);
 // Removes the oldest to stay within the budget. Saving a spell again replaces its file.
 // Returns the file's path.
 Result<std::string> save_incident(const std::string& state_directory, std::uint64_t budget,
-                                  const RecordingHeader& header,
-                                  const std::vector<SharedBlock>& frames);
+                                  RecordingHeader header, const std::vector<SharedBlock>& blocks);
 
 struct IncidentList {
   std::vector<Incident> incidents;  // oldest first

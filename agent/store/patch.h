@@ -101,7 +101,8 @@ class Writer {
     if constexpr (Whole<T>) {
       put_step(static_cast<std::uint64_t>(value) - static_cast<std::uint64_t>(base));
     } else if constexpr (std::floating_point<T>) {
-      put_number(__builtin_bswap64(std::bit_cast<std::uint64_t>(value)));  // round ones are short
+      const double stored = has_only_amounts ? static_cast<float>(std::max(value, 0.0)) : value;
+      put_number(__builtin_bswap64(std::bit_cast<std::uint64_t>(stored)));  // round ones are short
     } else if constexpr (std::same_as<T, std::string>) {
       put_number(value.size());
       bytes += value;
@@ -150,6 +151,8 @@ class Writer {
   }
 
   std::string bytes;
+  // Fractions are then seconds or counts, which are never negative and need only seven digits.
+  bool has_only_amounts = false;
 
  private:
   void put_number(std::uint64_t number) {
@@ -212,6 +215,7 @@ class Reader {
 
   // How much more memory the values may take.
   std::size_t room = 0;
+  bool has_only_amounts = false;  // as in Writer
 
   bool is_sound() const { return !is_bad_ && rest_.empty(); }
   bool lacked_room() const { return lacked_room_; }
@@ -222,7 +226,8 @@ class Reader {
       apply_step(value);
     } else if constexpr (std::floating_point<T>) {
       value = std::bit_cast<double>(__builtin_bswap64(number()));
-      require(std::isfinite(value));
+      require(std::isfinite(value) &&
+              (!has_only_amounts || (value >= 0 && value <= kLargestAmount)));
     } else if constexpr (std::same_as<T, std::string>) {
       value = rest_.substr(0, count(value.size(), 1));
       rest_.remove_prefix(std::min(value.size(), rest_.size()));
@@ -273,6 +278,7 @@ class Reader {
  private:
   // What a map or a set spends on each entry: a tree node's links, and malloc's overhead.
   static constexpr std::size_t kNodeBytes = 48;
+  static constexpr double kLargestAmount = 1e12;
 
   void require(bool condition) {
     is_bad_ |= !condition;

@@ -82,6 +82,17 @@ bool Recording::is_zeroed_from(off_t offset) const {
   return false;
 }
 
+Result<> Recording::index_digest(const Block& block, off_t offset) {
+  if (!keys_.empty() || !traces_.empty()) return damaged("a block is out of place");
+  return unpack_digest(block).and_then([&](const Period& digest) -> Result<> {
+    if (digest.seconds == 0 || digest.span.length() == 0 || digest.span.start < span_.end)
+      return damaged("its time runs backwards");
+    span_ = {digests_.empty() ? digest.span.start : span_.start, digest.span.end};
+    digests_.emplace_back(digest.span.end, offset);
+    return {};
+  });
+}
+
 Result<> Recording::index(const Block& block, off_t offset) {
   if (is_finished_) return damaged("it goes on after its end");
   if (block.kind == BlockKind::end) {
@@ -92,14 +103,16 @@ Result<> Recording::index(const Block& block, off_t offset) {
     return unpack<PeerTrace>(block).map(
         [&](PeerTrace&& trace) { traces_.push_back(std::move(trace)); });
   }
+  if (block.kind == BlockKind::digest) return index_digest(block, offset);
   if (block.kind == BlockKind::key_frame) keys_.emplace_back(block.time, offset);
   if (!block.is_frame() || keys_.empty() || !traces_.empty())
     return damaged("a block is out of place");
-  if (block.time <= span_.end || !is_time(block.time)) return damaged("its time runs backwards");
-  if (block.time / kSecond != span_.end / kSecond) frames_this_second_ = 0;
+  if (block.time <= last_frame_ || !is_time(block.time)) return damaged("its time runs backwards");
+  if (block.time / kSecond != last_frame_ / kSecond) frames_this_second_ = 0;
   if (++frames_this_second_ > kMostFramesPerSecond)
     return damaged(fmt::format("it has over {} frames in one second", kMostFramesPerSecond));
-  span_ = {keys_.front().first, block.time};
+  last_frame_ = block.time;
+  span_ = {digests_.empty() ? keys_.front().first : span_.start, std::max(span_.end, block.time)};
   frames_end_ = offset + static_cast<off_t>(block.bytes.size());
   return {};
 }
@@ -144,8 +157,24 @@ std::optional<std::string> Recording::note_on_cut() const {
 }
 
 void Recording::seek(Nanos time) {
+  next_digest_ = static_cast<std::size_t>(
+      std::ranges::upper_bound(digests_, time, {}, &std::pair<Nanos, off_t>::first) -
+      digests_.begin());
+  if (keys_.empty()) return;  // it was cut before its frames
   const auto after = std::ranges::upper_bound(keys_, time, {}, &std::pair<Nanos, off_t>::first);
   ::lseek(file_.get(), (after == keys_.begin() ? after : after - 1)->second, SEEK_SET);
+}
+
+Result<std::optional<Period>> Recording::next_digest() {
+  if (next_digest_ == digests_.size()) return std::nullopt;
+  const off_t next_frame = position();
+  ::lseek(file_.get(), digests_[next_digest_++].second, SEEK_SET);
+  auto digest = read_block(file_.get()).and_then([&](const auto& block) -> Result<Period> {
+    return block ? unpack_digest(*block) : damaged("it shrank while it was being read");
+  });
+  ::lseek(file_.get(), next_frame, SEEK_SET);
+  if (!digest) return named(digest.error());
+  return std::move(*digest);
 }
 
 Result<std::optional<Frame>> Recording::next() {

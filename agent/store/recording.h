@@ -5,12 +5,13 @@
 #include <vector>
 
 #include "base/descriptor.h"
+#include "store/digests.h"
 #include "store/frames.h"
 #include "store/messages.h"
 
 namespace whystall {
 
-// Reads a recording, one frame at a time.
+// Reads a recording, one frame at a time. Where its start is kept as digests, those come first.
 class Recording {
  public:
   // Checks every block, so that damage is found before any work is done. "-" is standard input.
@@ -21,7 +22,7 @@ class Recording {
   const std::string& name() const { return name_; }
   const RecordingHeader& header() const { return header_; }
   const std::vector<PeerTrace>& traces() const { return traces_; }
-  Span span() const { return span_; }  // from the first frame to the last
+  Span span() const { return span_; }  // of its digests and frames
   // The span without the frames from before the watch began, which are only context. For an
   // incident it is the whole span.
   Span extent() const { return header_.spell ? span_ : span_.within(header_.focus); }
@@ -30,7 +31,8 @@ class Recording {
 
   // Goes to the last frame at or before this time that reading can begin with, or to the first.
   void seek(Nanos time);
-  // Empty after the last.
+  // Each is empty after its last.
+  Result<std::optional<Period>> next_digest();
   Result<std::optional<Frame>> next();
 
  private:
@@ -38,6 +40,7 @@ class Recording {
   Result<> spool();
   Result<> scan();
   Result<> index(const Block& block, off_t offset);
+  Result<> index_digest(const Block& block, off_t offset);
   bool is_zeroed_from(off_t offset) const;
   off_t position() const;
   Failure named(Error error) const;
@@ -47,7 +50,10 @@ class Recording {
   RecordingHeader header_;
   std::vector<PeerTrace> traces_;
   std::vector<std::pair<Nanos, off_t>> keys_;
+  std::vector<std::pair<Nanos, off_t>> digests_;  // by their ends
+  std::size_t next_digest_ = 0;
   Span span_;
+  Nanos last_frame_ = 0;
   off_t frames_end_ = 0;
   std::size_t frames_this_second_ = 0;
   bool is_finished_ = false;

@@ -20,8 +20,9 @@ struct RecordingHeader {
   Span focus = kAllTime;      // what a report covers; the frames around it are context
   std::vector<Pid> selected;  // what the agent found for a command's selection
   std::optional<Spell> spell;
+  std::optional<bool> has_digests;
 };
 FIELDS(RecordingHeader, 6, Stored<&T::host>, Stored<&T::version>, Stored<&T::threshold>,
-       Stored<&T::focus>, Stored<&T::selected>, Stored<&T::spell>)
+       Stored<&T::focus>, Stored<&T::selected>, Stored<&T::spell>, Stored<&T::has_digests>)
 
 }  // namespace whystall

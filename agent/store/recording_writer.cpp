@@ -5,10 +5,14 @@ namespace whystall {
 Result<RecordingWriter> RecordingWriter::create(const std::string& path,
                                                 const RecordingHeader& header) {
   return OutputFile::create(path, OutputFile::Readers::owner).and_then([&](OutputFile&& file) {
-    return file.write(signature() + pack(header).bytes).map([&] {
+    return file.write(signature(header.has_digests.has_value()) + pack(header).bytes).map([&] {
       return RecordingWriter(std::move(file));
     });
   });
+}
+
+Result<> RecordingWriter::add(const Period& digest) {
+  return file_.write(pack_digest(digest).bytes);
 }
 
 Result<> RecordingWriter::add(const Frame& frame) {

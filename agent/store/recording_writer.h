@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/output_file.h"
+#include "store/digests.h"
 #include "store/frames.h"
 #include "store/messages.h"
 
@@ -16,6 +17,7 @@ class RecordingWriter {
 
   // Gives the file its final name, even while it is written. An earlier one is kept as NAME.old.
   Result<> publish() { return file_.publish(OutputFile::Earlier::keep); }
+  Result<> add(const Period& digest);
   Result<> add(const Frame& frame);
   Result<> finish(const std::vector<PeerTrace>& traces);
 

@@ -12,10 +12,13 @@ struct {
   __uint(max_entries, RING_BYTES);
 } records SEC(".maps");
 
+static __always_inline bool is_filling(void) {
+  return bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) >
+         bpf_ringbuf_query(&records, BPF_RB_RING_SIZE) / WAKE_AT_PART;
+}
+
 // User space drains the buffer on every tick, so it is only woken to prevent a loss.
 static __always_inline void send(void* record, __u64 size) {
-  const bool filling = bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) >
-                       bpf_ringbuf_query(&records, BPF_RB_RING_SIZE) / WAKE_AT_PART;
-  if (bpf_ringbuf_output(&records, record, size, filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
-    count_lost();
+  const __u64 waking = is_filling() ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+  if (bpf_ringbuf_output(&records, record, size, waking)) count_lost();
 }

@@ -1,11 +1,12 @@
 // Sums a thread's time into slices and sends them to user space.
 //
 // A slice ends after SLICE_NS, and a long wait on a channel gets a slice of its own, so that a
-// stall has exact bounds. The rate is therefore bound by threads and time, never by I/O.
+// stall has exact bounds. The rate is therefore bound by threads and time, never by I/O. A job
+// that is over its share has its slices run on, so it loses the order of its waits and no time.
 #pragma once
 
 #include "sched/ring.h"
-#include "sched/thread.h"
+#include "sched/shares.h"
 
 enum {
   // A busy thread sends ten records a second, however often it sleeps.
@@ -14,13 +15,17 @@ enum {
   EXACT_WAIT_NS = 5000000,
   // A slice that has no room for another kind of wait ends early, but not sooner than this.
   SHORTEST_SLICE_NS = 1000000,
+  // Over its share too, a thread sends a slice of this length, while the ring buffer has room.
+  LONGEST_SLICE_NS = 500000000,
   // Once a slice has this many waits, further ones that differ only in their place are summed.
   MOST_WAITS_BY_PLACE = 5,
 };
 
 // Global functions are verified once, whatever the number of callers.
-__noinline int end_slice(struct ws_slice* slice, __u64 end_ns) {
-  if (!slice || end_ns <= slice->start_ns) return 0;
+__noinline int send_slice(struct thread* thread, __u64 end_ns) {
+  if (!thread || end_ns <= thread->slice.start_ns) return 0;
+  struct ws_slice* slice = &thread->slice;
+  spend(thread, WS_RESOURCE_RECORDS, 1);
   __u64 size =
       __builtin_offsetof(struct ws_slice, waits) + slice->wait_count * sizeof(struct ws_wait);
   barrier_var(size);
@@ -33,9 +38,17 @@ __noinline int end_slice(struct ws_slice* slice, __u64 end_ns) {
   return 0;
 }
 
+__noinline int end_slice(struct thread* thread, __u64 end_ns) {
+  if (!thread || end_ns <= thread->slice.start_ns) return 0;
+  const bool is_due = may_spend(thread, WS_RESOURCE_RECORDS, is_main(thread)) ||
+                      (end_ns - thread->slice.start_ns >= LONGEST_SLICE_NS && !is_filling());
+  return is_due ? send_slice(thread, end_ns) : 0;
+}
+
 // Adds one wait that began at `since_ns`.
-__noinline int add_wait(struct ws_slice* slice, const struct ws_wait* wait, __u64 since_ns) {
-  if (!slice || !wait) return 0;
+__noinline int add_wait(struct thread* thread, const struct ws_wait* wait, __u64 since_ns) {
+  if (!thread || !wait) return 0;
+  struct ws_slice* slice = &thread->slice;
   for (__u32 i = 0; i < WS_SLICE_WAITS && i < slice->wait_count; ++i) {
     struct ws_wait* same = &slice->waits[i];
     if (same->kind != wait->kind || same->who != wait->who || same->marks != wait->marks) continue;
@@ -52,11 +65,11 @@ __noinline int add_wait(struct ws_slice* slice, const struct ws_wait* wait, __u6
     return 0;
   }
   if (slice->wait_count == WS_SLICE_WAITS && since_ns - slice->start_ns >= SHORTEST_SLICE_NS)
-    end_slice(slice, since_ns);
+    end_slice(thread, since_ns);
   __u64 free = slice->wait_count;
   barrier_var(free);
   if (free >= WS_SLICE_WAITS) {
-    count_lost();
+    count_dropped(thread);
     return 0;
   }
   slice->waits[free] = *wait;

@@ -36,6 +36,8 @@ struct thread {
   bool is_trainer;
 
   bool outside;  // of any job, so the processes that it starts are not followed
+  bool leads;    // it is its process's first thread
+  __u32 share;   // its slot in sched/shares.h
 
   // Its count of bytes written, at its last sleep and before its present run of writes.
   __u64 written, written_before;
@@ -84,6 +86,7 @@ static __always_inline struct thread* new_thread(struct task_struct* task, __u64
   }
   thread->parent_pid = process_id(task->real_parent);
   thread->parent_tid = thread_id(task->real_parent);
+  thread->leads = task->pid == task->tgid;
   thread->wake_kind = WS_WAIT_UNANSWERED;
   thread->slice.tid = thread_id(task);
   thread->slice.start_ns = now;
@@ -95,13 +98,14 @@ static __always_inline void describe(struct ws_task* out, const struct task_stru
   *out = (struct ws_task){
       .type = WS_RECORD_EXIT,
       .forked = (task->group_leader->flags & PF_FORKNOEXEC) != 0,
-      .outside = thread && thread->outside,
+      .outside = thread->outside,
       .tid = thread_id(task),
       .pid = process_id(task),
-      .parent_pid = thread ? thread->parent_pid : 0,
-      .parent_tid = thread ? thread->parent_tid : 0,
+      .parent_pid = thread->parent_pid,
+      .parent_tid = thread->parent_tid,
       .exec_count = task->self_exec_id,
-      .user = task->pid == task->tgid ? user_of(task) : 0,
+      .user = user_of(task),
+      .share = thread->share,
       .started_ns = task->start_time,
       .seen_ns = now,
       .read_chars = task_read_chars(task),

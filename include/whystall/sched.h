@@ -80,7 +80,13 @@ struct ws_wait {
 };
 WS_ASSERT_SIZE(struct ws_wait, 40);
 
-enum ws_record_type { WS_RECORD_SLICE, WS_RECORD_EXIT, WS_RECORD_STACK, WS_RECORD_PASS };
+enum ws_record_type {
+  WS_RECORD_SLICE,
+  WS_RECORD_EXIT,
+  WS_RECORD_STACK,
+  WS_RECORD_PASS,
+  WS_RECORD_RIVAL
+};
 enum { WS_SLICE_WAITS = 8 };
 
 // How one thread spent a stretch of time. The ring buffer carries only the waits in use.
@@ -105,7 +111,7 @@ struct ws_task {
   __u32 parent_pid;
   __u32 parent_tid;
   __u32 exec_count;
-  __u32 user;  // only in a process's first thread
+  __u32 user;
   __u32 share;
   __u64 started_ns;
   __u64 seen_ns;
@@ -116,11 +122,19 @@ WS_ASSERT_SIZE(struct ws_task, 72);
 
 enum ws_phase { WS_PHASE_RUNNING, WS_PHASE_PREEMPTED, WS_PHASE_SLEEPING, WS_PHASE_GONE };
 
-// From the task iterator: a watched thread, or another that wants a CPU right now.
+// From the task iterator: a thread that is not watched, and wants a CPU right now.
+struct ws_rival {
+  __u16 type;
+  __u16 padding;
+  __u32 pid;
+  char name[WS_NAME_SIZE];
+};
+WS_ASSERT_SIZE(struct ws_rival, 24);
+
+// From the task iterator: a watched thread.
 struct ws_snapshot {
   struct ws_task task;
-  __u32 watched;
-  __u32 phase;
+  __u64 phase;
   __u64 phase_since_ns;
   __u64 asleep_since_ns;  // if it was asleep when watching began
   __u64 thread_pointer;

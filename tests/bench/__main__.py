@@ -4,19 +4,22 @@ import argparse
 import sys
 
 from bench import block, busy_job, cluster, devices, footprint, meter, network, recordings
-from bench import switches
+from bench import shared_node, switches
 from lab.jobs import torch_stacks
 from lab.lab import Lab
 from lab.system import enter_private_namespaces
 
 PARTS = ["latency", "block", "switches", "packets", "agent", "devices", "recordings"]
-PARTS += ["fleet", "extras", "job", "scale", "cpus"]
+PARTS += ["fleet", "extras", "job", "scale", "cpus", "neighbours"]
+ONLY_IF_ASKED = ["history"]  # it takes an hour
 
 
 def main():
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     parser.add_argument("--rounds", type=int, default=10)
-    parser.add_argument("--only", choices=PARTS, action="append", help="run only this part")
+    parser.add_argument(
+        "--only", choices=PARTS + ONLY_IF_ASKED, action="append", help="run only this part"
+    )
     options = parser.parse_args()
     rounds, parts, results = options.rounds, options.only or PARTS, []
     enter_private_namespaces()
@@ -41,6 +44,15 @@ def main():
     if "extras" in parts:
         with Lab() as lab:
             cluster.bench_extras(lab)
+    if "neighbours" in parts:
+        for kind, number in shared_node.CROWDS:
+            with Lab() as lab:
+                results += shared_node.bench_crowd(lab, kind, number)
+        with Lab() as lab:
+            results += shared_node.bench_sweep(lab)
+    if "history" in parts:
+        with Lab() as lab:
+            results += shared_node.bench_history(lab)
     meter.enable_run_time_statistics()
 
     if {"block", "switches", "packets"} & set(parts):

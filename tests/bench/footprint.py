@@ -97,7 +97,8 @@ def bench_one_job(lab, rounds, seconds=30):
     ]
 
 
-def footprint_at(lab, times, seconds=30):
+def full_node(lab, times):
+    """Returns its agent."""
     ranks, devices, peers = (times * count for count in FULL_NODE.values())
     paths = [LoopDisk(lab, lab.dataset / "data", "--read-only").device for _ in range(devices)]
     loop = {"workers": WORKERS_OF_A_RANK, "batch": 1, "sample_kib": 4, "step_ms": 200}
@@ -110,6 +111,12 @@ def footprint_at(lab, times, seconds=30):
         and s.select("peer_latency_seconds_count"),
         "the ranks, devices and peers",
     )
+    return agent
+
+
+def footprint_at(lab, times, seconds=30):
+    ranks, devices, peers = (times * count for count in FULL_NODE.values())
+    agent = full_node(lab, times)
     taken = Footprint.of(agent, seconds)
     print(
         f"{ranks} ranks, {ranks * WORKERS_OF_A_RANK} workers, {devices} devices, {peers} peers:"

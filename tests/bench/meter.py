@@ -4,7 +4,9 @@ import ctypes
 import os
 import pathlib
 import platform
+import re
 import struct
+import time
 
 from lab.agent import descriptor_facts
 
@@ -31,9 +33,16 @@ def bpf_nanoseconds(pid, hooks=None):
 
 
 def cpu_nanoseconds(pid):
-    return sum(
-        int(file.read_text().split()[0])
-        for file in pathlib.Path(f"/proc/{pid}/task").glob("*/schedstat")
+    """With its threads that have ended."""
+    clock = ctypes.c_int()
+    if error := ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)):
+        raise OSError(error, os.strerror(error))
+    return time.clock_gettime_ns(clock.value)
+
+
+def peak_resident_bytes(pid):
+    return (
+        int(re.search(r"VmHWM:\s+(\d+)", pathlib.Path(f"/proc/{pid}/status").read_text())[1]) << 10
     )
 
 

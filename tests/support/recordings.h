@@ -43,6 +43,7 @@ inline Result<Replayed> replay_file(const std::string& path, const Selection& se
                            tracks.insert(tracks.end(), tick.tracks.begin(), tick.tracks.end());
                        }});
   const ObservationHooks hooks{.on_header = [](const RecordingHeader&) { return Result<>(); },
+                               .on_digest = [&](const Period& digest) { diagnosis.add(digest); },
                                .on_frame = [&](Frame frame) { diagnosis.add(std::move(frame)); }};
   return replay(*recording, selection, {}, hooks).map([&] {
     Report report = diagnosis.finish();

@@ -236,9 +236,9 @@ RawStack raw_stack(std::initializer_list<RemoteAddress> codes) {
 
 TEST(PythonStacks, WithUnknownCodeAreLeftOutUnlessThatIsAnImportedModule) {
   CodeCache cache;
-  cache.add({1, 0, 1}, {{"a.py", "main"}, LineTable(11, "", 7)});
-  cache.add({2, 0, 1}, {{"<frozen importlib._bootstrap>", "_call_with_frames_removed"}});
-  cache.add({3, 0, 2}, {{"b.py", "of_another_process"}});
+  cache.add({1, 0, 1}, {{"a.py", "main"}, LineTable(11, "", 7)}, 0);
+  cache.add({2, 0, 1}, {{"<frozen importlib._bootstrap>", "_call_with_frames_removed"}}, 0);
+  cache.add({3, 0, 2}, {{"b.py", "of_another_process"}}, 0);
   const std::vector raw{raw_stack({1, 3}), raw_stack({1, 2, 4, 1}), raw_stack({1, 2, 5}),
                         raw_stack({1, 1})};
   EXPECT_EQ(unknown_code_in(raw, cache).at(1).size(), 3U);
@@ -254,11 +254,11 @@ TEST(PythonStacks, WithUnknownCodeAreLeftOutUnlessThatIsAnImportedModule) {
 TEST(CodeCaches, KeepWhatIsUsedWhileAJobMakesCodeWithoutEnd) {
   CodeCache cache;
   const CodeKey used{1, 1, 1};
-  cache.add(used, {{"a.py", "main"}});
+  cache.add(used, {{"a.py", "main"}}, 0);
   RemoteAddress address = 2;
   for (int tick = 0; tick < 30; ++tick) {
     for (int i = 0; i < 1000; ++i, ++address)
-      cache.add({address, 0, 1}, {{"<string>", std::to_string(address)}});
+      cache.add({address, 0, 1}, {{"<string>", std::to_string(address)}}, 0);
     ASSERT_NE(cache.find({address - 1, 0, 1}), nullptr);
     ASSERT_NE(cache.find(used), nullptr);
     cache.sweep();
@@ -266,11 +266,31 @@ TEST(CodeCaches, KeepWhatIsUsedWhileAJobMakesCodeWithoutEnd) {
   EXPECT_EQ(cache.find({2, 0, 1}), nullptr);
 }
 
+TEST(CodeCaches, LeaveRoomForAnotherUserInEachTick) {
+  CodeCache cache;
+  for (RemoteAddress address = 1; address < 20'000; ++address)
+    cache.add({address, 0, 1}, {{"<string>", std::to_string(address)}}, 1000);
+  cache.add({1, 0, 2}, {{"a.py", "main"}}, 1001);
+  EXPECT_NE(cache.find({1, 0, 2}), nullptr);
+}
+
+TEST(PythonErrands, OfAnotherUserDoNotWaitBehindManyThatAreStuck) {
+  Errands errands;
+  std::promise<void> release;
+  const auto gate = release.get_future().share();
+  for (int i = 0; i < 200; ++i) errands.add(1000, [gate] { gate.wait(); });
+  auto other = errands.add(1001, [] {});
+  errands.run();
+  errands.run();
+  EXPECT_EQ(other.wait_for(std::chrono::seconds(5)), std::future_status::ready);
+  release.set_value();
+}
+
 TEST(PythonErrands, ThatAreStuckHoldUpNeitherTheCallerNorTheRest) {
   Errands errands;
   std::promise<int> release;
-  auto stuck = errands.add([gate = release.get_future().share()] { return gate.get(); });
-  auto other = errands.add([] { return 2; });
+  auto stuck = errands.add(0, [gate = release.get_future().share()] { return gate.get(); });
+  auto other = errands.add(0, [] { return 2; });
   errands.run();
   EXPECT_EQ(take_if_ended(stuck), std::nullopt);
   errands.run();  // as the next tick does, should a busy machine have used up the first one's time

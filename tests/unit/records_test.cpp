@@ -24,7 +24,7 @@ TEST(Records, ASliceCarriesOnlyTheWaitsInUse) {
 }
 
 TEST(Records, ASleepInProgressBecomesASliceUpToNow) {
-  ws_snapshot raw{.watched = 1, .phase = WS_PHASE_SLEEPING, .phase_since_ns = 150};
+  ws_snapshot raw{.phase = WS_PHASE_SLEEPING, .phase_since_ns = 150};
   raw.task.seen_ns = 900;
   raw.slice.start_ns = 100;
   raw.slice.run_ns = 50;

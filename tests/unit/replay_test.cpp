@@ -139,7 +139,8 @@ TEST(Spells, AnOutageShowsInAJobThatAlwaysStalls) {
 TEST(Quota, ARepeatWaitsAndAnHourHoldsOnlySoMany) {
   IncidentQuota quota({.repeat_after = 600 * kSecond, .incidents_per_hour = 3});
   const auto admits = [&](const char* reason, Nanos second) {
-    return quota.admit({.job = "a", .reason = reason}, second * kSecond);
+    return quota.admit({.job = "a", .reason = reason}, second * kSecond) ==
+           IncidentQuota::Answer::granted;
   };
   EXPECT_TRUE(admits("slow_write", 0));
   EXPECT_FALSE(admits("slow_write", 599));

@@ -412,18 +412,23 @@ TEST_F(StoredFile, NoTextInItReachesAnOutputRaw) {
 
 TEST(StoredHistory, StaysWithinItsSizeAndAgeAndAlwaysOpens) {
   const Play play = stalling_in(200, [](int) { return true; });
-  History by_size(4000, 1000 * kSecond);
+  History by_size(8000, 1000 * kSecond);
+  Analyzer analyzer(0);
   History by_age(1 << 20, 60 * kSecond);
   for (int second = 0; second <= 200; ++second) {
     Frame frame = play.frame(second);
     if (second > 0) frame.processes.clear();
     ASSERT_TRUE(by_size.add(frame) && by_age.add(frame));
-    ASSERT_LE(by_size.bytes(), 4000);
+    for (const Period& tick : analyzer.add(frame)) by_size.add(tick);
   }
-  EXPECT_GT(by_size.bytes(), 2000);
+  EXPECT_LE(by_size.bytes(), 8000);
+  EXPECT_GT(by_size.bytes(), 4000);
   EXPECT_EQ(by_age.length(), 80 * kSecond);
-  EXPECT_EQ(by_age.since(Play::at(170'000))[0]->time, Play::at(150'000));
-  EXPECT_EQ(FrameUnpacker().unpack(*by_size.since(0)[0])->processes.at(kTrainer).command,
+  EXPECT_EQ(by_age.since(Play::at(170'000), 0)[0]->time, Play::at(150'000));
+  EXPECT_EQ(FrameUnpacker()
+                .unpack(*by_size.since(Play::at(195'000), 100 * kSecond)[0])
+                ->processes.at(kTrainer)
+                .command,
             "train.py");
 }
 
@@ -435,13 +440,13 @@ TEST(StoredIncidents, TheOldestMakeRoomAndOtherFilesAreLeftAlone) {
     ASSERT_TRUE(history.add(starved_trainer().frame(second)));
   const auto save = [&](Nanos day, std::uint64_t budget) {
     const Spell spell{.unix_start = (20'000 + day) * 86400 * kSecond, .job = "../\033k8s/a"};
-    return save_incident(state.path(""), budget, {.spell = spell}, history.since(0));
+    return save_incident(state.path(""), budget, {.spell = spell}, history.since(0, 0));
   };
   const std::uint64_t size = std::filesystem::file_size(save(1, 1 << 20).value());
   for (const Nanos day : {2, 3, 4, 4}) ASSERT_TRUE(save(day, 3 * size + 20));
   EXPECT_THAT(save(5, size / 2).error().what, HasSubstr("budget"));
   const RecordingHeader too_late{.focus = {0, kSecond}, .spell = Spell()};
-  EXPECT_THAT(save_incident(state.path(""), 1 << 20, too_late, history.since(0)).error().what,
+  EXPECT_THAT(save_incident(state.path(""), 1 << 20, too_late, history.since(0, 0)).error().what,
               HasSubstr("left the history"));
 
   const auto incidents = list_incidents(state.path(""))->incidents;

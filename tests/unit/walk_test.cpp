@@ -245,8 +245,8 @@ TEST(Lockstep, TheUnionHoldsWhereOnlyOneRankWasSeenToStart) {
 }
 
 TEST(Outsiders, AreFewAndAreLetGo) {
-  std::set<Pid> many;
-  for (Pid pid = 0; pid < 2 * Outsiders::kMost; ++pid) many.insert(kServer + pid);
+  std::map<Pid, Claimant> many;
+  for (Pid pid = 0; pid < 2 * Outsiders::kMost; ++pid) many[kServer + pid] = {};
   Outsiders outsiders;
   EXPECT_EQ(outsiders.want(many, Play::at(0)).size(), Outsiders::kMost);
 

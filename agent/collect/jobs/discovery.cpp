@@ -98,6 +98,7 @@ Result<std::set<Pid>> Discovery::find_trainers(Nanos now, const std::set<Pid>& w
         }
       });
   if (!outcome) return Failure(outcome.error());
+  std::ranges::fill(programs_->bpf->bss->candidates_by_user, 0);
 
   std::vector<Pid> parents;
   parents.reserve(workers.size());

@@ -1,35 +1,25 @@
 #include "collect/jobs/outsiders.h"
 
-#include "base/maps.h"
-
 namespace whystall {
 
-std::set<Pid> Outsiders::want(const std::set<Pid>& processes, Nanos now) {
-  std::set<Pid> added;
-  for (const Pid pid : processes) {
-    const bool is_new = !wanted_at_.contains(pid);
-    if (is_new && wanted_at_.size() >= kMost) continue;
-    wanted_at_[pid] = now;
-    if (is_new) added.insert(pid);
-  }
-  return added;
+std::set<Pid> Outsiders::want(const std::map<Pid, Claimant>& processes, Nanos now) {
+  return places_.want({processes.begin(), processes.end()}, now);
 }
 
 void Outsiders::follow(const Frame& frame) {
-  std::map<Pid, Nanos> present;
+  watched_.clear();
   has_jobs_ = false;
   for (const ThreadSample& thread : frame.threads) {
     has_jobs_ |= !thread.is_outsider();
-    if (thread.is_outsider()) present[thread.pid] = value_in(wanted_at_, thread.pid);
+    if (thread.is_outsider()) watched_.insert(thread.pid);
   }
-  wanted_at_ = std::move(present);
+  places_.drop_if([&](Pid pid, Nanos /*wanted_at*/) { return !watched_.contains(pid); });
 }
 
-std::set<Pid> Outsiders::unwanted(Nanos now) const {
-  std::set<Pid> pids;
-  for (const auto& [pid, wanted_at] : wanted_at_) {
-    if (!has_jobs_ || now - wanted_at > kKeptFor) pids.insert(pid);
-  }
+std::set<Pid> Outsiders::unwanted(Nanos now) {
+  places_.drop_if([&](Pid, Nanos wanted_at) { return !has_jobs_ || now - wanted_at > kKeptFor; });
+  std::set<Pid> pids = watched_;
+  std::erase_if(pids, [&](Pid pid) { return places_.contains(pid); });
   return pids;
 }
 

@@ -1,5 +1,7 @@
 #include "collect/jobs/watched_processes.h"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 
 #include "base/maps.h"
@@ -35,6 +37,9 @@ void WatchedProcesses::refresh_placement(Pid pid, bool with_cgroups, ProcessFact
   auto cpus = allowed_cpus(pid);
   if (cpus.empty()) return;  // it has just gone
   facts.cpus = std::move(cpus);
+  struct stat mounts {};
+  if (with_cgroups && ::stat(directories_.of_process(pid, "ns/mnt").c_str(), &mounts) == 0)
+    facts.mount_namespace = static_cast<MountNamespace>(mounts.st_ino);
   if (cgroups == facts.cgroups) return;
   facts.cgroups = cgroups;
   facts.pod = find_pod(identify_cgroups(cgroups), directories_);
@@ -91,6 +96,18 @@ std::set<Pid> WatchedProcesses::watched() const {
     if (!known.is_outsider) pids.insert(pid);
   }
   return pids;
+}
+
+MountNamespace WatchedProcesses::mount_namespace_of(Pid pid) const {
+  const Known* known = find_in(known_, pid);
+  return known ? known->facts.mount_namespace.value_or(kHostMounts) : kHostMounts;
+}
+
+std::set<MountNamespace> WatchedProcesses::mount_namespaces() const {
+  std::set<MountNamespace> all{kHostMounts};
+  for (const auto& [pid, known] : known_)
+    all.insert(known.facts.mount_namespace.value_or(kHostMounts));
+  return all;
 }
 
 std::vector<CgroupPaths> WatchedProcesses::cgroups() const {

@@ -18,6 +18,8 @@ class WatchedProcesses {
 
   std::set<Pid> watched() const;  // without outsiders
   std::vector<CgroupPaths> cgroups() const;
+  MountNamespace mount_namespace_of(Pid pid) const;
+  std::set<MountNamespace> mount_namespaces() const;
 
  private:
   struct Known {

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "collect/jobs/watched_processes.h"
 #include "frame/frame.h"
 #include "host/directories.h"
 
@@ -13,7 +14,7 @@ class MountNamer {
  public:
   explicit MountNamer(HostDirectories directories) : directories_(std::move(directories)) {}
 
-  void collect(Frame& frame);
+  void collect(const WatchedProcesses& processes, Frame& frame);
 
  private:
   struct Search {
@@ -21,11 +22,15 @@ class MountNamer {
     bool done = false;
   };
 
-  void name_for_threads(Frame& frame);
+  using View = std::pair<DeviceId, MountNamespace>;
+
+  void name_for_threads(const WatchedProcesses& processes, Frame& frame);
   void name_for_host(Frame& frame);
+  void add_name(View view, Mount mount, Frame& frame);
 
   HostDirectories directories_;
-  std::map<DeviceId, Nanos> valid_until_;
+  std::map<View, Nanos> valid_until_;
+  std::map<View, std::string> points_;
   std::map<DeviceId, Search> host_searches_;
 };
 

@@ -25,14 +25,17 @@ const PythonCode* CodeCache::find(const CodeKey& key) {
   return entry->code.get();
 }
 
-void CodeCache::add(const CodeKey& key, PythonCode code) {
-  if (bytes_used() >= kCodeCacheBytes) return;
+void CodeCache::add(const CodeKey& key, PythonCode code, UserId user) {
+  const std::size_t before = bytes_used();
+  if (before + added_in_tick_[user] >= kCodeCacheBytes) return;
   const auto [kept, is_new] = distinct_.insert(std::make_shared<PythonCode>(std::move(code)));
   if (is_new) distinct_bytes_ += footprint_of(**kept);
   entries_[key] = {*kept, tick_};
+  added_in_tick_[user] += bytes_used() - before;
 }
 
 void CodeCache::sweep() {
+  added_in_tick_.clear();
   if (++tick_ % kUnusedTicks == 0) forget_unused_for(kUnusedTicks);
   // A quarter is kept free for the next tick's new code.
   for (std::uint64_t ticks = kUnusedTicks; bytes_used() > kCodeCacheBytes / 4 * 3;) {

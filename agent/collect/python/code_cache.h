@@ -23,8 +23,8 @@ class CodeCache {
   // Null if it is not known. The pointer is good until the next sweep().
   const PythonCode* find(const CodeKey& key);
 
-  // Does nothing while the cache is full.
-  void add(const CodeKey& key, PythonCode code);
+  // In one tick a user may add as much as is left free afterwards, so the next always finds room.
+  void add(const CodeKey& key, PythonCode code, UserId user);
 
   // Call it once a tick. It forgets what has not been used for a while, sooner if room is short.
   void sweep();
@@ -50,6 +50,7 @@ class CodeCache {
   std::unordered_map<CodeKey, Entry, KeyHash> entries_;
   std::set<SharedCode, ByContent> distinct_;
   std::size_t distinct_bytes_ = 0;
+  std::map<UserId, std::size_t> added_in_tick_;
   std::uint64_t tick_ = 0;
 };
 

@@ -4,12 +4,16 @@
 // through the queue, and the caller waits only while errands keep ending. If they stop, another
 // helper takes over the rest. An errand that was given up on may still end later, so its result is
 // a future, and it must own all that it uses.
+//
+// Users take turns, and each can hold up only a few helpers.
 #pragma once
 
 #include <functional>
 #include <future>
 #include <memory>
 #include <optional>
+
+#include "base/shares.h"
 
 namespace whystall {
 
@@ -19,10 +23,10 @@ class Errands {
 
   // It does not start before run().
   template <typename Work>
-  std::future<std::invoke_result_t<Work>> add(Work work) {
+  std::future<std::invoke_result_t<Work>> add(UserId user, Work work) {
     using Task = std::packaged_task<std::invoke_result_t<Work>()>;
     const auto task = std::make_shared<Task>(std::move(work));
-    enqueue([task] { (*task)(); });
+    enqueue(user, [task] { (*task)(); });
     return task->get_future();
   }
 
@@ -31,7 +35,7 @@ class Errands {
 
  private:
   struct Queue;
-  void enqueue(std::function<void()> errand);
+  void enqueue(UserId user, std::function<void()> errand);
 
   std::shared_ptr<Queue> queue_;  // each helper holds it too
 };

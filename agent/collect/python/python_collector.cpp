@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "collect/bpf/maps.h"
 #include "collect/collector_set.h"
+#include "collect/jobs/places.h"
 #include "collect/python/python_process.h"
 #include "collect/python/unsafe_kernels.h"
 #include "collect/sched/sched_collector.h"
@@ -38,7 +39,7 @@ struct PythonCollector::State {
   std::map<Pid, PythonProcess> processes;
   std::uint32_t last_serial = 0;
   std::map<Tid, LivingThread> living_threads;
-  std::map<Tid, Nanos> followed_until;
+  Places<Tid> followed{kMostFollowed};
   std::set<Pid> unwanted;
   std::map<Pid, ws_interpreter> published;
   std::set<Pid> left_out;  // for lack of room in the map
@@ -59,6 +60,9 @@ StartedCollector start_python(CollectorSetup& setup) {
   auto bpf = load_skeleton<python_bpf>([&](python_bpf& opened) {
     share_map(sched->threads(), opened.maps.threads);
     share_map(sched->records(), opened.maps.records);
+    share_map(sched->shares(), opened.maps.shares);
+    bpf_map__set_max_entries(opened.maps.interpreters,
+                             static_cast<__u32>(SchedCollector::capacity().threads));
   });
   if (!bpf) return Failure(bpf.error());
 
@@ -85,7 +89,7 @@ PythonCollector::PythonCollector(std::unique_ptr<State> state)
 PythonCollector::~PythonCollector() = default;
 
 Result<> PythonCollector::collect(Frame& frame) {
-  frame.node.lost_events += state_->bpf->bss->lost_events + state_->arrived->lost();
+  frame.node.lost_events += state_->bpf->bss->lost_events;
   Stacks stacks;
   name_samples(stacks);
   follow_processes(frame);
@@ -146,23 +150,24 @@ void PythonCollector::follow_processes(const Frame& frame) {
   std::erase_if(state_->processes, [&](const auto& one) { return !present.contains(one.first); });
 }
 
-void PythonCollector::renew_followed(const std::vector<Tid>& wished) {
-  auto& followed = state_->followed_until;
+void PythonCollector::renew_followed(const std::vector<Tid>& wished,
+                                     const std::map<Pid, Claimant>& claimants) {
   const Nanos now = monotonic_now();
-  std::erase_if(followed, [&](const auto& entry) {
-    return entry.second < now || !state_->living_threads.contains(entry.first);
+  state_->followed.drop_if([&](Tid tid, Nanos wanted_at) {
+    return now - wanted_at > kKeepFollowing || !state_->living_threads.contains(tid);
   });
+  Places<Tid>::Wishes wishes;
   for (const Tid tid : wished) {
-    if (followed.contains(tid) ||
-        (followed.size() < kMostFollowed && state_->living_threads.contains(tid))) {
-      followed[tid] = now + kKeepFollowing;
-    }
+    if (const auto* thread = find_in(state_->living_threads, tid))
+      wishes.emplace_back(tid, value_in(claimants, thread->pid));
   }
+  state_->followed.want(wishes, now);
 }
 
-Result<> PythonCollector::aim(const StackWishes& wishes, SamplingPace pace) {
+Result<> PythonCollector::aim(const StackWishes& wishes, SamplingPace pace,
+                              const std::map<Pid, Claimant>& claimants) {
   state_->bpf->bss->is_sparing = pace == SamplingPace::sparing ? 1 : 0;
-  renew_followed(wishes.followed);
+  renew_followed(wishes.followed, claimants);
   struct Threads {
     Tid trainer = 0;
     std::set<Tid> followed;
@@ -173,7 +178,7 @@ Result<> PythonCollector::aim(const StackWishes& wishes, SamplingPace pace) {
   for (const auto& [tid, thread] : state_->living_threads) {
     Threads& own = living[thread.pid];
     if (own.trainer == 0 && wishes.trainers.contains(tid)) own.trainer = tid;
-    if (state_->followed_until.contains(tid)) own.followed.insert(tid);
+    if (state_->followed.contains(tid)) own.followed.insert(tid);
     if (wishes.inspected.contains(thread.pid)) own.to_inspect[tid] = thread.pointer;
     if (!own.followed.empty() || !own.to_inspect.empty()) state_->unwanted.erase(thread.pid);
   }

@@ -22,7 +22,8 @@ class PythonCollector final : public Collector {
 
   // Threads that the wishes do not name are sampled now and then, and outsiders not at all. It
   // takes effect at once.
-  Result<> aim(const StackWishes& wishes, SamplingPace pace);
+  Result<> aim(const StackWishes& wishes, SamplingPace pace,
+               const std::map<Pid, Claimant>& claimants);
 
  private:
   friend StartedCollector start_python(CollectorSetup& setup);
@@ -30,7 +31,7 @@ class PythonCollector final : public Collector {
   explicit PythonCollector(std::unique_ptr<State> state);
 
   void follow_processes(const Frame& frame);
-  void renew_followed(const std::vector<Tid>& wished);
+  void renew_followed(const std::vector<Tid>& wished, const std::map<Pid, Claimant>& claimants);
   void name_samples(Stacks& stacks);
   void run_errands();
   Result<> publish_interpreters();

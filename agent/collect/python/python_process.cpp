@@ -22,6 +22,7 @@ PythonProcess::PythonProcess(const ThreadSample& thread, std::uint32_t serial,
                              std::shared_ptr<const ErrandKit> kit)
     : kit_(std::move(kit)),
       pid_(thread.pid),
+      user_(thread.user),
       forked_from_(thread.forked ? thread.parent_pid : 0),
       exec_count_(thread.exec_count),
       serial_(serial),
@@ -42,16 +43,16 @@ void PythonProcess::search(const PythonRuntime* inherited, Errands& errands) {
   if (is_found() || is_busy() || now < search_after_) return;
   search_after_ = now + (kFirstSearchWait << searches_);
   searches_ = std::min(searches_ + 1, kMostSearchDoublings);
-  searching_ = errands.add(
-      [kit = kit_, pid = pid_, runtime = inherited ? std::optional(*inherited) : std::nullopt] {
-        return kit->finder.search(pid, runtime);
-      });
+  searching_ = errands.add(user_, [kit = kit_, pid = pid_,
+                                   runtime = inherited ? std::optional(*inherited) : std::nullopt] {
+    return kit->finder.search(pid, runtime);
+  });
 }
 
 void PythonProcess::read_code(std::set<CodeKey> keys, Errands& errands) {
   if (!is_found() || is_busy()) return;
-  reading_ = errands.add([kit = kit_, pid = pid_, interpreter = search_.interpreter,
-                          wanted = std::move(keys)] {
+  reading_ = errands.add(user_, [kit = kit_, pid = pid_, interpreter = search_.interpreter,
+                                 wanted = std::move(keys)] {
     Codes codes;
     const auto memory = ProcessMemory::open(pid);
     if (!memory) return codes;
@@ -68,7 +69,7 @@ void PythonProcess::start_clocks(Errands& errands) {
   missing.insert(trainer_);
   std::erase_if(missing, [&](Tid tid) { return tid == 0 || clocks_.contains(tid); });
   if (!is_found() || is_busy() || missing.empty()) return;
-  starting_clocks_ = errands.add([kit = kit_, missing] {
+  starting_clocks_ = errands.add(user_, [kit = kit_, missing] {
     Clocks clocks;
     for (const Tid tid : missing) clocks.emplace(tid, CpuClock::start(tid, kit->clock_program));
     return clocks;
@@ -79,8 +80,8 @@ void PythonProcess::inspect(std::map<Tid, RemoteAddress> threads, Errands& erran
   const Nanos now = monotonic_now();
   if (is_busy() || now < inspect_after_) return;
   inspect_after_ = now + kInspectionsApart;
-  inspecting_ = errands.add([kit = kit_, pid = pid_, python = interpreter(), now,
-                             trainer = trainer_, sleepers = std::move(threads)]() mutable {
+  inspecting_ = errands.add(user_, [kit = kit_, pid = pid_, python = interpreter(), now,
+                                    trainer = trainer_, sleepers = std::move(threads)]() mutable {
     Findings found;
     const auto memory = ProcessMemory::open(pid);
     if (!memory) return found;
@@ -103,7 +104,7 @@ void PythonProcess::finish_errand(CodeCache& cache) {
     unreadable_in_a_row_ = is_unreadable ? unreadable_in_a_row_ + 1 : 0;
   }
   if (auto codes = take_if_ended(reading_)) {
-    for (auto& [key, code] : *codes) cache.add(key, std::move(code));
+    for (auto& [key, code] : *codes) cache.add(key, std::move(code), user_);
   }
   if (auto clocks = take_if_ended(starting_clocks_)) clocks_.merge(*clocks);
   if (auto findings = take_if_ended(inspecting_)) findings_ = std::move(*findings);

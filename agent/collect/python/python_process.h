@@ -71,6 +71,7 @@ class PythonProcess {
 
   std::shared_ptr<const ErrandKit> kit_;
   Pid pid_;
+  UserId user_;
   Pid forked_from_;
   std::uint32_t exec_count_;
   std::uint32_t serial_;

@@ -5,7 +5,6 @@
 namespace whystall {
 namespace {
 
-constexpr std::size_t kMostRawBytes = 4 << 20;
 // In one tick, of one process.
 constexpr std::size_t kMostNewCode = 1024;
 
@@ -103,11 +102,7 @@ class StackNamer {
 }  // namespace
 
 void RawStacks::add(std::string_view record) {
-  if (record.size() < sizeof(ws_stack_head) || bytes_ > kMostRawBytes) {
-    ++lost_;
-    return;
-  }
-  bytes_ += record.size();
+  if (record.size() < sizeof(ws_stack_head)) return;
   ws_stack_head head{};
   std::memcpy(&head, record.data(), sizeof(head));
   if (head.type == WS_RECORD_PASS)
@@ -119,11 +114,6 @@ void RawStacks::add(std::string_view record) {
     std::memcpy(&frame, record.data() + record.size() - sizeof(frame), sizeof(frame));
     record.remove_suffix(sizeof(frame));
   }
-}
-
-std::vector<RawStack> RawStacks::take() {
-  bytes_ = 0;
-  return std::exchange(stacks_, {});
 }
 
 std::map<std::uint32_t, std::set<CodeKey>> unknown_code_in(const std::vector<RawStack>& raw,

@@ -17,21 +17,16 @@ struct RawStack {
   bool has(ws_stack_flag flag) const { return (head.flags & flag) != 0; }
 };
 
-// Holds the records from the ring buffer until the tick.
+// Holds the records from the ring buffer until the tick. The jobs' shares bound their number.
 class RawStacks {
  public:
   void add(std::string_view record);
-  std::vector<RawStack> take();
+  std::vector<RawStack> take() { return std::exchange(stacks_, {}); }
   std::map<Tid, std::vector<Pass>> take_passes() { return std::exchange(passes_, {}); }
-
-  // How many found no room, since the start.
-  std::uint64_t lost() const { return lost_; }
 
  private:
   std::vector<RawStack> stacks_;
   std::map<Tid, std::vector<Pass>> passes_;
-  std::size_t bytes_ = 0;
-  std::uint64_t lost_ = 0;
 };
 
 // By the serial of their interpreter.

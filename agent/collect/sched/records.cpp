@@ -89,12 +89,12 @@ Slice current_phase(const ws_snapshot& snapshot) {
   return slice;
 }
 
+void add_rival(const ws_rival& raw, Frame& frame) {
+  CpuRival& rival = frame.node.cpu_rivals[raw.pid];
+  if (rival.sightings++ == 0) rival.name = name_in(raw.name);
+}
+
 void add_snapshot(const ws_snapshot& snapshot, Frame& frame) {
-  if (snapshot.watched == 0) {
-    CpuRival& rival = frame.node.cpu_rivals[snapshot.task.pid];
-    if (rival.sightings++ == 0) rival.name = name_in(snapshot.task.name);
-    return;
-  }
   frame.threads.push_back(to_thread(snapshot.task));
   frame.threads.back().asleep_since = unless_zero(nanos(snapshot.asleep_since_ns));
   frame.threads.back().thread_pointer = snapshot.thread_pointer;
@@ -121,8 +121,13 @@ bool add_record(std::string_view bytes, Frame& frame) {
 }
 
 void add_snapshots(std::string_view bytes, Frame& frame) {
-  for (; bytes.size() >= sizeof(ws_snapshot); bytes.remove_prefix(sizeof(ws_snapshot))) {
-    add_snapshot(decode<ws_snapshot>(bytes), frame);
+  while (true) {
+    const bool is_rival = decode<__u16>(bytes) == WS_RECORD_RIVAL;
+    const std::size_t size = is_rival ? sizeof(ws_rival) : sizeof(ws_snapshot);
+    if (bytes.size() < size) return;
+    is_rival ? add_rival(decode<ws_rival>(bytes), frame)
+             : add_snapshot(decode<ws_snapshot>(bytes), frame);
+    bytes.remove_prefix(size);
   }
 }
 

@@ -1,12 +1,16 @@
 #include "collect/sched/sched_collector.h"
 
+#include <sys/mman.h>
 #include <unistd.h>
+
+#include <thread>
 
 #include "base/files.h"
 #include "collect/bpf/maps.h"
 #include "collect/collector_set.h"
 #include "collect/sched/call_table.h"
 #include "collect/sched/records.h"
+#include "host/invocation.h"
 #include "host/prerequisites.h"
 #include "whystall/sched.h"
 
@@ -19,11 +23,20 @@ namespace {
 // The second pass of the iterator catches a child that was forked while the first was running.
 constexpr int kAdoptionPasses = 2;
 
+constexpr std::size_t kSharesBytes = WS_SHARE_SLOTS * sizeof(ws_share);
+
+bool put_slot(const bpf_map* map, Pid pid, JobShares::Slot slot) {
+  return bpf_map_update_elem(bpf_map__fd(map), &pid, &slot, BPF_ANY) == 0;
+}
+
 }  // namespace
 
 struct SchedCollector::Programs {
+  static void unmap(ws_share* table) { ::munmap(table, kSharesBytes); }
+
   Skeleton<sched_bpf> bpf;
   Iterator tasks;
+  Owned<ws_share, unmap> shares;
   Owned<ring_buffer, ring_buffer__free> ring;
 };
 
@@ -38,8 +51,14 @@ StartedCollector start_sched(CollectorSetup& setup) {
   auto tasks = Iterator::attach((*bpf)->progs.snapshot_tasks);
   if (!tasks) return Failure(tasks.error());
 
-  std::unique_ptr<SchedCollector> collector(
-      new SchedCollector(std::make_unique<Programs>(std::move(*bpf), std::move(*tasks))));
+  void* table = ::mmap(nullptr, kSharesBytes, PROT_READ | PROT_WRITE, MAP_SHARED,
+                       bpf_map__fd((*bpf)->maps.shares), 0);
+  if (table == MAP_FAILED) return fail_errno("map the jobs' shares", errno);
+  Owned<ws_share, Programs::unmap> shares(static_cast<ws_share*>(table));
+
+  std::unique_ptr<SchedCollector> collector(new SchedCollector(
+      std::make_unique<Programs>(std::move(*bpf), std::move(*tasks), std::move(shares)),
+      setup.settings.directories));
   Programs& programs = *collector->programs_;
   const auto on_record = [](void* context, void* data, std::size_t size) {
     auto& self = *static_cast<SchedCollector*>(context);
@@ -54,8 +73,15 @@ StartedCollector start_sched(CollectorSetup& setup) {
   return collector->hooks_.set_attached(true).map([&] { return std::move(collector); });
 }
 
-SchedCollector::SchedCollector(std::unique_ptr<Programs> programs)
-    : programs_(std::move(programs)), sees_all_jobs_(check_sees_all_jobs()) {
+Capacity SchedCollector::capacity() {
+  return Capacity::for_cpus(std::thread::hardware_concurrency());
+}
+
+SchedCollector::SchedCollector(std::unique_ptr<Programs> programs, HostDirectories directories)
+    : programs_(std::move(programs)),
+      directories_(std::move(directories)),
+      shares_({programs_->shares.get(), WS_SHARE_SLOTS}, capacity()),
+      sees_all_jobs_(check_sees_all_jobs()) {
   const auto& progs = programs_->bpf->progs;
   hooks_ = Hooks({progs.time_switch, progs.note_waker, progs.follow_fork, progs.follow_exit});
   io_hooks_ = Hooks({progs.note_fault, progs.note_disk});
@@ -63,33 +89,57 @@ SchedCollector::SchedCollector(std::unique_ptr<Programs> programs)
 
 SchedCollector::~SchedCollector() = default;
 
+void SchedCollector::add_newcomers(const std::set<Pid>& processes, const bpf_map* map) {
+  const std::vector<Pid> pids(processes.begin(), processes.end());
+  std::vector<Claim> claims;
+  claims.reserve(pids.size());
+  for (const Pid pid : pids) claims.push_back({{real_user_of(pid, directories_)}});
+  const auto granted = grant_fairly(bpf_map__max_entries(map), claims);
+  for (std::size_t i = 0; i < pids.size(); ++i) {
+    if (granted[i] && !put_slot(map, pids[i], shares_.slot_for_newcomers(claims[i].claimant.user)))
+      ++programs_->bpf->bss->lost_events;
+  }
+}
+
 Result<> SchedCollector::watch(const std::set<Pid>& roots) {
   if (roots.empty()) return {};
-  for (const Pid pid : roots) {
-    if (!add_zeroed_entry(programs_->bpf->maps.roots, pid)) ++programs_->bpf->bss->lost_events;
-  }
+  add_newcomers(roots, programs_->bpf->maps.roots);
   adoption_passes_ = kAdoptionPasses;
   return hooks_.set_attached(true);
+}
+
+Result<std::string> SchedCollector::run_iterator() {
+  auto& flags = *programs_->bpf->bss;
+  flags.has_roots = adoption_passes_ > 0 || has_new_outsiders_ ? 1 : 0;
+  flags.has_strays = shares_.begin_pass() ? 1 : 0;
+  flags.last_counted = 0;
+  return programs_->tasks.run();
 }
 
 // They are taken in at once, since the next tick's stall could not be followed without them.
 Result<> SchedCollector::watch_outsiders(const std::set<Pid>& processes) {
   if (processes.empty() || !hooks_.attached()) return {};
-  sched_bpf& bpf = *programs_->bpf;
-  for (const Pid pid : processes) add_zeroed_entry(bpf.maps.outsiders, pid);
-  bpf.bss->adopting = 1;
+  const bpf_map* map = programs_->bpf->maps.outsiders;
+  add_newcomers(processes, map);
   has_new_outsiders_ = true;
-  return programs_->tasks.run().and_then(
-      [&](const std::string& /*snapshots*/) { return clear_map<__u32, __u8>(bpf.maps.outsiders); });
+  return run_iterator().and_then(
+      [&](const std::string& /*snapshots*/) { return clear_map<__u32, __u32>(map); });
 }
 
+// If the map is full, the rest stay as they are and are asked for again in the next tick.
 void SchedCollector::release(const std::set<Pid>& processes) {
-  // If the map is full, the rest stay watched and are released in the next tick.
   for (const Pid pid : processes) {
     remove_entry(programs_->bpf->maps.roots, pid);
-    add_zeroed_entry(programs_->bpf->maps.released, pid);
+    put_slot(programs_->bpf->maps.moved, pid, WS_RELEASED);
+    programs_->bpf->bss->has_moves = 1;
   }
-  programs_->bpf->bss->releasing = !processes.empty();
+}
+
+void SchedCollector::share_out(const std::map<Pid, Claimant>& claimants, Frame& frame) {
+  for (const auto& [pid, slot] : shares_.settle(claimants, frame)) {
+    put_slot(programs_->bpf->maps.moved, pid, slot);
+    programs_->bpf->bss->has_moves = 1;
+  }
 }
 
 int SchedCollector::filling_descriptor() const {
@@ -106,12 +156,11 @@ Result<> SchedCollector::collect(Frame& frame) {
 
   // The snapshots are taken before the buffer is drained. In the other order, a slice that ended in
   // between would be in neither.
-  bpf.bss->adopting = adoption_passes_ > 0;
-  const auto snapshots = programs_->tasks.run();
+  const auto snapshots = run_iterator();
   if (!snapshots) return Failure(snapshots.error());
   add_snapshots(*snapshots, frame);
-  if (std::exchange(bpf.bss->releasing, 0) != 0) {
-    if (auto cleared = clear_map<__u32, __u8>(bpf.maps.released); !cleared) return cleared;
+  if (std::exchange(bpf.bss->has_moves, 0) != 0) {
+    if (auto cleared = clear_map<__u32, __u32>(bpf.maps.moved); !cleared) return cleared;
   }
   drain();
   frame.slices = std::exchange(pending_.slices, {});
@@ -121,8 +170,7 @@ Result<> SchedCollector::collect(Frame& frame) {
 
   if (adoption_passes_ > 0 && --adoption_passes_ == 0) {
     // Forks are followed from here on, and a PID left in the map could be reused.
-    auto cleared = clear_map<__u32, __u8>(bpf.maps.roots);
-    if (!cleared) return cleared;
+    if (auto cleared = clear_map<__u32, __u32>(bpf.maps.roots); !cleared) return cleared;
   }
   if (!frame.threads.empty()) return read_file_waits(frame);
 
@@ -134,6 +182,8 @@ Result<> SchedCollector::collect(Frame& frame) {
 }
 
 const bpf_map* SchedCollector::threads() const { return programs_->bpf->maps.threads; }
+
+const bpf_map* SchedCollector::shares() const { return programs_->bpf->maps.shares; }
 
 const bpf_map* SchedCollector::records() const { return programs_->bpf->maps.records; }
 

@@ -6,6 +6,7 @@
 
 #include "collect/collector.h"
 #include "collect/sched/file_wait_totals.h"
+#include "collect/sched/job_shares.h"
 
 namespace whystall {
 
@@ -28,6 +29,12 @@ class SchedCollector final : public Collector {
   // Stops watching these, but not their descendants, from the next collect().
   void release(const std::set<Pid>& processes);
 
+  // Call it once the frame has its processes. It notes there which jobs were over their shares, and
+  // divides the next tick among them.
+  void share_out(const std::map<Pid, Claimant>& claimants, Frame& frame);
+  const bpf_map* shares() const;
+  static Capacity capacity();
+
   // The process that last answered for each filesystem through /dev/fuse, if it is still there.
   std::map<DeviceId, Pid> live_fuse_daemons(const HostDirectories& directories);
 
@@ -47,11 +54,15 @@ class SchedCollector final : public Collector {
  private:
   friend StartedCollector start_sched(CollectorSetup& setup);
   struct Programs;
-  explicit SchedCollector(std::unique_ptr<Programs> programs);
+  SchedCollector(std::unique_ptr<Programs> programs, HostDirectories directories);
 
+  void add_newcomers(const std::set<Pid>& processes, const bpf_map* map);
+  Result<std::string> run_iterator();
   Result<> read_file_waits(Frame& frame);
 
   std::unique_ptr<Programs> programs_;
+  HostDirectories directories_;
+  JobShares shares_;
   Hooks hooks_;
   Hooks io_hooks_;
   Frame pending_;

@@ -4,7 +4,8 @@
 
 #include "base/maps.h"
 #include "feed/replay.h"
-#include "stall/track/job_filter.h"
+#include "stall/filter/job_filter.h"
+#include "store/digests.h"
 #include "store/frames.h"
 #include "store/messages.h"
 
@@ -91,7 +92,17 @@ class AgentFeed {
     if (auto allowed = check_not_refusal(**block); !allowed) return allowed;
     if (!filter_) return take_header(**block);
     has_ended_ = (*block)->kind == BlockKind::end;
+    if ((*block)->kind == BlockKind::digest) return take_digest(**block);
     return has_ended_ ? Result<>() : take_frame(**block);
+  }
+
+  Result<> take_digest(const Block& block) {
+    auto digest = joiner_.add(block);
+    if (!digest) return from_agent(digest.error());
+    if (!*digest) return {};
+    filter_->apply(**digest);
+    hooks_.on_digest(**digest);
+    return {};
   }
 
   Result<> take_loss_of_agent() {
@@ -125,6 +136,7 @@ class AgentFeed {
   Nanos last_;
   const ObservationHooks& hooks_;
   std::optional<JobFilter> filter_;
+  DigestJoiner joiner_;
   FrameUnpacker unpacker_;
   Span focus_;
   std::optional<Nanos> started_;

@@ -235,9 +235,10 @@ void ControlServer::begin(Client& client, Nanos now, const History& history,
   header.focus.start = std::max<Nanos>(now - client.request->last, 0);
   const std::set<Pid> selected = sampler.clients().family_of(client.connection.descriptor());
   header.selected.assign(selected.begin(), selected.end());
+  std::vector<SharedBlock> past = history.since(header.focus.start, kContext);
+  if (!past.empty() && !past[0]->is_frame()) header.has_digests = true;
   client.connection.send(std::make_shared<const Block>(pack(header)), now);
-  for (SharedBlock& block : history.since(header.focus.start - kContext))
-    client.connection.send(std::move(block), now);
+  for (SharedBlock& block : past) client.connection.send(std::move(block), now);
   client.has_header = true;
 }
 

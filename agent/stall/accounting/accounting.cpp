@@ -14,14 +14,16 @@ class Accountant {
  public:
   Accountant(const Tracker& tracker, const Job& job, const Rank& rank, Span tick,
              const NodeCounters& counters)
-      : tasks_(tracker.tasks()),
+      : tracker_(tracker),
+        tasks_(tracker.tasks()),
+        job_(job),
         rank_(rank),
         trainer_(tasks_.threads.at(rank.trainer)),
         work_(tracker, rank, counters, tick),
         purposes_(tasks_, job, rank, counters.remote, tick),
         walk_(tasks_, job, rank, work_, purposes_, counters, tick),
         running_(tasks_, rank, tick),
-        code_(tasks_, rank, work_, tick) {}
+        code_(tracker, job, rank, work_, tick) {}
 
   Ledger run(Span span, const OnSlice& on_slice) {
     const Nanos exited = trainer_.latest.exited;
@@ -247,11 +249,14 @@ class Accountant {
 
   std::string thread_name(Tid tid) const {
     const Thread& thread = tasks_.threads.at(tid);
-    const std::string& entry = thread.code.entry();
+    const std::string entry =
+        tracker_.is_of_another(job_, thread.latest.pid) ? "" : thread.code.entry();
     return fmt::format("{} (thread {})", entry.empty() ? thread.latest.name : entry, tid);
   }
 
+  const Tracker& tracker_;
   const TaskTable& tasks_;
+  const Job& job_;
   const Rank& rank_;
   const Thread& trainer_;
   ThreadWork work_;

@@ -11,7 +11,7 @@
 
 namespace whystall {
 
-// What a thread was doing.
+// What a thread was doing. It is stored by number, so a new one goes at the end.
 enum class State : std::uint8_t {
   read,
   fault,
@@ -30,6 +30,8 @@ enum class State : std::uint8_t {
   backoff,  // asleep after a server's short reply
   other,
 };
+
+constexpr bool is_known(State state) { return state <= State::other; }
 
 std::string_view words_for(State state);
 
@@ -55,6 +57,8 @@ struct Activity {
   }
   auto operator<=>(const Activity&) const = default;
 };
+FIELDS(Activity, 7, Stored<&T::state>, Stored<&T::filesystem>, Stored<&T::disk>, Stored<&T::stuck>,
+       Stored<&T::peer>, Stored<&T::owner>, Stored<&T::hands_off>)
 
 using TimeByState = std::map<Activity, double>;
 
@@ -106,6 +110,7 @@ struct StepTimes {
   // Without a step that is longer than the window, if there are others: that was a break before it.
   StepTimes within(double window_seconds) const;
 };
+FIELDS(StepTimes, 3, Stored<&T::count>, Stored<&T::seconds>, Stored<&T::latest>)
 
 // Its parts add up to the time observed.
 struct Ledger : TimeSplit {
@@ -140,6 +145,16 @@ struct Ledger : TimeSplit {
 
   Ledger& operator+=(const Ledger& other);
 };
+FIELDS(Ledger, 27, Stored<&T::stall>, Stored<&T::checkpoint>, Stored<&T::overhead>,
+       Stored<&T::unexplained>, Stored<&T::other_ranks>, Stored<&T::compute>, Stored<&T::observed>,
+       Stored<&T::ran>, Stored<&T::ran_for_input>, Stored<&T::cpu_denied>, Stored<&T::guessed>,
+       Stored<&T::stall_by_worker>, Stored<&T::names>, Stored<&T::steps>,
+       Stored<&T::input_by_clues>, Stored<&T::loading_itself>, Stored<&T::saving_itself>,
+       Stored<&T::work>, Stored<&T::worker_times>, Stored<&T::file_wait_counts>,
+       Stored<&T::file_waits>, Stored<&T::reads>, Stored<&T::node_bursts>,
+       Stored<&T::longest_file_wait>, Stored<&T::longest_cpu_wait>, Stored<&T::worker_starts>,
+       Stored<&T::pool_threads>, Unstored<&T::outsiders>, Unstored<&T::code>,
+       Unstored<&T::lost_to_thread>)
 
 // The total of the activities that match.
 template <typename Match>

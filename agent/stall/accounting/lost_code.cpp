@@ -41,7 +41,8 @@ void LostCode::add_wait(TimePart part, const StackMeaning* waiting, const Lead& 
 
 CodeProfile LostCode::profile_of(Tid tid, std::optional<State> state) const {
   const Thread* thread = find_in(tasks_.threads, tid);
-  if (!thread || !thread->code.is_python()) return {};
+  if (!thread || !thread->code.is_python() || tracker_.is_of_another(job_, thread->latest.pid))
+    return {};
   const Span whole{tick_.start, tick_.end + kAhead};
   const auto runs = thread->code.runs_in(whole);
   // Its sleeps have had places for about as long as it has had a clock.
@@ -119,6 +120,7 @@ void LostCode::finish(const RunningTime& running, Ledger& ledger) const {
       // Its own stacks are still to come, and would be outweighed by the trainer's.
       const Thread* thread = find_in(tasks_.threads, spot.worker != 0 ? spot.worker : spot.thread);
       if (thread && spot.state != State::startup &&
+          !tracker_.is_of_another(job_, thread->latest.pid) &&
           (thread->code.is_python() || thread->latest.name == kWorkerName))
         continue;
     }

@@ -6,7 +6,7 @@
 // thread that the trainer never waits for gets nothing.
 //
 // Only some workers are sampled, and they stand in for the others. Native threads have no stacks,
-// so theirs is the nearest Python thread's on the way.
+// so theirs is the nearest Python thread's on the way. Another job's stacks are never used.
 #pragma once
 
 #include "stall/accounting/purposes.h"
@@ -17,8 +17,14 @@ namespace whystall {
 
 class LostCode {
  public:
-  LostCode(const TaskTable& tasks, const Rank& rank, const ThreadWork& work, Span tick)
-      : tasks_(tasks), rank_(rank), work_(work), tick_(tick) {}
+  LostCode(const Tracker& tracker, const Job& job, const Rank& rank, const ThreadWork& work,
+           Span tick)
+      : tracker_(tracker),
+        tasks_(tracker.tasks()),
+        job_(job),
+        rank_(rank),
+        work_(work),
+        tick_(tick) {}
 
   // `waiting` is the trainer's stack, or null.
   void add_wait(TimePart part, const StackMeaning* waiting, const Lead& lead, double seconds);
@@ -40,7 +46,9 @@ class LostCode {
   CodeProfile profile_of(Tid tid, std::optional<State> state) const;
   CodeProfile profile_behind(const Spot& spot) const;
 
+  const Tracker& tracker_;
   const TaskTable& tasks_;
+  const Job& job_;
   const Rank& rank_;
   const ThreadWork& work_;
   Span tick_;

@@ -181,7 +181,7 @@ class HangDescriber {
     const StackMeaning* stack = thread.code.latest();
     Group& group = groups_[{role, stack ? stack->hash() : 0, finding.waits_for}];
     if (group.threads.pids.empty()) {
-      group.threads = {.role = role,
+      group.threads = {.role = std::string(role),
                        .waits_for = finding.waits_for,
                        .stack = lines_from(stack ? stack->top : nullptr)};
       group.finding = std::move(finding);

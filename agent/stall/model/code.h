@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/fields.h"
+
 namespace whystall {
 
 struct CodeLine {
@@ -16,6 +18,7 @@ struct CodeLine {
 
   auto operator<=>(const CodeLine&) const = default;
 };
+FIELDS(CodeLine, 4, Stored<&T::function>, Stored<&T::file>, Stored<&T::line>, Stored<&T::is_users>)
 
 using CodeStack = std::vector<CodeLine>;  // the innermost first
 

@@ -11,13 +11,15 @@ namespace whystall {
 
 // Threads that stand at the same stack, for the same kind of thing.
 struct StuckThreads {
-  std::string_view role;
+  std::string role;
   std::set<Pid> pids;
   std::set<std::uint32_t> ranks;
   bool is_odd = false;  // the other ranks stand elsewhere
   std::string waits_for;
   CodeStack stack;
 };
+FIELDS(StuckThreads, 6, Stored<&T::role>, Stored<&T::pids>, Stored<&T::ranks>, Stored<&T::is_odd>,
+       Stored<&T::waits_for>, Stored<&T::stack>)
 
 struct Hang {
   Reason reason = Reason::elsewhere;
@@ -31,5 +33,8 @@ struct Hang {
   std::string subject;
   std::string advice;
 };
+FIELDS(Hang, 10, Stored<&T::reason>, Stored<&T::span>, Stored<&T::unix_start>,
+       Stored<&T::is_lower_bound>, Stored<&T::usual_step>, Stored<&T::is_sure>, Stored<&T::ranks>,
+       Stored<&T::threads>, Stored<&T::subject>, Stored<&T::advice>)
 
 }  // namespace whystall

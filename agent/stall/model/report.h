@@ -94,6 +94,8 @@ struct WorkerTimes {
     stall_caused += more.stall_caused;
   }
 };
+FIELDS(WorkerTimes, 5, Stored<&T::observed>, Stored<&T::running>, Stored<&T::awaiting_cpu>,
+       Stored<&T::awaiting_input>, Stored<&T::stall_caused>)
 
 // Shares of the time observed, which add up to 1.
 using TimeShares = std::map<TimePart, double>;
@@ -146,6 +148,8 @@ struct JobGpus {
 
   double all_lost() const { return total_of(lost) + lost_saving; }
 };
+FIELDS(JobGpus, 5, Stored<&T::indices>, Stored<&T::measured>, Stored<&T::lost>,
+       Stored<&T::lost_saving>, Stored<&T::idle_otherwise>)
 
 // The ratios, hops and verdict are of its ranks in lockstep together, or else of the worst rank.
 struct JobReport {

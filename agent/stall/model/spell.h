@@ -3,6 +3,7 @@
 #include <string>
 
 #include "base/fields.h"
+#include "base/shares.h"
 #include "base/time.h"
 
 namespace whystall {
@@ -17,13 +18,16 @@ struct Spell {
   std::string reason;
   std::string subject;
   std::string text;
+  std::optional<UserId> user;  // of the job
 
+  // Findings are the node's, which counts as a user of its own.
+  Claimant claimant() const { return {user.value_or(UINT32_MAX), job}; }
   bool is_stall() const { return !job.empty(); }
   const std::string& name() const { return reason.empty() ? cause : reason; }
 };
 FIELDS(Spell, 8, Stored<&T::span>, Stored<&T::unix_start>, Stored<&T::job>,
        Stored<&T::lost_seconds>, Stored<&T::cause>, Stored<&T::reason>, Stored<&T::subject>,
-       Stored<&T::text>)
+       Stored<&T::text>, Stored<&T::user>)
 
 // A spell that the agent saved.
 struct Incident {

@@ -66,9 +66,38 @@ std::optional<BlindSpot> cuda_blind_spot(const std::string& job, const RankPerio
               "see the gpu collector");
 }
 
+void add_shares_exceeded(const JobPeriod& job, std::vector<BlindSpot>& spots) {
+  const auto add = [&](bool applies, std::string collector, std::string_view what,
+                       const std::string& effect, std::string remedy) {
+    if (!applies) return;
+    spots.push_back(
+        {std::move(collector),
+         fmt::format("{} is over its share of {}, so {}", job.identity.id, what, effect),
+         std::move(remedy)});
+  };
+  const Thinning& thinning = job.thinning;
+  const std::string alone = "diagnose it alone with --no-agent, or run fewer threads";
+  add(thinning.threads > 0, "sched", "the watched threads",
+      fmt::format("{} of its {}threads were not watched", thinning.threads,
+                  thinning.has_lost_work ? "" : "idle "),
+      alone);
+  add(thinning.threads == 0 && thinning.has_lost_work, "sched", "the records",
+      "some of its ranks, short-lived threads or waits were left out", alone);
+  add(thinning.order, "sched", "the records", "its waits were summed, and their order was lost",
+      alone);
+  add(thinning.stacks, "python", "the stacks", "fewer were taken", alone);
+  add(thinning.series, "recorder", "the series", "its metrics count under the workload \"other\"",
+      "run fewer jobs at a time");
+  add(thinning.incidents, "recorder", "the incidents", "a stall of it was not saved",
+      "raise recorder.incidents_per_hour, or save it with record --last");
+  add(job.is_history_cut, "recorder", "the history", "its oldest part is gone",
+      "raise recorder.memory");
+}
+
 void add_job_blind_spots(const Period& window, const JobReport& job,
                          std::vector<BlindSpot>& spots) {
   const std::string& id = job.identity.id;
+  add_shares_exceeded(window.jobs.at(id), spots);
   const RankPeriod& rank = window.jobs.at(id).ranks.at(job.worst().pid);
   if (!rank.why_no_stacks.empty()) {
     spots.push_back({"python", id + ": " + rank.why_no_stacks,
@@ -120,6 +149,13 @@ std::vector<BlindSpot> find_blind_spots(const Period& window, const Report& repo
                      format_count(*window.node.skipped_runs, "observation") +
                          " of packets or requests skipped by the kernel",
                      "none"});
+  }
+  if (window.jobs_left_out > 0) {
+    spots.push_back(
+        {"sched",
+         fmt::format("there are too many ranks, so {} of the users who run most are left out",
+                     format_count(window.jobs_left_out, "job")),
+         "select the job that you want"});
   }
   for (const JobReport& job : report.jobs) add_job_blind_spots(window, job, spots);
   for (const auto& [key, port] : window.node.rdma) {

@@ -7,9 +7,10 @@
 namespace whystall {
 namespace {
 
-// These bound memory. Further ranks are left out, and the jobs that ended first are forgotten.
+// These bound memory. A job counts as its ranks and a few more.
 constexpr std::size_t kMostRanksTotalled = 1024;
-constexpr std::size_t kMostJobsTotalled = 256;
+constexpr std::size_t kRanksForAJob = 7;
+constexpr std::size_t kRanksInAllTotals = 4096;
 
 // Slurm's epilog asks for the summary when the job's script ends, which may be long after training.
 constexpr Nanos kKeepSlurmJobs = 24 * 3600 * kSecond;
@@ -35,8 +36,10 @@ void JobTotals::Rank::add(const RankPeriod& tick) {
 
 void JobTotals::add(const Period& settled) {
   now_ = settled.span.end;
+  latest_users_.clear();
   for (const auto& [id, period] : settled.jobs) {
-    const auto [entry, is_new] = jobs_.try_emplace(id);
+    latest_users_[id] = period.user;
+    const auto [entry, is_new] = jobs_.try_emplace(period.claimant());
     Job& job = entry->second;
     JobSummary& summary = job.summary;
     if (is_new) summary.unix_span.start = settled.unix_end - settled.span.length();
@@ -56,7 +59,8 @@ void JobTotals::add(const Period& settled) {
 
 void JobTotals::explain(const Report& report) {
   for (const JobReport& window : report.jobs) {
-    Job* job = find_in(jobs_, window.identity.id);
+    Job* job =
+        find_in(jobs_, Claimant{value_in(latest_users_, window.identity.id), window.identity.id});
     if (!job) continue;
     for (const Cause& cause : window.verdict.causes) {
       if (Cause& kept = job->words[cause.reason]; cause.seconds > kept.seconds) kept = cause;
@@ -66,7 +70,7 @@ void JobTotals::explain(const Report& report) {
 
 bool JobTotals::wants_words(const std::map<std::string, Verdict>& verdicts) const {
   for (const auto& [id, verdict] : verdicts) {
-    const Job* job = find_in(jobs_, id);
+    const Job* job = find_in(jobs_, Claimant{value_in(latest_users_, id), id});
     for (const Cause& cause : verdict.causes) {
       const Cause* kept = job ? find_in(job->words, cause.reason) : nullptr;
       if (cause.seconds > (kept ? kWorthNewWords * kept->seconds : 0)) return true;
@@ -80,21 +84,41 @@ void JobTotals::forget_ended(Nanos keep) {
     const Job& job = entry.second;
     return now_ - job.last_seen > (job.summary.identity.hpc_job.empty() ? keep : kKeepSlurmJobs);
   });
-  const auto last_seen = [](const auto& entry) { return entry.second.last_seen; };
-  while (jobs_.size() > kMostJobsTotalled) {
-    const auto oldest = std::ranges::min_element(jobs_, {}, last_seen);
-    if (last_seen(*oldest) == now_) return;  // all are running
-    jobs_.erase(oldest);
+  keep_fair_part();
+}
+
+// Of one user's jobs, those that run come first. Then come those that an epilog may ask for, the
+// stalled, and the latest.
+void JobTotals::keep_fair_part() {
+  const auto size_of = [](const Job& job) { return kRanksForAJob + job.ranks.size(); };
+  std::size_t total = 0;
+  for (const auto& [claimant, job] : jobs_) total += size_of(job);
+  if (total <= kRanksInAllTotals) return;
+
+  std::vector<Claim> claims;
+  claims.reserve(jobs_.size());
+  for (const auto& [claimant, job] : jobs_) claims.push_back({claimant, size_of(job)});
+  std::ranges::sort(claims, std::greater{}, [&](const Claim& claim) {
+    const Job& job = jobs_.at(claim.claimant);
+    return std::tuple(job.last_seen == now_, !job.summary.identity.hpc_job.empty(),
+                      !job.words.empty(), job.last_seen);
+  });
+  const std::vector<bool> granted = grant_fairly(kRanksInAllTotals, claims);
+  for (std::size_t i = 0; i < claims.size(); ++i) {
+    if (!granted[i]) jobs_.erase(claims[i].claimant);
   }
 }
 
 std::optional<JobSummary> JobTotals::summary_of(const std::string& job, double threshold) const {
-  const auto found = std::ranges::find_if(jobs_, [&](const auto& entry) {
-    const std::string& number = entry.second.summary.identity.hpc_job;
-    return entry.first == job || (!number.empty() && number == job);
-  });
-  if (found == jobs_.end() || found->second.ranks.empty()) return std::nullopt;
-  const Job& known = found->second;
+  const Job* longest = nullptr;
+  for (const auto& [claimant, one] : jobs_) {
+    const std::string& number = one.summary.identity.hpc_job;
+    const bool is_it = claimant.job == job || (!number.empty() && number == job);
+    if (is_it && (!longest || one.summary.unix_span.length() > longest->summary.unix_span.length()))
+      longest = &one;
+  }
+  if (!longest || longest->ranks.empty()) return std::nullopt;
+  const Job& known = *longest;
   const auto& [label, rank] = *std::ranges::max_element(
       known.ranks, {}, [](const auto& entry) { return entry.second.totals.lost; });
   const Rank& worst = known.together.totals.lost > rank.totals.lost ? known.together : rank;

@@ -37,7 +37,11 @@ class JobTotals {
     std::map<Reason, Cause> words;
   };
 
-  std::map<std::string, Job> jobs_;
+  void keep_fair_part();
+
+  // By user too, so that nobody adds to another's job by taking its ID.
+  std::map<Claimant, Job> jobs_;
+  std::map<std::string, UserId> latest_users_;  // of the jobs that run
   Nanos now_ = 0;
 };
 

@@ -68,6 +68,7 @@ std::optional<Spell> SlowingWatch::add(const Period& tick, const JobPeriod& job,
   if (past_.size() > kMostBlocks) past_.pop_front();
   if (std::exchange(is_slow_, spell.has_value()) || !spell) return std::nullopt;
   spell->job = job.identity.id;
+  spell->user = job.user;
   spell->unix_start = tick.unix_end - spell->span.length();
   return spell;
 }

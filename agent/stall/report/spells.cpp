@@ -51,7 +51,8 @@ void SpellFinder::tell(Run& run, std::vector<Spell>& told) const {
                   .cause = std::string(verdict.cause()),
                   .reason = std::string(verdict.reason().value_or("")),
                   .subject = cause.subject,
-                  .text = cause.evidence.at(0)});
+                  .text = cause.evidence.at(0),
+                  .user = job.user});
   run.stalled = {};
   run.is_told = true;
 }
@@ -84,7 +85,8 @@ void SpellFinder::tell_hang(const Period& tick, const JobPeriod& job, std::vecto
                   .cause = std::string(cause_name::hang),
                   .reason = std::string(info(hang.reason).name),
                   .subject = hang.subject,
-                  .text = cause.evidence.at(0)});
+                  .text = cause.evidence.at(0),
+                  .user = job.user});
 }
 
 std::vector<Spell> SpellFinder::add(const Period& tick) {

@@ -17,7 +17,9 @@ struct CollectorSeries : Subject {
     for (const CollectorStatus& status : tick.collectors)
       store.at(up, {status.name}).value = status.state == CollectorState::active ? 1 : 0;
     const auto skipped = static_cast<double>(tick.node.skipped_runs.value_or(0));
-    store.at(events_lost, {}).value += static_cast<double>(tick.node.lost_events) + skipped;
+    store.at(events_lost, {}).value +=
+        static_cast<double>(tick.node.lost_events + tick.node.lost_over_shares.value_or(0)) +
+        skipped;
     store.at(events_skipped, {}).value += skipped;
   }
 };

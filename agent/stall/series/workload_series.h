@@ -29,7 +29,7 @@ struct WorkloadSeries : Subject {
     for (const auto& [job, verdict] : by_job) {
       const Labels labels{job, std::string(verdict.cause()),
                           std::string(verdict.reason().value_or(""))};
-      store.at(current_verdict, labels).value = 1;
+      store.at(current_verdict, labels, job_owner(job)).value = 1;
     }
   }
 };

@@ -6,6 +6,7 @@
 
 namespace whystall {
 
+// They are stored by number, so a new one goes at the end.
 enum class Clue : std::uint8_t {
   callback,  // a framework's hook; it counts only in the user's own files
   starts_epoch,
@@ -28,18 +29,16 @@ enum class Clue : std::uint8_t {
   dali,
 };
 
-class Clues {
- public:
-  bool has(Clue clue) const { return (bits_ & bit_of(clue)) != 0; }
-  void add(Clue clue) { bits_ |= bit_of(clue); }
-  Clues operator|(Clues other) const { return other.bits_ |= bits_, other; }
-  auto operator<=>(const Clues&) const = default;
+struct Clues {
+  std::uint32_t bits = 0;
 
- private:
   static std::uint32_t bit_of(Clue clue) { return 1U << static_cast<unsigned>(clue); }
-
-  std::uint32_t bits_ = 0;
+  bool has(Clue clue) const { return (bits & bit_of(clue)) != 0; }
+  void add(Clue clue) { bits |= bit_of(clue); }
+  Clues operator|(Clues other) const { return {bits | other.bits}; }
+  auto operator<=>(const Clues&) const = default;
 };
+FIELDS(Clues, 1, Stored<&T::bits>)
 
 Clues clues_in(const Function& function);
 

@@ -42,9 +42,11 @@ struct Rank {
 
 struct Job {
   JobIdentity identity;
+  UserId user = 0;
   std::string command;
   std::vector<Rank> ranks;
   std::set<Pid> processes;  // of the ranks, and all else in their process trees
+  bool has_ranks_left_out = false;
 };
 
 }  // namespace whystall

@@ -25,6 +25,7 @@ struct Step {
   Nanos taking = 0;  // its batch, roughly
   bool starts_epoch = false;
 };
+FIELDS(Step, 3, Stored<&T::length>, Stored<&T::taking>, Stored<&T::starts_epoch>)
 
 class StepCounter {
  public:

@@ -122,7 +122,7 @@ void TaskTable::add_slice(const Slice& slice) {
   }
 }
 
-void TaskTable::add_stacks(const Stacks& stacks) {
+void TaskTable::add_stacks(const Stacks& stacks, const std::map<Pid, Thinning>& thinned) {
   const std::vector<SharedMeaning> meanings = phases_.read(stacks);
   for (std::size_t i = 0; i < meanings.size(); ++i) {
     if (Thread* thread = find_in(threads, stacks.samples[i].tid))
@@ -137,6 +137,8 @@ void TaskTable::add_stacks(const Stacks& stacks) {
     if (!thread) continue;
     thread->is_clocked = true;
     if (stacks.passes) thread->steps.add(value_in(*stacks.passes, tid), thread->code);
+    const Thinning thinning = value_in(thinned, thread->latest.pid);
+    if (thinning.has_lost_work && thinning.order) thread->steps.note_gap();
   }
   if (stacks.inspections) {
     for (const auto& [tid, inspection] : *stacks.inspections) {
@@ -199,7 +201,8 @@ void TaskTable::add(const Frame& frame) {
     thread->peer_bytes = std::max(thread->peer_bytes, value_in(traffic, key.peer).received);
   }
   add_refusals(frame.node.remote, frame.time);
-  if (frame.stacks) add_stacks(*frame.stacks);
+  if (frame.stacks)
+    add_stacks(*frame.stacks, frame.node.thinned.value_or(std::map<Pid, Thinning>()));
   previous_frame_ = frame.time;
 }
 

@@ -77,17 +77,55 @@ std::optional<Span> training_span(const Rank& rank, const TaskTable& tasks) {
               has_ended ? trainer.code.last_in_python() : kAllTime.end};
 }
 
+// Anyone can set a variable, but a scheduler makes the cgroups.
+bool is_vouched_for(const JobIdentity& identity, const ProcessFacts& facts) {
+  const auto by_cgroups = identify_job({.cgroups = facts.cgroups, .pod = facts.pod});
+  return by_cgroups && (by_cgroups->id == identity.id || identity.id.starts_with("k8s/"));
+}
+
+// An ID is that of the user who had it first, unless cgroups say otherwise. Another user's ranks,
+// as of a second run on the default port, make a job of their own.
+std::map<Pid, JobIdentity> identities_of(const std::vector<Rank>& ranks, const TaskTable& tasks,
+                                         const ProcessTree& tree) {
+  std::map<Pid, JobIdentity> identities;
+  std::map<std::string, std::vector<const Process*>> claiming;
+  const auto by_launcher = [&](const Process& trainer) {
+    return JobIdentity{process_tree_id(launcher_of(trainer, tree)), {}, {}};
+  };
+  for (const Rank& rank : ranks) {
+    const Process& trainer = tasks.processes.at(rank.pid);
+    const auto named = identify_job(trainer.facts);
+    identities[rank.pid] = named.value_or(by_launcher(trainer));
+    if (named) claiming[named->id].push_back(&trainer);
+  }
+  const auto user = [](const Process* trainer) { return trainer->facts.user; };
+  const auto is_in_doubt = [&](const Process* trainer) {
+    return !is_vouched_for(identities.at(trainer->pid), trainer->facts);
+  };
+  for (const auto& [id, trainers] : claiming) {
+    if (std::ranges::adjacent_find(trainers, std::not_equal_to(), user) == trainers.end()) continue;
+    const Process* owner = std::ranges::min(trainers, {}, [&](const Process* trainer) {
+      return std::pair(is_in_doubt(trainer), trainer->leader.started);
+    });
+    for (const Process* trainer : trainers) {
+      if (user(trainer) != user(owner) && is_in_doubt(trainer))
+        identities[trainer->pid] = by_launcher(*trainer);
+    }
+  }
+  return identities;
+}
+
 std::vector<Job> group_into_jobs(std::vector<Rank> ranks, const TaskTable& tasks,
                                  const ProcessTree& tree) {
+  const auto identities = identities_of(ranks, tasks, tree);
   std::map<std::string, Job> by_id;
   for (Rank& rank : ranks) {
     const Process& trainer = tasks.processes.at(rank.pid);
-    const JobIdentity identity =
-        identify_job(trainer.facts)
-            .value_or(JobIdentity{process_tree_id(launcher_of(trainer, tree)), {}, {}});
+    const JobIdentity& identity = identities.at(rank.pid);
     Job& job = by_id[identity.id];
     if (job.ranks.empty()) {
       job.identity = identity;
+      job.user = trainer.facts.user.value_or(0);
       job.command = trainer.facts.command.empty() ? trainer.leader.name : trainer.facts.command;
     }
     for (const Pid pid : tree.family(rank.pid)) job.processes.insert(pid);
@@ -112,6 +150,40 @@ std::vector<Job> group_into_jobs(std::vector<Rank> ranks, const TaskTable& tasks
 
 }  // namespace
 
+// The analysis of a rank takes far more time and memory than that of a thread.
+void Tracker::keep_fair_part_of_ranks(Nanos now) {
+  constexpr std::size_t kMostRanks = 256;
+  std::vector<std::pair<Job*, const Rank*>> ranks;
+  for (Job& job : jobs_) {
+    for (const Rank& rank : job.ranks) ranks.emplace_back(&job, &rank);
+  }
+  jobs_left_out_ = 0;
+  if (ranks.size() <= kMostRanks) return;
+  std::ranges::stable_sort(ranks, {}, [&](const auto& one) {
+    const ThreadSample& trainer = tasks_.threads.at(one.second->trainer).latest;
+    return std::pair(trainer.exited != 0 && trainer.exited < now - 2 * kSecond, trainer.started);
+  });
+  std::vector<Claim> claims;
+  claims.reserve(ranks.size());
+  for (const auto& [job, rank] : ranks) claims.push_back({{job->user, job->identity.id}});
+  const std::vector<bool> granted = grant_fairly(kMostRanks, claims);
+  std::set<Pid> kept;
+  for (std::size_t i = 0; i < ranks.size(); ++i) {
+    if (granted[i]) kept.insert(ranks[i].second->pid);
+  }
+  for (Job& job : jobs_) {
+    job.has_ranks_left_out =
+        std::erase_if(job.ranks, [&](const Rank& rank) { return !kept.contains(rank.pid); }) > 0;
+  }
+  jobs_left_out_ = std::erase_if(jobs_, [](const Job& job) { return job.ranks.empty(); });
+}
+
+bool Tracker::is_of_another(const Job& job, Pid pid) const {
+  return !job.processes.contains(pid) && std::ranges::any_of(jobs_, [&](const Job& other) {
+    return other.processes.contains(pid);
+  });
+}
+
 void Tracker::add(const Frame& frame) {
   tasks_.drop_before(released_);
   tasks_.add(frame);
@@ -119,6 +191,7 @@ void Tracker::add(const Frame& frame) {
 
   const ProcessTree tree(tasks_);
   jobs_ = group_into_jobs(find_ranks(tasks_, tree, frame.time), tasks_, tree);
+  keep_fair_part_of_ranks(frame.time);
 
   for (Job& job : jobs_) {
     label_ranks(job, tasks_);

@@ -151,7 +151,8 @@ std::string RankContext::disk_name(DeviceId disk) const {
 }
 
 std::string RankContext::mount_point(DeviceId filesystem) const {
-  return value_in(period.mounts, filesystem).point;
+  const Mount* mount = find_in(period.mounts, filesystem);
+  return mount ? point_seen_from(rank.placement.mount_namespaces, *mount, filesystem) : "";
 }
 
 DiskEvidence weigh_disk(const RankContext& context, DeviceId disk, bool writes) {

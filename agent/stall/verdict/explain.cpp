@@ -48,11 +48,10 @@ std::string describe_limit(const IoLimit& limit, std::uint64_t value) {
 }
 
 std::string describe_source(const RankContext& context, DeviceId disk, DeviceId filesystem) {
-  const Mount mount = value_in(context.period.mounts, filesystem);
-  if (disk == 0) {
-    return mount.point.empty() ? "an unknown mount" : mount.point + " (" + mount.type + ")";
-  }
-  return context.disk_name(disk) + (mount.point.empty() ? "" : " (" + mount.point + ")");
+  const std::string point = context.mount_point(filesystem);
+  if (disk != 0) return context.disk_name(disk) + (point.empty() ? "" : " (" + point + ")");
+  if (point.empty()) return "an unknown mount";
+  return point + " (" + value_in(context.period.mounts, filesystem).type + ")";
 }
 
 void explain_cause(const RankContext& context, const Blame& blame, Cause& cause) {

@@ -220,6 +220,9 @@ Confidence confidence_in(const RankContext& context, const Verdict& verdict, dou
   bool doubtful = std::abs(lost - threshold) < kNearThreshold * threshold ||
                   ledger.observed < kShortWindowSeconds || context.period.node.lost_events > 0;
   doubtful |= context.period.has_many_skipped_runs();
+  const Thinning& thinning = context.job.thinning;
+  if (thinning.has_lost_work) return Confidence::low;
+  doubtful |= thinning.order || thinning.stacks;
   if (verdict.healthy) {
     // With neither workers nor stacks, its running could be for a loader of its own.
     const bool is_seen_whole = context.rank.workers > 0 || context.rank.has_stacks;

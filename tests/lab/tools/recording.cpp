@@ -4,10 +4,12 @@
 //   recording processes FILE       prints all that it keeps of command lines and environments
 //   recording stacks FILE          prints its Python stacks, one sample to a line
 //   recording waits FILE           prints its finished slices as text, with marks and places
+//   recording inflate FILE         prints the bytes of all its blocks, without their compression
 //   recording repeat FILE TIMES OUT  plays it over and over, as one longer run
 //   recording relocate FILE FROM TO  rewrites it, as if the code in FROM had been in TO
 #include "store/recording.h"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 
 #include <cstdio>
@@ -172,18 +174,34 @@ Result<> relocate(std::vector<Frame> frames, const Recording& recording, const s
   return writer->finish(recording.traces()).and_then([&] { return writer->publish(); });
 }
 
+Result<> print_inflated(const std::string& path) {
+  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (auto known = read_up_to(file.get(), kSignatureSize).and_then(check_signature); !known)
+    return known;
+  while (true) {
+    const auto block = read_block(file.get());
+    if (!block) return Failure(block.error());
+    if (!*block) return {};
+    const auto content = (*block)->content();
+    if (!content) return Failure(content.error());
+    std::fwrite(content->data(), 1, content->size(), stdout);
+  }
+}
+
 Result<> run(const std::vector<std::string>& words) {
   const std::map<std::string, void (*)(const std::vector<Frame>&)> printers{
       {"slices", print_slices},
       {"processes", print_processes},
       {"stacks", print_stacks},
       {"waits", print_waits}};
+  if (words.size() == 2 && words[0] == "inflate") return print_inflated(words[1]);
   const bool repeats = words.size() == 4 && words[0] == "repeat" && parse_number<int>(words[2]);
   const bool relocates = words.size() == 4 && words[0] == "relocate";
   if (!repeats && !relocates && (words.size() != 2 || !printers.contains(words[0])))
-    return fail(ErrorKind::bad_input,
-                "usage: recording slices|processes|stacks|waits FILE | repeat FILE TIMES OUT"
-                " | relocate FILE FROM TO");
+    return fail(
+        ErrorKind::bad_input,
+        "usage: recording slices|processes|stacks|waits|inflate FILE | repeat FILE TIMES OUT"
+        " | relocate FILE FROM TO");
   auto recording = Recording::open(words[1]);
   if (!recording) return Failure(recording.error());
   return frames_of(*recording).and_then([&](std::vector<Frame>&& frames) -> Result<> {

@@ -1,0 +1,74 @@
+#include "stall/condense.h"
+
+#include "base/maps.h"
+
+namespace whystall {
+namespace {
+
+constexpr std::size_t kMostStepsKept = 16;
+constexpr std::size_t kMostWorkersKept = 64;
+constexpr std::size_t kMostProcessesKept = 512;
+constexpr std::size_t kMostNeighboursKept = 32;
+constexpr std::size_t kMostSourcesKept = 256;
+
+// Those of size 0 go in any case.
+template <typename Table, typename SizeOf>
+void keep_largest(Table& table, std::size_t count, SizeOf size_of) {
+  std::map<typename Table::key_type, double> sizes;
+  for (const auto& [key, value] : table) sizes[key] = static_cast<double>(size_of(value));
+  std::size_t place = 0;
+  for (const auto& [key, size] : largest_first(sizes)) {
+    if (++place > count || size <= 0) table.erase(key);
+  }
+}
+
+void condense_rank(RankPeriod& rank) {
+  Ledger& ledger = rank.ledger;
+  if (ledger.steps && ledger.steps->latest.size() > kMostStepsKept) {
+    std::vector<Step>& steps = ledger.steps->latest;
+    steps.erase(steps.begin(), steps.end() - kMostStepsKept);
+  }
+  keep_largest(ledger.stall_by_worker, kMostWorkersKept, std::identity());
+}
+
+void condense_node(NodeCounters& node) {
+  const auto requests = [](const IoUse& use) { return use.requests; };
+  const auto count = [](const Histogram& latencies) { return latencies.count(); };
+  keep_largest(node.io_owners, kMostNeighboursKept, requests);
+  keep_largest(node.io_submitters, kMostNeighboursKept, requests);
+  keep_largest(node.cpu_rivals, kMostNeighboursKept, [](const auto& one) { return one.sightings; });
+  keep_largest(node.file_waits, kMostSourcesKept, count);
+  keep_largest(node.remote.fuse, kMostSourcesKept, count);
+  keep_largest(node.cpu_quotas, kMostSourcesKept, [](const auto& one) { return one.throttled; });
+  keep_largest(node.memory_groups, kMostSourcesKept,
+               [](const auto& one) { return one.limit_hits + one.refaulted_bytes; });
+  keep_largest(node.remote.peers, kMostSourcesKept, [](const PeerCounters& peer) {
+    double waited = to_seconds(peer.silence.value);
+    for (const auto& [phase, seconds] : peer.phases()) waited += seconds;
+    return waited;
+  });
+  std::erase_if(node.disks, [](const auto& entry) {
+    return !entry.second.ever_used && !entry.second.has_requests() && entry.second.in_flight() == 0;
+  });
+
+  // The ranks have their own sums of these. Only a FUSE daemon's waits are looked up again.
+  node.gpu.calls.clear();
+  std::set<Tid> daemons;
+  for (const auto& [filesystem, daemon] : node.remote.fuse_daemons) daemons.insert(daemon);
+  std::erase_if(node.remote.flows,
+                [&](const auto& entry) { return !daemons.contains(entry.first.owner); });
+}
+
+}  // namespace
+
+void condense(Period& period) {
+  condense_node(period.node);
+  for (auto& [id, job] : period.jobs) {
+    for (auto& [pid, rank] : job.ranks) condense_rank(rank);
+    if (job.together) condense_rank(*job.together);
+    if (job.all_pids.size() > kMostProcessesKept)
+      job.all_pids = {job.loader_pids.begin(), job.loader_pids.end()};
+  }
+}
+
+}  // namespace whystall

@@ -1,0 +1,160 @@
+#include "stall/filter/job_filter.h"
+
+#include "base/maps.h"
+#include "frame/matching.h"
+
+namespace whystall {
+namespace {
+
+bool is_selected_rank(const Selection& selection, const JobPeriod& job, const RankPeriod& rank) {
+  const auto is_named = [&](const std::string& name) {
+    return name == job.identity.id || (!name.empty() && name == job.identity.hpc_job);
+  };
+  const ProcessFacts facts{.cgroups = rank.placement.trainers_cgroups};
+  return std::ranges::any_of(selection.jobs, is_named) ||
+         is_selected({.cgroups = selection.cgroups}, 0, &facts) ||
+         std::ranges::any_of(rank.placement.lineage,
+                             [&](Pid pid) { return is_selected(selection, pid, nullptr); });
+}
+
+void add_belongings(const JobPeriod& job, Belongings& own) {
+  own.processes.insert(job.all_pids.begin(), job.all_pids.end());
+  own.outsiders.insert(job.outsiders.begin(), job.outsiders.end());
+  const auto add_sources = [&](const auto& by_source) {
+    for (const auto& [key, seconds] : by_source) {
+      own.filesystems.insert(key.filesystem);
+      own.peers.insert(key.peer);
+    }
+  };
+  for (const auto& [pid, rank] : job.ranks) {
+    const Placement& place = rank.placement;
+    for (const auto* cgroups : {&place.cpu_cgroups, &place.memory_cgroups, &place.io_cgroups})
+      own.cgroups.insert(cgroups->begin(), cgroups->end());
+    own.mount_namespaces.insert(place.mount_namespaces.begin(), place.mount_namespaces.end());
+    add_sources(rank.ledger.work);
+    add_sources(rank.charges);
+  }
+}
+
+}  // namespace
+
+void JobFilter::note_belongings(const Frame& frame) {
+  own_.processes = admission_.admitted();
+  own_.outsiders = admission_.outsiders();
+  own_.threads.clear();
+  own_.cgroups.clear();
+  for (const ThreadSample& thread : frame.threads) {
+    if (!own_.has(thread.pid)) continue;
+    own_.threads.insert(thread.tid);
+    const ProcessFacts* facts =
+        thread.tid == thread.pid ? admission_.facts_of(thread.pid) : nullptr;
+    if (!facts) continue;
+    const CgroupPaths& paths = facts->cgroups;
+    own_.cgroups.insert({paths.cpu, paths.memory, paths.io, paths.unified});
+    own_.mount_namespaces.insert(facts->mount_namespace.value_or(kHostMounts));
+  }
+  for (const auto* slices : {&frame.slices, &frame.unfinished}) {
+    for (const Slice& slice : *slices) {
+      if (!own_.threads.contains(slice.tid)) continue;
+      for (const Wait& wait : slice.waits) {
+        if (is_file_wait(wait.kind)) own_.filesystems.insert(wait.who);
+      }
+    }
+  }
+  std::erase_if(own_.peers, [&](PeerId id) { return !frame.node.remote.peers.contains(id); });
+  own_.add_peers_in(frame.node.remote);
+}
+
+// The kernel reports as rivals for a CPU only the threads that it does not watch.
+void JobFilter::add_watched_rivals(const Frame& frame, NodeCounters& node) const {
+  std::map<Tid, bool> wants_cpu;
+  for (const Slice& slice : frame.unfinished) wants_cpu[slice.tid] = slice.waits.empty();
+  for (const ThreadSample& thread : frame.threads) {
+    if (own_.has(thread.pid) || !value_in(wants_cpu, thread.tid)) continue;
+    CpuRival& rival = node.cpu_rivals[thread.pid];
+    if (rival.sightings++ == 0) rival.name = thread.name;
+    if (const ProcessFacts* facts = admission_.facts_of(thread.pid))
+      rival.cgroup = facts->cgroups.cpu;
+  }
+}
+
+Frame JobFilter::visible_frame(const Frame& frame, const std::set<Pid>& news) {
+  Frame kept;
+  kept.time = frame.time;
+  kept.unix_time = frame.unix_time;
+  kept.collectors = frame.collectors;
+  kept.gpu_activity = frame.gpu_activity;
+  kept.rdma_samples = frame.rdma_samples;
+
+  std::set<Tid> of_jobs;
+  for (const ThreadSample& thread : frame.threads) {
+    if (own_.has(thread.pid)) kept.threads.push_back(thread);
+    if (own_.processes.contains(thread.pid)) of_jobs.insert(thread.tid);
+    if (own_.outsiders.contains(thread.pid)) kept.threads.back().outside = true;
+  }
+  const auto is_own = [&](const Slice& slice) { return own_.threads.contains(slice.tid); };
+  std::ranges::copy_if(frame.slices, std::back_inserter(kept.slices), is_own);
+  std::ranges::copy_if(frame.unfinished, std::back_inserter(kept.unfinished), is_own);
+  if (frame.stacks) kept.stacks = only_of(*frame.stacks, of_jobs, own_.processes);
+  for (const Pid pid : news) {
+    if (const ProcessFacts* facts = admission_.facts_of(pid))
+      kept.processes[pid] =
+          own_.processes.contains(pid) ? *facts : visible_part_of_outsider(*facts);
+  }
+
+  for (const auto& [filesystem, mount] : frame.mounts) mounts_[filesystem] = mount;
+  for (const DeviceId filesystem : own_.filesystems) {
+    const Mount* mount = find_in(mounts_, filesystem);
+    // Once the job has ended, its name for the mount is no longer told.
+    if (!mount || (own_.processes.empty() && told_mounts_.contains(filesystem))) continue;
+    const Mount seen = visible_part(*mount, filesystem, own_);
+    if (std::exchange(told_mounts_[filesystem], seen) != seen) kept.mounts[filesystem] = seen;
+  }
+
+  kept.node = visible_part(frame.node, own_);
+  late_entries_.rebase(before_, kept.node);
+  add_watched_rivals(frame, kept.node);
+  return kept;
+}
+
+void JobFilter::apply(Frame& frame) {
+  if (is_open_) return;
+  const std::set<Pid> news = admission_.follow(frame);
+  has_matched_ |= !admission_.admitted().empty();
+  note_belongings(frame);
+  Frame kept = visible_frame(frame, news);
+  for (const Period& tick : blames_.add(kept)) neighbours_.note_blamed(tick);
+  neighbours_.conceal(own_, kept.node);
+  before_ = std::move(frame.node);
+  frame = std::move(kept);
+}
+
+void JobFilter::apply(Period& digest) {
+  if (is_open_) return;
+  Period kept{.span = digest.span,
+              .seconds = digest.seconds,
+              .unix_end = digest.unix_end,
+              .collectors = digest.collectors};
+  Belongings own;
+  for (auto& [id, job] : digest.jobs) {
+    const auto is_left_out = [&, &job = job](const auto& entry) {
+      return !is_selected_rank(selection_, job, entry.second);
+    };
+    if (std::erase_if(job.ranks, is_left_out) > 0) job.together.reset();
+    if (job.ranks.empty()) continue;
+    has_matched_ = true;
+    add_belongings(job, own);
+    kept.jobs[id] = std::move(job);
+  }
+  own.add_peers_in(digest.node.remote);
+  for (const auto& [filesystem, mount] : digest.mounts) {
+    if (own.filesystems.contains(filesystem))
+      kept.mounts[filesystem] = visible_part(mount, filesystem, own);
+  }
+  kept.node = visible_part(digest.node, own);
+  neighbours_.note_blamed(kept);
+  neighbours_.conceal(own, kept.node);
+  digest = std::move(kept);
+}
+
+}  // namespace whystall

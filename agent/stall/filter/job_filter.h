@@ -1,0 +1,47 @@
+// The one place where a selected job's data is parted from the other jobs'. Everything that a
+// command shows or saves for a selection has passed through it, and so has a job's incident.
+//
+// It builds each frame anew from what is allowed in, so a new field stays out until it is added
+// here or in stall/filter/belongings.cpp.
+#pragma once
+
+#include "stall/analyzer.h"
+#include "stall/filter/admission.h"
+#include "stall/filter/late_entries.h"
+#include "stall/filter/neighbours.h"
+
+namespace whystall {
+
+class JobFilter {
+ public:
+  // With an empty selection it lets everything through.
+  explicit JobFilter(Selection selection)
+      : is_open_(selection.empty()), selection_(selection), admission_(std::move(selection)) {}
+  // For frames in which only the selected jobs were watched. They still tell of the whole node.
+  static JobFilter for_all_watched() { return {}; }
+
+  void apply(Frame& frame);
+  void apply(Period& digest);
+  bool has_matched() const { return has_matched_ || is_open_; }
+
+ private:
+  JobFilter() : admission_(std::nullopt) {}
+
+  void note_belongings(const Frame& frame);
+  Frame visible_frame(const Frame& frame, const std::set<Pid>& news);
+  void add_watched_rivals(const Frame& frame, NodeCounters& node) const;
+
+  bool is_open_ = false;
+  bool has_matched_ = false;
+  Selection selection_;
+  Admission admission_;
+  Belongings own_;
+  std::map<DeviceId, Mount> mounts_;       // all, since the job may come to use one
+  std::map<DeviceId, Mount> told_mounts_;  // as the job knows them
+  NodeCounters before_;
+  LateEntries late_entries_;
+  Analyzer blames_{0};  // to learn which neighbours may be named
+  Neighbours neighbours_;
+};
+
+}  // namespace whystall

@@ -1,0 +1,132 @@
+// What a selected job may see of the others.
+#include <gmock/gmock.h>
+
+#include "stall/filter/job_filter.h"
+#include "stall/view/json.h"
+#include "store/digests.h"
+#include "store/frames.h"
+#include "support/play.h"
+
+namespace whystall {
+namespace {
+
+constexpr Pid kMarkedTrainer = 300;
+constexpr PeerId kMarkedPeer = 9;
+constexpr Netns kMarkedNetns = 77;
+constexpr std::string_view kMarker = "zebra";
+
+// A job that waits for /data, beside one that has the marker in every text that a frame can hold.
+// The other job has `neighbours_reads` of every 100 on the disk.
+Play beside_a_marked_job(std::uint64_t neighbours_reads) {
+  Play play = starved_by(on_file(WaitKind::read, kLocal));
+  play.process(kMarkedTrainer, 1, "zebra") = {.command = "zebra.py",
+                                              .environment = {{"MASTER_ADDR", "zebra"}},
+                                              .job_key = "zebra",
+                                              .cgroups = {"/zebra", "/zebra", "/zebra", "/zebra"},
+                                              .pod = {"zebra", "zebra", "zebra"},
+                                              .holds_gpu = true,
+                                              .mount_namespace = 2};
+  Play::each_step(4, [&](int t) {
+    play.wait(kMarkedTrainer, t, t + 50, on_file(WaitKind::read, kFuse),
+              {own("zebra"), next_batch()});
+    play.run(kMarkedTrainer, t + 50, t + 150);
+  });
+  play.node = [=](NodeCounters& node, std::uint64_t seconds) {
+    BlockOpCounters& reads = node.disks[kDisk].ops[kBlockRead];
+    reads.requests = 100 * seconds;
+    if (seconds > 0) reads.device.observe(20 * kMillisecond, reads.requests);
+    node.io_owners[{kDisk, 1}] = {"", "/job", (100 - neighbours_reads) * seconds};
+    node.io_owners[{kDisk, 2}] = {"", "/zebra", neighbours_reads * seconds};
+    node.io_submitters[{kDisk, kMarkedTrainer}] = {"zebra", "/zebra", neighbours_reads * seconds};
+    node.cpu_rivals[400] = {"zebra", "/zebra", 1};
+    node.cpu_quotas["/zebra"] = {.file = "/zebra/cpu.max",
+                                 .throttled = static_cast<Nanos>(seconds)};
+    node.memory_groups["/zebra"] = {.file = "/zebra/memory.max", .limit_hits = seconds};
+    node.io_limits = {{"/zebra", "/zebra/io.max"}};
+    node.packets.interfaces[{kMarkedNetns, 1}] = {"zebra"};
+    node.packets.drops[{kMarkedNetns, "zebra"}] = seconds;
+    node.bursts[{.device = "zebra", .netns = kMarkedNetns}] = {};
+    node.remote.peers[kMarkedPeer] = {{"zebra", 80, kMarkedNetns}, {static_cast<Nanos>(seconds)}};
+    node.remote.flows[{kMarkedTrainer, kMarkedPeer}] = static_cast<Nanos>(seconds);
+    node.remote.probes[kMarkedPeer].obstacle = "zebra";
+    node.remote.rpc[{kFuse, kMarkedPeer, "zebra"}].server = {"zebra"};
+    node.remote.fuse[{kFuse, "zebra"}].observe(1, seconds + 1);
+    node.gpu.probes[kMarkedTrainer].libraries = {"zebra"};
+  };
+  play.finish_frame = [](Frame& frame, int /*second*/) {
+    frame.mounts[kFuse].point = frame.mounts[kLocal].point = "/zebra";
+    frame.mounts[kLocal].points = {{{kHostMounts, "/data"}, {2, "/zebra"}}};
+  };
+  return play;
+}
+
+// The JSON, and all that the recording would hold.
+std::string outputs_from_frames(const Play& play, const Selection& selection) {
+  JobFilter filter(selection);
+  FramePacker packer;
+  Diagnosis diagnosis;
+  std::string stored;
+  for (int second = 0; second <= 4; ++second) {
+    Frame frame = play.frame(second);
+    filter.apply(frame);
+    stored += packer.pack(frame)->content().value();
+    diagnosis.add(std::move(frame));
+  }
+  return report_json(diagnosis.finish()) + stored;
+}
+
+// The same, once the agent has made a digest of all jobs.
+std::string outputs_from_digest(const Play& play, const Selection& selection) {
+  Diagnosis agents;
+  for (int second = 0; second <= 4; ++second) agents.add(play.frame(second));
+  agents.finish();
+  Period digest = unpack_digest(pack_digest(agents.window())).value();
+  JobFilter(selection).apply(digest);
+  Diagnosis diagnosis;
+  diagnosis.add(digest);
+  return report_json(diagnosis.finish()) + pack_digest(digest).content().value();
+}
+
+TEST(Filter, LeavesNothingOfAnotherJobInFramesOrInDigests) {
+  const Play play = beside_a_marked_job(2);
+  for (const auto outputs_of : {outputs_from_frames, outputs_from_digest}) {
+    EXPECT_THAT(outputs_of(play, {}), testing::HasSubstr(kMarker));
+    for (const Selection& selection : std::vector<Selection>{
+             {.pids = {kTrainer}}, {.jobs = {"process/100"}}, {.cgroups = {"/job"}}}) {
+      const std::string outputs = outputs_of(play, selection);
+      EXPECT_EQ(outputs.find(kMarker), std::string::npos)
+          << outputs.substr(outputs.find(kMarker) - 40, 80);
+      EXPECT_THAT(outputs, testing::HasSubstr("nvme0n1 (/data) is too slow"));
+    }
+  }
+}
+
+TEST(Filter, NamesANeighbourThatIsTheCauseAndNothingElseOfIt) {
+  const Play play = beside_a_marked_job(90);
+  for (const auto outputs_of : {outputs_from_frames, outputs_from_digest}) {
+    const std::string outputs = outputs_of(play, {.pids = {kTrainer}});
+    EXPECT_THAT(outputs,
+                testing::HasSubstr("zebra (PID 300, cgroup /zebra) shares nvme0n1 (/data)"));
+    EXPECT_THAT(outputs, testing::Not(testing::HasSubstr("zebra.py")));
+  }
+}
+
+TEST(Filter, AMountThatOthersUsedEarlierBringsNoneOfItsPast) {
+  Play play = lone_trainer();
+  play.run(kTrainer, 0, 3000);
+  play.wait(kTrainer, 3000, 4000, on_file(WaitKind::read, kRemote));
+  play.node = [](NodeCounters& node, std::uint64_t seconds) {
+    node.file_waits[{kRemote, WaitKind::read}].observe(kSecond, 1000 + seconds);
+  };
+  JobFilter filter({.pids = {kTrainer}});
+  Diagnosis diagnosis;
+  for (int second = 0; second <= 4; ++second) {
+    Frame frame = play.frame(second);
+    filter.apply(frame);
+    diagnosis.add(std::move(frame));
+  }
+  EXPECT_EQ(total_of(diagnosis.finish().node.file_waits).count(), 1);
+}
+
+}  // namespace
+}  // namespace whystall
