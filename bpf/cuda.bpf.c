@@ -238,6 +238,7 @@ int pass_call_site(struct pt_regs* ctx) {
   if (caller && caller->call.began_ns && caller->call.return_address == site->address &&
       has_returned_from(ctx, caller->call.stack_pointer, caller->call.return_address)) {
     end_call(caller, &hit);
+    if (!site->was_used) site->was_used = 1;
   } else {
     __sync_fetch_and_add(&site->strays, 1);
   }

@@ -173,7 +173,7 @@ int BPF_PROG(note_tcp_segment, struct sock* sk, const struct sk_buff* skb) {
 }
 
 // The reader is the connection's owner from now on.
-static __always_inline void note_reader(const struct sock* sk) {
+static __always_inline void note_reader(const struct sock* sk, __u32 length) {
   struct task_struct* task = bpf_get_current_task_btf();
   const __u32 owner = as_owner(task);
   if (!owner || sk->__sk_common.skc_state != TCP_ESTABLISHED) return;
@@ -185,6 +185,7 @@ static __always_inline void note_reader(const struct sock* sk) {
   // Segments that came out of order, or whose hook was skipped, are counted here.
   const struct tcp_sock* tcp = (const void*)sk;
   connection->has_gap = BPF_CORE_READ(tcp, out_of_order_queue.rb_node) != NULL;
+  connection->has_unread = BPF_CORE_READ(tcp, copied_seq) + length != BPF_CORE_READ(tcp, rcv_nxt);
   if (BPF_CORE_READ(tcp, bytes_received) > connection->bytes_received) {
     struct ws_peer* peer = peer_of(connection, now);
     if (peer) count_bytes(connection, peer, tcp, 0);
@@ -193,12 +194,12 @@ static __always_inline void note_reader(const struct sock* sk) {
 }
 
 SEC("tp_btf/skb_copy_datagram_iovec")
-int BPF_PROG(note_copy, const struct sk_buff* skb) {
+int BPF_PROG(note_copy, const struct sk_buff* skb, int length) {
   const struct sock* sk = skb->sk;
   if (!sk || sk->sk_protocol != IPPROTO_TCP) return 0;
   struct received* slot = timed(address_of(skb));
   if (slot && slot->stage == WS_STAGE_SOCKET) leave_socket(slot);
-  if (following) note_reader(sk);
+  if (following) note_reader(sk, length);
   return 0;
 }
 

@@ -90,7 +90,13 @@ void CollectorSet::switch_to(const CollectorInfo& collector, bool on) {
       *std::ranges::find(slots_, collector.name, [](const Slot& each) { return each.row->name; });
   if (on == (slot.status.state != CollectorState::off)) return;
   if (!on) {
-    slot = {slot.row, turned_off(collector.name), nullptr};
+    slot.status_when_on = std::exchange(slot.status, turned_off(collector.name));
+    slot.resting = std::move(slot.collector);
+    return;
+  }
+  if (slot.status_when_on) {
+    slot.status = *slot.status_when_on;
+    slot.collector = std::move(slot.resting);
     return;
   }
   {

@@ -25,7 +25,7 @@ class CollectorSet {
   Result<> check_required() const { return required_; }
 
   void start_loaded_modules();
-  // Overrides the settings. One that fails to start is tried again after it was switched off.
+  // Overrides the settings. It is started only once, since that is slow, and rests while it is off.
   void switch_to(const CollectorInfo& collector, bool on);
 
   void collect(Frame& frame);
@@ -55,6 +55,8 @@ class CollectorSet {
     CollectorStatus status;
     std::unique_ptr<Collector> collector;
     bool awaits_module = false;
+    std::optional<CollectorStatus> status_when_on;
+    std::unique_ptr<Collector> resting;  // while it is switched off
   };
 
   CollectorSetup make_setup() const { return {settings_, cgroups_, namespaces_, *this}; }

@@ -50,7 +50,10 @@ Sampler::Sampler(const Settings& settings, Scope scope, CudaUse cuda_use)
       namespaces_(settings.directories),
       prober_(namespaces_, settings.probe),
       collectors_(kCollectorRows, cuda_is_for_clients_ ? with_cuda_off(settings) : settings,
-                  cgroups_, namespaces_) {}
+                  cgroups_, namespaces_) {
+  if (auto* sched = collectors_.find<SchedCollector>(); sched && scope == Scope::selected_only)
+    sched->widen_capacity();
+}
 
 Result<> Sampler::check_can_serve_clients() const {
   if (collectors_.find<SchedCollector>()) return {};
@@ -99,8 +102,11 @@ void Sampler::add_job_context(Frame& frame) {
 }
 
 Frame Sampler::sample() {
-  if (cuda_is_for_clients_)
-    collectors_.switch_to(kCudaCollector, clients_.any(&ClientTerms::wants_cuda));
+  if (cuda_is_for_clients_) {
+    const bool is_wanted = clients_.any(&ClientTerms::wants_cuda);
+    if (!is_wanted) trace_cuda({});
+    collectors_.switch_to(kCudaCollector, is_wanted);
+  }
   collectors_.start_loaded_modules();
   watch_new_jobs(monotonic_now());
 

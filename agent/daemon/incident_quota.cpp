@@ -12,7 +12,8 @@ constexpr Nanos kQuotaPeriod = 3600 * kSecond;
 constexpr double kFarLarger = 1.5;
 
 std::string trouble_in(const Spell& spell) {
-  return spell.job + "\n" + spell.cause + "\n" + spell.reason + "\n" + spell.subject;
+  return std::to_string(spell.claimant().user) + "\n" + spell.job + "\n" + spell.cause + "\n" +
+         spell.reason + "\n" + spell.subject;
 }
 
 }  // namespace

@@ -28,8 +28,7 @@ Result<> observe(const Settings& settings, Nanos duration, const Pacer& pacer,
 
   if (auto begun = hooks.on_header(header_for(settings)); !begun) return begun;
 
-  JobFilter filter =
-      settings.selection.empty() ? JobFilter(Selection()) : JobFilter::for_all_watched();
+  JobFilter filter = JobFilter::for_all_watched(settings.selection);
   bool leads_on = false;
   const auto sample = [&] {
     Frame frame = sampler.sample();

@@ -207,6 +207,11 @@ bool is_launched_as_rank(const ProcessFacts& facts) {
   return (has("PMI_RANK") || has("PMIX_RANK")) && !has("SLURM_PROCID");
 }
 
+bool is_vouched_for(const JobIdentity& identity, const ProcessFacts& facts) {
+  const auto by_cgroups = identify_job({.cgroups = facts.cgroups, .pod = facts.pod});
+  return by_cgroups && (by_cgroups->id == identity.id || identity.id.starts_with("k8s/"));
+}
+
 std::optional<std::uint32_t> rank_number(const ProcessFacts& facts) {
   for (const char* variable : kRankVariables) {
     if (const auto rank = parse_number<std::uint32_t>(value_in(facts.environment, variable))) {

@@ -33,6 +33,9 @@ CgroupIdentity identify_cgroups(const CgroupPaths& paths);
 // Empty if neither cgroups nor environment name a job. The caller then uses process_tree_id().
 std::optional<JobIdentity> identify_job(const ProcessFacts& facts);
 
+// Anyone can set a variable, but a scheduler makes the cgroups.
+bool is_vouched_for(const JobIdentity& identity, const ProcessFacts& facts);
+
 inline std::string process_tree_id(Pid top) { return "process/" + std::to_string(top); }
 
 std::optional<std::uint32_t> rank_number(const ProcessFacts& facts);

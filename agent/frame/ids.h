@@ -22,7 +22,7 @@ inline std::string in_netns(const std::string& name, Netns netns) {
   return netns == kHostNetns ? name : name + "@" + netns_name(netns);
 }
 
-// Its inode, or else this for the mounts that the host and the agent see.
+// A number that the agent never uses twice, or else this for the mounts that it and the host see.
 using MountNamespace = std::uint32_t;
 inline constexpr MountNamespace kHostMounts = 0;
 

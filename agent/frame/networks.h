@@ -11,6 +11,9 @@
 
 namespace whystall {
 
+// The network of an entry that sums up the rest of the peers on loopback.
+inline constexpr std::string_view kAllOfLoopback = "127.0.0.0/8";
+
 struct Network {
   IpAddress member;
   int host_bits = 0;  // the last bits, in which its addresses may differ

@@ -13,10 +13,11 @@ constexpr std::ptrdiff_t kMostAttemptsOfOneSource = 4;
 // A scraper sends its old password until it is given the new one, which makes it no guesser.
 constexpr std::size_t kForgivenGuesses = 8;
 constexpr std::size_t kMostSources = 4096;
-// 128 KiB, which is cleared when an eighth of it is set. That outlasts a scrape interval of
+// 512 KiB, which is cleared when an eighth of it is set. That outlasts a scrape interval of
 // guesses.
-constexpr std::size_t kSeenBits = 1 << 20;
-constexpr std::size_t kMostSeen = kSeenBits / 8;
+constexpr std::size_t kSeenPlaces = 1 << 18;
+constexpr std::size_t kMostSeen = kSeenPlaces / 8;
+constexpr std::uint16_t kLastRound = 0xffff;
 
 }  // namespace
 
@@ -41,23 +42,27 @@ LoginQueue::Weakness LoginQueue::weakness_of(const Attempt& attempt) const {
   const Standing standing = value_in(sources_, attempt->source);
   const bool is_trusted = standing.has_logged_in && standing.guesses <= kForgivenGuesses;
   // A source that has been forgotten has still made this attempt.
-  return {!is_trusted, std::max<std::size_t>(standing.guesses, 1), !attempt->is_repeated};
+  return {!is_trusted, std::max<std::size_t>(standing.guesses, 1), !attempt->is_repeated,
+          attempt->first_round};
 }
 
-bool LoginQueue::was_seen(const std::string& digest) {
-  if (seen_.empty() || seen_count_ == kMostSeen) {
-    seen_.assign(kSeenBits, false);
+void LoginQueue::look_up_past(LoginAttempt& attempt) {
+  if (first_rounds_.empty() || seen_count_ == kMostSeen || round_ == kLastRound) {
+    first_rounds_.assign(kSeenPlaces, 0);
     seen_count_ = 0;
+    round_ = 1;
   }
-  const std::size_t bit = std::hash<std::string>()(digest) % kSeenBits;
-  if (seen_[bit]) return true;
-  seen_[bit] = true;
-  ++seen_count_;
-  return false;
+  std::uint16_t& first = first_rounds_[std::hash<std::string>()(attempt.digest) % kSeenPlaces];
+  attempt.is_repeated = first != 0;
+  if (!attempt.is_repeated) {
+    first = round_;
+    ++seen_count_;
+  }
+  attempt.first_round = first;
 }
 
 LoginQueue::Attempt LoginQueue::add(const Attempt& attempt) {
-  attempt->is_repeated = was_seen(attempt->digest);
+  look_up_past(*attempt);
   if (!attempt->is_repeated) note_guess(attempt->source);
   waiting_.push_back(attempt);
   const auto is_of_source = [&](const Attempt& one) { return one->source == attempt->source; };
@@ -83,6 +88,7 @@ LoginQueue::Attempt LoginQueue::take_best() {
   Attempt best =
       std::ranges::min(waiting_, {}, [&](const Attempt& one) { return weakness_of(one); });
   std::erase(waiting_, best);
+  if (round_ < kLastRound) ++round_;
   return best;
 }
 

@@ -2,7 +2,8 @@
 //
 // A scraper and a guesser differ in three ways, which count in this order. The scraper's address
 // has logged in before; it has tried few passwords; and when it is turned away, it comes back with
-// the same one. An attempt with a better claim takes the place of the worst.
+// the same one, for longer than a guesser does. An attempt with a better claim takes the place of
+// the worst.
 #pragma once
 
 #include <atomic>
@@ -22,6 +23,7 @@ struct LoginAttempt {
   std::string source;  // such as an address
   std::string digest;  // of the user and the password, with a key that no caller knows
   bool is_repeated = false;
+  std::uint16_t first_round = 0;  // in which it came
   std::atomic<LoginOutcome> outcome = LoginOutcome::pending;
 };
 
@@ -45,15 +47,16 @@ class LoginQueue {
     bool has_logged_in = false;
     std::size_t guesses = 0;  // since then
   };
-  using Weakness = std::tuple<bool, std::size_t, bool>;
+  using Weakness = std::tuple<bool, std::size_t, bool, std::uint16_t>;
 
   Standing& standing_of(const std::string& source);
   Weakness weakness_of(const Attempt& attempt) const;
-  bool was_seen(const std::string& digest);
+  void look_up_past(LoginAttempt& attempt);
 
   std::vector<Attempt> waiting_;  // in the order in which they came
   std::map<std::string, Standing> sources_;
-  std::vector<bool> seen_;  // by a hash of the digest
+  std::uint16_t round_ = 1;                  // one more with each attempt that is taken
+  std::vector<std::uint16_t> first_rounds_;  // by a hash of the digest
   std::size_t seen_count_ = 0;
 };
 

@@ -147,6 +147,7 @@ JobPeriod account_job(const Tracker& tracker, const Job& job, Span span,
     const Thread& trainer = tasks.threads.at(rank.trainer);
     period.has_loader = rank.has_loader || trainer.code.takes_batches();
     period.has_stacks = trainer.is_clocked;
+    period.seconds_without_step = to_seconds(trainer.steps.overdue_for(span.end));
     period.why_no_stacks = process.why_no_stacks;
     period.gpu.has_context = process.has_cuda_context;
     if (rank.training)

@@ -1,6 +1,7 @@
 #include "stall/condense.h"
 
 #include "base/maps.h"
+#include "stall/verdict/services.h"
 
 namespace whystall {
 namespace {
@@ -31,6 +32,25 @@ void condense_rank(RankPeriod& rank) {
   keep_largest(ledger.stall_by_worker, kMostWorkersKept, std::identity());
 }
 
+// Jobs take turns, each with the peers that it has waited for most.
+void condense_peers(std::map<PeerId, PeerCounters>& peers) {
+  std::map<PeerId, double> waited;
+  for (const auto& [id, peer] : peers)
+    waited[id] = seconds_waited_for(peer) + to_seconds(peer.silence.value);
+  std::erase_if(peers, [&](const auto& entry) { return waited.at(entry.first) <= 0; });
+  std::vector<PeerId> ids;
+  std::vector<Claim> claims;
+  for (const auto& [id, seconds] : largest_first(waited)) {
+    if (seconds <= 0) break;
+    ids.push_back(id);
+    claims.push_back({{0, std::to_string(peers.at(id).client.value_or(0))}});
+  }
+  const std::vector<bool> granted = grant_fairly(kMostSourcesKept, claims);
+  for (std::size_t i = 0; i < ids.size(); ++i) {
+    if (!granted[i]) peers.erase(ids[i]);
+  }
+}
+
 void condense_node(NodeCounters& node) {
   const auto requests = [](const IoUse& use) { return use.requests; };
   const auto count = [](const Histogram& latencies) { return latencies.count(); };
@@ -42,11 +62,7 @@ void condense_node(NodeCounters& node) {
   keep_largest(node.cpu_quotas, kMostSourcesKept, [](const auto& one) { return one.throttled; });
   keep_largest(node.memory_groups, kMostSourcesKept,
                [](const auto& one) { return one.limit_hits + one.refaulted_bytes; });
-  keep_largest(node.remote.peers, kMostSourcesKept, [](const PeerCounters& peer) {
-    double waited = to_seconds(peer.silence.value);
-    for (const auto& [phase, seconds] : peer.phases()) waited += seconds;
-    return waited;
-  });
+  condense_peers(node.remote.peers);
   std::erase_if(node.disks, [](const auto& entry) {
     return !entry.second.ever_used && !entry.second.has_requests() && entry.second.in_flight() == 0;
   });

@@ -11,7 +11,7 @@ namespace {
 constexpr double kWorthTracing = 0.02;
 
 // Probes are extra traffic, so they go only where they could change a verdict: to a rank with this
-// share of its loss undecided, and to its peers that have this share of the worst peer's time.
+// share of its loss undecided, and to its peers that have this share of its worst peer's time.
 constexpr double kWorthProbing = 0.2;
 
 // The probes' fixed rate is shared among the peers, and each needs several answers.
@@ -36,18 +36,26 @@ bool waits_for_io(const Period& tick) {
 }
 
 std::map<PeerId, Endpoint> peers_to_probe(const Period& tick, double threshold) {
-  std::map<PeerId, double> undecided;
+  std::vector<PeerId> wanted;
+  std::vector<Claim> claims;
   for (const auto& [id, job] : tick.jobs) {
+    std::map<PeerId, double> undecided;
     for (const auto& [pid, rank] : job.ranks) {
       if (rank.is_stalled(threshold) && total_of(rank.undecided) >= kWorthProbing * rank.lost())
         add_all(undecided, rank.undecided);
     }
+    const auto worst_first = largest_first(undecided);
+    for (const auto& [peer, seconds] : worst_first) {
+      if (seconds < kWorthProbing * worst_first[0].second) break;
+      if (!tick.node.remote.peers.contains(peer) || std::ranges::count(wanted, peer) > 0) continue;
+      wanted.push_back(peer);
+      claims.push_back({job.claimant()});
+    }
   }
+  const std::vector<bool> granted = grant_fairly(kMostPeersProbed, claims);
   std::map<PeerId, Endpoint> chosen;
-  const double most = undecided.empty() ? 0 : largest_first(undecided)[0].second;
-  for (const auto& [id, seconds] : largest_first(undecided)) {
-    if (chosen.size() == kMostPeersProbed || seconds < kWorthProbing * most) break;
-    if (const PeerCounters* peer = find_in(tick.node.remote.peers, id)) chosen[id] = peer->endpoint;
+  for (std::size_t i = 0; i < wanted.size(); ++i) {
+    if (granted[i]) chosen[wanted[i]] = tick.node.remote.peers.at(wanted[i]).endpoint;
   }
   return chosen;
 }

@@ -51,6 +51,7 @@ void append_rank(RankPeriod& total, const RankPeriod& later) {
   if (!later.worker_name.empty()) total.worker_name = later.worker_name;
   if (later.last_hang) total.last_hang = later.last_hang;
   total.hangs = later.hangs;
+  total.seconds_without_step = later.seconds_without_step;
   total.placement = later.placement;
   total.ledger += later.ledger;
   total.job_cpu_seconds += later.job_cpu_seconds;
@@ -117,6 +118,7 @@ const RankPeriod& JobPeriod::counted() const {
 }
 
 void JobPeriod::append(const JobPeriod& later) {
+  if (user != later.user) *this = {};  // another job had the ID until now
   identity = later.identity;
   command = later.command;
   loader_pids = later.loader_pids;

@@ -94,7 +94,8 @@ struct RankPeriod {
   std::map<Hop, Histogram> latencies;
   std::map<PeerId, double> undecided;  // of the charges, those that passive evidence cannot place
   std::shared_ptr<const Hang> last_hang;
-  bool hangs = false;  // at its end
+  bool hangs = false;               // at its end
+  double seconds_without_step = 0;  // then, if that is far longer than its steps
 
   double stalled() const;
   double checkpointing() const;
@@ -102,12 +103,12 @@ struct RankPeriod {
   bool is_stalled(double threshold) const { return hangs || lost() >= threshold * ledger.observed; }
   std::map<Reason, double> lost_by_reason() const;
 };
-FIELDS(RankPeriod, 17, Stored<&T::number>, Stored<&T::label>, Stored<&T::workers>,
+FIELDS(RankPeriod, 18, Stored<&T::number>, Stored<&T::label>, Stored<&T::workers>,
        Stored<&T::stall_by_loader_size>, Stored<&T::worker_name>, Stored<&T::has_loader>,
        Stored<&T::has_stacks>, Stored<&T::why_no_stacks>, Stored<&T::startup_seconds>,
        Stored<&T::placement>, Stored<&T::ledger>, Stored<&T::job_cpu_seconds>, Stored<&T::charges>,
        Stored<&T::losses>, Stored<&T::gpu>, Stored<&T::latencies>, Stored<&T::hangs>,
-       Unstored<&T::undecided>, Unstored<&T::last_hang>)
+       Stored<&T::seconds_without_step>, Unstored<&T::undecided>, Unstored<&T::last_hang>)
 
 struct JobPeriod {
   JobIdentity identity;

@@ -151,6 +151,23 @@ std::vector<SharedBlock> DigestHistory::covering(Span span) const {
   return blocks;
 }
 
+std::map<std::string, UserId> DigestHistory::latest_users(
+    const std::vector<std::string>& jobs) const {
+  std::map<std::string, std::pair<Nanos, UserId>> latest;
+  for (const std::string& id : jobs) latest[id] = {};
+  const auto note = [&](const Claimant& claimant, Nanos time) {
+    if (auto* known = find_in(latest, claimant.job))
+      *known = std::max(*known, std::pair(time, claimant.user));
+  };
+  for (const auto& [claimant, line] : jobs_) note(claimant, line.pieces.back().block->time);
+  for (const auto& [claimant, job] : open_jobs_) note(claimant, job.span.end);
+  std::map<std::string, UserId> users;
+  for (const auto& [id, last] : latest) {
+    if (last.first > 0) users[id] = last.second;
+  }
+  return users;
+}
+
 std::size_t DigestHistory::bytes() const {
   std::size_t total = node_.bytes();
   for (const auto& [claimant, line] : jobs_) total += line.bytes();

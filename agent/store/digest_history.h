@@ -23,6 +23,9 @@ class DigestHistory {
   // time, which is that of the last.
   std::vector<SharedBlock> covering(Span span) const;
 
+  // Who last ran a job with each of these IDs.
+  std::map<std::string, UserId> latest_users(const std::vector<std::string>& jobs) const;
+
   std::size_t bytes() const;
   // Empty until the first step has ended.
   std::optional<Span> span() const;

@@ -56,7 +56,7 @@ std::vector<SharedBlock> History::since(Nanos time, Nanos lead) const {
     if (is_key_frame(*it)) first = it;
   }
   std::vector<SharedBlock> blocks;
-  if (has_dropped_frames_ && frames_[0]->time > time)
+  if (has_dropped_frames_ && frames_[0]->time + kWarmingUp > time)
     blocks = digests_.covering({time, frames_[0]->time + kWarmingUp});
   blocks.insert(blocks.end(), first, frames_.end());
   return blocks;

@@ -18,9 +18,13 @@ class History {
   Result<SharedBlock> add(const Frame& frame);
   void add(const Period& settled);
 
-  // The frames from `lead` before this time, or else from the oldest. If they do not reach the time
+  // The frames from `lead` before this time, or else from the oldest. If they hardly reach the time
   // itself, digests come before them, and stand in for the first few.
   std::vector<SharedBlock> since(Nanos time, Nanos lead) const;
+
+  std::map<std::string, UserId> latest_users(const std::vector<std::string>& jobs) const {
+    return digests_.latest_users(jobs);
+  }
 
   std::size_t bytes() const { return frame_bytes_ + digest_bytes_; }
   Nanos length() const;

@@ -76,7 +76,8 @@ void make_room(const std::string& folder, const std::string& replaced, std::uint
 
 // A stall's incident is handed to the job's owner, so it holds that job alone.
 Result<std::string> content_of(const Spell& spell, const std::vector<SharedBlock>& blocks) {
-  JobFilter filter(spell.is_stall() ? Selection{.jobs = {spell.job}} : Selection());
+  JobFilter filter(spell.is_stall() ? Selection{.jobs = {spell.job}} : Selection(),
+                   {.users = {{spell.job, spell.claimant().user}}});
   DigestJoiner joiner;
   FrameUnpacker unpacker;
   FramePacker packer;

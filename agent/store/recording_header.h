@@ -7,6 +7,7 @@
 #include "base/fields.h"
 #include "base/time.h"
 #include "frame/ids.h"
+#include "frame/selection.h"
 #include "stall/model/reason.h"
 #include "stall/model/spell.h"
 
@@ -21,8 +22,10 @@ struct RecordingHeader {
   std::vector<Pid> selected;  // what the agent found for a command's selection
   std::optional<Spell> spell;
   std::optional<bool> has_digests;
+  std::optional<Meaning> meaning;  // of that selection
 };
 FIELDS(RecordingHeader, 6, Stored<&T::host>, Stored<&T::version>, Stored<&T::threshold>,
-       Stored<&T::focus>, Stored<&T::selected>, Stored<&T::spell>, Stored<&T::has_digests>)
+       Stored<&T::focus>, Stored<&T::selected>, Stored<&T::spell>, Stored<&T::has_digests>,
+       Stored<&T::meaning>)
 
 }  // namespace whystall

@@ -155,10 +155,12 @@ static __always_inline void note_data(struct ws_connection* connection, struct w
   const bool is_ahead = (__s32)(segment->seq - tcp->rcv_nxt) > 0;
   if (is_ahead && !had_gap) __sync_fetch_and_add(&peer->gaps, 1);
   connection->has_gap = had_gap || is_ahead;  // a read says when it is filled
-  connection->calm = connection->has_gap ? 0 : connection->calm + (connection->calm < WS_LONG_CALM);
-  if (had_gap && !is_ahead) return;  // it fills a gap, so is not the reply's end
   // Offloads join segments, so a full one is any multiple of the usual size.
   const __u32 usual = tcp->inet_conn.icsk_ack.rcv_mss;
+  const __u32 calm = connection->calm + (length > usual ? length / usual : 1);
+  connection->calm = connection->has_gap ? 0 : calm < WS_LONG_CALM ? calm : WS_LONG_CALM;
+  connection->has_unread = connection->client && tcp->copied_seq != tcp->rcv_nxt;
+  if (had_gap && !is_ahead) return;  // it fills a gap, so is not the reply's end
   connection->mid_reply = length % usual == 0 || length % tcp->mss_cache == 0;
   connection->pushed = (segment->tcp_flags & TCP_FLAG_PSH) != 0;
 }

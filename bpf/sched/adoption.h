@@ -8,6 +8,8 @@ enum {
   // The verifier needs a bound. A process that is further from a root is not adopted.
   MAX_ANCESTORS = 32,
   IDLE_AFTER_SECONDS = 5,
+  // A library may start a pool with a thread for each CPU, and never give it any work.
+  HARDLY_RAN_NS = 500000,
 };
 
 // Each maps a process to a slot of `shares`.
@@ -79,7 +81,8 @@ static __always_inline bool has_room(__u32 slot, const struct task_struct* task,
   if (task->pid == task->tgid || (thread && is_main(thread))) {
     count = &share->threads[WS_WORTH_MAIN];
     room = share->room[WS_WORTH_MAIN];
-  } else if (task->__state != 0 && time_off_cpu(task) > IDLE_AFTER_SECONDS * 1000000000ULL) {
+  } else if (task->__state != 0 && (task->se.sum_exec_runtime < HARDLY_RAN_NS ||
+                                    time_off_cpu(task) > IDLE_AFTER_SECONDS * 1000000000ULL)) {
     count = &share->threads[WS_WORTH_IDLE];
     room = share->room[WS_WORTH_IDLE];
   }

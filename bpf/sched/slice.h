@@ -13,7 +13,7 @@ enum {
   SLICE_NS = 100000000,
   // Shorter waits are only summed, with no order among them. This caps them at 200 slices a second.
   EXACT_WAIT_NS = 5000000,
-  // A slice that has no room for another kind of wait ends early, but not sooner than this.
+  // A slice that has no room for another kind of wait ends early, once it would be this long.
   SHORTEST_SLICE_NS = 1000000,
   // Over its share too, a thread sends a slice of this length, while the ring buffer has room.
   LONGEST_SLICE_NS = 500000000,
@@ -64,8 +64,11 @@ __noinline int add_wait(struct thread* thread, const struct ws_wait* wait, __u64
     }
     return 0;
   }
-  if (slice->wait_count == WS_SLICE_WAITS && since_ns - slice->start_ns >= SHORTEST_SLICE_NS)
+  if (slice->wait_count == WS_SLICE_WAITS) {
+    // So short a wait is left unexplained, or threads that take turns at a lock would flood.
+    if (since_ns + wait->slept_ns + wait->delay_ns - slice->start_ns < SHORTEST_SLICE_NS) return 0;
     end_slice(thread, since_ns);
+  }
   __u64 free = slice->wait_count;
   barrier_var(free);
   if (free >= WS_SLICE_WAITS) {

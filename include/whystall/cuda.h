@@ -78,8 +78,9 @@ static inline int ws_is_same_address(__u64 saved, __u64 address) {
 // An address that a call returns to, which user space has probed or refused.
 struct ws_call_site {
   __u64 address;
-  __u32 is_probed;
-  __u32 strays;  // passes that ended no call
+  __u16 is_probed;
+  __u16 was_used;  // since user space last cleared this
+  __u32 strays;    // passes that ended no call
 };
 
 // One that BPF has met. User space clears its address once it has dealt with it.

@@ -41,7 +41,8 @@ struct ws_account {
 };
 WS_ASSERT_SIZE(struct ws_account, 48);
 
-// The addresses that share an entry. All but the last have one port and one namespace.
+// The addresses that share an entry. All but the last have one port and one namespace. Loopback has
+// a last one of its own.
 enum ws_pool {
   WS_POOL_ADDRESS,
   WS_POOL_NEIGHBOURS,  // a /28, or an IPv6 /124
@@ -108,8 +109,9 @@ struct ws_connection {
   __u8 mid_reply;  // the last segment was full, so the sender probably has more
   __u8 pushed;     // it ended one of the sender's writes, or may have
   __u8 has_gap;
-  __u8 calm;  // segments received since the last sign of loss, up to WS_LONG_CALM
-  __u8 unused[3];
+  __u8 calm;        // segments received since the last sign of loss, up to WS_LONG_CALM
+  __u8 has_unread;  // so the client is not waiting for more, though more may be due
+  __u8 unused[2];
 };
 WS_ASSERT_SIZE(struct ws_connection, 128);
 
@@ -127,7 +129,7 @@ static inline __attribute__((always_inline)) int ws_is_recovering(const struct w
 static inline __attribute__((always_inline)) int ws_is_waiting(const struct ws_connection* it) {
   return !it->closing &&
          (it->connecting || it->has_gap || (it->awaiting_reply && !it->may_need_no_reply) ||
-          (it->mid_reply && !it->pushed));
+          (it->mid_reply && !it->pushed && !it->has_unread));
 }
 
 // A wait stands out from those of a pool if it is this long, and so many times the usual. The pool

@@ -61,8 +61,9 @@ Play beside_a_marked_job(std::uint64_t neighbours_reads) {
 }
 
 // The JSON, and all that the recording would hold.
-std::string outputs_from_frames(const Play& play, const Selection& selection) {
-  JobFilter filter(selection);
+std::string outputs_from_frames(const Play& play, const Selection& selection,
+                                const Meaning& meaning = {}) {
+  JobFilter filter(selection, meaning);
   FramePacker packer;
   Diagnosis diagnosis;
   std::string stored;
@@ -76,12 +77,13 @@ std::string outputs_from_frames(const Play& play, const Selection& selection) {
 }
 
 // The same, once the agent has made a digest of all jobs.
-std::string outputs_from_digest(const Play& play, const Selection& selection) {
+std::string outputs_from_digest(const Play& play, const Selection& selection,
+                                const Meaning& meaning = {}) {
   Diagnosis agents;
   for (int second = 0; second <= 4; ++second) agents.add(play.frame(second));
   agents.finish();
   Period digest = unpack_digest(pack_digest(agents.window())).value();
-  JobFilter(selection).apply(digest);
+  JobFilter(selection, meaning).apply(digest);
   Diagnosis diagnosis;
   diagnosis.add(digest);
   return report_json(diagnosis.finish()) + pack_digest(digest).content().value();
@@ -90,10 +92,10 @@ std::string outputs_from_digest(const Play& play, const Selection& selection) {
 TEST(Filter, LeavesNothingOfAnotherJobInFramesOrInDigests) {
   const Play play = beside_a_marked_job(2);
   for (const auto outputs_of : {outputs_from_frames, outputs_from_digest}) {
-    EXPECT_THAT(outputs_of(play, {}), testing::HasSubstr(kMarker));
+    EXPECT_THAT(outputs_of(play, {}, {}), testing::HasSubstr(kMarker));
     for (const Selection& selection : std::vector<Selection>{
              {.pids = {kTrainer}}, {.jobs = {"process/100"}}, {.cgroups = {"/job"}}}) {
-      const std::string outputs = outputs_of(play, selection);
+      const std::string outputs = outputs_of(play, selection, {});
       EXPECT_EQ(outputs.find(kMarker), std::string::npos)
           << outputs.substr(outputs.find(kMarker) - 40, 80);
       EXPECT_THAT(outputs, testing::HasSubstr("nvme0n1 (/data) is too slow"));
@@ -104,10 +106,64 @@ TEST(Filter, LeavesNothingOfAnotherJobInFramesOrInDigests) {
 TEST(Filter, NamesANeighbourThatIsTheCauseAndNothingElseOfIt) {
   const Play play = beside_a_marked_job(90);
   for (const auto outputs_of : {outputs_from_frames, outputs_from_digest}) {
-    const std::string outputs = outputs_of(play, {.pids = {kTrainer}});
+    const std::string outputs = outputs_of(play, {.pids = {kTrainer}}, {});
     EXPECT_THAT(outputs,
                 testing::HasSubstr("zebra (PID 300, cgroup /zebra) shares nvme0n1 (/data)"));
     EXPECT_THAT(outputs, testing::Not(testing::HasSubstr("zebra.py")));
+  }
+}
+
+TEST(Filter, NamesANeighbourWhoseLoadIsSpreadOverManyProcesses) {
+  Play play = beside_a_marked_job(90);
+  play.node = [counters = play.node](NodeCounters& node, std::uint64_t seconds) {
+    counters(node, seconds);
+    for (Pid pid = kMarkedTrainer; pid < kMarkedTrainer + 30; ++pid)
+      node.io_submitters[{kDisk, pid}] = {"zebra", "/zebra", 3 * seconds};
+  };
+  EXPECT_THAT(outputs_from_frames(play, {.pids = {kTrainer}}),
+              testing::HasSubstr("cgroup /zebra) share"));
+}
+
+TEST(Filter, AnotherUserWithTheSameNameOrAnEarlierProcessWithTheSamePidStaysOut) {
+  Play play = beside_a_marked_job(2);
+  play.finish_frame = [finish = play.finish_frame](Frame& frame, int second) {
+    finish(frame, second);
+    for (auto& [pid, facts] : frame.processes) {
+      facts.environment["SLURM_JOB_ID"] = "7";
+      facts.pod = {};
+      facts.user = pid == kMarkedTrainer ? 2 : 1;
+    }
+  };
+  // As the agent asks: by the name, and by the processes that it has found to have it.
+  const Selection found{.pids = {kTrainer, kMarkedTrainer}, .jobs = {"slurm/7"}};
+  const Selection by_pid{.pids = {kTrainer, kMarkedTrainer}};
+  const Meaning started_later{.started = {{kMarkedTrainer, Play::at(9000)}}};
+  for (const auto outputs_of : {outputs_from_frames, outputs_from_digest}) {
+    for (const std::string& outputs : {outputs_of(play, found, {.users = {{"slurm/7", 1}}}),
+                                       outputs_of(play, by_pid, started_later)}) {
+      EXPECT_EQ(outputs.find(kMarker), std::string::npos);
+      EXPECT_THAT(outputs, testing::HasSubstr("nvme0n1 (/data) is too slow"));
+    }
+  }
+  EXPECT_EQ(outputs_from_frames(play, found).find(kMarker), std::string::npos);
+}
+
+TEST(Filter, AJobThatIsWaitedForIsNamedAndKeepsItsMountsAndPeers) {
+  for (const int waited_ms : {1, 500}) {
+    Play play = beside_a_marked_job(2);
+    play.thread(kTrainer + 1, kTrainer, "locker");
+    play.wait(kTrainer + 1, 0, waited_ms, ended_by(kMarkedTrainer));
+    JobFilter filter({.pids = {kTrainer}});
+    bool is_named = false;
+    for (int second = 0; second <= 4; ++second) {
+      Frame frame = play.frame(second);
+      filter.apply(frame);
+      is_named |= frame.processes.contains(kMarkedTrainer);
+      EXPECT_FALSE(frame.mounts.contains(kFuse));
+      EXPECT_TRUE(frame.node.remote.peers.empty());
+      EXPECT_TRUE(frame.node.cpu_quotas.empty());
+    }
+    EXPECT_EQ(is_named, waited_ms > 1);
   }
 }
 

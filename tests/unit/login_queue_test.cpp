@@ -55,5 +55,26 @@ TEST_F(Guessing, APasswordThatComesAgainGoesBeforeGuessesThatLookAlike) {
   }
 }
 
+TEST_F(Guessing, AGuesserAtTheScrapersAddressGainsNothingByRepeatingItself) {
+  int guess = 0;
+  const auto keep_the_queue_full = [&] {
+    for (int i = 0; i < 2 * 4; ++i) {
+      const std::string password = std::to_string(guess + i / 2);
+      if (!queue.find(password)) offer(password, "proxy");
+    }
+    guess += 4;
+  };
+  keep_the_queue_full();
+  offer("new", "proxy");
+  ASSERT_EQ(queue.find("new"), nullptr);
+  for (int checks = 0; checks < 20; ++checks) {
+    queue.take_best();
+    keep_the_queue_full();
+  }
+  const auto again = offer("new", "proxy");
+  keep_the_queue_full();
+  EXPECT_EQ(queue.take_best(), again);
+}
+
 }  // namespace
 }  // namespace whystall

@@ -75,7 +75,21 @@ void CallSiteProbes::add(const ws_new_site& seen, const std::vector<MappedFile>&
   replace(number, std::move(site));
 }
 
+// Sites that were used only at start-up must not keep the loop's own out.
+void CallSiteProbes::free_unused(Nanos now) {
+  constexpr Nanos kSweepEvery = 30 * kSecond;
+  if (now - swept_at_ < kSweepEvery) return;
+  swept_at_ = now;
+  const bool is_full = std::ranges::count(sites_, 0U, &Site::address) == 0;
+  for (std::size_t number = 0; number < sites_.size(); ++number) {
+    const bool was_used =
+        std::atomic_ref(process_->shared().sites[number].was_used).exchange(0) != 0;
+    if (is_full && !was_used && !sites_[number].links.empty()) replace(number, {});
+  }
+}
+
 void CallSiteProbes::review(Nanos now) {
+  free_unused(now);
   const double allowed = kMostStraysEachSecond * to_seconds(now - std::exchange(reviewed_at_, now));
   for (std::size_t number = 0; number < sites_.size(); ++number) {
     const Site& site = sites_[number];
@@ -94,6 +108,7 @@ void CallSiteProbes::replace(std::size_t number, Site site) {
   ws_call_site& shared = process_->shared().sites[number];
   std::atomic_ref(shared.is_probed) = 0;
   std::atomic_ref(shared.address) = site.address;
+  std::atomic_ref(shared.was_used) = 1;
   std::atomic_ref(shared.is_probed) = site.links.empty() ? 0 : 1;
   sites_[number] = std::move(site);
 }

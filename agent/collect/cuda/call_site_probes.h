@@ -33,11 +33,13 @@ class CallSiteProbes {
 
   void add(const ws_new_site& seen, const std::vector<MappedFile>& mappings, bool has_shadow_stack,
            Nanos now);
+  void free_unused(Nanos now);
   void replace(std::size_t number, Site site);
 
   std::shared_ptr<const ProbedProcess> process_;
   std::array<Site, WS_CALL_SITES> sites_;
   Nanos reviewed_at_ = 0;
+  Nanos swept_at_ = 0;
 };
 
 }  // namespace whystall

@@ -32,21 +32,32 @@ bool sleeps_above(const ProbedProcess& process, Tid tid, const ws_open_call& cal
          std::strtoull(words[words.size() - 2].data(), nullptr, 16) > call.stack_pointer;
 }
 
-// A thread that has left a call by an exception or a jump may never pass a probe again.
-LeftCalls find_left_calls(const ProbedProcess& process, const std::vector<Tid>& callers,
-                          const LeftCalls& known) {
+struct OpenCalls {
   LeftCalls left;
+  bool has_untimed = false;  // that is still going on
+};
+
+// A thread that has left a call by an exception or a jump may never pass a probe again, and one
+// whose call is not timed passes none as it returns.
+OpenCalls review_open_calls(const ProbedProcess& process, const std::vector<Tid>& callers,
+                            const LeftCalls& known) {
+  OpenCalls calls;
   for (const Tid tid : callers) {
     ws_cuda_thread raw{};
     if (bpf_map_lookup_elem(bpf_map__fd(process.kit->callers), &tid, &raw) != 0 ||
-        raw.call.began_ns == 0)
+        raw.call.return_address == 0)
       continue;
-    const auto memory = ProcessMemory::open(process.pid);
-    if (value_in(known, tid) == raw.call.began_ns || !memory || !is_on_stack(*memory, raw.call) ||
-        sleeps_above(process, tid, raw.call))
-      left[tid] = raw.call.began_ns;
+    const auto is_in_call = [&] {
+      const auto memory = ProcessMemory::open(process.pid);
+      return memory && is_on_stack(*memory, raw.call) && !sleeps_above(process, tid, raw.call);
+    };
+    if (raw.call.began_ns == 0) {
+      calls.has_untimed = calls.has_untimed || (process.kit->times_calls && is_in_call());
+    } else if (value_in(known, tid) == raw.call.began_ns || !is_in_call()) {
+      calls.left[tid] = raw.call.began_ns;
+    }
   }
-  return left;
+  return calls;
 }
 
 }  // namespace
@@ -57,25 +68,28 @@ TrainerWatch::TrainerWatch(std::shared_ptr<const ProbedProcess> process)
                probes = std::make_shared<ProcessProbes>(process_)] {
         const Nanos rest = probes->refresh();
         const Findings before = findings.with([](const Findings& found) { return found; });
-        LeftCalls left = find_left_calls(*process, before.callers, before.left_calls);
+        OpenCalls calls = review_open_calls(*process, before.callers, before.left_calls);
         findings.with([&](Findings& found) {
           found.probes = probes->state();
           found.found_at = monotonic_now();
-          found.left_calls = std::move(left);
+          found.left_calls = std::move(calls.left);
+          if (calls.has_untimed) found.in_untimed_call_at = found.found_at;
         });
         return rest;
       }) {}
 
 CudaProbes TrainerWatch::probes(Nanos now) const {
+  Nanos in_untimed_call_at = 0;
   CudaProbes probes = findings_.with([&](const Findings& found) {
+    in_untimed_call_at = found.in_untimed_call_at;
     return found.found_at != 0 && now < found.found_at + kOverdue
                ? found.probes
                : CudaProbes{.obstacle = "its libraries could not be read in time"};
   });
   if (probes.timed) {
     const auto untimed_at = std::atomic_ref(process_->shared().untimed_at_ns).load();
-    probes.all_timed_since =
-        std::max(probes.all_timed_since.value_or(0), static_cast<Nanos>(untimed_at));
+    probes.all_timed_since = std::max(
+        {probes.all_timed_since.value_or(0), static_cast<Nanos>(untimed_at), in_untimed_call_at});
   }
   return probes;
 }

@@ -35,6 +35,7 @@ class TrainerWatch {
     Nanos found_at = 0;
     std::vector<Tid> callers;
     LeftCalls left_calls;
+    Nanos in_untimed_call_at = 0;
   };
 
   std::shared_ptr<const ProbedProcess> process_;

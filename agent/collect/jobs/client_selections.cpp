@@ -43,7 +43,7 @@ void ClientSelections::add_roots(const std::set<Pid>& watched, std::set<Pid>& ro
   own_.insert(roots.begin(), roots.end());
   for (auto& [id, client] : clients_) {
     for (const Pid pid : std::exchange(client.joining, {})) {
-      client.family.insert(pid);
+      client.family.try_emplace(pid);
       if (!client.terms.is_live) continue;
       roots.insert(pid);
       if (!own_.contains(pid)) borrowed_.insert(pid);
@@ -73,20 +73,24 @@ void ClientSelections::follow(const Frame& frame) {
       borrowed_.insert(thread->pid);
     }
     for (auto& [id, client] : clients_) {
-      if (client.family.contains(thread->parent_pid)) client.family.insert(thread->pid);
+      if (!client.family.contains(thread->parent_pid) && !client.family.contains(thread->pid))
+        continue;
+      Nanos& started = client.family[thread->pid];
+      if (thread->tid == thread->pid) started = thread->started;
     }
   }
   const auto is_gone = [&](Pid pid) { return !present.contains(pid); };
   std::erase_if(borrowed_, is_gone);
   for (const Pid pid : borrowed_) borrowed_at_[pid] = frame.time;
-  for (auto& [id, client] : clients_) std::erase_if(client.family, is_gone);
+  for (auto& [id, client] : clients_)
+    std::erase_if(client.family, [&](const auto& entry) { return is_gone(entry.first); });
 }
 
 std::set<Pid> ClientSelections::unwanted() const {
   std::set<Pid> pids = borrowed_;
   for (const Pid pid : in_doubt_) pids.erase(pid);
   for (const auto& [id, client] : clients_) {
-    for (const Pid pid : client.family) pids.erase(pid);
+    for (const auto& [pid, started] : client.family) pids.erase(pid);
   }
   return pids;
 }

@@ -43,7 +43,8 @@ class ClientSelections {
   // Follows forks and exits.
   void follow(const Frame& frame);
 
-  std::set<Pid> family_of(ClientId id) const { return clients_.at(id).family; }
+  // With the time at which each started.
+  const std::map<Pid, Nanos>& family_of(ClientId id) const { return clients_.at(id).family; }
   // Stays true for a while after the process has gone, since the analysis of a tick comes later.
   bool is_borrowed(Pid pid) const { return borrowed_at_.contains(pid); }
   bool has_borrowed() const { return !borrowed_at_.empty(); }
@@ -54,7 +55,7 @@ class ClientSelections {
     ClientTerms terms;
     bool wants_all = false;
     std::set<Pid> joining;
-    std::set<Pid> family;
+    std::map<Pid, Nanos> family;
   };
 
   std::map<ClientId, Client> clients_;

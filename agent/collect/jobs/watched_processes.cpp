@@ -32,14 +32,17 @@ std::vector<const ThreadSample*> leaders_by_age(const Frame& frame) {
 
 }  // namespace
 
-void WatchedProcesses::refresh_placement(Pid pid, bool with_cgroups, ProcessFacts& facts) const {
+void WatchedProcesses::refresh_placement(Pid pid, bool with_cgroups, ProcessFacts& facts) {
   const CgroupPaths cgroups = with_cgroups ? layout_.of_process(pid, directories_) : facts.cgroups;
   auto cpus = allowed_cpus(pid);
   if (cpus.empty()) return;  // it has just gone
   facts.cpus = std::move(cpus);
   struct stat mounts {};
-  if (with_cgroups && ::stat(directories_.of_process(pid, "ns/mnt").c_str(), &mounts) == 0)
-    facts.mount_namespace = static_cast<MountNamespace>(mounts.st_ino);
+  if (with_cgroups && ::stat(directories_.of_process(pid, "ns/mnt").c_str(), &mounts) == 0) {
+    MountNamespace& number = mount_namespaces_[{mounts.st_ino, cgroups.unified + cgroups.memory}];
+    if (number == kHostMounts) number = ++last_mount_namespace_;
+    facts.mount_namespace = number;
+  }
   if (cgroups == facts.cgroups) return;
   facts.cgroups = cgroups;
   facts.pod = find_pod(identify_cgroups(cgroups), directories_);
@@ -88,6 +91,8 @@ void WatchedProcesses::collect(const std::set<Pid>& gpu_holders, InvocationReade
   present.clear();
   for (const ThreadSample& thread : frame.threads) present.insert(thread.pid);
   std::erase_if(known_, [&](const auto& entry) { return !present.contains(entry.first); });
+  const std::set<MountNamespace> in_use = mount_namespaces();
+  std::erase_if(mount_namespaces_, [&](const auto& one) { return !in_use.contains(one.second); });
 }
 
 std::set<Pid> WatchedProcesses::watched() const {

@@ -32,11 +32,15 @@ class WatchedProcesses {
     ProcessFacts facts;
   };
 
-  void refresh_placement(Pid pid, bool with_cgroups, ProcessFacts& facts) const;
+  void refresh_placement(Pid pid, bool with_cgroups, ProcessFacts& facts);
 
   HostDirectories directories_;
   CgroupLayout layout_;
   std::map<Pid, Known> known_;
+  // The kernel gives a namespace's inode to the next one at once, so each gets a number of ours for
+  // as long as it is in use, by its inode and its container's cgroups.
+  std::map<std::pair<std::uint64_t, std::string>, MountNamespace> mount_namespaces_;
+  MountNamespace last_mount_namespace_ = kHostMounts;
 };
 
 }  // namespace whystall

@@ -39,21 +39,12 @@ constexpr std::size_t kMostIdleFlowsOfAThread = 8;
 constexpr std::size_t kPartFreed = 8;
 constexpr std::size_t kPartOfStandoutsFreed = 4;
 
-// An entry of a table, and how much would be lost with it.
-template <typename Key>
-struct Place {
-  Key key;
-  std::uint64_t worth = 0;
-};
-template <typename Key>
-using Places = std::map<NetClient, std::vector<Place<Key>>>;
-
 // Frees all but the `kept` worthiest, and returns how many that were.
-template <typename Key, typename Free>
-std::size_t keep_worthiest(std::vector<Place<Key>>& places, std::size_t kept, Free free) {
+template <typename Place, typename Free>
+std::size_t keep_worthiest(std::vector<Place>& places, std::size_t kept, Free free) {
   if (places.size() <= kept) return 0;
   const auto first_freed = places.begin() + static_cast<std::ptrdiff_t>(kept);
-  std::ranges::nth_element(places, first_freed, std::greater{}, &Place<Key>::worth);
+  std::ranges::nth_element(places, first_freed, std::greater{}, &Place::worth);
   for (auto place = first_freed; place != places.end(); ++place) free(place->key);
   const std::size_t freed = places.size() - kept;
   places.resize(kept);
@@ -62,8 +53,9 @@ std::size_t keep_worthiest(std::vector<Place<Key>>& places, std::size_t kept, Fr
 
 // A pool is named by the bits that all its addresses have had in common.
 Endpoint endpoint_of(const ws_peer& raw, const NetworkNamespaces& namespaces) {
-  if (raw.pool == WS_POOL_REST) return {};
   Endpoint endpoint = to_endpoint(raw.endpoint, namespaces);
+  if (raw.pool == WS_POOL_REST)
+    return endpoint.is_loopback() ? Endpoint{.network = std::string(kAllOfLoopback)} : Endpoint{};
   int host_bits = 0;
   for (const __u32 word : raw.differing)
     host_bits = host_bits > 0 ? host_bits + 32 : static_cast<int>(std::bit_width(ntohl(word)));
@@ -108,6 +100,15 @@ PeerCounters to_peer(const ws_peer& raw, const NetworkNamespaces& namespaces) {
 }  // namespace
 
 struct PeerReader::Tick {
+  // An entry of a table, and how much would be lost with it.
+  template <typename Key>
+  struct Place {
+    Key key;
+    std::uint64_t worth = 0;
+  };
+  template <typename Key>
+  using Places = std::map<NetClient, std::vector<Place<Key>>>;
+
   Nanos now = 0;
   std::vector<ws_connection> waiting;
   std::set<PeerId> open_peers;

@@ -30,6 +30,8 @@ class JobShares {
 
   JobShares(std::span<ws_share> table, Capacity capacity) : table_(table), capacity_(capacity) {}
 
+  void set_capacity(Capacity capacity) { capacity_ = capacity; }
+
   // Where processes go until it is known which job they are of.
   Slot slot_for_newcomers(UserId user) { return slot_of({user}); }
 

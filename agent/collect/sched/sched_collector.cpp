@@ -89,28 +89,41 @@ SchedCollector::SchedCollector(std::unique_ptr<Programs> programs, HostDirectori
 
 SchedCollector::~SchedCollector() = default;
 
-void SchedCollector::add_newcomers(const std::set<Pid>& processes, const bpf_map* map) {
+void SchedCollector::widen_capacity() {
+  constexpr double kWider = 8;
+  Capacity wide = capacity();
+  wide.threads *= kWider;
+  for (double& rate : wide.each_second) rate *= kWider;
+  shares_.set_capacity(wide);
+}
+
+// Returns those that were added.
+std::vector<Pid> SchedCollector::add_newcomers(const std::set<Pid>& processes, const bpf_map* map,
+                                               std::size_t room) {
   const std::vector<Pid> pids(processes.begin(), processes.end());
   std::vector<Claim> claims;
   claims.reserve(pids.size());
   for (const Pid pid : pids) claims.push_back({{real_user_of(pid, directories_)}});
-  const auto granted = grant_fairly(bpf_map__max_entries(map), claims);
+  const auto granted = grant_fairly(room, claims);
+  std::vector<Pid> added;
   for (std::size_t i = 0; i < pids.size(); ++i) {
-    if (granted[i] && !put_slot(map, pids[i], shares_.slot_for_newcomers(claims[i].claimant.user)))
-      ++programs_->bpf->bss->lost_events;
+    if (granted[i] && put_slot(map, pids[i], shares_.slot_for_newcomers(claims[i].claimant.user)))
+      added.push_back(pids[i]);
   }
+  return added;
 }
 
 Result<> SchedCollector::watch(const std::set<Pid>& roots) {
   if (roots.empty()) return {};
-  add_newcomers(roots, programs_->bpf->maps.roots);
-  adoption_passes_ = kAdoptionPasses;
+  const bpf_map* map = programs_->bpf->maps.roots;
+  for (const Pid pid : add_newcomers(roots, map, bpf_map__max_entries(map) / kAdoptionPasses))
+    roots_[pid] = kAdoptionPasses;
   return hooks_.set_attached(true);
 }
 
 Result<std::string> SchedCollector::run_iterator() {
   auto& flags = *programs_->bpf->bss;
-  flags.has_roots = adoption_passes_ > 0 || has_new_outsiders_ ? 1 : 0;
+  flags.has_roots = !roots_.empty() || has_new_outsiders_ ? 1 : 0;
   flags.has_strays = shares_.begin_pass() ? 1 : 0;
   flags.last_counted = 0;
   return programs_->tasks.run();
@@ -120,7 +133,7 @@ Result<std::string> SchedCollector::run_iterator() {
 Result<> SchedCollector::watch_outsiders(const std::set<Pid>& processes) {
   if (processes.empty() || !hooks_.attached()) return {};
   const bpf_map* map = programs_->bpf->maps.outsiders;
-  add_newcomers(processes, map);
+  add_newcomers(processes, map, bpf_map__max_entries(map));
   has_new_outsiders_ = true;
   return run_iterator().and_then(
       [&](const std::string& /*snapshots*/) { return clear_map<__u32, __u32>(map); });
@@ -151,7 +164,7 @@ void SchedCollector::drain() { ring_buffer__consume(programs_->ring.get()); }
 Result<> SchedCollector::collect(Frame& frame) {
   sched_bpf& bpf = *programs_->bpf;
   frame.node.lost_events += bpf.bss->lost_events;
-  has_just_adopted_ = std::exchange(has_new_outsiders_, false) || adoption_passes_ > 0;
+  has_just_adopted_ = std::exchange(has_new_outsiders_, false) || !roots_.empty();
   if (!hooks_.attached()) return {};
 
   // The snapshots are taken before the buffer is drained. In the other order, a slice that ended in
@@ -168,11 +181,12 @@ Result<> SchedCollector::collect(Frame& frame) {
     frame.threads.push_back(std::move(exited));
   }
 
-  if (adoption_passes_ > 0 && --adoption_passes_ == 0) {
-    // Forks are followed from here on, and a PID left in the map could be reused.
-    if (auto cleared = clear_map<__u32, __u32>(bpf.maps.roots); !cleared) return cleared;
+  // Forks are followed from here on, and a PID left in the map could be reused.
+  for (auto& [pid, passes] : roots_) {
+    if (--passes == 0) remove_entry(bpf.maps.roots, pid);
   }
-  if (!frame.threads.empty()) return read_file_waits(frame);
+  std::erase_if(roots_, [](const auto& entry) { return entry.second == 0; });
+  if (!frame.threads.empty() || !roots_.empty()) return read_file_waits(frame);
 
   file_waits_ = {};
   return hooks_.set_attached(false)

@@ -34,6 +34,8 @@ class SchedCollector final : public Collector {
   void share_out(const std::map<Pid, Claimant>& claimants, Frame& frame);
   const bpf_map* shares() const;
   static Capacity capacity();
+  // For a run that watches only what was selected, and so has nobody to share with.
+  void widen_capacity();
 
   // The process that last answered for each filesystem through /dev/fuse, if it is still there.
   std::map<DeviceId, Pid> live_fuse_daemons(const HostDirectories& directories);
@@ -56,7 +58,8 @@ class SchedCollector final : public Collector {
   struct Programs;
   SchedCollector(std::unique_ptr<Programs> programs, HostDirectories directories);
 
-  void add_newcomers(const std::set<Pid>& processes, const bpf_map* map);
+  std::vector<Pid> add_newcomers(const std::set<Pid>& processes, const bpf_map* map,
+                                 std::size_t room);
   Result<std::string> run_iterator();
   Result<> read_file_waits(Frame& frame);
 
@@ -67,7 +70,7 @@ class SchedCollector final : public Collector {
   Hooks io_hooks_;
   Frame pending_;
   FileWaitTotals file_waits_;
-  int adoption_passes_ = 0;
+  std::map<Pid, int> roots_;  // in the kernel's map, with the passes that each has left
   bool has_just_adopted_ = false;
   bool has_new_outsiders_ = false;
   Result<> sees_all_jobs_;

@@ -117,7 +117,7 @@ class AgentFeed {
     if (!header) return from_agent(header.error());
     focus_ = header->focus;
     std::ranges::copy(std::exchange(header->selected, {}), std::back_inserter(selection_.pids));
-    filter_.emplace(selection_);
+    filter_.emplace(selection_, std::exchange(header->meaning, {}).value_or(Meaning()));
     return hooks_.on_header(*header);
   }
 

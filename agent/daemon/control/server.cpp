@@ -233,8 +233,11 @@ void ControlServer::begin(Client& client, Nanos now, const History& history,
                           const Sampler& sampler) const {
   RecordingHeader header = header_;
   header.focus.start = std::max<Nanos>(now - client.request->last, 0);
-  const std::set<Pid> selected = sampler.clients().family_of(client.connection.descriptor());
-  header.selected.assign(selected.begin(), selected.end());
+  Meaning& meaning = header.meaning.emplace();
+  meaning.started = sampler.clients().family_of(client.connection.descriptor());
+  for (const auto& [pid, started] : meaning.started) header.selected.push_back(pid);
+  if (client.request->last > 0)
+    meaning.users = history.latest_users(client.request->selection.jobs);
   std::vector<SharedBlock> past = history.since(header.focus.start, kContext);
   if (!past.empty() && !past[0]->is_frame()) header.has_digests = true;
   client.connection.send(std::make_shared<const Block>(pack(header)), now);

@@ -115,6 +115,7 @@ class Accountant {
         code_.add_running(part, to_seconds(slice.ran + preempted) * fraction * weight);
       note_own(part, activity, to_seconds(slice.ran + preempted) * fraction * weight);
       if (part == TimePart::input) ledger_.ran_for_input += ran * weight;
+      if (label == kUnlabelledRun) ledger_.unlabelled[part] += ran * weight;
       add_cpu_wait(part, awaiting_cpu(activity.state == State::startup),
                    to_seconds(preempted) * fraction * weight, split);
     }
@@ -184,6 +185,7 @@ class Accountant {
     const auto add = [&](TimePart part, const Lead& lead, double seconds) {
       parts[part] += seconds;
       split.add(part, lead.activity, seconds);
+      if (!shown) note_unlabelled(part, stack, lead, seconds);
       if (!is_loss(part)) return;
       note_loss(part, lead, seconds);
       code_.add_wait(part, stack, lead, seconds);
@@ -217,6 +219,23 @@ class Accountant {
     if (wait.waker() != 0) return true;
     const CallSite* site = is_channel_wait(wait.kind) ? trainer_.sites.find(wait) : nullptr;
     return site && site->answered > 0 && !site->is_a_pause(wait);
+  }
+
+  // For a wait whose part the trainer's own stack does not give.
+  void note_unlabelled(TimePart part, const StackMeaning* stack, const Lead& lead, double seconds) {
+    if (seconds <= 0) return;
+    const Activity& activity = lead.activity;
+    const Thread* thread = find_in(tasks_.threads, lead.thread);
+    if (part == TimePart::compute) {
+      if (stack && stack->has(Clue::tf_data) && activity.state == State::cpu)
+        ledger_.graph_computing += seconds;
+    } else if (part == TimePart::input) {
+      if (!is_input(lead.via) && !purposes_.brings_data(activity))
+        ledger_.unlabelled[part] += seconds;
+    } else if (activity.state == State::write && thread &&
+               (lead.thread == rank_.trainer || !thread->code.has_been_in(lead.via))) {
+      ledger_.unlabelled[part] += seconds;
+    }
   }
 
   void note_own(TimePart part, const Activity& activity, double seconds) {

@@ -133,6 +133,8 @@ Ledger& Ledger::operator+=(const Ledger& other) {
   ran += other.ran;
   ran_for_input += other.ran_for_input;
   cpu_denied += other.cpu_denied;
+  add_all(unlabelled, other.unlabelled);
+  graph_computing += other.graph_computing;
   if (other.steps) (steps ? *steps : steps.emplace()) += *other.steps;
   for (const auto& [part, profile] : other.code) code[part].add(profile);
   lost_to_thread = other.lost_to_thread;

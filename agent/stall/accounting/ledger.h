@@ -121,6 +121,10 @@ struct Ledger : TimeSplit {
   double ran_for_input = 0;
   double cpu_denied = 0;  // waits for a CPU, outside the losses
   double guessed = 0;     // of the losses: laid to work that only went on at the same time
+  // Of each part, the time that nothing shows to belong to it: running in no known frame, a wait
+  // for what is no source of data, or writes that are told apart by their size.
+  std::map<TimePart, double> unlabelled;
+  double graph_computing = 0;  // waits for threads that run, in a step that holds its own loader
   std::map<Tid, double> stall_by_worker;
   std::map<Pid, double> outsiders;             // that its waits led to or through
   std::map<std::uint32_t, std::string> names;  // of the activities' owners
@@ -145,16 +149,16 @@ struct Ledger : TimeSplit {
 
   Ledger& operator+=(const Ledger& other);
 };
-FIELDS(Ledger, 27, Stored<&T::stall>, Stored<&T::checkpoint>, Stored<&T::overhead>,
+FIELDS(Ledger, 29, Stored<&T::stall>, Stored<&T::checkpoint>, Stored<&T::overhead>,
        Stored<&T::unexplained>, Stored<&T::other_ranks>, Stored<&T::compute>, Stored<&T::observed>,
        Stored<&T::ran>, Stored<&T::ran_for_input>, Stored<&T::cpu_denied>, Stored<&T::guessed>,
-       Stored<&T::stall_by_worker>, Stored<&T::names>, Stored<&T::steps>,
-       Stored<&T::input_by_clues>, Stored<&T::loading_itself>, Stored<&T::saving_itself>,
-       Stored<&T::work>, Stored<&T::worker_times>, Stored<&T::file_wait_counts>,
-       Stored<&T::file_waits>, Stored<&T::reads>, Stored<&T::node_bursts>,
-       Stored<&T::longest_file_wait>, Stored<&T::longest_cpu_wait>, Stored<&T::worker_starts>,
-       Stored<&T::pool_threads>, Unstored<&T::outsiders>, Unstored<&T::code>,
-       Unstored<&T::lost_to_thread>)
+       Stored<&T::unlabelled>, Stored<&T::graph_computing>, Stored<&T::stall_by_worker>,
+       Stored<&T::names>, Stored<&T::steps>, Stored<&T::input_by_clues>, Stored<&T::loading_itself>,
+       Stored<&T::saving_itself>, Stored<&T::work>, Stored<&T::worker_times>,
+       Stored<&T::file_wait_counts>, Stored<&T::file_waits>, Stored<&T::reads>,
+       Stored<&T::node_bursts>, Stored<&T::longest_file_wait>, Stored<&T::longest_cpu_wait>,
+       Stored<&T::worker_starts>, Stored<&T::pool_threads>, Unstored<&T::outsiders>,
+       Unstored<&T::code>, Unstored<&T::lost_to_thread>)
 
 // The total of the activities that match.
 template <typename Match>

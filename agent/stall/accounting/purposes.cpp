@@ -97,6 +97,18 @@ Phase Purposes::of_write(const Slice& slice, const Wait& wait) const {
   return usual_writes(thread.usage());  // they are still to come
 }
 
+// One store can take both reads and checkpoints, so the tick decides if it can.
+Traffic Purposes::traffic_of(PeerId id) const {
+  const PeerCounters* peer = find_in(remote_.peers, id);
+  const Traffic traffic = peer ? Traffic::of(*peer) : Traffic{};
+  return traffic.is_upload() || traffic.is_download() ? traffic : value_in(tasks_.traffic, id);
+}
+
+bool Purposes::brings_data(const Activity& activity) const {
+  return activity.is_on_file() ||
+         (activity.state == State::socket && traffic_of(activity.peer).is_download());
+}
+
 TimePart Purposes::part_of_socket(std::optional<Phase> phase, const Wait& wait,
                                   const Lead& lead) const {
   const PeerId id = lead.activity.peer;
@@ -104,9 +116,7 @@ TimePart Purposes::part_of_socket(std::optional<Phase> phase, const Wait& wait,
   const auto& environment = tasks_.processes.at(rank_.pid).facts.environment;
   if (peer && std::to_string(peer->endpoint.port) == value_in(environment, "MASTER_PORT"))
     return TimePart::other_ranks;
-  // One store can take both reads and checkpoints, so the tick decides if it can.
-  Traffic traffic = peer ? Traffic::of(*peer) : Traffic{};
-  if (!traffic.is_upload() && !traffic.is_download()) traffic = value_in(tasks_.traffic, id);
+  const Traffic traffic = traffic_of(id);
   if (traffic.is_download()) return TimePart::input;
 
   // Collectives over TCP look like uploads, or arrive on connections that have no peer.

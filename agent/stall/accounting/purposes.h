@@ -38,7 +38,11 @@ class Purposes {
   // `phase` is that of the trainer's stack, and is absent where that is not known.
   TimePart part_of(std::optional<Phase> phase, const Wait& wait, const Lead& lead) const;
 
+  // Whether it is the reading of a file, or a download.
+  bool brings_data(const Activity& activity) const;
+
  private:
+  Traffic traffic_of(PeerId id) const;
   Phase work_out(const Thread& thread) const;
   TimePart part_of_socket(std::optional<Phase> phase, const Wait& wait, const Lead& lead) const;
   TimePart part_of_stranger(std::optional<Phase> phase, const Wait& wait, const Lead& lead) const;

@@ -33,13 +33,15 @@ RunningTime::RunningTime(const TaskTable& tasks, const Rank& rank, Span tick)
   });
   if (in_short_slices_.empty())
     add_samples({tick.start - kAround, tick.end + kAround}, in_short_slices_);
-  if (in_short_slices_.empty()) in_short_slices_[{TimePart::compute, {State::cpu}}] = 1;
+  if (in_short_slices_.empty()) in_short_slices_[kUnlabelledRun] = 1;
   in_short_slices_ = as_shares(std::move(in_short_slices_));
 }
 
 RunLabel RunningTime::label_of(const RunSample& sample) const {
-  const TimePart part = part_for(code_.phase_of(*sample.stack)).value_or(TimePart::compute);
+  const Phase phase = code_.phase_of(*sample.stack);
+  const TimePart part = part_for(phase).value_or(TimePart::compute);
   if (sample.collects_garbage) return {is_loss(part) ? part : TimePart::overhead, {State::garbage}};
+  if (phase == Phase::none) return kUnlabelledRun;
   const bool turns_over =
       part == TimePart::input && std::ranges::any_of(turnovers_, [&](Nanos time) {
         return std::abs(time - sample.time) < kTurnover;

@@ -13,6 +13,9 @@ namespace whystall {
 using RunLabel = std::pair<TimePart, Activity>;
 using RunShares = std::map<RunLabel, double>;
 
+// In no frame that is known, or with no stack at all.
+inline constexpr RunLabel kUnlabelledRun{TimePart::compute, {State::other}};
+
 class RunningTime {
  public:
   RunningTime(const TaskTable& tasks, const Rank& rank, Span tick);

@@ -1,27 +1,84 @@
 #include "stall/filter/admission.h"
 
 #include "base/maps.h"
+#include "frame/identity.h"
 #include "frame/matching.h"
 
 namespace whystall {
+namespace {
+
+// In one frame. A process of another job comes in only if it holds the selected ones up.
+constexpr Nanos kWaitWorthAName = 20 * kMillisecond;
+
+}  // namespace
 
 const ProcessFacts* Admission::facts_of(Pid pid) const { return find_in(facts_, pid); }
 
-bool Admission::is_named(const ThreadSample& thread) const {
+bool Admission::has_pid(Pid pid, Nanos time) const {
+  return is_selected(selection_, pid, nullptr) && value_in(meaning_.started, pid) <= time;
+}
+
+bool Admission::is_named(const ThreadSample& thread, Nanos time) const {
   const ProcessFacts* facts = thread.tid == thread.pid ? facts_of(thread.pid) : nullptr;
   // A selected parent, such as a shell, need not be in the frames itself.
-  return !selection_ || is_selected(*selection_, thread.tid, facts) ||
-         is_selected(*selection_, thread.parent_pid, nullptr);
+  return takes_all_ || has_pid(thread.tid, time) || has_pid(thread.parent_pid, time) ||
+         (facts && is_selected({.jobs = selection_.jobs, .cgroups = selection_.cgroups}, 0, facts));
+}
+
+bool Admission::covers(const JobPeriod& job, const RankPeriod& rank, Nanos time) const {
+  const auto is_its_name = [&](const std::string& name) {
+    const UserId* user = find_in(meaning_.users, name);
+    return (name == job.identity.id || (!name.empty() && name == job.identity.hpc_job)) &&
+           (!user || *user == job.user);
+  };
+  // A namesake is among the processes that the agent has found, but has another ID here.
+  const auto is_meant = [&](const auto& entry) { return entry.second == job.user; };
+  const bool may_be_by_pid = meaning_.users.size() < selection_.jobs.size() ||
+                             meaning_.users.empty() ||
+                             std::ranges::any_of(meaning_.users, is_meant);
+  const ProcessFacts facts{.cgroups = rank.placement.trainers_cgroups};
+  return std::ranges::any_of(selection_.jobs, is_its_name) ||
+         is_selected({.cgroups = selection_.cgroups}, 0, &facts) ||
+         (may_be_by_pid &&
+          std::ranges::any_of(rank.placement.lineage, [&](Pid pid) { return has_pid(pid, time); }));
+}
+
+// The processes that have the name of a selected job, but are of another user than that job.
+std::set<Pid> Admission::find_namesakes(const std::vector<const ThreadSample*>& by_age) const {
+  if (selection_.jobs.empty()) return {};
+  std::map<std::string, UserId> users = meaning_.users;
+  std::vector<std::pair<Pid, std::string>> in_doubt;
+  for (const ThreadSample* thread : by_age) {
+    const ProcessFacts* facts = thread->tid == thread->pid ? facts_of(thread->pid) : nullptr;
+    if (!facts || !facts->user) continue;
+    for (const std::string& name : selected_jobs_of(selection_, 0, facts)) {
+      const auto identity = identify_job(*facts);
+      if (identity && is_vouched_for(*identity, *facts)) {
+        users.try_emplace(name, *facts->user);
+      } else {
+        in_doubt.emplace_back(thread->pid, name);
+      }
+    }
+  }
+  std::set<Pid> namesakes;
+  for (const auto& [pid, name] : in_doubt) {
+    const UserId user = facts_.at(pid).user.value_or(0);
+    if (users.try_emplace(name, user).first->second != user) namesakes.insert(pid);
+  }
+  return namesakes;
 }
 
 void Admission::admit(const Frame& frame, std::set<Pid>& news) {
+  const auto by_age = threads_by_age(frame);
+  const std::set<Pid> namesakes = find_namesakes(by_age);
   std::set<Pid> present;
-  for (const ThreadSample* thread : threads_by_age(frame)) {
+  for (const ThreadSample* thread : by_age) {
     present.insert(thread->pid);
     if (thread->is_outsider()) {
-      if (!selection_) outsiders_.insert(thread->pid);
+      if (takes_all_) outsiders_.insert(thread->pid);
     } else if (!admitted_.contains(thread->pid) &&
-               (admitted_.contains(thread->parent_pid) || is_named(*thread))) {
+               (admitted_.contains(thread->parent_pid) ||
+                (!namesakes.contains(thread->pid) && is_named(*thread, frame.time)))) {
       admitted_.insert(thread->pid);
       news.insert(thread->pid);
     }
@@ -37,20 +94,29 @@ void Admission::admit(const Frame& frame, std::set<Pid>& news) {
 void Admission::admit_outsiders(const Frame& frame, std::set<Pid>& news) {
   std::map<Tid, const ThreadSample*> by_tid;
   for (const ThreadSample& thread : frame.threads) by_tid[thread.tid] = &thread;
-  const auto admit_for = [&](Pid sleeper, const ThreadSample* waker) {
-    const bool is_needed = waker && (admitted_.contains(sleeper) ||
-                                     (outsiders_.contains(sleeper) && waker->is_outsider()));
-    if (is_needed && !admitted_.contains(waker->pid) && outsiders_.insert(waker->pid).second)
-      news.insert(waker->pid);
+  std::map<Pid, Nanos> waited_for;
+  const auto admit_for = [&](Pid sleeper, const ThreadSample& waker, Nanos slept) {
+    if (admitted_.contains(waker.pid)) return;
+    const bool is_needed =
+        waker.is_outsider()
+            ? admitted_.contains(sleeper) ||
+                  (outsiders_.contains(sleeper) && !of_other_jobs_.contains(sleeper))
+            : admitted_.contains(sleeper) && (waited_for[waker.pid] += slept) >= kWaitWorthAName;
+    if (is_needed && outsiders_.insert(waker.pid).second) news.insert(waker.pid);
   };
   for (const Slice& slice : frame.slices) {
     const ThreadSample* sleeper = value_in(by_tid, slice.tid);
     if (!sleeper) continue;
     for (const Wait& wait : slice.waits) {
-      const Tid waker = is_file_wait(wait.kind) ? value_in(frame.node.remote.fuse_daemons, wait.who)
-                                                : wait.waker();
-      admit_for(sleeper->pid, value_in(by_tid, waker));
+      const Tid tid = is_file_wait(wait.kind) ? value_in(frame.node.remote.fuse_daemons, wait.who)
+                                              : wait.waker();
+      if (const ThreadSample* waker = value_in(by_tid, tid))
+        admit_for(sleeper->pid, *waker, wait.slept);
     }
+  }
+  of_other_jobs_.clear();
+  for (const ThreadSample& thread : frame.threads) {
+    if (!thread.is_outsider() && outsiders_.contains(thread.pid)) of_other_jobs_.insert(thread.pid);
   }
 }
 

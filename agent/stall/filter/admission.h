@@ -6,33 +6,47 @@
 
 #include "frame/frame.h"
 #include "frame/selection.h"
+#include "stall/period.h"
 
 namespace whystall {
 
 // Which processes a selection covers. One is admitted when it or its parent matches, or when its
-// parent was admitted, and stays so for life. Any other process that wakes those is an outsider.
+// parent was admitted, and stays so for life. Any other process that those wait for is an outsider.
+//
+// A job's name is one user's at a time, as in stall/track/tracker.cpp.
 class Admission {
  public:
-  // With no selection, it covers all that are watched as jobs.
-  explicit Admission(std::optional<Selection> selection) : selection_(std::move(selection)) {}
+  Admission(Selection selection, Meaning meaning)
+      : selection_(std::move(selection)), meaning_(std::move(meaning)) {}
+  // Where the selection has already decided what is watched.
+  void take_all_as_selected() { takes_all_ = true; }
+  bool is_open() const { return selection_.empty(); }
 
   // Returns the processes that have come in, or whose facts have changed.
   std::set<Pid> follow(const Frame& frame);
+  // For a digest that ends at this time.
+  bool covers(const JobPeriod& job, const RankPeriod& rank, Nanos time) const;
 
   const std::set<Pid>& admitted() const { return admitted_; }
   const std::set<Pid>& outsiders() const { return outsiders_; }
+  bool is_another_job(Pid outsider) const { return of_other_jobs_.contains(outsider); }
   // Of any watched process. Null if there are none.
   const ProcessFacts* facts_of(Pid pid) const;
 
  private:
-  bool is_named(const ThreadSample& thread) const;
+  bool has_pid(Pid pid, Nanos time) const;
+  bool is_named(const ThreadSample& thread, Nanos time) const;
+  std::set<Pid> find_namesakes(const std::vector<const ThreadSample*>& by_age) const;
   void admit(const Frame& frame, std::set<Pid>& news);
   void admit_outsiders(const Frame& frame, std::set<Pid>& news);
 
-  std::optional<Selection> selection_;
+  Selection selection_;
+  Meaning meaning_;
+  bool takes_all_ = false;
   std::map<Pid, ProcessFacts> facts_;  // of all processes, since one may be admitted later
   std::set<Pid> admitted_;
   std::set<Pid> outsiders_;
+  std::set<Pid> of_other_jobs_;  // among those
 };
 
 }  // namespace whystall

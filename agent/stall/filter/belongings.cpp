@@ -85,8 +85,16 @@ bool Belongings::shares(const std::string& cgroup) const {
 
 void Belongings::add_peers_in(const RemoteCounters& remote) {
   const std::set<Pid> daemons = daemons_of(remote, *this);
+  // The kernel side keeps each job's peers apart, and not all of them have a flow.
+  std::set<std::uint32_t> clients;
   for (const auto& [key, waited] : remote.flows) {
-    if (threads.contains(key.owner) || daemons.contains(key.owner)) peers.insert(key.peer);
+    if (!threads.contains(key.owner) && !daemons.contains(key.owner)) continue;
+    peers.insert(key.peer);
+    const PeerCounters* peer = find_in(remote.peers, key.peer);
+    if (peer && peer->client.value_or(0) != 0) clients.insert(*peer->client);
+  }
+  for (const auto& [id, peer] : remote.peers) {
+    if (clients.contains(peer.client.value_or(0))) peers.insert(id);
   }
   for (const auto& [key, calls] : remote.rpc) {
     if (filesystems.contains(key.filesystem)) peers.insert(key.peer);

@@ -1,21 +1,9 @@
 #include "stall/filter/job_filter.h"
 
 #include "base/maps.h"
-#include "frame/matching.h"
 
 namespace whystall {
 namespace {
-
-bool is_selected_rank(const Selection& selection, const JobPeriod& job, const RankPeriod& rank) {
-  const auto is_named = [&](const std::string& name) {
-    return name == job.identity.id || (!name.empty() && name == job.identity.hpc_job);
-  };
-  const ProcessFacts facts{.cgroups = rank.placement.trainers_cgroups};
-  return std::ranges::any_of(selection.jobs, is_named) ||
-         is_selected({.cgroups = selection.cgroups}, 0, &facts) ||
-         std::ranges::any_of(rank.placement.lineage,
-                             [&](Pid pid) { return is_selected(selection, pid, nullptr); });
-}
 
 void add_belongings(const JobPeriod& job, Belongings& own) {
   own.processes.insert(job.all_pids.begin(), job.all_pids.end());
@@ -44,7 +32,8 @@ void JobFilter::note_belongings(const Frame& frame) {
   own_.threads.clear();
   own_.cgroups.clear();
   for (const ThreadSample& thread : frame.threads) {
-    if (!own_.has(thread.pid)) continue;
+    // What another job uses stays its own, even while this one waits for it.
+    if (!own_.has(thread.pid) || admission_.is_another_job(thread.pid)) continue;
     own_.threads.insert(thread.tid);
     const ProcessFacts* facts =
         thread.tid == thread.pid ? admission_.facts_of(thread.pid) : nullptr;
@@ -86,13 +75,16 @@ Frame JobFilter::visible_frame(const Frame& frame, const std::set<Pid>& news) {
   kept.gpu_activity = frame.gpu_activity;
   kept.rdma_samples = frame.rdma_samples;
 
+  std::set<Tid> shown;
   std::set<Tid> of_jobs;
   for (const ThreadSample& thread : frame.threads) {
-    if (own_.has(thread.pid)) kept.threads.push_back(thread);
+    if (!own_.has(thread.pid)) continue;
+    kept.threads.push_back(thread);
+    shown.insert(thread.tid);
     if (own_.processes.contains(thread.pid)) of_jobs.insert(thread.tid);
     if (own_.outsiders.contains(thread.pid)) kept.threads.back().outside = true;
   }
-  const auto is_own = [&](const Slice& slice) { return own_.threads.contains(slice.tid); };
+  const auto is_own = [&](const Slice& slice) { return shown.contains(slice.tid); };
   std::ranges::copy_if(frame.slices, std::back_inserter(kept.slices), is_own);
   std::ranges::copy_if(frame.unfinished, std::back_inserter(kept.unfinished), is_own);
   if (frame.stacks) kept.stacks = only_of(*frame.stacks, of_jobs, own_.processes);
@@ -118,7 +110,7 @@ Frame JobFilter::visible_frame(const Frame& frame, const std::set<Pid>& news) {
 }
 
 void JobFilter::apply(Frame& frame) {
-  if (is_open_) return;
+  if (admission_.is_open()) return;
   const std::set<Pid> news = admission_.follow(frame);
   has_matched_ |= !admission_.admitted().empty();
   note_belongings(frame);
@@ -130,7 +122,7 @@ void JobFilter::apply(Frame& frame) {
 }
 
 void JobFilter::apply(Period& digest) {
-  if (is_open_) return;
+  if (admission_.is_open()) return;
   Period kept{.span = digest.span,
               .seconds = digest.seconds,
               .unix_end = digest.unix_end,
@@ -138,7 +130,7 @@ void JobFilter::apply(Period& digest) {
   Belongings own;
   for (auto& [id, job] : digest.jobs) {
     const auto is_left_out = [&, &job = job](const auto& entry) {
-      return !is_selected_rank(selection_, job, entry.second);
+      return !admission_.covers(job, entry.second, digest.span.end);
     };
     if (std::erase_if(job.ranks, is_left_out) > 0) job.together.reset();
     if (job.ranks.empty()) continue;

@@ -15,25 +15,25 @@ namespace whystall {
 class JobFilter {
  public:
   // With an empty selection it lets everything through.
-  explicit JobFilter(Selection selection)
-      : is_open_(selection.empty()), selection_(selection), admission_(std::move(selection)) {}
+  explicit JobFilter(Selection selection, Meaning meaning = {})
+      : admission_(std::move(selection), std::move(meaning)) {}
   // For frames in which only the selected jobs were watched. They still tell of the whole node.
-  static JobFilter for_all_watched() { return {}; }
+  static JobFilter for_all_watched(Selection selection) {
+    JobFilter filter(std::move(selection));
+    filter.admission_.take_all_as_selected();
+    return filter;
+  }
 
   void apply(Frame& frame);
   void apply(Period& digest);
-  bool has_matched() const { return has_matched_ || is_open_; }
+  bool has_matched() const { return has_matched_ || admission_.is_open(); }
 
  private:
-  JobFilter() : admission_(std::nullopt) {}
-
   void note_belongings(const Frame& frame);
   Frame visible_frame(const Frame& frame, const std::set<Pid>& news);
   void add_watched_rivals(const Frame& frame, NodeCounters& node) const;
 
-  bool is_open_ = false;
   bool has_matched_ = false;
-  Selection selection_;
   Admission admission_;
   Belongings own_;
   std::map<DeviceId, Mount> mounts_;       // all, since the job may come to use one

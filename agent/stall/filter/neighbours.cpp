@@ -17,16 +17,22 @@ constexpr double kPartOfTheLoad = 0.1;
 
 void note_heavy_users(DeviceId disk, const std::map<IoUserKey, IoUse>& users,
                       std::set<IoUserKey>& heavy) {
+  // A job's many workers are one neighbour.
   IoUse total;
+  std::map<std::pair<std::string, std::string>, IoUse> alike;
   for (const auto& [key, use] : users) {
     if (key.disk != disk) continue;
-    total.requests += use.requests;
-    total.bytes += use.bytes;
+    for (IoUse* sum : {&total, &alike[{use.name, use.cgroup}]}) {
+      sum->requests += use.requests;
+      sum->bytes += use.bytes;
+    }
   }
   for (const auto& [key, use] : users) {
-    const double part =
-        std::max(ratio(use.requests, total.requests), ratio(use.bytes, total.bytes));
-    if (key.disk == disk && part >= kPartOfTheLoad) heavy.insert(key);
+    if (key.disk != disk) continue;
+    const IoUse& sum = alike.at({use.name, use.cgroup});
+    if (std::max(ratio(sum.requests, total.requests), ratio(sum.bytes, total.bytes)) >=
+        kPartOfTheLoad)
+      heavy.insert(key);
   }
 }
 

@@ -65,8 +65,9 @@ std::optional<Hang> find_hang(const Tracker& tracker, const Job& job, const Peri
             .is_lower_bound = culprit->is_lower_bound};
   if (const auto pace = tasks.threads.at(culprit->rank->trainer).steps.pace())
     hang.usual_step = to_seconds(pace->mean);
-  hang.is_sure =
-      !awaits_ranks(*culprit) && (hang.usual_step || hang.span.length() >= 2 * culprit->patience);
+  hang.is_sure = !awaits_ranks(*culprit) &&
+                 (hang.usual_step || hang.span.length() >= 2 * culprit->patience) &&
+                 (!culprit->may_end_by_itself || hang.span.length() >= kPatienceWithUnseenWork);
   std::erase_if(standing,
                 [&](const Standing& one) { return !is_overdue(one) && !awaits_ranks(one); });
   for (const Standing& one : standing) hang.ranks.insert(one.rank->pid);

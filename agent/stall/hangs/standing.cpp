@@ -75,6 +75,7 @@ class StandingJudge {
         pace_ ? std::max({kLeastPatience, kUsualSteps * pace_->mean, 2 * pace_->longest})
               : kPatienceWithNoSteps;
     if (!is_a_trainer() || is_at_work() || !weigh_wait()) return std::nullopt;
+    standing_.may_end_by_itself |= has_unseen_holder();
     return standing_;
   }
 
@@ -93,6 +94,11 @@ class StandingJudge {
   bool is_blocked_on(Blocker::Kind kind) const { return blocker_ && blocker_->kind == kind; }
   bool has_a_known_holder() const {
     return is_blocked_on(Blocker::Kind::full_pipe) || is_blocked_on(Blocker::Kind::file_lock);
+  }
+  bool has_unseen_holder() const {
+    const auto is_watched = [&](const auto& one) { return job_.processes.contains(one.first); };
+    return is_blocked_on(Blocker::Kind::file_lock) &&
+           std::ranges::none_of(blocker_->holders, is_watched);
   }
   bool is_mostly(TimePart part) const { return 2 * ledger_.of(part) > ledger_.observed; }
   bool is_lost() const {
@@ -161,8 +167,10 @@ class StandingJudge {
     if (stack_ && stack_->has(Clue::ray_data)) wait_at_least(kEndless);
     const auto naps = [&](const Worker& worker) { return takes_naps(worker.loop); };
     if (takes_naps(rank_.trainer) ||
-        (standing_.place == Reason::in_loader && std::ranges::any_of(rank_.workers, naps)))
+        (standing_.place == Reason::in_loader && std::ranges::any_of(rank_.workers, naps))) {
       allow_for_naps();
+      standing_.may_end_by_itself = true;
+    }
     return true;
   }
 

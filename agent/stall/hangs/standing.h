@@ -16,8 +16,10 @@ struct Standing {
   Nanos since = 0;
   bool is_lower_bound = false;
   Nanos patience = 0;
-  bool may_be_meant =
-      false;  // as a step or a suspension, so it counts only if other ranks wait for it
+  // As a step or a suspension, so it counts only if other ranks wait for it.
+  bool may_be_meant = false;
+  // It sleeps by the clock, or waits for a process whose work is not seen.
+  bool may_end_by_itself = false;
 };
 
 // Absent if the rank moves or works. `latest` is the last tick.

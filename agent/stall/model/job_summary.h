@@ -37,10 +37,11 @@ struct JobSummary {
   // They are empty for a reason that was never in a verdict.
   std::vector<Cause> causes;
   std::optional<TimeShares> time;
+  std::optional<bool> is_undecided;  // as a Verdict can be
 };
 FIELDS(JobSummary, 12, Stored<&T::identity>, Stored<&T::command>, Stored<&T::host>,
        Stored<&T::unix_span>, Stored<&T::ranks>, Stored<&T::worst_rank>, Stored<&T::totals>,
        Stored<&T::hops>, Stored<&T::gpu_seconds>, Stored<&T::gpu_lost_seconds>,
-       Stored<&T::is_healthy>, Stored<&T::causes>, Stored<&T::time>)
+       Stored<&T::is_healthy>, Stored<&T::causes>, Stored<&T::time>, Stored<&T::is_undecided>)
 
 }  // namespace whystall

@@ -55,7 +55,8 @@ struct Fix {
 
 struct Verdict {
   bool healthy = false;
-  bool idle = false;  // nothing trains here, which is neither health nor a problem
+  bool undecided = false;  // no loss is seen, and no health either; its one cause says why
+  bool idle = false;       // that, since nothing trains here
   Confidence confidence = Confidence::low;
   std::vector<Cause> causes;       // largest first; empty when healthy
   std::vector<std::string> notes;  // evidence that belongs to no one cause
@@ -66,6 +67,7 @@ struct Verdict {
   std::vector<LostStack> stacks;  // likewise
   std::optional<Hang> hang;
 
+  bool is_trouble() const { return !healthy && !undecided; }
   std::string_view cause() const { return healthy ? "healthy" : info(causes.at(0).reason).cause; }
   std::optional<std::string_view> reason() const {
     if (healthy || causes.at(0).reason == Reason::unknown) return std::nullopt;
@@ -233,7 +235,7 @@ struct Report {
 
   bool has_problem() const {
     for (const JobReport& job : jobs) {
-      if (!job.verdict.healthy && !job.verdict.idle) return true;
+      if (job.verdict.is_trouble()) return true;
     }
     return !findings.empty();
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/numbers.h"
+#include "stall/verdict/doubts.h"
 
 namespace whystall {
 namespace {
@@ -32,6 +33,10 @@ void JobTotals::Rank::add(const RankPeriod& tick) {
   add_all(hops, stall_by_hop(tick.charges));
   add_all(lost, tick.lost_by_reason());
   for (const TimePart part : kTimeParts) parts[part] += tick.ledger.of(part);
+  if (auto why = why_not_surely_healthy(tick, kDefaultThreshold)) {
+    seconds_in_doubt += tick.ledger.observed;
+    doubt = std::move(*why);
+  }
 }
 
 void JobTotals::add(const Period& settled) {
@@ -110,15 +115,19 @@ void JobTotals::keep_fair_part() {
 }
 
 std::optional<JobSummary> JobTotals::summary_of(const std::string& job, double threshold) const {
-  const Job* longest = nullptr;
+  // An address is used by one job after another. A Slurm number is not, but anyone can claim one.
+  const auto claim_of = [](const Job& one) {
+    const JobSummary& its = one.summary;
+    return its.identity.hpc_job.empty() ? one.last_seen : its.unix_span.length();
+  };
+  const Job* latest = nullptr;
   for (const auto& [claimant, one] : jobs_) {
     const std::string& number = one.summary.identity.hpc_job;
     const bool is_it = claimant.job == job || (!number.empty() && number == job);
-    if (is_it && (!longest || one.summary.unix_span.length() > longest->summary.unix_span.length()))
-      longest = &one;
+    if (is_it && (!latest || claim_of(one) > claim_of(*latest))) latest = &one;
   }
-  if (!longest || longest->ranks.empty()) return std::nullopt;
-  const Job& known = *longest;
+  if (!latest || latest->ranks.empty()) return std::nullopt;
+  const Job& known = *latest;
   const auto& [label, rank] = *std::ranges::max_element(
       known.ranks, {}, [](const auto& entry) { return entry.second.totals.lost; });
   const Rank& worst = known.together.totals.lost > rank.totals.lost ? known.together : rank;
@@ -131,6 +140,12 @@ std::optional<JobSummary> JobTotals::summary_of(const std::string& job, double t
   summary.totals = worst.totals;
   summary.hops = worst.hops;
   summary.is_healthy = share(worst.totals.lost, worst.totals.observed) < threshold;
+  if (summary.is_healthy && 2 * worst.seconds_in_doubt > worst.totals.observed) {
+    summary.is_healthy = false;
+    summary.is_undecided = true;
+    summary.causes = {worst.doubt};
+    return summary;
+  }
   for (const auto& [reason, seconds] : largest_first(worst.lost)) {
     Cause cause = value_in(known.words, reason);
     cause.reason = reason;

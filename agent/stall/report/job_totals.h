@@ -26,6 +26,8 @@ class JobTotals {
     std::map<Hop, double> hops;
     std::map<Reason, double> lost;
     std::map<TimePart, double> parts;
+    double seconds_in_doubt = 0;  // of its health
+    Cause doubt;
 
     void add(const RankPeriod& tick);
   };

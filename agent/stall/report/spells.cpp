@@ -42,7 +42,7 @@ void SpellFinder::tell(Run& run, std::vector<Spell>& told) const {
   const double lost = job.whole().lost();
   if (lost < kLeastLossSeconds) return;
   const Verdict verdict = report_job(period, job, threshold_).verdict;
-  if (verdict.healthy || verdict.idle) return;  // no one rank lost enough
+  if (!verdict.is_trouble()) return;  // no one rank lost enough
   const Cause& cause = verdict.causes.at(0);
   told.push_back({.span = period.span,
                   .unix_start = period.unix_end - period.span.length(),

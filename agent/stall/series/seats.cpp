@@ -43,9 +43,11 @@ void SeriesSeats::assign(const Period& tick, double threshold, SeriesStore& stor
   });
   std::vector<Claim> claims;
   claims.reserve(ids.size());
-  for (const std::string& id : ids)
-    claims.push_back(
-        {{jobs_.at(id).user, id}, std::max(value_in(sizes, job_owner(id)), kSizeOfANewJob)});
+  for (const std::string& id : ids) {
+    Job& job = jobs_.at(id);
+    if (const std::size_t* size = find_in(sizes, job_owner(id))) job.size = *size;
+    claims.push_back({{job.user, id}, std::max(job.size, kSizeOfANewJob)});
+  }
   const std::vector<bool> granted = grant_fairly(kSeatedSeries, claims);
 
   refused_.clear();

@@ -22,6 +22,7 @@ class SeriesSeats {
     UserId user = 0;
     Nanos last_seen = 0;
     Nanos stalled_until = 0;
+    std::size_t size = 0;  // when it last had a seat
   };
 
   std::map<std::string, Job> jobs_;

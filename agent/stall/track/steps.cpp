@@ -54,6 +54,7 @@ double StepCounter::Variance::value() const {
 }
 
 void StepCounter::close_cycle() {
+  is_after_gap_ = false;
   open_.span.end = left_loader_;
   if (open_.span.start != 0) {
     ++closed_cycles_;
@@ -153,6 +154,7 @@ void StepCounter::add(const std::vector<Pass>& passes, const CodeHistory& code) 
 void StepCounter::note_gap() {
   open_ = {};
   left_loader_ = ran_outside_ = 0;
+  is_after_gap_ = true;
 }
 
 void StepCounter::drop_before(Nanos time) {
@@ -224,11 +226,22 @@ bool StepCounter::has_marker(std::uint64_t most_passes) const {
   });
 }
 
+Nanos StepCounter::overdue_for(Nanos now) const {
+  constexpr Nanos kAtLeast = 60 * kSecond;
+  constexpr Nanos kLongestSteps = 10;
+  if (is_after_gap_ || (!cycles_.empty() && now - cycles_.back().span.end < kAtLeast)) return 0;
+  const auto usual = pace();
+  if (!usual) return 0;
+  const Nanos since = now - usual->last_end;
+  return since >= std::max(kAtLeast, kLongestSteps * usual->longest) ? since : 0;
+}
+
 std::optional<StepCounter::Pace> StepCounter::pace() const {
   if (!sights_each_batch() && !has_marker(kMostVisits)) return std::nullopt;
   Pace pace;
   Nanos count = 0;
-  const auto add = [&](const Step& step, Nanos) {
+  const auto add = [&](const Step& step, Nanos end) {
+    pace.last_end = std::max(pace.last_end, end);
     if (step.length > kBreak && count > 0) return;
     ++count;
     pace.mean += step.length;

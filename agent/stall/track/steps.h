@@ -41,9 +41,12 @@ class StepCounter {
   struct Pace {
     Nanos mean = 0;
     Nanos longest = 0;
+    Nanos last_end = 0;
   };
   // Of the last few steps, however long ago they were. It may take several for one.
   std::optional<Pace> pace() const;
+  // The time since the last step, if that is far longer than any step. Otherwise 0.
+  Nanos overdue_for(Nanos now) const;
 
  private:
   struct Visits {
@@ -112,6 +115,7 @@ class StepCounter {
   std::uint64_t long_cycles_ = 0;  // outside the loader
   std::uint64_t sleeps_ = 0;
   Nanos read_until_ = 0;
+  bool is_after_gap_ = false;  // and no cycle has ended since
 };
 
 }  // namespace whystall

@@ -77,12 +77,6 @@ std::optional<Span> training_span(const Rank& rank, const TaskTable& tasks) {
               has_ended ? trainer.code.last_in_python() : kAllTime.end};
 }
 
-// Anyone can set a variable, but a scheduler makes the cgroups.
-bool is_vouched_for(const JobIdentity& identity, const ProcessFacts& facts) {
-  const auto by_cgroups = identify_job({.cgroups = facts.cgroups, .pod = facts.pod});
-  return by_cgroups && (by_cgroups->id == identity.id || identity.id.starts_with("k8s/"));
-}
-
 // An ID is that of the user who had it first, unless cgroups say otherwise. Another user's ranks,
 // as of a second run on the default port, make a job of their own.
 std::map<Pid, JobIdentity> identities_of(const std::vector<Rank>& ranks, const TaskTable& tasks,

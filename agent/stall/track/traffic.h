@@ -1,7 +1,7 @@
 // What a job uses a TCP peer for, by the bytes that go each way.
 #pragma once
 
-#include "frame/remote.h"
+#include "frame/networks.h"
 
 namespace whystall {
 
@@ -18,7 +18,7 @@ struct Traffic {
 
   static Traffic of(const PeerCounters& peer) {
     return {peer.bytes_sent, peer.bytes_received, peer.first_byte.count(),
-            peer.endpoint.is_loopback()};
+            peer.endpoint.is_loopback() || peer.endpoint.network == kAllOfLoopback};
   }
 
   bool is_upload() const { return sent > received + kLargerThanAnyRequest; }

@@ -41,7 +41,14 @@ void explain_hang(const RankContext& context, const Blame& /*blame*/, Cause& cau
                     threads.stack.empty() ? "" : ", at " + describe(ends_of(threads.stack))));
   }
   cause.advice = {hang.advice};
-  if (context.rank.hangs) return;
+  if (context.rank.hangs) {
+    if (hang.is_sure) return;
+    cause.evidence.emplace_back(
+        hang.reason == Reason::in_collective
+            ? "it may yet go on, if a rank whose work cannot be seen from here is busy alone"
+            : "it may be a long pause, which will end by itself");
+    return;
+  }
   cause.evidence[0] = "it has gone on again, after " + cause.evidence[0];
   cause.advice = {"find what it waited for, and give that wait a time-out"};
 }

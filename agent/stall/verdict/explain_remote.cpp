@@ -51,7 +51,9 @@ class RemoteExplainer : public ExplainerBase {
         peer_evidence_(evidence_behind(context, blame)),
         peer_(peer_evidence_.peer ? *peer_evidence_.peer : PeerCounters{}),
         name_(peer_evidence_.peer ? peer_.endpoint.name() : blame.subject),
-        hosts_(peer_.endpoint.network.value_or(peer_.endpoint.address)),
+        hosts_(peer_.endpoint.network == "*"
+                   ? peer_.endpoint.address + " and the service's other addresses"
+                   : peer_.endpoint.network.value_or(peer_.endpoint.address)),
         source_(blame.filesystem == 0
                     ? name_
                     : name_ + ", behind " + describe_source(context, 0, blame.filesystem) + ",") {}

@@ -9,6 +9,7 @@
 #include "stall/fixes/pauses.h"
 #include "stall/gpu/doubts.h"
 #include "stall/verdict/code.h"
+#include "stall/verdict/doubts.h"
 #include "stall/verdict/explain.h"
 
 namespace whystall {
@@ -25,17 +26,12 @@ constexpr double kWorthSplitting = 2 * kNegligible;
 
 // Shares of the time watched.
 constexpr double kWorthMentioning = 0.1;  // for a note: as much as a stall needs by default
-constexpr double kDidNotRun = 0.0005;     // not 0, since a hung process still wakes for its timers
 constexpr double kLittleHeadroom = 0.7;  // a disk this busy could not feed a job half as fast again
 
 // A loss within this share of the threshold might fall on its other side in the next window.
 constexpr double kNearThreshold = 0.2;
 // A shorter window has only one whole tick.
 constexpr double kShortWindowSeconds = 1.5;
-
-// With this share of the loss laid to work that only went on at the same time, the cause is a
-// guess.
-constexpr double kMuchGuessed = 0.25;
 
 // Largest first, except that the first is the largest reason of the largest cause. A cause that is
 // split among several reasons would otherwise lose to a smaller one. A hang that goes on comes
@@ -199,7 +195,8 @@ void name_code(const RankPeriod& rank, Verdict& verdict) {
 }
 
 Verdict idle_verdict() {
-  return {.idle = true,
+  return {.undecided = true,
+          .idle = true,
           .causes = {{.subject = {},
                       .evidence = {"the process hardly ran, and no data loader was seen"},
                       .advice = {"select the training process itself, or watch for longer"}}}};
@@ -232,7 +229,8 @@ Confidence confidence_in(const RankContext& context, const Verdict& verdict, dou
   if (is_hang(first.reason))
     return context.rank.last_hang->is_sure ? Confidence::high : Confidence::medium;
   if (first.reason == Reason::unknown || first.share < kLikelyWinner) return Confidence::low;
-  if (may_only_await_gpu(context.rank, threshold)) return Confidence::low;
+  if (may_only_await_gpu(context.rank, threshold) || may_be_no_input(context.rank))
+    return Confidence::low;
   if (is_a_guess(context, main_blame(context.rank, first.reason))) {
     if (info(first.reason).hop_basis == HopBasis::round_trip) return Confidence::low;
     doubtful = true;
@@ -247,7 +245,7 @@ Confidence confidence_in(const RankContext& context, const Verdict& verdict, dou
   }
   doubtful |= may_be_other_idle_time(context.rank, threshold);
   doubtful |= !remote_doubts(context, main_blame(context.rank, first.reason)).empty();
-  doubtful |= ledger.guessed > kMuchGuessed * context.rank.lost();
+  doubtful |= is_much_guessed(context.rank);
   doubtful |= has_stall_and_checkpoints(context.rank, threshold);
   doubtful |= !context.period.measured_by(kCgroupCollector) ||
               (first.reason == Reason::slow_device && !context.period.measured_by(kBlockCollector));
@@ -257,23 +255,29 @@ Confidence confidence_in(const RankContext& context, const Verdict& verdict, dou
 }  // namespace
 
 bool is_plainly_healthy(const RankPeriod& rank, double threshold) {
-  return !rank.is_stalled(threshold) && rank.ledger.ran >= kDidNotRun * rank.ledger.observed;
+  return !rank.is_stalled(threshold) && !hardly_ran(rank) &&
+         !why_not_surely_healthy(rank, threshold);
 }
 
 Verdict judge_without_words(const RankPeriod& rank, double threshold) {
   const Ledger& ledger = rank.ledger;
   const double explained = rank.lost() - ledger.of(TimePart::unexplained);
-  if (explained < threshold * ledger.observed && ledger.ran < kDidNotRun * ledger.observed &&
-      !rank.has_loader && !rank.hangs)
+  if (explained < threshold * ledger.observed && hardly_ran(rank) && !rank.has_loader &&
+      !rank.hangs)
     return idle_verdict();
   if (rank.is_stalled(threshold)) return {.causes = rank_causes(rank)};
+  if (auto doubt = why_not_surely_healthy(rank, threshold))
+    return {.undecided = true, .causes = {std::move(*doubt)}};
   return {.healthy = true};
 }
 
 Verdict judge(const RankContext& context, double threshold) {
   Verdict verdict = judge_without_words(context.rank, threshold);
+  if (verdict.undecided) {
+    if (!verdict.idle) verdict.notes = notes_on(context, true);
+    return verdict;
+  }
   if (!verdict.healthy) {
-    if (verdict.idle) return verdict;
     for (Cause& cause : verdict.causes)
       explain_cause(context, main_blame(context.rank, cause.reason), cause);
     Cause& first = verdict.causes[0];
@@ -288,7 +292,10 @@ Verdict judge(const RankContext& context, double threshold) {
     plan_fixes(context, verdict);
   }
   verdict.notes = notes_on(context, verdict.healthy);
-  if (!verdict.healthy) note_gpu_doubts(context.rank, threshold, verdict.notes);
+  if (!verdict.healthy) {
+    note_gpu_doubts(context.rank, threshold, verdict.notes);
+    note_guesses(context.rank, verdict.notes);
+  }
   verdict.confidence = confidence_in(context, verdict, threshold);
   return verdict;
 }

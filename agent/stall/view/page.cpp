@@ -66,7 +66,7 @@ Html job_section(const JobReport& job, const std::string& when, const Html& time
   body += labelled_lines("Code", code_phrases(verdict, kCodeLinesListed));
   for (const Fix& fix : verdict.fixes)
     body += labelled_lines(&fix == verdict.fixes.data() ? "Fix" : "Or", fix_phrases(fix));
-  if (verdict.idle) body += labelled_lines("Fix", verdict.causes[0].advice);
+  if (verdict.undecided) body += labelled_lines("Fix", verdict.causes[0].advice);
   body += labelled_lines("", {verdict.no_help});
   for (const Cause& cause : verdict.causes) {
     const bool is_first = &cause == verdict.causes.data();
@@ -79,7 +79,7 @@ Html job_section(const JobReport& job, const std::string& when, const Html& time
   body += labelled_lines("Note", verdict.notes);
   body += labelled_lines("Ruled out", {fmt::format("{}", fmt::join(verdict.ruled_out, ", "))});
   return Html("<section>{}{}{}{}{}{}</section>\n", body, flame_graph(verdict), timeline,
-              time_table(job), verdict.healthy ? Html() : hop_table(job), rank_table(job));
+              time_table(job), verdict.is_trouble() ? hop_table(job) : Html(), rank_table(job));
 }
 
 Html node_section(const Overview& overview, const std::string& when) {

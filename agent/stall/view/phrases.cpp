@@ -82,7 +82,7 @@ std::string step_phrase(const JobReport& job) {
   if (!job.whole.steps) return {};
   const double seconds = job.whole.steps->seconds;
   std::string text = format_seconds(seconds) + " a step";
-  if (job.verdict.healthy || job.verdict.hang) return text;
+  if (!job.verdict.is_trouble() || job.verdict.hang) return text;
   return fmt::format("{}, of which {} would be needed", text,
                      format_seconds(seconds * (1 - job.whole.loss_ratio)));
 }

@@ -83,14 +83,14 @@ std::string job_text(const JobReport& job, const Style& style) {
   text += style.section("CODE", code_phrases(verdict, kCodeLinesShown));
   for (std::size_t i = 0; i < verdict.fixes.size() && i < kFixesShown; ++i)
     text += style.section(i == 0 ? "FIX" : "OR", fix_phrases(verdict.fixes[i]));
-  if (verdict.idle) text += style.section("FIX", verdict.causes[0].advice);
+  if (verdict.undecided) text += style.section("FIX", verdict.causes[0].advice);
   text += style.section("", {verdict.no_help}) + (verdict.healthy ? "" : "\n");
   for (const Cause& cause : verdict.causes) {
     text += style.section(&cause == verdict.causes.data() ? "CAUSE" : "ALSO",
                           cause_phrases(cause, verdict.causes.size() > 1));
   }
   text += style.labelled("TIME", time_phrase(job.whole.time));
-  if (!verdict.healthy && !verdict.hang &&
+  if (verdict.is_trouble() && !verdict.hang &&
       job.whole.stall_ratio >= kWorthDividing * job.whole.loss_ratio)
     text += hop_lines(job, style);
   text += style.section("BEFORE", baseline_phrases(job)) + style.section("GPU", {gpu_phrase(job)}) +

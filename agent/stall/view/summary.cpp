@@ -17,8 +17,9 @@ std::string summary_headline(const JobSummary& summary, const Style& style) {
     return fmt::format("{} ({})", format_percent(share(seconds, totals.observed)),
                        format_seconds(seconds));
   };
-  std::string text = summary.is_healthy ? style.paint("HEALTHY", Style::Tone::good)
-                                        : style.paint("STALLED", Style::Tone::bad);
+  std::string text = summary.is_healthy     ? style.paint("HEALTHY", Style::Tone::good)
+                     : summary.is_undecided ? style.paint("UNKNOWN", Style::Tone::warning)
+                                            : style.paint("STALLED", Style::Tone::bad);
   text += " " + part(totals.stalled) + " waiting for data";
   if (share(totals.checkpointing, totals.observed) >= kVisibleShare)
     text += ", " + part(totals.checkpointing) + " saving checkpoints";
