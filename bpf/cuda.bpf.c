@@ -46,7 +46,10 @@ struct hit {
 static __always_inline struct ws_cuda_process* process_of(struct pt_regs* ctx, struct hit* hit) {
   hit->cookie = bpf_get_attach_cookie(ctx);
   struct ws_cuda_process* process = &processes[hit->probe.process];
-  return process->pid == process_id(bpf_get_current_task_btf()) ? process : NULL;
+  if (process->pid != process_id(bpf_get_current_task_btf())) process = NULL;
+  barrier_var(
+      process);  // or the PID is tested again in its place, which the verifier cannot follow
+  return process;
 }
 
 // Returns the thread's ID, or 0 if it is not watched.

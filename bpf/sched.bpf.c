@@ -178,7 +178,10 @@ int BPF_PROG(follow_fork, struct task_struct* parent, struct task_struct* child)
   }
   spend(forker, WS_RESOURCE_BIRTHS, 1);
   struct thread* thread = new_thread(child, now);
-  if (!thread) return 0;
+  if (!thread) {
+    count_dropped(forker);
+    return 0;
+  }
   thread->share = forker->share;
   thread->outside = forker->outside;
   thread->parent_tid = forker->slice.tid;

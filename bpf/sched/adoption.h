@@ -113,7 +113,10 @@ static __always_inline struct thread* reconsider(struct task_struct* task, __u32
     return NULL;
   }
   if (!thread) thread = adopt(task, now);
-  if (!thread) return NULL;
+  if (!thread) {
+    count_dropped_in(placing.slot);
+    return NULL;
+  }
   thread->share = placing.slot;
   thread->outside = placing.outside;
   if (!thread->since_ns) thread->since_ns = now;

@@ -5,11 +5,11 @@
 
 // The buffer may fill to one part in this many before user space is woken. The rest is the room
 // that it has to respond.
-enum { RING_BYTES = 2 << 20, WAKE_AT_PART = 4 };
+enum { WAKE_AT_PART = 4 };
 
 struct {
   __uint(type, BPF_MAP_TYPE_RINGBUF);
-  __uint(max_entries, RING_BYTES);
+  __uint(max_entries, 1 << 20);  // user space sets it by the node's size
 } records SEC(".maps");
 
 static __always_inline bool is_filling(void) {

@@ -37,7 +37,11 @@ static __always_inline void spend(const struct thread* thread, enum ws_resource 
   if (share) __sync_fetch_and_add(&share->allowances[resource].spent, amount);
 }
 
-static __always_inline void count_dropped(const struct thread* thread) {
-  struct ws_share* share = share_in(thread->share);
+static __always_inline void count_dropped_in(__u32 slot) {
+  struct ws_share* share = share_in(slot);
   if (share) __sync_fetch_and_add(&share->dropped, 1);
+}
+
+static __always_inline void count_dropped(const struct thread* thread) {
+  count_dropped_in(thread->share);
 }

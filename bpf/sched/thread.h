@@ -80,10 +80,7 @@ static __always_inline struct ws_wait current_sleep(const struct thread* thread)
 static __always_inline struct thread* new_thread(struct task_struct* task, __u64 now) {
   struct thread* thread =
       bpf_task_storage_get(&threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
-  if (!thread) {
-    count_lost();
-    return NULL;
-  }
+  if (!thread) return NULL;
   thread->parent_pid = process_id(task->real_parent);
   thread->parent_tid = thread_id(task->real_parent);
   thread->leads = task->pid == task->tgid;

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from lab.agent import NO_DISCOVERY, Agent
+from lab.neighbours import stall_and_truth
 from lab.system import WHYSTALL, run
 
 
@@ -13,21 +14,20 @@ def with_clocks_ahead(seconds):
 
 
 def diagnose(prefix, *flags):
-    (job,) = json.loads(run(*prefix, WHYSTALL, "diagnose", "--json", *flags, timeout=20))["jobs"]
-    return job
+    return json.loads(run(*prefix, WHYSTALL, "diagnose", "--json", *flags, timeout=20))
 
 
-def assert_is_stalled(job, found):
-    truth = job.truth(job.trainers[0], "next", 0, job.last_progress())
-    assert found["verdict"]["reason"] == "cpu_bound" and truth > 0.4
-    assert found["stall_ratio"] == pytest.approx(truth, abs=0.1)
+def assert_is_stalled(job, report):
+    stall, truth = stall_and_truth(job, report)
+    assert report["jobs"][0]["verdict"]["reason"] == "cpu_bound" and truth > 0.4
+    assert stall == pytest.approx(truth, abs=0.04)
 
 
 @pytest.mark.parametrize("offset", [pytest.param(86400, marks=pytest.mark.quick), -20])
 def test_a_command_in_a_time_namespace_sees_the_stall(lab, offset):
     job = lab.job(workers=1, decode_ms=10)
-    found = diagnose(with_clocks_ahead(offset), "--duration=2", *lab.selectors([job]))
-    assert_is_stalled(job, found)
+    report = diagnose(with_clocks_ahead(offset), "--duration=2", *lab.selectors([job]))
+    assert_is_stalled(job, report)
 
 
 def test_an_agent_its_client_and_the_job_may_each_have_another_clock(lab):

@@ -64,9 +64,14 @@ def test_a_job_with_too_many_threads_keeps_the_ones_that_matter(lab):
     job = victim(
         lab, data=mount.path / "data", workers=0, threads=2, prefix=["sh", "-c", script, "sh"]
     )
-    report = lab.diagnose(job)
-    lab.expect(job, "endpoint_saturation/slow_filesystem", report=report)
+    agent = Agent(lab, f"--job={JOB}")
+    agent.wait_for(lambda s: s.select("verdict", reason="slow_filesystem"), "the verdict")
+    report = ask(agent, f"--job={JOB}", "--duration=3")
+    stall, truth = stall_and_truth(job, report)
+    assert stall == pytest.approx(truth, abs=0.02)
+    assert report["jobs"][0]["verdict"]["reason"] == "slow_filesystem"
     assert any("idle threads were not watched" in why for why in shares_exceeded(report))
+    assert not shares_exceeded(lab.diagnose(job)), "alone, it is watched whole"
 
 
 @pytest.mark.alone

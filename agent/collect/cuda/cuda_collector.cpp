@@ -89,10 +89,10 @@ Result<> CudaCollector::collect(Frame& frame) {
               : CudaProbes{.obstacle = "it is over its share of the trainers that can be probed"};
   }
   claimants_.clear();
-  std::set<Tid> ended;
+  std::map<Tid, Nanos> ended;
   for (const ThreadSample& thread : frame.threads) {
     claimants_.try_emplace(thread.pid, Claimant{thread.user, std::to_string(thread.share)});
-    if (thread.exited) ended.insert(thread.tid);
+    if (thread.exited) ended[thread.tid] = thread.exited;
   }
   const std::size_t most_threads = WS_CUDA_THREADS / std::max<std::size_t>(watches_.size(), 1);
   auto outcome =
@@ -101,8 +101,10 @@ Result<> CudaCollector::collect(Frame& frame) {
         TrainerWatch* watch = find_in(watches_, raw.pid);
         if (!watch || !claimants_.contains(raw.pid)) return false;
         if (watch->threads_in_tick() >= most_threads) return false;
-        frame.node.gpu.calls[tid] = watch->counters_of(tid, raw, frame.time);
-        return !ended.contains(tid);
+        // A thread can be cancelled within a call.
+        const Nanos* exited = find_in(ended, tid);
+        frame.node.gpu.calls[tid] = watch->counters_of(tid, raw, exited ? *exited : frame.time);
+        return exited == nullptr;
       });
   for (auto& [pid, watch] : watches_) watch.end_tick(most_threads);
   return outcome;

@@ -35,6 +35,7 @@ Capacity Capacity::for_cpus(std::size_t cpus) {
   capacity.each_second[WS_RESOURCE_RECORDS] = 8000 + 100 * count;
   capacity.each_second[WS_RESOURCE_FRAMES] = 160'000 + 1000 * count;
   capacity.each_second[WS_RESOURCE_BIRTHS] = 512 + 16 * count;
+  capacity.ring_bytes = cpus <= 16 ? 1U << 20 : cpus <= 128 ? 2U << 20 : 4U << 20;
   return capacity;
 }
 

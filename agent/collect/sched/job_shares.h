@@ -20,6 +20,7 @@ namespace whystall {
 struct Capacity {
   double threads = 0;
   std::array<double, WS_RESOURCES> each_second{};
+  std::uint32_t ring_bytes = 0;  // about a quarter of a second of those
 
   static Capacity for_cpus(std::size_t cpus);
 };

@@ -46,6 +46,7 @@ StartedCollector start_sched(CollectorSetup& setup) {
   auto bpf = load_skeleton<sched_bpf>([&](sched_bpf& opened) {
     opened.rodata->own_pid = static_cast<__u32>(::getpid());
     fill_call_table(opened.rodata->call_table);
+    bpf_map__set_max_entries(opened.maps.records, SchedCollector::capacity().ring_bytes);
   });
   if (!bpf) return Failure(bpf.error());
   auto tasks = Iterator::attach((*bpf)->progs.snapshot_tasks);

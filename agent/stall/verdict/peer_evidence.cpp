@@ -140,6 +140,18 @@ Waits group_waits(const PeerCounters& peer, bool is_shared) {
   return waits;
 }
 
+// Where a queue comes and goes, the median jumps between its two lengths. So this is a mean, in
+// which a sample that met a timer counts for little.
+double typical_of(const Histogram& round_trips) {
+  constexpr int kParts = 10;
+  constexpr double kMostOfTheMedian = 2;
+  const double most = kMostOfTheMedian * round_trips.quantile(0.5);
+  double sum = 0;
+  for (int part = 1; part < kParts; ++part)
+    sum += std::min(round_trips.quantile(ratio(part, kParts)), most);
+  return sum / (kParts - 1);
+}
+
 class PeerWeigher {
  public:
   PeerWeigher(const PeerCounters& peer, PeerEvidence& evidence, double call_seconds)
@@ -175,7 +187,7 @@ class PeerWeigher {
       evidence_.source = RttSource::acks;
       evidence_.samples = peer_.round_trip;
     }
-    evidence_.rtt = evidence_.samples.quantile(0.5);
+    evidence_.rtt = typical_of(evidence_.samples);
     if (evidence_.source != RttSource::guess || peer_.endpoint.is_loopback()) return;
 
     const bool has_seen_enough =
@@ -227,6 +239,13 @@ class PeerWeigher {
     evidence_.queued = outside - evidence_.distance;
   }
 
+  // A link that bulk traffic keeps full may never be seen empty, but its queue rises and falls.
+  double frequent_queue() const {
+    const double often = evidence_.samples.quantile(kMostAcks);
+    const bool counts = evidence_.transfer_share >= kLittleTransfer && often < kSoonestSecondSyn;
+    return counts && evidence_.source != RttSource::guess ? often - evidence_.distance : 0;
+  }
+
   void charge(Reason reason, double seconds) {
     if (seconds > 0) evidence_.shares[reason] += seconds / waits_.total();
   }
@@ -254,8 +273,8 @@ class PeerWeigher {
     const double pauses = waits_.pauses * share(congestion, ratio(waits_.pauses, peer_.pauses));
     // Queues are tested before loss, since a full queue drops packets too. It drops them in bursts,
     // which can take the whole end of a reply and leave no gap.
-    const bool has_long_queue =
-        congestion >= std::max(kNoticeableDelay, kLongQueue * evidence_.distance);
+    const bool has_long_queue = std::max(congestion, frequent_queue()) >=
+                                std::max(kNoticeableDelay, kLongQueue * evidence_.distance);
     const double timeouts = has_long_queue ? waits_.timeouts : 0;
     charge(Reason::slow_server, waits_.replies - travelling + waits_.lulls - lulls + waits_.pauses -
                                     pauses + waits_.timeouts - timeouts);
