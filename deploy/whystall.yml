@@ -16,7 +16,7 @@ control:
 
 recorder:
   state_dir: /var/lib/whystall
-  memory: 5MiB            # for the history; 256KiB to 1GiB; restart
+  memory: 4MiB            # for the history; 256KiB to 1GiB; restart
   history: 1h             # and no older than this; 1m to 24h; restart
   disk: 256MiB            # for incidents; who takes most loses the oldest
   before: 30s             # what an incident holds on either side; up to 10m

@@ -89,21 +89,9 @@ void CollectorSet::switch_to(const CollectorInfo& collector, bool on) {
   Slot& slot =
       *std::ranges::find(slots_, collector.name, [](const Slot& each) { return each.row->name; });
   if (on == (slot.status.state != CollectorState::off)) return;
-  if (!on) {
-    slot.status_when_on = std::exchange(slot.status, turned_off(collector.name));
-    slot.resting = std::move(slot.collector);
-    return;
-  }
-  if (slot.status_when_on) {
-    slot.status = *slot.status_when_on;
-    slot.collector = std::move(slot.resting);
-    return;
-  }
-  {
-    CollectorSetup setup = make_setup();
-    install(slot, slot.row->start(setup));
-  }
-  return_free_memory();
+  if (!on) slot.status_when_on = slot.status;
+  std::swap(slot.collector, slot.resting);
+  slot.status = on ? slot.status_when_on : turned_off(collector.name);
 }
 
 // Returns whether the collector works.

@@ -1,8 +1,8 @@
 // Starts, reads and stops the collectors of a table, and keeps the status of each.
 //
 // A collector fails alone. One that cannot start, or that returns an error later, is destroyed and
-// not tried again, and its status says why. The only late starts are those of a collector that
-// waits for its kernel module, and of one that is switched on.
+// not tried again, and its status says why. The only late start is that of a collector that
+// waits for its kernel module.
 #pragma once
 
 #include <span>
@@ -25,7 +25,7 @@ class CollectorSet {
   Result<> check_required() const { return required_; }
 
   void start_loaded_modules();
-  // Overrides the settings. It is started only once, since that is slow, and rests while it is off.
+  // One that is switched off rests until it is switched on again, since starting it is slow.
   void switch_to(const CollectorInfo& collector, bool on);
 
   void collect(Frame& frame);
@@ -55,7 +55,7 @@ class CollectorSet {
     CollectorStatus status;
     std::unique_ptr<Collector> collector;
     bool awaits_module = false;
-    std::optional<CollectorStatus> status_when_on;
+    CollectorStatus status_when_on;
     std::unique_ptr<Collector> resting;  // while it is switched off
   };
 

@@ -16,11 +16,6 @@ namespace {
 // Naming a rival's cgroup takes a read of /proc in each tick, so only those seen most are kept.
 constexpr std::size_t kMaxCpuRivals = 16;
 
-Settings with_cuda_off(Settings settings) {
-  settings.collectors[std::string(kCudaCollector.name)] = false;
-  return settings;
-}
-
 void name_cpu_rivals(const CgroupLayout& cgroups, const HostDirectories& directories,
                      std::map<Pid, CpuRival>& rivals) {
   std::map<Pid, std::uint64_t> sightings;
@@ -49,10 +44,10 @@ Sampler::Sampler(const Settings& settings, Scope scope, CudaUse cuda_use)
       mounts_(settings.directories),
       namespaces_(settings.directories),
       prober_(namespaces_, settings.probe),
-      collectors_(kCollectorRows, cuda_is_for_clients_ ? with_cuda_off(settings) : settings,
-                  cgroups_, namespaces_) {
+      collectors_(kCollectorRows, settings, cgroups_, namespaces_) {
   if (auto* sched = collectors_.find<SchedCollector>(); sched && scope == Scope::selected_only)
     sched->widen_capacity();
+  if (cuda_is_for_clients_) collectors_.switch_to(kCudaCollector, false);
 }
 
 Result<> Sampler::check_can_serve_clients() const {

@@ -41,7 +41,7 @@ struct ControlSettings {
 
 struct RecorderSettings {
   std::string state_directory{kUsualStateDirectory};
-  std::uint64_t memory = 5 << 20;
+  std::uint64_t memory = 4 << 20;
   Nanos history = 3600 * kSecond;
   std::uint64_t disk = 256 << 20;
   Nanos before = 30 * kSecond;

@@ -94,6 +94,22 @@ Report RecentTicks::report(const Period& window, const Analyzer& analyzer, doubl
   return report;
 }
 
+std::map<std::string, Verdict> RecentTicks::explain(const std::map<std::string, Fixes>& jobs,
+                                                    const Analyzer& analyzer,
+                                                    double threshold) const {
+  std::map<std::string, Verdict> verdicts;
+  if (jobs.empty()) return verdicts;
+  const auto stalls = new_stalls(analyzer, threshold);
+  Period window;
+  for (const Period& tick : ticks_) window.append_node(tick);
+  for (const auto& [id, fixes] : jobs) {
+    const Period* stall = find_in(stalls, id);
+    const JobPeriod job = stall ? stall->jobs.at(id) : job_over(ticks_.begin(), ticks_.end(), id);
+    verdicts[id] = judge_job(stall ? *stall : window, job, threshold, fixes);
+  }
+  return verdicts;
+}
+
 std::map<std::string, Verdict> RecentTicks::verdicts(const Analyzer& analyzer,
                                                      double threshold) const {
   std::map<std::string, Verdict> verdicts;

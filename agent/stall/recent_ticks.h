@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "stall/analyzer.h"
+#include "stall/verdict/verdict.h"
 
 namespace whystall {
 
@@ -25,6 +26,9 @@ class RecentTicks {
   Report report(const Period& window, const Analyzer& analyzer, double threshold) const;
   // For the jobs that still run. They have no evidence or advice, so cost far less than a report.
   std::map<std::string, Verdict> verdicts(const Analyzer& analyzer, double threshold) const;
+  // The same for these jobs, with their words.
+  std::map<std::string, Verdict> explain(const std::map<std::string, Fixes>& jobs,
+                                         const Analyzer& analyzer, double threshold) const;
 
  private:
   // For each job with a new stall, the ticks since that began.

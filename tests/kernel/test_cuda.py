@@ -221,7 +221,8 @@ def test_a_job_that_leaves_probed_calls_without_returning_behaves_as_it_does_unw
     wait_for(lambda: watched.do("nap") == [] and totals(agent.scrape())[1] > 0, "timed calls")
     assert has_breakpoints(watched.process.pid, "cuda_leaver")
     assert not has_breakpoints(unwatched.process.pid, "cuda_leaver")
-    time.sleep(0.2)
+    after_a_tick()  # the series are a tick behind
+    after_a_tick()
     calls, seconds = after_a_tick()
 
     expected = {

@@ -55,10 +55,13 @@ def each(jobs, claim=None):
     return pytest.mark.parametrize("job", [case(job) for job in jobs])
 
 
+TWO_FAULTS = {"two_causes.1", "slow_server_slight_loss.1"}
+
+
 def has_one_fault(job):
     """A draw with two faults, or with one that is too weak to name, expects no share at a hop."""
     is_named = job.reason not in [None, "", "healthy", "unknown"] and not job.truth.expected.hung
-    return is_named and job.truth.expected.hop_share > 0 and job.name != "two_causes.1"
+    return is_named and job.truth.expected.hop_share > 0 and job.name not in TWO_FAULTS
 
 
 # An emulated CPU is a fault of its own, and the details of a wrong verdict mean nothing.

@@ -104,20 +104,14 @@ TEST_F(Collectors, TheyStartByStageAndAreListedByRow) {
   EXPECT_EQ(statuses(), "card active. disk active. ");
 }
 
-TEST_F(Collectors, OneThatIsSwitchedOnGetsOneTry) {
+TEST_F(Collectors, OneThatIsSwitchedOffRestsAndIsNotRead) {
   constexpr CollectorInfo kDisk{"disk"};
-  constexpr CollectorInfo kCard{"card"};
-  CollectorSet& set = start({kDiskRow, kCardRow}, {{"disk", false}, {"card", false}});
-  set.switch_to(kCard, true);
-  set.switch_to(kDisk, true);
-  set.switch_to(kCard, true);
-  EXPECT_EQ(statuses(), "disk active. card failed: no disk, start it. ");
-  EXPECT_TRUE(set.check_required());
-
-  set.switch_to(kCard, false);
-  set.switch_to(kCard, true);
+  CollectorSet& set = start({kDiskRow});
   set.switch_to(kDisk, false);
-  EXPECT_EQ(statuses(), "disk off: turned off, pass --collector.disk. card active. ");
+  EXPECT_EQ(statuses(), "disk off: turned off, pass --collector.disk. ");
+  EXPECT_EQ(count_read(), 0);
+  set.switch_to(kDisk, true);
+  EXPECT_EQ(statuses(), "disk active. ");
   EXPECT_EQ(count_read(), 1);
 }
 

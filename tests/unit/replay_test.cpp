@@ -68,6 +68,16 @@ TEST(Replay, AnIncidentAndATraceOfFormatOneOpen) {
   EXPECT_EQ(trace.path.judgement.findings.at(0).kind, PathProblem::loss);
 }
 
+TEST(Replay, ARecordingWithDigestsOfFormatTwoOpens) {
+  const std::string path = SOURCE_DIR "/tests/data/recordings-v2/digests.wsr";
+  ASSERT_TRUE(Recording::open(path)->next_digest().value());
+  const JobReport job = replay_file(path)->overview.report.jobs.at(0);
+  EXPECT_EQ(verdict_word(job.verdict), "slow_filesystem");
+  EXPECT_NEAR(job.observed_seconds, 37.1, 0.1);
+  EXPECT_NEAR(job.whole.stall_ratio, 0.504, 0.01);  // by the loop's own clock
+  EXPECT_FALSE(job.verdict.code.empty());
+}
+
 TEST(Spells, AShortStallShowsInAWindowThatIsHealthy) {
   const Report report =
       stalling_in(60, [](int s) { return s == 10 || s == 12 || s == 30; }).report(60);

@@ -23,11 +23,11 @@ TEST(Summary, AddsUpToTheReportOnTheSameTime) {
   EXPECT_THAT(totals.summary_of("process/100", 0.1).value().causes.at(0).evidence,
               testing::IsEmpty());
   std::map<std::string, Verdict> verdicts{{"process/100", play.report().jobs.at(0).verdict}};
-  EXPECT_TRUE(totals.wants_words(verdicts));
-  totals.explain(play.report());
-  EXPECT_FALSE(totals.wants_words(verdicts));
+  EXPECT_EQ(totals.wanting_words(verdicts).size(), 1);
+  totals.explain({{only_job(play).identity.id, only_job(play).verdict}});
+  EXPECT_TRUE(totals.wanting_words(verdicts).empty());
   verdicts["process/100"].causes.push_back({.reason = Reason::slow_write, .seconds = 0.5});
-  EXPECT_TRUE(totals.wants_words(verdicts));
+  EXPECT_EQ(totals.wanting_words(verdicts).size(), 1);
 
   const JobSummary summary = totals.summary_of("process/100", 0.1).value();
   EXPECT_NEAR(summary.totals.observed, 4, 1e-6);

@@ -16,6 +16,13 @@ constexpr double kSecondsOfCredit = 1.25;
 // The rest of its credit is kept for its trainers and its processes' first threads.
 constexpr double kCreditForAny = 0.75;
 
+// A process costs far more to follow than a thread, so the threads that lead one count as more.
+constexpr __u32 kWeightOfAProcess = 2;
+
+constexpr __u32 weight_of(std::size_t worth) {
+  return worth == WS_WORTH_MAIN ? kWeightOfAProcess : 1;
+}
+
 // A thread can be born between two passes of the iterator to one that the first has met.
 constexpr int kTicksUntilFree = 3;
 // The last slots go only to users who have none.
@@ -89,12 +96,13 @@ std::uint64_t JobShares::read_use(Slot slot, Account& account, double seconds) {
   account.thinning = {.has_lost_work = dropped > 0,
                       .order = was_refused[WS_RESOURCE_RECORDS],
                       .stacks = was_refused[WS_RESOURCE_FRAMES]};
+  account.threads = 0;
   for (std::size_t worth = 0; worth < WS_WORTHS; ++worth) {
     const __u32 left_out = share.threads[worth] - std::min(share.threads[worth], share.room[worth]);
     account.thinning.threads += left_out;
+    account.threads += left_out * weight_of(worth);
     account.thinning.has_lost_work |= left_out > 0 && worth != WS_WORTH_IDLE;
   }
-  account.threads = static_cast<double>(account.thinning.threads);
   ++account.unused_ticks;
   return dropped;
 }
@@ -126,10 +134,10 @@ void JobShares::set_rooms() {
   for (const auto& [slot, limit] : limits_of(capacity_.threads, threads_of)) {
     ws_share& share = table_[slot];
     const bool is_over = accounts_.at(slot).threads > limit;
-    auto left = static_cast<__u32>(std::max(limit, 1.0));
+    auto left = static_cast<__u32>(std::max(limit, double{kWeightOfAProcess}));
     for (std::size_t worth = 0; worth < WS_WORTHS; ++worth) {
-      share.room[worth] = left;
-      if (is_over) left -= std::min(left, share.threads[worth]);
+      share.room[worth] = left / weight_of(worth);
+      if (is_over) left -= std::min(left, share.threads[worth] * weight_of(worth));
     }
   }
 }
@@ -173,7 +181,7 @@ std::map<Pid, JobShares::Slot> JobShares::settle(const std::map<Pid, Claimant>& 
     const Slot* right = find_in(wanted, thread.pid);
     if (right && *right != thread.share) moves[thread.pid] = *right;
     Account& next = right ? accounts_.at(*right) : *account;
-    next.threads += 1;
+    next.threads += thread.tid == thread.pid ? kWeightOfAProcess : 1;
     next.unused_ticks = 0;
   }
   free_unused();

@@ -19,9 +19,10 @@ constexpr Nanos kKeepSlurmJobs = 24 * 3600 * kSecond;
 // Over a long job most reasons get some time. Those with a smaller share of the loss are left out.
 constexpr double kLeastShareTold = 0.05;
 
-// A summary keeps the evidence from each reason's worst period. Writing it takes a whole report, so
+// A summary keeps the evidence from each reason's worst period. Writing it takes some time, so
 // a later period replaces it only if the reason cost this many times as much.
 constexpr double kWorthNewWords = 1.1;
+constexpr std::size_t kMostPlansInATick = 2;
 
 }  // namespace
 
@@ -62,26 +63,33 @@ void JobTotals::add(const Period& settled) {
   }
 }
 
-void JobTotals::explain(const Report& report) {
-  for (const JobReport& window : report.jobs) {
-    Job* job =
-        find_in(jobs_, Claimant{value_in(latest_users_, window.identity.id), window.identity.id});
+void JobTotals::explain(const std::map<std::string, Verdict>& verdicts) {
+  for (const auto& [id, verdict] : verdicts) {
+    Job* job = find_in(jobs_, Claimant{value_in(latest_users_, id), id});
     if (!job) continue;
-    for (const Cause& cause : window.verdict.causes) {
+    for (const Cause& cause : verdict.causes) {
       if (Cause& kept = job->words[cause.reason]; cause.seconds > kept.seconds) kept = cause;
     }
   }
 }
 
-bool JobTotals::wants_words(const std::map<std::string, Verdict>& verdicts) const {
+std::map<std::string, Fixes> JobTotals::wanting_words(
+    const std::map<std::string, Verdict>& verdicts) const {
+  std::vector<Claim> claims;
   for (const auto& [id, verdict] : verdicts) {
-    const Job* job = find_in(jobs_, Claimant{value_in(latest_users_, id), id});
-    for (const Cause& cause : verdict.causes) {
-      const Cause* kept = job ? find_in(job->words, cause.reason) : nullptr;
-      if (cause.seconds > (kept ? kWorthNewWords * kept->seconds : 0)) return true;
-    }
+    const Claimant claimant{value_in(latest_users_, id), id};
+    const Job* job = find_in(jobs_, claimant);
+    const auto is_news = [&](const Cause& cause) {
+      const Cause* kept = find_in(job->words, cause.reason);
+      return cause.seconds > (kept ? kWorthNewWords * kept->seconds : 0);
+    };
+    if (job && std::ranges::any_of(verdict.causes, is_news)) claims.push_back({claimant});
   }
-  return false;
+  const std::vector<bool> granted = grant_fairly(kMostPlansInATick, claims);
+  std::map<std::string, Fixes> wanting;
+  for (std::size_t i = 0; i < claims.size(); ++i)
+    wanting[claims[i].claimant.job] = granted[i] ? Fixes::planned : Fixes::left_out;
+  return wanting;
 }
 
 void JobTotals::forget_ended(Nanos keep) {

@@ -2,6 +2,7 @@
 
 #include "stall/model/job_summary.h"
 #include "stall/period.h"
+#include "stall/verdict/verdict.h"
 
 namespace whystall {
 
@@ -10,10 +11,10 @@ class JobTotals {
  public:
   void add(const Period& settled);
   // Keeps each reason's evidence and advice from the window in which it cost most.
-  void explain(const Report& report);
-  // Whether explain() is worth a report, which is too costly to make every tick: a reason is new,
-  // or costs clearly more than ever before.
-  bool wants_words(const std::map<std::string, Verdict>& verdicts) const;
+  void explain(const std::map<std::string, Verdict>& verdicts);
+  // The jobs for which explain() is worth the cost of evidence: a reason is new, or costs clearly
+  // more than ever before. Only a few at a time get fixes too.
+  std::map<std::string, Fixes> wanting_words(const std::map<std::string, Verdict>& verdicts) const;
   // Slurm jobs are kept for longer: their script goes on after training, and may train again.
   void forget_ended(Nanos keep);
 

@@ -90,6 +90,10 @@ void put_worst_first(std::vector<JobReport>& jobs) {
                            [](const JobReport& job) { return job.whole.loss_ratio; });
 }
 
+Verdict judge_job(const Period& window, const JobPeriod& job, double threshold, Fixes fixes) {
+  return judge({window, job, job.whole(), window.node}, threshold, fixes);
+}
+
 JobReport report_job(const Period& window, const JobPeriod& job, double threshold) {
   JobReport report;
   report.identity = job.identity;
@@ -110,7 +114,7 @@ JobReport report_job(const Period& window, const JobPeriod& job, double threshol
   report.observed_seconds = whole.ledger.observed;
   report.cpu_denied_ratio = share(whole.ledger.cpu_denied, whole.ledger.observed);
   add_hops(window, whole, report);
-  report.verdict = judge({window, job, whole, window.node}, threshold);
+  report.verdict = judge_job(window, job, threshold, Fixes::planned);
   return report;
 }
 

@@ -41,7 +41,7 @@ void SpellFinder::tell(Run& run, std::vector<Spell>& told) const {
   const JobPeriod& job = period.jobs.begin()->second;
   const double lost = job.whole().lost();
   if (lost < kLeastLossSeconds) return;
-  const Verdict verdict = report_job(period, job, threshold_).verdict;
+  const Verdict verdict = judge_job(period, job, threshold_, Fixes::left_out);
   if (!verdict.is_trouble()) return;  // no one rank lost enough
   const Cause& cause = verdict.causes.at(0);
   told.push_back({.span = period.span,
@@ -77,7 +77,7 @@ void SpellFinder::tell_hang(const Period& tick, const JobPeriod& job, std::vecto
     if (runs->usual->span.start < hang.span.start - kLongestLull) tell(*runs->usual, told);
     runs_.erase(job.identity.id);
   }
-  const Cause cause = report_job(tick, job, threshold_).verdict.causes.at(0);
+  const Cause cause = judge_job(tick, job, threshold_, Fixes::left_out).causes.at(0);
   told.push_back({.span = hang.span,
                   .unix_start = hang.unix_start,
                   .job = job.identity.id,

@@ -131,20 +131,25 @@ class RoleFinder {
 
   bool serves_only_siblings(const Process& child, const Process& owner) const {
     return !child.woke.contains(owner.pid) && !owner.woke.contains(child.pid) &&
-           std::ranges::any_of(tree_.children(owner.pid),
-                               [&](Pid sibling) { return keeps_waking(child, process(sibling)); });
+           std::ranges::any_of(child.woke, [&](const auto& entry) {
+             const Process* woken = find_in(tasks_.processes, entry.first);
+             return woken && !woken->is_outsider && tree_.owner(woken->pid) == owner.pid &&
+                    keeps_waking(child, *woken);
+           });
   }
 
   // With long steps and many workers, each worker is woken only once in a window. A child that is
   // starting does not count, since any parent may wake it with its arguments.
   bool wakes_children_in_turn(const Process& owner) const {
+    const auto [known, is_new] = wakes_in_turn_.try_emplace(owner.pid);
+    if (!is_new) return known->second;
     std::set<Nanos> times;
     for (const Pid pid : tree_.children(owner.pid)) {
       const Contact* contact = find_in(owner.woke, pid);
       const Thread* thread = find_in(tasks_.threads, pid);
       if (contact && thread && !thread->born_watched()) times.insert(contact->first);
     }
-    return !times.empty() && *times.rbegin() - *times.begin() > kAtOnce;
+    return known->second = !times.empty() && *times.rbegin() - *times.begin() > kAtOnce;
   }
 
   bool is_worker(const Process& child, const Process& owner) const {
@@ -286,9 +291,13 @@ class RoleFinder {
     if (ranks.empty()) return ranks;
 
     std::set<std::optional<std::uint32_t>> numbers;
-    for (const Rank& rank : ranks) numbers.insert(rank.number);
+    std::set<Pid> found;
+    for (const Rank& rank : ranks) {
+      numbers.insert(rank.number);
+      found.insert(rank.pid);
+    }
     for (const Pid pid : family) {
-      if (std::ranges::count(ranks, pid, &Rank::pid) > 0) continue;
+      if (found.contains(pid)) continue;
       const auto number = rank_number(process(pid).facts);
       const bool is_further_rank = number && is_launched_as_rank(process(pid).facts) &&
                                    !is_idle(process(pid)) && numbers.insert(number).second;
@@ -334,6 +343,7 @@ class RoleFinder {
   std::set<Pid> helpers_;
   std::set<Pid> launchers_;
   std::set<Pid> holds_trainer_;  // trainers, and the processes above them
+  mutable std::map<Pid, bool> wakes_in_turn_;
 };
 
 }  // namespace

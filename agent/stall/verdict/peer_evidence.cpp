@@ -60,6 +60,8 @@ constexpr double kSteady = 0.25;  // from p10 to p90, against the median
 constexpr double kSteadyJitter = 0.02;
 constexpr double kLittleTransfer = 0.25;  // of the waiting; more suggests a full link
 
+constexpr double kMostlyTransfer = 0.5;
+
 // The path can explain a silence of about one round trip within a reply. This leaves a margin.
 constexpr double kRoundTripsInALull = 2;
 
@@ -128,6 +130,14 @@ Waits group_waits(const PeerCounters& peer, bool is_shared) {
   double unseen = unseen_timeouts(peer);
   const Histogram& replies = peer.first_byte;
   const double usual = replies.quantile(kQuickReplies);
+  // A request that follows a loss is taken to wait for a time-out, but the server's usual time is
+  // its own even then.
+  const double all_usual = std::min(usual, replies.mean()) * static_cast<double>(replies.count());
+  const double given_back = std::clamp(all_usual - waits.replies, 0.0, waits.lost);
+  if (usual >= kNearTimeout) {
+    waits.replies += given_back;
+    waits.lost -= given_back;
+  }
   if (replies.quantile(1) >= usual + kNearTimeout || unfinished(peer, first_byte) > usual) {
     const double excess = waits.replies - usual * static_cast<double>(replies.count());
     unseen -= move_to_lost(waits.replies, std::min(unseen, excess));
@@ -262,7 +272,6 @@ class PeerWeigher {
   void divide_waits() {
     if (peer_.endpoint.is_loopback()) return charge(Reason::slow_server, waits_.total());
     const double travelling = waits_.replies * share(evidence_.rtt, reply_);
-    charge_delays(travelling + waits_.handshakes, evidence_.distance);
 
     // The path explains a lull up to a few round trips, and a pause up to the time spent in queues.
     // The rest of each silence is the server's.
@@ -275,6 +284,9 @@ class PeerWeigher {
     // which can take the whole end of a reply and leave no gap.
     const bool has_long_queue = std::max(congestion, frequent_queue()) >=
                                 std::max(kNoticeableDelay, kLongQueue * evidence_.distance);
+    // On a link that is kept full, a shorter path would only make the queue longer.
+    const bool is_kept_full = has_long_queue && evidence_.transfer_share >= kMostlyTransfer;
+    charge_delays(travelling + waits_.handshakes, is_kept_full ? 0 : evidence_.distance);
     const double timeouts = has_long_queue ? waits_.timeouts : 0;
     charge(Reason::slow_server, waits_.replies - travelling + waits_.lulls - lulls + waits_.pauses -
                                     pauses + waits_.timeouts - timeouts);

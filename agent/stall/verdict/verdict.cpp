@@ -271,7 +271,7 @@ Verdict judge_without_words(const RankPeriod& rank, double threshold) {
   return {.healthy = true};
 }
 
-Verdict judge(const RankContext& context, double threshold) {
+Verdict judge(const RankContext& context, double threshold, Fixes fixes) {
   Verdict verdict = judge_without_words(context.rank, threshold);
   if (verdict.undecided) {
     if (!verdict.idle) verdict.notes = notes_on(context, true);
@@ -289,7 +289,7 @@ Verdict judge(const RankContext& context, double threshold) {
       verdict.ruled_out = rule_out(context, verdict.causes);
     }
     name_code(context.rank, verdict);
-    plan_fixes(context, verdict);
+    if (fixes == Fixes::planned) plan_fixes(context, verdict);
   }
   verdict.notes = notes_on(context, verdict.healthy);
   if (!verdict.healthy) {

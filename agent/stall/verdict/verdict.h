@@ -12,9 +12,12 @@
 
 namespace whystall {
 
+// Predicting the fixes' gains takes far longer than all the rest.
+enum class Fixes : std::uint8_t { planned, left_out };
+
 // A rank is healthy when stalls, checkpoints, overhead and unexplained time together cost it less
 // than `threshold` of its time.
-Verdict judge(const RankContext& context, double threshold);
+Verdict judge(const RankContext& context, double threshold, Fixes fixes = Fixes::planned);
 
 // A cheaper judge(): the same causes, but no confidence, and no evidence or advice unless the rank
 // is idle.
