@@ -13,10 +13,10 @@ constexpr std::ptrdiff_t kMostAttemptsOfOneSource = 4;
 // A scraper sends its old password until it is given the new one, which makes it no guesser.
 constexpr std::size_t kForgivenGuesses = 8;
 constexpr std::size_t kMostSources = 4096;
-// 512 KiB, which is cleared when an eighth of it is set. That outlasts a scrape interval of
+// 512 KiB, which is cleared when a quarter of it is set. That outlasts a scrape interval of
 // guesses.
-constexpr std::size_t kSeenPlaces = 1 << 18;
-constexpr std::size_t kMostSeen = kSeenPlaces / 8;
+constexpr std::size_t kSeenPlaces = 1 << 17;
+constexpr std::size_t kMostSeen = kSeenPlaces / 4;
 constexpr std::uint16_t kLastRound = 0xffff;
 
 }  // namespace
@@ -47,18 +47,19 @@ LoginQueue::Weakness LoginQueue::weakness_of(const Attempt& attempt) const {
 }
 
 void LoginQueue::look_up_past(LoginAttempt& attempt) {
-  if (first_rounds_.empty() || seen_count_ == kMostSeen || round_ == kLastRound) {
-    first_rounds_.assign(kSeenPlaces, 0);
+  if (seen_.empty() || seen_count_ == kMostSeen || round_ == kLastRound) {
+    seen_.assign(kSeenPlaces, {});
     seen_count_ = 0;
     round_ = 1;
   }
-  std::uint16_t& first = first_rounds_[std::hash<std::string>()(attempt.digest) % kSeenPlaces];
-  attempt.is_repeated = first != 0;
-  if (!attempt.is_repeated) {
-    first = round_;
-    ++seen_count_;
-  }
-  attempt.first_round = first;
+  const std::size_t hash = std::hash<std::string>()(attempt.digest);
+  const auto tag = static_cast<std::uint16_t>(hash / kSeenPlaces);
+  Seen& seen = seen_[hash % kSeenPlaces];
+  attempt.is_repeated = seen.first_round != 0 && seen.tag == tag;
+  attempt.first_round = attempt.is_repeated ? seen.first_round : round_;
+  if (seen.first_round != 0) return;
+  seen = {tag, round_};
+  ++seen_count_;
 }
 
 LoginQueue::Attempt LoginQueue::add(const Attempt& attempt) {

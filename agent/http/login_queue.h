@@ -47,6 +47,10 @@ class LoginQueue {
     bool has_logged_in = false;
     std::size_t guesses = 0;  // since then
   };
+  struct Seen {
+    std::uint16_t tag = 0;  // more of that hash
+    std::uint16_t first_round = 0;
+  };
   using Weakness = std::tuple<bool, std::size_t, bool, std::uint16_t>;
 
   Standing& standing_of(const std::string& source);
@@ -55,8 +59,8 @@ class LoginQueue {
 
   std::vector<Attempt> waiting_;  // in the order in which they came
   std::map<std::string, Standing> sources_;
-  std::uint16_t round_ = 1;                  // one more with each attempt that is taken
-  std::vector<std::uint16_t> first_rounds_;  // by a hash of the digest
+  std::uint16_t round_ = 1;  // one more with each attempt that is taken
+  std::vector<Seen> seen_;   // by a hash of the digest
   std::size_t seen_count_ = 0;
 };
 

@@ -19,6 +19,8 @@ class DigestHistory {
       : most_bytes_(most_bytes), longest_(longest) {}
 
   void add(const Period& settled);
+  // Packs what has been added. A step can be closed several times, and its parts are then merged.
+  void close_step();
   // Those that reach into the span, in the order in which DigestJoiner takes them. They end at one
   // time, which is that of the last.
   std::vector<SharedBlock> covering(Span span) const;
@@ -52,7 +54,6 @@ class DigestHistory {
   };
 
   void close(const Claimant& claimant, Period job);
-  void close_step();
   Line& line_to_give_way();
 
   std::size_t most_bytes_;

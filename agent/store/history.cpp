@@ -33,16 +33,29 @@ Result<SharedBlock> History::add(const Frame& frame) {
 void History::add(const Period& settled) {
   digests_.add(settled);
   digest_bytes_ = digests_.bytes();
+  drop_oldest();
+  const auto second = second_run();
+  if (bytes() <= most_bytes_ || second == frames_.end() ||
+      (*second)->time + kWarmingUp > settled.span.end)
+    return;
+  digests_.close_step();
+  digest_bytes_ = digests_.bytes();
+  drop_oldest();
 }
 
-// Frames stay until a digest covers them, even past the size, so that the history has no gap.
+std::deque<SharedBlock>::iterator History::second_run() {
+  return frames_.empty() ? frames_.end()
+                         : std::find_if(frames_.begin() + 1, frames_.end(), is_key_frame);
+}
+
+// The last few seconds of frames stay even past the size, so that the history has no gap.
 void History::drop_oldest() {
   const Nanos digested = digests_.span().value_or(Span()).end;
   while (true) {
-    const auto second = std::find_if(frames_.begin() + 1, frames_.end(), is_key_frame);
+    const auto second = second_run();
     if (second == frames_.end()) return;
     const bool is_too_old = frames_.back()->time - (*second)->time >= longest_;
-    if (!is_too_old && (bytes() <= most_bytes_ || (*second)->time > digested)) return;
+    if (!is_too_old && (bytes() <= most_bytes_ || (*second)->time + kWarmingUp > digested)) return;
     for (auto it = frames_.begin(); it != second; ++it) frame_bytes_ -= (*it)->bytes.size();
     frames_.erase(frames_.begin(), second);
     has_dropped_frames_ = true;

@@ -33,6 +33,7 @@ class History {
   }
 
  private:
+  std::deque<SharedBlock>::iterator second_run();
   void drop_oldest();
 
   std::size_t most_bytes_;

@@ -10,9 +10,9 @@ namespace {
 
 const std::vector<gnmi::SwitchConfig>& one_switch_of_each_profile() {
   static const auto switches = [] {
-    std::string text = "defaults: {address: 'localhost:1', max_series: 100}\nswitches:\n";
+    std::string text = "defaults: {max_series: 100}\nswitches:\n";
     for (const gnmi::ProfileSpec& spec : gnmi::built_in_profiles())
-      text += "- {name: " + spec.name + ", profile: " + spec.name + "}\n";
+      text += "- {name: " + spec.name + ", address: 'localhost:1', profile: " + spec.name + "}\n";
     return gnmi::parse_config(text, "fuzz").value().switches;
   }();
   return switches;

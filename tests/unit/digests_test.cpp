@@ -117,7 +117,7 @@ class LongRun {
 };
 
 TEST(Digests, LetTheHistoryReachAnHourAndCountEachSecondOnce) {
-  constexpr std::size_t kMemory = 160'000;
+  constexpr std::size_t kMemory = 120'000;
   const LongRun run(kMemory, [](int second) { return second > 1000 && second <= 1600; });
   EXPECT_LE(run.history().bytes(), kMemory);
   EXPECT_LT(run.history().length_of_frames(), 590 * kSecond);

@@ -29,8 +29,9 @@ Play on_gpus(Play play, const std::vector<ScriptedGpu>& gpus,
     }
     for (const auto& [tid, each_second] : calls) {
       frame.node.gpu.probes[kTrainer] = {{"libcudart.so.12"}, true, true};
-      CudaCounters& total = frame.node.gpu.calls[tid] = {.pid = kTrainer};
+      CudaCounters& total = frame.node.gpu.calls[tid];
       for (int i = 0; i < second; ++i) total += each_second;
+      total.pid = kTrainer;
     }
   };
   return play;

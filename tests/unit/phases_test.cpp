@@ -78,7 +78,9 @@ TEST(Phases, TheTrainersOwnRunningCountsWhereItRuns) {
   EXPECT_THAT(loading.verdict.causes.at(0).advice, Contains(HasSubstr("num_workers from 0")));
   EXPECT_NEAR(running_in({own("main"), torch_save()}).whole.checkpoint_ratio, 0.7, kNear);
   EXPECT_EQ(running_in({own("main")}, true).verdict.reason(), "garbage_collection");
-  EXPECT_TRUE(running_in({own("main"), own("step")}).verdict.healthy);
+  const JobReport in_own_code = running_in({own("main"), own("step")});
+  EXPECT_EQ(in_own_code.whole.loss_ratio, 0);
+  EXPECT_TRUE(in_own_code.verdict.undecided);
 }
 
 TEST(HomeMadeLoaders, AGeneratorThatTheLoopKeepsResumingIsOne) {

@@ -41,7 +41,7 @@ TEST(Roles, ALauncherThatReadsItsChildsLogIsNotStalled) {
   const Report report = play.report();
   ASSERT_EQ(report.jobs.size(), 1U);
   EXPECT_THAT(report.jobs[0].pids, ElementsAre(kTrainer));
-  EXPECT_TRUE(report.jobs[0].verdict.healthy);
+  EXPECT_EQ(report.jobs[0].whole.loss_ratio, 0);
 }
 
 TEST(Roles, SpawnedRanksAreOneJobJudgedByTheWorst) {

@@ -81,8 +81,8 @@ TEST(Shares, AQuietJobKeepsItsEvenShareOfTheKernelWhileAnotherTakesTheRest) {
   records.was_refused = 1;
   frame.time += kSecond;
   EXPECT_THAT(shares.settle(claimants, frame), testing::IsEmpty());
-  EXPECT_THAT(hog.room, testing::ElementsAre(99, 98, 0));
-  EXPECT_THAT(quiet.room, testing::Each(50));
+  EXPECT_THAT(hog.room, testing::ElementsAre(49, 97, 0));
+  EXPECT_THAT(quiet.room, testing::ElementsAre(25, 50, 50));
   EXPECT_EQ(records.limit_for_main - records.spent, 1000);
   EXPECT_GE(quiet.allowances[WS_RESOURCE_RECORDS].limit_for_main, 500);
   ASSERT_THAT(frame.node.thinned.value(), testing::ElementsAre(testing::Key(1)));

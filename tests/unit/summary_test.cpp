@@ -54,14 +54,14 @@ TEST(Summary, OfASlurmJobOutlastsAPauseUntilManyOthersHaveRun) {
     now += after;
     Period period{.span = {now - kSecond, now}};
     JobPeriod& job = period.jobs["slurm/" + std::to_string(number)];
-    job.identity.hpc_job = std::to_string(number);
+    job.identity = {"slurm/" + std::to_string(number), std::to_string(number)};
     job.ranks[1].ledger.observed = 1;
     totals.add(period);
     totals.forget_ended(300 * kSecond);
   };
   for (const int number : {0, 1, 0}) train(number, 3600 * kSecond);
   EXPECT_EQ(totals.summary_of("0", 0.1).value().totals.observed, 2);
-  for (int number = 2; number <= 256; ++number) train(number, kSecond);
+  for (int number = 2; number <= 512; ++number) train(number, kSecond);
   EXPECT_TRUE(totals.summary_of("0", 0.1));
   EXPECT_FALSE(totals.summary_of("1", 0.1));
 }

@@ -64,7 +64,7 @@ TEST(Walk, AsksForTheStrangerThatEndsAWait) {
   Diagnosis diagnosis;
   diagnosis.add(play.frame(0));
   diagnosis.add(play.frame(1));
-  EXPECT_THAT(diagnosis.needs().outsiders, ElementsAre(kServer));
+  EXPECT_THAT(diagnosis.needs().outsiders, ElementsAre(testing::Key(kServer)));
   const JobReport job = only_job(play);
   EXPECT_NEAR(job.whole.stall_ratio, 0.6, kExact);
   EXPECT_EQ(job.verdict.cause(), "unknown");

@@ -78,6 +78,8 @@ ClusterFinding link_finding(const ClusterContext& context, const LossyLink& link
     finding.evidence.push_back("the same paths also lead into " + listed(others) +
                                ", so the loss may be there instead");
   }
+  if (!total.direction_is_known)
+    finding.evidence.emplace_back("with no responder, loss on the way back would look the same");
   std::ranges::copy(victims.evidence, std::back_inserter(finding.evidence));
   if (!link.is_active) mark_recovered(finding);
   return finding;

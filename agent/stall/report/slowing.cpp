@@ -42,11 +42,13 @@ std::optional<Spell> SlowingWatch::compare(const Block& block, double threshold)
       .lost_seconds = block.total() - usual.step_seconds() * static_cast<double>(block.steps),
       .cause = "slower_steps",
       .subject = std::string(name_of(grown)),
-      .text =
-          fmt::format("a step takes {} where it took {}; {} has grown from {} to {}",
-                      format_seconds(block.step_seconds()), format_seconds(usual.step_seconds()),
-                      spaced(name_of(grown)), format_seconds(in_step(usual, grown)),
-                      format_seconds(in_step(block, grown)))};
+      .text = fmt::format(
+          "a step takes {} where it took {}; {} has grown from {} to {}{}",
+          format_seconds(block.step_seconds()), format_seconds(usual.step_seconds()),
+          spaced(name_of(grown)), format_seconds(in_step(usual, grown)),
+          format_seconds(in_step(block, grown)),
+          grown == TimePart::compute ? ", unless it has only changed phase, as from validation"
+                                     : "")};
 }
 
 std::optional<Spell> SlowingWatch::add(const Period& tick, const JobPeriod& job, double threshold) {

@@ -70,6 +70,7 @@ class LoaderExplainer : public ExplainerBase {
           peer.first_byte.count());
       break;
     }
+    say("no reply is read, so tiny objects and sleeps of the loader's own would look the same");
     cause_.advice = {fmt::format(
         "make fewer, larger requests, cache the data, or have the rate limit of {} raised",
         blame_.subject)};

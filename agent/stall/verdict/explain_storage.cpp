@@ -29,6 +29,7 @@ class StorageExplainer : public ExplainerBase {
         format_seconds(disk_.wait_seconds));
     say_device_state();
     say_slowest_member();
+    say_competing_writes();
     if (say_long_tail()) {
       cause_.advice = {
           fmt::format("check {} for errors, throttling or garbage collection", blame_.subject)};
@@ -161,6 +162,15 @@ class StorageExplainer : public ExplainerBase {
         op.queue.mean() >= kNoticeableSeconds
             ? " and " + format_seconds(op.queue.mean()) + " in its queue"
             : "");
+  }
+
+  // The kernel's own threads write back, and on cgroup v1 they do it for no cgroup.
+  void say_competing_writes() {
+    if (!disk_.counters || writes_) return;
+    const std::uint64_t written = disk_.counters->ops[kBlockWrite].bytes;
+    if (written <= disk_.counters->ops[kBlockRead].bytes) return;
+    say("it also writes {} a second, which may be a neighbour's writeback and the real cause",
+        format_bytes(ratio(written, context_.period.seconds)));
   }
 
   void say_split_by_hop() {
