@@ -6,10 +6,6 @@
 #include "store/patch.h"
 
 namespace whystall {
-namespace {
-
-// The memory that one digest may make its reader use.
-constexpr std::size_t kRoomForDigest = std::size_t{64} << 20;
 
 // Analysis shares stacks and hangs by pointer, so they are stored beside their rank.
 struct StoredCode {
@@ -43,6 +39,11 @@ FIELDS(StoredDigest, 3, Stored<&T::period>, Stored<&T::jobs>, Stored<&T::stacks>
 
 static_assert(patch::required_values<StoredDigest>() == 747,
               "format 2 is closed: leave the number in FIELDS alone, and make the field optional");
+
+namespace {
+
+// The memory that one digest may make its reader use.
+constexpr std::size_t kRoomForDigest = std::size_t{64} << 20;
 
 // Of a stack, a digest keeps the two frames that a report names: see ends_of().
 CallId add_ends(const CodeFrame& innermost, StackBuilder& builder) {

@@ -53,9 +53,9 @@ static __always_inline __u64* flow_of(const struct ws_connection* connection) {
 // Brings the peer's totals up to the socket's. `arriving` bytes are about to be added to those.
 static __always_inline void count_bytes(struct ws_connection* connection, struct ws_peer* peer,
                                         const struct tcp_sock* tcp, __u32 arriving) {
-  const __s64 sent = new_bytes_sent(tcp) - connection->bytes_sent;
+  const __s64 sent = (__s64)(new_bytes_sent(tcp) - connection->bytes_sent);
   const __s64 received = BPF_CORE_READ(tcp, bytes_received) + arriving - connection->bytes_received;
-  const __s32 segments = data_segments(tcp) - connection->segments;
+  const __s32 segments = (__s32)(data_segments(tcp) - connection->segments);
   if (sent > 0) {
     connection->bytes_sent += sent;
     __sync_fetch_and_add(&peer->bytes_sent, sent);
@@ -178,7 +178,7 @@ static __always_inline void note_segment(struct ws_connection* connection, struc
   connection->connecting = false;  // in case the kernel skipped that hook
   if (length || (__s32)(segment->ack_seq - tcp->snd_una) > 0) connection->heard_ns = now;
   // The peer has timed out for want of our ACK. A keep-alive may carry one old byte.
-  const __s32 beyond = segment->end_seq - tcp->rcv_nxt;
+  const __s32 beyond = (__s32)(segment->end_seq - tcp->rcv_nxt);
   const bool is_new = length && beyond > 0;
   if (length > 1 && !is_new) {
     __sync_fetch_and_add(&peer->repeats, 1);

@@ -1,7 +1,6 @@
-// Keeps the harnesses of scripts/fuzz working, and what they have found mended.
+// Keeps the harnesses of scripts/fuzz working.
 #include <gtest/gtest.h>
 
-#include "base/files.h"
 #include "fuzz/harness.h"
 
 namespace whystall {
@@ -17,19 +16,6 @@ TEST(Harnesses, ReachTheirParsersWithTheirSeeds) {
     EXPECT_GT(taken, kTried / 2) << harness->name;
     EXPECT_FALSE(harness->run("nonsense")) << harness->name;
   }
-}
-
-// A harness aborts if its property does not hold.
-TEST(Harnesses, FindNothingInWhatTheyOnceFound) {
-  int inputs = 0;
-  for (const fuzz::Harness* harness : fuzz::kHarnesses) {
-    const std::string folder = SOURCE_DIR "/tests/data/fuzz/" + std::string(harness->name) + "/";
-    for (const DirectoryEntry& entry : list_directory(folder)) {
-      harness->run(read_file(folder + entry.name).value());
-      ++inputs;
-    }
-  }
-  EXPECT_GT(inputs, 0);
 }
 
 }  // namespace

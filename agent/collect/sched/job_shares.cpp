@@ -89,7 +89,8 @@ std::uint64_t JobShares::read_use(Slot slot, Account& account, double seconds) {
     const std::uint64_t spent = live(share.allowances[i].spent);
     was_refused[i] = live(share.allowances[i].was_refused).exchange(0) != 0;
     const double rate = ratio(spent - std::exchange(account.spent[i], spent), seconds);
-    account.demands[i] = was_refused[i] ? kEndless : rate;
+    account.demands[i] = rate;
+    if (was_refused[i]) account.demands[i] = kEndless;
   }
   const std::uint64_t total = live(share.dropped);
   const std::uint64_t dropped = total - std::exchange(account.dropped, total);
