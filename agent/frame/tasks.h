@@ -206,11 +206,13 @@ struct ProcessFacts {
   bool holds_gpu = false;
   std::optional<UserId> user;  // its real ID, or else that of who made its user namespace
   std::optional<MountNamespace> mount_namespace;
+  std::optional<Netns> network_namespace;  // its inode, even for the host's
 
   bool operator==(const ProcessFacts&) const = default;
 };
 FIELDS(ProcessFacts, 8, Stored<&T::command>, Stored<&T::launch>, Stored<&T::environment>,
        Stored<&T::job_key>, Stored<&T::cgroups>, Stored<&T::pod>, Stored<&T::cpus>,
-       Stored<&T::holds_gpu>, Stored<&T::user>, Stored<&T::mount_namespace>)
+       Stored<&T::holds_gpu>, Stored<&T::user>, Stored<&T::mount_namespace>,
+       Stored<&T::network_namespace>)
 
 }  // namespace whystall

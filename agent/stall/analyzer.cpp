@@ -55,8 +55,10 @@ Thinning thinning_of(const Job& job, const NodeCounters& counters) {
 
 // An outsider's limits hold the rank back as its own do, and its I/O is no neighbour's.
 Placement placement_of(const Rank& rank, const std::set<Pid>& outsiders, const TaskTable& tasks) {
+  const ProcessFacts& trainer = tasks.processes.at(rank.pid).facts;
   Placement placement{.lineage = lineage_of(rank.pid, tasks),
-                      .trainers_cgroups = tasks.processes.at(rank.pid).facts.cgroups};
+                      .trainers_cgroups = trainer.cgroups,
+                      .network_namespace = trainer.network_namespace};
   for (const Pid pid : outsiders) {
     placement.mount_namespaces.insert(
         tasks.processes.at(pid).facts.mount_namespace.value_or(kHostMounts));

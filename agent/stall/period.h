@@ -44,10 +44,11 @@ struct Placement {
   // What a selection can name it by: its trainer with the processes above that, and its cgroups.
   std::vector<Pid> lineage;
   CgroupPaths trainers_cgroups;
+  std::optional<Netns> network_namespace;  // its trainer's
 };
 FIELDS(Placement, 8, Stored<&T::cpu_cgroups>, Stored<&T::memory_cgroups>, Stored<&T::io_cgroups>,
        Stored<&T::cpus>, Stored<&T::unused_cpus>, Stored<&T::mount_namespaces>, Stored<&T::lineage>,
-       Stored<&T::trainers_cgroups>)
+       Stored<&T::trainers_cgroups>, Stored<&T::network_namespace>)
 
 // A rank's GPUs. Times are seconds, the mean over them.
 struct RankGpu {

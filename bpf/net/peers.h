@@ -28,10 +28,10 @@ static __always_inline int twelfths_for(__u32 pool) {
   return pool == WS_POOL_SITE ? 11 : TWELFTHS;
 }
 
-static __always_inline bool is_loopback(const struct ws_endpoint* endpoint) {
+static __always_inline bool is_localhost(const struct ws_endpoint* endpoint) {
   const __u32* words = endpoint->address;
   if (words[0] || words[1]) return false;
-  return words[2] ? words[2] == bpf_htonl(0xffff) && bpf_ntohl(words[3]) >> 24 == 127
+  return words[2] ? words[2] == bpf_htonl(0xffff) && words[3] == bpf_htonl(0x7f000001)
                   : words[3] == bpf_htonl(1);
 }
 
@@ -41,7 +41,7 @@ static __always_inline __u64 pool_id(const struct ws_connection* connection, __u
   __u32* words = shared.address;
   const bool is_ipv4 = !words[0] && !words[1] && words[2] == bpf_htonl(0xffff);
   if (pool == WS_POOL_REST) {
-    shared = (struct ws_endpoint){.port = is_loopback(&connection->endpoint)};
+    shared = (struct ws_endpoint){.port = is_localhost(&connection->endpoint)};
   } else if (pool == WS_POOL_NEIGHBOURS) {
     words[3] &= bpf_htonl(~0xfU);
   } else if (is_ipv4) {
@@ -99,10 +99,10 @@ __noinline int place_peer(struct ws_connection* connection) {
     return join_pool(connection, WS_POOL_ADDRESS, WS_TABLE_PEERS, used < allowed);
   for (__u32 pool = WS_POOL_ADDRESS; pool < WS_POOL_REST; ++pool) {
     // Those that are never answered, as a collective's, leave the pools' places to servers.
-    // A runtime such as Ray has many ports on loopback, which must leave the wider ones too.
+    // A runtime such as Ray has many ports on localhost, which must leave the wider ones too.
     const bool is_wanted = pool == WS_POOL_ADDRESS ||
                            (!connection->may_need_no_reply &&
-                            (pool == WS_POOL_NEIGHBOURS || !is_loopback(&connection->endpoint)));
+                            (pool == WS_POOL_NEIGHBOURS || !is_localhost(&connection->endpoint)));
     const bool fits = used * TWELFTHS < allowed * twelfths_for(pool);
     if (join_pool(connection, pool, WS_TABLE_PEERS, is_wanted && fits)) return true;
   }

@@ -41,8 +41,8 @@ struct ws_account {
 };
 WS_ASSERT_SIZE(struct ws_account, 48);
 
-// The addresses that share an entry. All but the last have one port and one namespace. Loopback has
-// a last one of its own.
+// The addresses that share an entry. All but the last have one port and one namespace. Localhost
+// has a last one of its own.
 enum ws_pool {
   WS_POOL_ADDRESS,
   WS_POOL_NEIGHBOURS,  // a /28, or an IPv6 /124

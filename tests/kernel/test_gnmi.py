@@ -10,7 +10,6 @@ import pytest
 
 from lab.certificates import make_certificate
 from lab.gnmi_target.models import PAUSE_FRAMES, QUEUE_DROPS
-from lab.network import Host
 from lab.otlp import CHECKERS
 from lab.switches import (
     ERROR_KINDS,
@@ -20,6 +19,7 @@ from lab.switches import (
     USERNAME,
     WHYSTALL_GNMI,
     Switches,
+    cabled_host,
 )
 from lab.system import run, wait_for
 
@@ -27,19 +27,6 @@ pytestmark = pytest.mark.aside
 GRPCURL = CHECKERS / "grpcurl"
 PROFILES = ["openconfig", "cumulus", "sonic"]
 HEALTH = {f"whystall_switch_{name}" for name in ["up", "subscription_up", "reconnects_total"]}
-
-
-def cabled_host(lab):
-    """Its ports swp1 and swp2 are joined, and carry nothing but what `send` sends."""
-    host = Host(lab)
-    host.shell(
-        "ip link add swp1 type veth peer name swp2; ip link set swp1 arp off;"
-        " echo 1 > /proc/sys/net/ipv6/conf/swp2/disable_ipv6;"
-        " echo 0 > /proc/sys/net/ipv6/conf/swp1/router_solicitations;"
-        " ip link set swp1 addrgenmode none; ip link set swp1 up; ip link set swp2 up;"
-        " ip addr add 10.9.0.1/24 dev swp1; ip addr add fd00:9::1/64 dev swp1"
-    )
-    return host
 
 
 def send(host, packets):

@@ -58,7 +58,9 @@ def assert_delay_only_at(place, planted, stages):
 def test_a_slow_reader_shows_in_the_socket_stage(lab, protocol, server):
     network = Network(lab)
     log = start_reader(lab, network.server, protocol, delay_ms=30)
-    report = lab.diagnose_during(*sender(network.client, protocol, server, 20, 12))
+    report = lab.diagnose_during(
+        *sender(network.client, protocol, server, 20, 12), hosts=[network.router, network.server]
+    )
 
     stages = stages_in(report, network.client, network.router, network.server)
     planted = statistics.median(map(float, log.read_text().split()))
@@ -78,7 +80,10 @@ def test_a_full_queue_shows_in_the_qdisc_stage(lab, server):
     network = Network(lab)
     start_reader(lab, network.server, "udp")
     network.client.shell("tc qdisc add dev eth0 root tbf rate 100kbit burst 2k limit 2000")
-    report = lab.diagnose_during(*sender(network.client, "udp", server, 300, 120, size=200))
+    report = lab.diagnose_during(
+        *sender(network.client, "udp", server, 300, 120, size=200),
+        hosts=[network.router, network.server],
+    )
 
     stages = stages_in(report, network.client, network.router, network.server)
     assert_delay_only_at((network.client, "eth0", "qdisc"), 2000 * 8 / 1e5, stages)
@@ -121,7 +126,7 @@ def check_counted_once(lab, bonded):
     client, switch, server = bridged_hosts(lab, bonded)
     log = start_reader(lab, server, "udp")
     wait_for(lambda: run(*sender(client, "udp", SERVER, 1, 1)) or log.read_text(), "a path")
-    report = lab.diagnose_during(*sender(client, "udp", SERVER, 400, 200))
+    report = lab.diagnose_during(*sender(client, "udp", SERVER, 400, 200), hosts=[switch, server])
     stages = stages_in(report, client, switch, server)
     for name in ["driver", "arrival", "socket"]:
         counted = sum(latency["count"] for (*_, stage), latency in stages.items() if stage == name)
@@ -155,7 +160,9 @@ def test_retransmits_agree_with_snmp(lab, segments):
     network.router.drop("forward", f"tcp dport {PORT} meta length > 1000 numgen inc mod 20 == 7")
     command = sender(network.client, "tcp", SERVER, 100, 100, size=30000)
     before = network.client.counter("Tcp", "RetransSegs")
-    report = lab.diagnose_during("sh", "-c", '"$@"; sleep 1', "sh", *command)
+    report = lab.diagnose_during(
+        "sh", "-c", '"$@"; sleep 1', "sh", *command, hosts=[network.router]
+    )
 
     resent = network.client.counter("Tcp", "RetransSegs") - before
     counted = {entry["netns"]: entry["segments"] for entry in report["retransmits"]}

@@ -14,7 +14,7 @@ from lab.jobs import NAMED
 from lab.network import Host
 from lab.otlp import Receiver
 from lab.scraping import Access, Served, answers, hash_of
-from lab.switches import PASSWORD, SERVER_NAME, USERNAME, WHYSTALL_GNMI, Switches
+from lab.switches import PASSWORD, SERVER_NAME, USERNAME, WHYSTALL_GNMI, Switches, cabled_host
 from lab.system import run, wait_for, with_etc
 
 SUCCEEDED = "config_last_reload_successful"
@@ -153,7 +153,7 @@ def test_files_that_hang_in_a_running_agent_hold_up_neither_scrapes_nor_its_end(
 
 @pytest.mark.aside
 def test_the_exporter_waits_for_no_file(lab):
-    targets = Switches(lab, {"leaf1": Host(lab)})
+    targets = Switches(lab, {"leaf1": cabled_host(lab)})
     (lab.dataset / "password").write_text(PASSWORD)
     mount = lab.mount()
     exporter = Served(lab)

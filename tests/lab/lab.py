@@ -138,8 +138,10 @@ class Lab(contextlib.AbstractContextManager):
             command = [*NOBODY, self.public_binary(), "diagnose", "--json", "--from=-", *flags]
             return json.loads(run(*command, stdin=recording))
 
-    def diagnose_during(self, *command):
-        return self.run_diagnose("--", *command).report
+    def diagnose_during(self, *command, hosts=()):
+        """A report has the interfaces only of the namespaces in which something is selected."""
+        selectors = [f"--pid={host.pid}" for host in hosts]
+        return self.run_diagnose(*selectors, "--", *command).report
 
     def has_expected(self):
         return any(diagnosis.truth.jobs for diagnosis in self.diagnoses)

@@ -4,6 +4,7 @@ import json
 import time
 
 from lab.certificates import make_certificate
+from lab.network import Host
 from lab.scraping import Served
 from lab.system import BUILD, NOBODY, ROOT, run, wait_for
 
@@ -13,6 +14,19 @@ USERNAME, PASSWORD = "telemetry", "correct horse+battery"
 SERVER_NAME = "switch.lab"
 ERROR_KINDS = ["symbol", "crc", "fec_uncorrectable", "receive", "transmit"]
 FAULTS = [None, "down", "hang", "garbage", "flood"]
+
+
+def cabled_host(lab):
+    """Its ports swp1 and swp2 are joined, and carry nothing but what a test sends."""
+    host = Host(lab)
+    host.shell(
+        "ip link add swp1 type veth peer name swp2; ip link set swp1 arp off;"
+        " echo 1 > /proc/sys/net/ipv6/conf/swp2/disable_ipv6;"
+        " echo 0 > /proc/sys/net/ipv6/conf/swp1/router_solicitations;"
+        " ip link set swp1 addrgenmode none; ip link set swp1 up; ip link set swp2 up;"
+        " ip addr add 10.9.0.1/24 dev swp1; ip addr add fd00:9::1/64 dev swp1"
+    )
+    return host
 
 
 class Switches:

@@ -43,6 +43,9 @@ void WatchedProcesses::refresh_placement(Pid pid, bool with_cgroups, ProcessFact
     if (number == kHostMounts) number = ++last_mount_namespace_;
     facts.mount_namespace = number;
   }
+  struct stat network {};
+  if (with_cgroups && ::stat(directories_.of_process(pid, "ns/net").c_str(), &network) == 0)
+    facts.network_namespace = static_cast<Netns>(network.st_ino);
   if (cgroups == facts.cgroups) return;
   facts.cgroups = cgroups;
   facts.pod = find_pod(identify_cgroups(cgroups), directories_);

@@ -129,7 +129,8 @@ NodeCounters visible_part(const NodeCounters& node, const Belongings& own) {
   kept.remote = visible_remote(node.remote, own);
   kept.gpu = visible_gpus(node.gpu, own);
 
-  std::set<Netns> namespaces{kHostNetns};
+  std::set<Netns> namespaces = own.network_namespaces;
+  namespaces.insert(kHostNetns);
   for (const auto& [id, peer] : kept.remote.peers) namespaces.insert(peer.endpoint.netns);
   kept.packets = visible_packets(node.packets, namespaces);
   kept.bursts =

@@ -16,6 +16,7 @@ struct Belongings {
   std::set<Tid> threads;
   std::set<std::string> cgroups;
   std::set<MountNamespace> mount_namespaces;
+  std::set<Netns> network_namespaces;
   std::set<DeviceId> filesystems;
   std::set<PeerId> peers;
 

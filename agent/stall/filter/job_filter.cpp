@@ -19,6 +19,7 @@ void add_belongings(const JobPeriod& job, Belongings& own) {
     for (const auto* cgroups : {&place.cpu_cgroups, &place.memory_cgroups, &place.io_cgroups})
       own.cgroups.insert(cgroups->begin(), cgroups->end());
     own.mount_namespaces.insert(place.mount_namespaces.begin(), place.mount_namespaces.end());
+    own.network_namespaces.insert(place.network_namespace.value_or(kHostNetns));
     add_sources(rank.ledger.work);
     add_sources(rank.charges);
   }
@@ -31,6 +32,7 @@ void JobFilter::note_belongings(const Frame& frame) {
   own_.outsiders = admission_.outsiders();
   own_.threads.clear();
   own_.cgroups.clear();
+  own_.network_namespaces.clear();
   for (const ThreadSample& thread : frame.threads) {
     // What another job uses stays its own, even while this one waits for it.
     if (!own_.has(thread.pid) || admission_.is_another_job(thread.pid)) continue;
@@ -41,6 +43,7 @@ void JobFilter::note_belongings(const Frame& frame) {
     const CgroupPaths& paths = facts->cgroups;
     own_.cgroups.insert({paths.cpu, paths.memory, paths.io, paths.unified});
     own_.mount_namespaces.insert(facts->mount_namespace.value_or(kHostMounts));
+    own_.network_namespaces.insert(facts->network_namespace.value_or(kHostNetns));
   }
   for (const auto* slices : {&frame.slices, &frame.unfinished}) {
     for (const Slice& slice : *slices) {

@@ -44,7 +44,9 @@ def test_steps_of_the_wall_clock_make_no_latency(lab):
     start_reader(lab, network.server, "tcp", delay_ms=30)
     steps = "while :; do date -s '+1 hour'; sleep 0.05; date -s '-1 hour'; sleep 0.05; done"
     stepper = lab.spawn(["sh", "-c", steps])
-    report = lab.diagnose_during(*sender(network.client, "tcp", SERVER, 30, 10))
+    report = lab.diagnose_during(
+        *sender(network.client, "tcp", SERVER, 30, 10), hosts=[network.server]
+    )
     assert stepper.poll() is None
     stages = stages_in(report, network.client, network.server)
     assert stages[network.server, "eth0", "socket"]["p50_seconds"] > 0.025
