@@ -86,8 +86,8 @@ void Sampler::watch_new_jobs(Nanos now) {
 void Sampler::add_job_context(Frame& frame) {
   const auto* discovery = collectors_.find<Discovery>();
   processes_.collect(discovery ? discovery->gpu_holders() : std::set<Pid>(), invocations_, frame);
-  claimants_.follow(frame);
-  if (auto* sched = collectors_.find<SchedCollector>()) sched->share_out(claimants_.all(), frame);
+  if (auto* sched = collectors_.find<SchedCollector>())
+    sched->share_out(processes_.claimants(), frame);
   mounts_.collect(processes_, frame);
   if (frame.threads.empty()) return;
   name_cpu_rivals(cgroups_, directories_, frame.node.cpu_rivals);
@@ -141,12 +141,12 @@ void Sampler::trace_cuda(std::set<Pid> trainers) {
   if (cuda_is_for_clients_)
     std::erase_if(trainers,
                   [&](Pid pid) { return !clients_.any_for(pid, &ClientTerms::wants_cuda); });
-  if (auto* cuda = collectors_.find<CudaCollector>()) cuda->probe(trainers);
+  if (auto* cuda = collectors_.find<CudaCollector>()) cuda->probe(trainers, processes_.claimants());
 }
 
 void Sampler::trace_python(const StackWishes& wishes, SamplingPace pace) {
   collectors_.with<PythonCollector>(
-      [&](PythonCollector& python) { return python.aim(wishes, pace, claimants_.all()); });
+      [&](PythonCollector& python) { return python.aim(wishes, pace, processes_.claimants()); });
 }
 
 std::vector<std::function<RdmaPorts()>> Sampler::rdma_peepholes() const {

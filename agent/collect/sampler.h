@@ -3,7 +3,6 @@
 #include <vector>
 
 #include "collect/collector_set.h"
-#include "collect/jobs/claimants.h"
 #include "collect/jobs/client_selections.h"
 #include "collect/jobs/outsiders.h"
 #include "collect/jobs/selector.h"
@@ -83,7 +82,6 @@ class Sampler {
   ClientSelections clients_;
   Outsiders outsiders_;
   WatchedProcesses processes_;
-  Claimants claimants_;
   MountNamer mounts_;
   NetworkNamespaces namespaces_;
   Prober prober_;

@@ -43,7 +43,7 @@ class Users:
         self.scrapers = concurrent.futures.ThreadPoolExecutor(SCRAPERS)
 
     def config(self, number):
-        """At 30 minutes these are the defaults. Whatever fills up has done so after a third."""
+        """Whatever fills up has done so after a third of the run."""
         seconds = int(60 * self.minutes)
         settings = {
             "jobs": {"keep_finished": f"{seconds // 6}s"},

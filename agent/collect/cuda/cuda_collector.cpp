@@ -45,13 +45,13 @@ StartedCollector start_cuda(CollectorSetup& setup) {
                                           .lost_events = &bpf->bss->lost_events}));
 }
 
-void CudaCollector::probe(const std::set<Pid>& trainers) {
+void CudaCollector::probe(const std::set<Pid>& trainers, const std::map<Pid, Claimant>& claimants) {
   trainers_ = trainers;
   std::vector<Pid> queue(trainers.begin(), trainers.end());
   std::ranges::stable_partition(queue, [&](Pid pid) { return watches_.contains(pid); });
   std::vector<Claim> claims(queue.size());
   std::ranges::transform(queue, claims.begin(),
-                         [&](Pid pid) { return Claim{value_in(claimants_, pid)}; });
+                         [&](Pid pid) { return Claim{value_in(claimants, pid)}; });
   const std::vector<bool> granted = grant_fairly(kMostTrainers, claims);
 
   std::erase_if(watches_, [&](const auto& entry) { return !trainers.contains(entry.first); });
@@ -88,10 +88,10 @@ Result<> CudaCollector::collect(Frame& frame) {
         watch ? watch->probes(frame.time)
               : CudaProbes{.obstacle = "it is over its share of the trainers that can be probed"};
   }
-  claimants_.clear();
+  std::set<Pid> present;
   std::map<Tid, Nanos> ended;
   for (const ThreadSample& thread : frame.threads) {
-    claimants_.try_emplace(thread.pid, Claimant{thread.user, std::to_string(thread.share)});
+    present.insert(thread.pid);
     if (thread.exited) ended[thread.tid] = thread.exited;
   }
   const std::size_t most_threads = WS_CUDA_THREADS / std::max<std::size_t>(watches_.size(), 1);
@@ -99,7 +99,7 @@ Result<> CudaCollector::collect(Frame& frame) {
       prune_map<__u32, ws_cuda_thread>(kit_->callers, [&](Tid tid, const ws_cuda_thread& raw) {
         if (raw.pid == 0) return true;  // the kernel is still filling it in
         TrainerWatch* watch = find_in(watches_, raw.pid);
-        if (!watch || !claimants_.contains(raw.pid)) return false;
+        if (!watch || !present.contains(raw.pid)) return false;
         if (watch->threads_in_tick() >= most_threads) return false;
         // A thread can be cancelled within a call.
         const Nanos* exited = find_in(ended, tid);

@@ -15,13 +15,12 @@ class CudaCollector final : public Collector {
   Result<> collect(Frame& frame) override;
 
   // Probes these processes, and no others. If they are too many, users and their jobs take turns.
-  void probe(const std::set<Pid>& trainers);
+  void probe(const std::set<Pid>& trainers, const std::map<Pid, Claimant>& claimants);
 
  private:
   void start_watching(Pid pid, UserId user);
 
   std::shared_ptr<const ProbeKit> kit_;
-  std::map<Pid, Claimant> claimants_;  // of the processes that are watched
   std::set<Pid> trainers_;
   std::map<Pid, TrainerWatch> watches_;
   // A thread that is stuck, or is still removing its probes, keeps its row.

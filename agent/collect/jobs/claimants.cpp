@@ -17,10 +17,11 @@ void Claimants::follow(const Frame& frame) {
   }
   for (const auto& [age, leader] : changed) {
     const auto identity = identify_job(frame.processes.at(leader->pid));
-    const Claimant* parent = find_in(claimants_, leader->parent_pid);
-    const bool inherits = parent != nullptr && parent->user == leader->user;
+    const Claimant* elder = find_in(claimants_, leader->pid);
+    if (!elder) elder = find_in(claimants_, leader->parent_pid);
+    const bool inherits = elder != nullptr && elder->user == leader->user;
     claimants_[leader->pid] = {leader->user, identity   ? identity->id
-                                             : inherits ? parent->job
+                                             : inherits ? elder->job
                                                         : process_tree_id(leader->pid)};
   }
   std::erase_if(claimants_, [&](const auto& entry) { return !present.contains(entry.first); });

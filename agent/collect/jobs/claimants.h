@@ -6,7 +6,8 @@
 
 namespace whystall {
 
-// Whose share each watched process draws on. One that names no job goes with its parent.
+// Whose share each watched process draws on. One that names no job stays in the one that it was in,
+// or else goes with its parent.
 class Claimants {
  public:
   void follow(const Frame& frame);

@@ -96,6 +96,7 @@ void WatchedProcesses::collect(const std::set<Pid>& gpu_holders, InvocationReade
   std::erase_if(known_, [&](const auto& entry) { return !present.contains(entry.first); });
   const std::set<MountNamespace> in_use = mount_namespaces();
   std::erase_if(mount_namespaces_, [&](const auto& one) { return !in_use.contains(one.second); });
+  claimants_.follow(frame);
 }
 
 std::set<Pid> WatchedProcesses::watched() const {

@@ -42,21 +42,6 @@ NetAccounts::NetAccounts(std::span<ws_account> accounts, const bpf_map* clients)
   in_kernel(0).allowed[WS_TABLE_PEERS] = kMountServers;
 }
 
-// A process that names no job stays in the one that it was in, or else is in its parent's.
-Claimant NetAccounts::claimant_of(const ThreadSample& leader, const Frame& frame,
-                                  const std::map<Pid, Member>& elders) const {
-  const ProcessFacts* facts = find_in(frame.processes, leader.pid);
-  const Member* before = find_in(members_, leader.pid);
-  if (!before || before->started != leader.started)
-    before = leader.is_outsider() ? nullptr : find_in(elders, leader.parent_pid);
-  Claimant claimant =
-      before ? before->claimant : Claimant{kUnknownUser, process_tree_id(leader.pid)};
-  if (!facts) return claimant;
-  claimant.user = facts->user.value_or(claimant.user);
-  if (const auto job = identify_job(*facts); job && !leader.is_outsider()) claimant.job = job->id;
-  return claimant;
-}
-
 // 0 if every account is taken.
 NetClient NetAccounts::open(const Claimant& claimant) {
   if (accounts_.size() + 1 >= kernel_.size()) return 0;
@@ -73,13 +58,15 @@ NetClient NetAccounts::open(const Claimant& claimant) {
   return last_client_;
 }
 
-bool NetAccounts::update(const Frame& frame, const std::map<DeviceId, Pid>& daemons) {
+bool NetAccounts::update(const Frame& frame, const std::map<Pid, Claimant>& claimants,
+                         const std::map<DeviceId, Pid>& daemons) {
   std::map<Pid, Member> members;
   std::vector<Pid> by_age;
   for (const ThreadSample* thread : threads_by_age(frame)) {
     if (members.contains(thread->pid)) continue;
-    Claimant claimant = claimant_of(*thread, frame, members);
-    members[thread->pid] = {thread->started, std::move(claimant)};
+    // An outsider serves others too, so its connections are no job's, whatever job it names.
+    const Claimant* job = thread->is_outsider() ? nullptr : find_in(claimants, thread->pid);
+    members[thread->pid] = {job ? *job : Claimant{thread->user, process_tree_id(thread->pid)}};
     by_age.push_back(thread->pid);
   }
   // A daemon is watched only now and then, and must keep one account throughout.
@@ -87,7 +74,7 @@ bool NetAccounts::update(const Frame& frame, const std::map<DeviceId, Pid>& daem
     const Member* before = find_in(members_, pid);
     if (!members.contains(pid)) by_age.push_back(pid);
     Member& member =
-        members.try_emplace(pid, Member{0, {kUnknownUser, process_tree_id(pid)}}).first->second;
+        members.try_emplace(pid, Member{{kUnknownUser, process_tree_id(pid)}}).first->second;
     if (before) member.claimant = before->claimant;
   }
 

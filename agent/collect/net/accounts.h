@@ -22,7 +22,8 @@ class NetAccounts {
 
   // Gives an account to each job, outsider and daemon, and closes those of the ones that have gone.
   // Returns whether any is new.
-  bool update(const Frame& frame, const std::map<DeviceId, Pid>& daemons);
+  bool update(const Frame& frame, const std::map<Pid, Claimant>& claimants,
+              const std::map<DeviceId, Pid>& daemons);
 
   // Sets every account's allowances from what they all use now.
   void divide(const std::map<NetClient, TableSizes>& used);
@@ -43,15 +44,12 @@ class NetAccounts {
     std::uint64_t turned_away_here = 0;
   };
   struct Member {
-    Nanos started = 0;
     Claimant claimant;
     NetClient client = 0;
   };
 
   ws_account& in_kernel(NetClient client) const { return kernel_[client % kernel_.size()]; }
   bool is_open(NetClient client) const { return client == 0 || accounts_.contains(client); }
-  Claimant claimant_of(const ThreadSample& leader, const Frame& frame,
-                       const std::map<Pid, Member>& elders) const;
   NetClient open(const Claimant& claimant);
   void divide_table(ws_table table, const std::map<NetClient, TableSizes>& used);
 

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "collect/bpf/maps.h"
 #include "collect/collector_set.h"
+#include "collect/jobs/watched_processes.h"
 #include "collect/sched/sched_collector.h"
 
 #include "whystall/series.h"  // for the skeleton
@@ -124,8 +125,9 @@ Result<> NetCollector::collect(Frame& frame) {
 }
 
 // A connection is followed only once its job is known, and that takes the processes' facts.
-void NetCollector::collect_for_jobs(const WatchedProcesses& /*processes*/, Frame& frame) {
-  if (!accounts_.update(frame, daemons_) && !has_connections_to_find_) return;
+void NetCollector::collect_for_jobs(const WatchedProcesses& processes, Frame& frame) {
+  if (!accounts_.update(frame, processes.claimants(), daemons_) && !has_connections_to_find_)
+    return;
   has_found_connections_ = programs_->sockets.run().map([](const auto& /*output*/) {});
 }
 

@@ -1,8 +1,8 @@
 #include "stall/filter/admission.h"
 
 #include "base/maps.h"
-#include "frame/identity.h"
 #include "frame/matching.h"
+#include "frame/namesakes.h"
 
 namespace whystall {
 namespace {
@@ -44,35 +44,22 @@ bool Admission::covers(const JobPeriod& job, const RankPeriod& rank, Nanos time)
 }
 
 // The processes that have the name of a selected job, but are of another user than that job.
-std::set<Pid> Admission::find_namesakes(const std::vector<const ThreadSample*>& by_age) const {
+std::set<Pid> Admission::namesakes_in(const Frame& frame) const {
   if (selection_.jobs.empty()) return {};
-  std::map<std::string, UserId> users = meaning_.users;
-  std::vector<std::pair<Pid, std::string>> in_doubt;
-  for (const ThreadSample* thread : by_age) {
-    const ProcessFacts* facts = thread->tid == thread->pid ? facts_of(thread->pid) : nullptr;
-    if (!facts || !facts->user) continue;
-    for (const std::string& name : selected_jobs_of(selection_, 0, facts)) {
-      const auto identity = identify_job(*facts);
-      if (identity && is_vouched_for(*identity, *facts)) {
-        users.try_emplace(name, *facts->user);
-      } else {
-        in_doubt.emplace_back(thread->pid, name);
-      }
-    }
+  std::vector<NameClaim> claims;
+  for (const ThreadSample& thread : frame.threads) {
+    const ProcessFacts* facts = thread.tid == thread.pid ? facts_of(thread.pid) : nullptr;
+    if (!facts) continue;
+    for (const std::string& name : selected_jobs_of(selection_, 0, facts))
+      claims.push_back({name, &thread, facts});
   }
-  std::set<Pid> namesakes;
-  for (const auto& [pid, name] : in_doubt) {
-    const UserId user = facts_.at(pid).user.value_or(0);
-    if (users.try_emplace(name, user).first->second != user) namesakes.insert(pid);
-  }
-  return namesakes;
+  return find_namesakes(std::move(claims), meaning_.users);
 }
 
 void Admission::admit(const Frame& frame, std::set<Pid>& news) {
-  const auto by_age = threads_by_age(frame);
-  const std::set<Pid> namesakes = find_namesakes(by_age);
+  const std::set<Pid> namesakes = namesakes_in(frame);
   std::set<Pid> present;
-  for (const ThreadSample* thread : by_age) {
+  for (const ThreadSample* thread : threads_by_age(frame)) {
     present.insert(thread->pid);
     if (thread->is_outsider()) {
       if (takes_all_) outsiders_.insert(thread->pid);

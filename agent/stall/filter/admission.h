@@ -36,7 +36,7 @@ class Admission {
  private:
   bool has_pid(Pid pid, Nanos time) const;
   bool is_named(const ThreadSample& thread, Nanos time) const;
-  std::set<Pid> find_namesakes(const std::vector<const ThreadSample*>& by_age) const;
+  std::set<Pid> namesakes_in(const Frame& frame) const;
   void admit(const Frame& frame, std::set<Pid>& news);
   void admit_outsiders(const Frame& frame, std::set<Pid>& news);
 

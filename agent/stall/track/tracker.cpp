@@ -4,6 +4,7 @@
 
 #include "base/maps.h"
 #include "frame/identity.h"
+#include "frame/namesakes.h"
 #include "stall/track/library_threads.h"
 #include "stall/track/process_roles.h"
 
@@ -77,12 +78,11 @@ std::optional<Span> training_span(const Rank& rank, const TaskTable& tasks) {
               has_ended ? trainer.code.last_in_python() : kAllTime.end};
 }
 
-// An ID is that of the user who had it first, unless cgroups say otherwise. Another user's ranks,
-// as of a second run on the default port, make a job of their own.
+// Ranks that only share the ID of another user's job make a job of their own.
 std::map<Pid, JobIdentity> identities_of(const std::vector<Rank>& ranks, const TaskTable& tasks,
                                          const ProcessTree& tree) {
   std::map<Pid, JobIdentity> identities;
-  std::map<std::string, std::vector<const Process*>> claiming;
+  std::vector<NameClaim> claims;
   const auto by_launcher = [&](const Process& trainer) {
     return JobIdentity{process_tree_id(launcher_of(trainer, tree)), {}, {}};
   };
@@ -90,22 +90,10 @@ std::map<Pid, JobIdentity> identities_of(const std::vector<Rank>& ranks, const T
     const Process& trainer = tasks.processes.at(rank.pid);
     const auto named = identify_job(trainer.facts);
     identities[rank.pid] = named.value_or(by_launcher(trainer));
-    if (named) claiming[named->id].push_back(&trainer);
+    if (named) claims.push_back({named->id, &trainer.leader, &trainer.facts});
   }
-  const auto user = [](const Process* trainer) { return trainer->facts.user; };
-  const auto is_in_doubt = [&](const Process* trainer) {
-    return !is_vouched_for(identities.at(trainer->pid), trainer->facts);
-  };
-  for (const auto& [id, trainers] : claiming) {
-    if (std::ranges::adjacent_find(trainers, std::not_equal_to(), user) == trainers.end()) continue;
-    const Process* owner = std::ranges::min(trainers, {}, [&](const Process* trainer) {
-      return std::pair(is_in_doubt(trainer), trainer->leader.started);
-    });
-    for (const Process* trainer : trainers) {
-      if (user(trainer) != user(owner) && is_in_doubt(trainer))
-        identities[trainer->pid] = by_launcher(*trainer);
-    }
-  }
+  for (const Pid pid : find_namesakes(std::move(claims)))
+    identities[pid] = by_launcher(tasks.processes.at(pid));
   return identities;
 }
 
