@@ -130,7 +130,8 @@ def soak(lab, minutes, looks_for_races):
         f"{counts[users.scrape_all_at_once] * SCRAPERS} scrapes, {counts[users.reload]} reloads",
     )
     print("Named in the metrics:", {label: len(seen) for label, seen in readings.seen.items()})
-    print("Events lost:", int(readings.last.total("events_lost_total")))
+    lost, skipped = (readings.last.total(f"events_{how}_total") for how in ["lost", "skipped"])
+    print(f"Events lost: {lost:.0f}, of which the kernel skipped {skipped:.0f}")
     if min(map(len, readings.seen.values())) < 3 * minutes:
         readings.problems.add("the agent saw little of the churn")
     readings.check_long_job(job)
