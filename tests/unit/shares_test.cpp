@@ -90,6 +90,22 @@ TEST(Shares, AQuietJobKeepsItsEvenShareOfTheKernelWhileAnotherTakesTheRest) {
   EXPECT_TRUE(shares.begin_pass());
 }
 
+TEST(Shares, ASteadyStreamOfNewJobsDoesNotRunOutOfCredit) {
+  std::vector<ws_share> table(WS_SHARE_SLOTS);
+  JobShares shares(table, {.threads = 100, .each_second = {1000, 1000, 1000}});
+  for (int run = 1; run <= 20; ++run) {
+    const auto pid = static_cast<Pid>(run);
+    const JobShares::Slot slot = shares.slot_for_newcomers(kSweeper);
+    shares.begin_pass();
+    Frame frame{.time = run * kSecond, .threads = {{.pid = pid, .share = slot}}};
+    shares.settle({{pid, run_of_a_sweep(run)}}, frame);
+    for (ws_allowance& allowance : table[slot].allowances) {
+      allowance.spent += 200;
+      ASSERT_LE(allowance.spent, allowance.limit) << "in second " << run;
+    }
+  }
+}
+
 TEST(Shares, OneUsersJobsCannotTakeAllTheSlots) {
   std::vector<ws_share> table(WS_SHARE_SLOTS);
   JobShares shares(table, Capacity::for_cpus(2));

@@ -183,7 +183,8 @@ std::map<Pid, JobShares::Slot> JobShares::settle(const std::map<Pid, Claimant>& 
     if (right && *right != thread.share) moves[thread.pid] = *right;
     Account& next = right ? accounts_.at(*right) : *account;
     next.threads += thread.tid == thread.pid ? kWeightOfAProcess : 1;
-    next.unused_ticks = 0;
+    // A move waits for the next pass, and until then the thread draws on the slot that it is in.
+    next.unused_ticks = account->unused_ticks = 0;
   }
   free_unused();
   set_rooms();
