@@ -11,13 +11,32 @@ using testing::HasSubstr;
 
 constexpr double kNear = 0.011;
 
-Phase phase_of(const PythonStack& stack) {
+SharedMeaning read_one(PhaseReader& reader, const PythonStack& stack) {
   Stacks stacks;
   StackBuilder builder(stacks);
   StackSample& sample = stacks.samples.emplace_back();
   for (const Function& function : stack)
     sample.call = builder.add(Call{sample.call, builder.add(function), 1});
-  return PhaseReader().read(stacks).at(0)->phase;
+  return reader.read(stacks).at(0);
+}
+
+Phase phase_of(const PythonStack& stack) {
+  PhaseReader reader;
+  return read_one(reader, stack)->phase;
+}
+
+TEST(Phases, AStackIsKeptOnceAndOnlyWhileItIsUsed) {
+  PhaseReader reader;
+  SharedMeaning first = read_one(reader, {own("main"), own("step")});
+  for (int other = 0; other < 100; ++other) {
+    const SharedMeaning beside = read_one(reader, {own("main"), own(std::to_string(other))});
+    EXPECT_NE(beside, first);
+    EXPECT_EQ(beside->top->caller, first->top->caller);
+  }
+  EXPECT_EQ(read_one(reader, {own("main"), own("step")}), first);
+  const std::weak_ptr<const CodeFrame> top = first->top;
+  first.reset();
+  EXPECT_TRUE(top.expired());
 }
 
 TEST(Phases, TheOutermostPurposeDecides) {

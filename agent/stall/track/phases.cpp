@@ -93,7 +93,30 @@ std::shared_ptr<const KnownFunction> PhaseReader::look_up(const Function& functi
              function, key, has_row ? row->phase : function.configured, clues_in(function));
 }
 
+SharedFrame PhaseReader::share(CodeFrame frame) {
+  SharedStack& shared = stacks_[frame.hash];
+  SharedFrame top = shared.top.lock();
+  if (!top || top->caller != frame.caller || top->known != frame.known || top->line != frame.line)
+    shared.top = top = std::make_shared<CodeFrame>(std::move(frame));
+  return top;
+}
+
+SharedMeaning PhaseReader::shared_meaning_of(const SharedFrame& top) {
+  SharedStack& shared = stacks_[top ? top->hash : 0];
+  SharedMeaning meaning = shared.meaning.lock();
+  if (!meaning || meaning->top != top)
+    shared.meaning = meaning = std::make_shared<StackMeaning>(meaning_of(top));
+  return meaning;
+}
+
+void PhaseReader::forget_unused_stacks() {
+  if (stacks_.size() <= 2 * stacks_in_use_) return;
+  std::erase_if(stacks_, [](const auto& entry) { return entry.second.top.expired(); });
+  stacks_in_use_ = stacks_.size();
+}
+
 std::vector<SharedMeaning> PhaseReader::read(const Stacks& stacks) {
+  forget_unused_stacks();
   std::vector<std::shared_ptr<const KnownFunction>> functions;
   functions.reserve(stacks.functions.size());
   for (const Function& function : stacks.functions) functions.push_back(look_up(function));
@@ -113,17 +136,13 @@ std::vector<SharedMeaning> PhaseReader::read(const Stacks& stacks) {
     const std::uint64_t hash =
         ((caller ? caller->hash : 0) + known->key + call.line) * kOddMultiplier;
     const Clues clues = caller ? caller->clues | known->clues : known->clues;
-    frames.push_back(std::make_shared<CodeFrame>(std::move(caller), known, call.line, hash, clues));
+    frames.push_back(share({std::move(caller), known, call.line, hash, clues}));
   }
 
-  std::vector<SharedMeaning> by_call(stacks.calls.size() + 1);
   std::vector<SharedMeaning> meanings;
   meanings.reserve(stacks.samples.size());
-  for (const StackSample& sample : stacks.samples) {
-    SharedMeaning& meaning = by_call[sample.call];
-    if (!meaning) meaning = std::make_shared<StackMeaning>(meaning_of(frames[sample.call]));
-    meanings.push_back(meaning);
-  }
+  for (const StackSample& sample : stacks.samples)
+    meanings.push_back(shared_meaning_of(frames[sample.call]));
   return meanings;
 }
 

@@ -58,10 +58,22 @@ class PhaseReader {
   std::vector<SharedMeaning> read(const Stacks& stacks);
 
  private:
+  struct SharedStack {
+    std::weak_ptr<const CodeFrame> top;
+    std::weak_ptr<const StackMeaning> meaning;
+  };
+
   std::shared_ptr<const KnownFunction> look_up(const Function& function);
+  SharedFrame share(CodeFrame frame);
+  SharedMeaning shared_meaning_of(const SharedFrame& top);
+  void forget_unused_stacks();
 
   // Searching the tables is slow.
   std::unordered_map<std::size_t, std::shared_ptr<const KnownFunction>> known_;
+  // By their hashes. Each thread keeps the stacks of up to a thousand places, so with a copy for
+  // each, they would take more memory than the history.
+  std::unordered_map<std::uint64_t, SharedStack> stacks_;
+  std::size_t stacks_in_use_ = 0;  // when the others were last forgotten
 };
 
 }  // namespace whystall
