@@ -8,6 +8,11 @@ namespace whystall {
 
 std::set<Pid> find_namesakes(std::vector<NameClaim> claims, std::map<std::string, UserId> owners) {
   std::erase_if(claims, [](const NameClaim& claim) { return !claim.facts->user; });
+  std::set<UserId> users;
+  for (const auto& [name, owner] : owners) users.insert(owner);
+  for (const NameClaim& claim : claims) users.insert(claim.facts->user.value_or(0));
+  if (users.size() < 2) return {};
+
   std::ranges::stable_sort(claims, {},
                            [](const NameClaim& claim) { return claim.leader->started; });
   std::vector<const NameClaim*> in_doubt;

@@ -137,6 +137,8 @@ def soak(lab, minutes, looks_for_races):
     readings.check_long_job(job)
     if not looks_for_races:
         readings.check_flat()
+        if lost > skipped:
+            readings.problems.add("the agent lost events")
     users.agent.process.terminate()
     if status := users.agent.process.wait(60):  # 66 after a race
         readings.problems.add(f"the agent exited with {status}")

@@ -4,8 +4,10 @@
 #include <gmock/gmock.h>
 
 #include "collect/jobs/places.h"
+#include "collect/jobs/watched_processes.h"
 #include "collect/sched/job_shares.h"
 #include "daemon/incident_quota.h"
+#include "frame/identity.h"
 #include "stall/report/job_totals.h"
 #include "stall/series/seats.h"
 #include "stall/series/subjects.h"
@@ -283,6 +285,28 @@ TEST(Shares, AJobWhoseOldestHistoryHasGoneIsToldSo) {
   const JobPeriod& cut = all.jobs.at("run/0");
   EXPECT_LT(cut.whole().ledger.observed, all.jobs.at("mine").whole().ledger.observed);
   EXPECT_TRUE(cut.is_history_cut);
+}
+
+TEST(Claimants, AProcessKeepsItsJobThroughAnExecButTheNextWithItsNumberDoesNot) {
+  using namespace std::string_literals;
+  const ScratchTree tree;
+  const HostDirectories directories{.proc = tree.path("")};
+  WatchedProcesses processes(directories, {});
+  InvocationReader invocations(directories, "");
+  const auto job_of = [&](Nanos started, std::uint32_t execs, const std::string& environment) {
+    tree.write("7/cmdline", "python");
+    tree.write("7/environ", environment);
+    Frame frame;
+    ThreadSample& leader = frame.threads.emplace_back();
+    leader.pid = leader.tid = 7;
+    leader.started = started;
+    leader.exec_count = execs;
+    processes.collect({}, invocations, frame);
+    return processes.claimants().at(7).job;
+  };
+  EXPECT_EQ(job_of(kSecond, 1, "RANK=0\0MASTER_ADDR=a\0MASTER_PORT=1\0"s), "torch/a:1");
+  EXPECT_EQ(job_of(kSecond, 2, "A=b"), "torch/a:1");
+  EXPECT_EQ(job_of(2 * kSecond, 2, "A=b"), process_tree_id(7));
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/maps.h"
+#include "frame/identity.h"
 #include "host/cpus.h"
 #include "host/pods.h"
 
@@ -51,6 +52,16 @@ void WatchedProcesses::refresh_placement(Pid pid, bool with_cgroups, ProcessFact
   facts.pod = find_pod(identify_cgroups(cgroups), directories_);
 }
 
+// A process that names no job stays in the one that it was in, or else goes with its parent.
+Claimant WatchedProcesses::claimant_of(const ThreadSample& leader,
+                                       const ProcessFacts& facts) const {
+  if (const auto identity = identify_job(facts)) return {leader.user, identity->id};
+  const Claimant* elder = find_in(claimants_, leader.pid);
+  if (!elder) elder = find_in(claimants_, leader.parent_pid);
+  if (elder && elder->user == leader.user) return *elder;
+  return {leader.user, process_tree_id(leader.pid)};
+}
+
 void WatchedProcesses::collect(const std::set<Pid>& gpu_holders, InvocationReader& invocations,
                                Frame& frame) {
   const auto leaders = leaders_by_age(frame);
@@ -59,6 +70,7 @@ void WatchedProcesses::collect(const std::set<Pid>& gpu_holders, InvocationReade
   for (const ThreadSample* leader : leaders) {
     present.insert(leader->pid);
     Known& known = known_[leader->pid];
+    if (known.started != leader->started) claimants_.erase(leader->pid);
     if (known.started != leader->started || known.exec_count != leader->exec_count) {
       known = {.started = leader->started, .exec_count = leader->exec_count, .facts = {}};
     }
@@ -85,7 +97,10 @@ void WatchedProcesses::collect(const std::set<Pid>& gpu_holders, InvocationReade
     if (!leader->exited) refresh_placement(leader->pid, with_cgroups, facts);
     facts.holds_gpu = gpu_holders.contains(leader->pid);
     facts.user = leader->user;
-    if (facts != known.facts) frame.processes[leader->pid] = facts;
+    if (facts != known.facts) {
+      frame.processes[leader->pid] = facts;
+      claimants_[leader->pid] = claimant_of(*leader, facts);
+    }
     known.facts = std::move(facts);
     known.has_invocation |= source != nullptr;
     known.next_refresh = frame.time + kRefreshInterval;
@@ -93,10 +108,11 @@ void WatchedProcesses::collect(const std::set<Pid>& gpu_holders, InvocationReade
 
   present.clear();
   for (const ThreadSample& thread : frame.threads) present.insert(thread.pid);
-  std::erase_if(known_, [&](const auto& entry) { return !present.contains(entry.first); });
+  const auto is_gone = [&](const auto& entry) { return !present.contains(entry.first); };
+  std::erase_if(known_, is_gone);
+  std::erase_if(claimants_, is_gone);
   const std::set<MountNamespace> in_use = mount_namespaces();
   std::erase_if(mount_namespaces_, [&](const auto& one) { return !in_use.contains(one.second); });
-  claimants_.follow(frame);
 }
 
 std::set<Pid> WatchedProcesses::watched() const {

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "collect/jobs/claimants.h"
+#include "base/shares.h"
 #include "frame/frame.h"
 #include "host/cgroups.h"
 #include "host/invocation.h"
@@ -18,7 +18,8 @@ class WatchedProcesses {
   void collect(const std::set<Pid>& gpu_holders, InvocationReader& invocations, Frame& frame);
 
   std::set<Pid> watched() const;  // without outsiders
-  const std::map<Pid, Claimant>& claimants() const { return claimants_.all(); }
+  // Whose share each process draws on.
+  const std::map<Pid, Claimant>& claimants() const { return claimants_; }
   std::vector<CgroupPaths> cgroups() const;
   MountNamespace mount_namespace_of(Pid pid) const;
   std::set<MountNamespace> mount_namespaces() const;
@@ -35,11 +36,12 @@ class WatchedProcesses {
   };
 
   void refresh_placement(Pid pid, bool with_cgroups, ProcessFacts& facts);
+  Claimant claimant_of(const ThreadSample& leader, const ProcessFacts& facts) const;
 
   HostDirectories directories_;
   CgroupLayout layout_;
   std::map<Pid, Known> known_;
-  Claimants claimants_;
+  std::map<Pid, Claimant> claimants_;
   // The kernel gives a namespace's inode to the next one at once, so each gets a number of ours for
   // as long as it is in use, by its inode and its container's cgroups.
   std::map<std::pair<std::uint64_t, std::string>, MountNamespace> mount_namespaces_;
