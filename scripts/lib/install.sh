@@ -100,3 +100,40 @@ install_pythons() {
     install_from_conda "python$version" "python=$version"
   done
 }
+
+# unpack_from_debian NAME SUITE PACKAGE...: into $WHYSTALL_CACHE/debian-NAME, with all that they
+# depend on. The suite need not be this machine's, so apt gets a state of its own. No package's
+# script runs, and so no server starts.
+unpack_from_debian() {
+  local root=$WHYSTALL_CACHE/debian-$1 suite=$2 state folder package
+  shift 2
+  [[ $(cat "$root/.complete" 2>/dev/null) != "$suite $*" ]] || return 0
+  echo "Unpacking $* of Debian $suite in $root" >&2
+  rm -rf "$root"
+  state=$root/.apt
+  mkdir -p "$state"/{lists/partial,archives/partial,empty} "$root"/{etc,proc,sys,dev,run,tmp}
+  for folder in bin sbin lib lib64; do
+    mkdir -p "$root/usr/$folder"
+    ln -s "usr/$folder" "$root/$folder"
+  done
+  echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $(debian_mirror) $suite main" \
+    >"$state/sources.list"
+  touch "$state/status"
+  local apt=(apt-get -qq -o Acquire::Languages=none -o APT::Sandbox::User=root -o "Dir::Cache=$state"
+    -o "Dir::State::Lists=$state/lists" -o "Dir::State::status=$state/status"
+    -o "Dir::Etc::SourceList=$state/sources.list" -o "Dir::Etc::SourceParts=$state/empty")
+  "${apt[@]}" update
+  "${apt[@]}" install --download-only --no-install-recommends bash dash coreutils util-linux grep sed "$@"
+  for package in "$state"/archives/*.deb; do
+    dpkg-deb --fsys-tarfile "$package" |
+      tar -x -C "$root" --keep-directory-symlink --exclude=./usr/share/{doc,man,locale,info}
+  done
+  rm -rf "$state"
+  echo "$suite $*" >"$root/.complete"
+}
+
+debian_mirror() {
+  # shellcheck disable=SC2016 # apt's own syntax
+  apt-get indextargets --format '$(REPO_URI)' 'Release: bookworm' | sed -n 1p | grep . ||
+    die "apt knows no mirror of Debian 12: run apt-get update"
+}

@@ -9,9 +9,7 @@ prepare_base_root() {
   install_for image
   if [[ ! -e $BASE_ROOT.complete ]]; then
     local mirror
-    # shellcheck disable=SC2016 # apt's own syntax
-    mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Release: bookworm' | sed -n 1p)
-    [[ -n $mirror ]] || die "apt knows no mirror of Debian 12: run apt-get update"
+    mirror=$(debian_mirror)
     echo "Making a Debian root in $BASE_ROOT" >&2
     rm -rf "$BASE_ROOT"
     mkdir -p "$BASE_ROOT"
