@@ -29,9 +29,9 @@ def remove(directory):
     wait_for(try_once, f"{directory} to empty", 20)
 
 
-def delegate(directory, cleanup):
+def delegate(directory, cleanup, controllers=CONTROLLERS):
     control = directory / "cgroup.subtree_control"
-    for controller in set(CONTROLLERS) - set(control.read_text().split()):
+    for controller in set(controllers) - set(control.read_text().split()):
         control.write_text("+" + controller)
         if directory == MOUNT:
             cleanup.callback(control.write_text, "-" + controller)
