@@ -35,16 +35,29 @@ bool make_private(int file) {
   return ::fstat(file, &facts) == 0 && (!S_ISREG(facts.st_mode) || ::fchmod(file, kPrivate) == 0);
 }
 
+// From now on, whatever else is printed goes to standard error.
+Descriptor take_standard_output() {
+  Descriptor taken(::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
+  std::fflush(stdout);
+  return taken && ::dup2(STDERR_FILENO, STDOUT_FILENO) >= 0 ? std::move(taken) : Descriptor();
+}
+
 }  // namespace
+
+bool OutputFile::is_standard_output(std::string_view path) {
+  return path == "-" || path == "/dev/stdout" || path == "/dev/fd/1" || path == "/proc/self/fd/1";
+}
 
 Result<OutputFile> OutputFile::create(const std::string& path, Readers readers) {
   if (path.empty()) return fail(ErrorKind::bad_input, "a file's name is empty", "give it one");
   constexpr int kWriting = O_WRONLY | O_CREAT | O_CLOEXEC;
   OutputFile output(path);
   struct stat facts {};
-  if (path == "-") {
-    output.file_ = Descriptor(::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0));
-    make_private(output.file_.get());  // if that fails, the caller has chosen the readers
+  if (is_standard_output(path)) {
+    output.path_ = "standard output";
+    output.file_ = take_standard_output();
+    // If this fails, the caller has chosen the readers.
+    if (output.file_) make_private(output.file_.get());
   } else if (readers != Readers::process && ::lstat(path.c_str(), &facts) == 0 &&
              !S_ISREG(facts.st_mode)) {
     output.file_ = Descriptor(::open(path.c_str(), kWriting, kPrivate));

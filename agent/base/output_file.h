@@ -9,7 +9,8 @@
 namespace whystall {
 
 // A file that takes its name only when it is published, so that a failure spoils no earlier one.
-// A device, a pipe or a link is written in place, and "-" is standard output.
+// A device, a pipe or a link is written in place. "-" is standard output, which the file then has
+// to itself: what the program prints afterwards goes to standard error.
 class OutputFile {
  public:
   static constexpr std::string_view kUnfinished = ".unfinished";
@@ -19,6 +20,7 @@ class OutputFile {
   enum class Readers { process, owner };
   enum class Earlier { replace, keep };  // as NAME.old
 
+  static bool is_standard_output(std::string_view path);
   static Result<OutputFile> create(const std::string& path, Readers readers);
   OutputFile(OutputFile&& other) noexcept;
   OutputFile& operator=(OutputFile&&) = delete;

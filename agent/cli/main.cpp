@@ -77,7 +77,8 @@ void add_tracing_options(CLI::App& app, Options& options, std::span<const Tracin
 
 void add_output_options(CLI::App& app, Options& options, const char* json_flags = "--json") {
   app.add_flag(json_flags, options.json, "Print JSON");
-  add_text(app, "--html", "FILE", options.html, "Also write a page that needs no other file");
+  add_text(app, "--html", "FILE", options.html,
+           "Also write a page that needs no other file; - is standard output");
   app.add_flag("--check", options.check, "Exit with status 4 if a problem is found");
 }
 

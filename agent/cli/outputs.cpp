@@ -1,6 +1,7 @@
 #include "cli/outputs.h"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <filesystem>
 
@@ -17,6 +18,9 @@ bool is_same_file(const std::string& a, const std::string& b) {
 }  // namespace
 
 Result<> check_outputs(const Options& options) {
+  if (OutputFile::is_standard_output(options.record.value_or("")) && ::isatty(STDOUT_FILENO) != 0)
+    return fail(ErrorKind::bad_input, "a recording is not text, and this is a terminal",
+                "name a file, or send standard output to one");
   std::vector<std::string> taken = options.files;
   for (const auto& input : {options.from, options.baseline, options.config_file,
                             options.cluster.token_file, options.cluster.password_file}) {
@@ -26,14 +30,21 @@ Result<> check_outputs(const Options& options) {
   for (const std::string& input : {tls.authority, tls.certificate, tls.key}) {
     if (!input.empty()) taken.push_back(input);
   }
+  std::string_view on_standard_output = options.json ? "--json" : "";
   for (const auto& [flag, path] : {std::pair{"--record", options.record},
                                    {"--html", options.html},
                                    {"--folded", options.folded},
                                    {"--perfetto", options.perfetto}}) {
     if (!path) continue;
-    if (*path == "-")
-      return fail(ErrorKind::bad_input, fmt::format("{}: standard output carries the report", flag),
-                  "name a file");
+    if (OutputFile::is_standard_output(*path)) {
+      if (!on_standard_output.empty()) {
+        return fail(ErrorKind::bad_input,
+                    fmt::format("{} and {} cannot share standard output", on_standard_output, flag),
+                    fmt::format("name a file for {}", flag));
+      }
+      on_standard_output = flag;
+      continue;
+    }
     for (const std::string& other : taken) {
       if (is_same_file(*path, other))
         return fail(ErrorKind::bad_input,

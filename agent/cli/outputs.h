@@ -8,7 +8,7 @@
 
 namespace whystall {
 
-// Refuses an output that would overwrite an input or another output, or get mixed into the report.
+// Refuses an output that would overwrite an input or another output, or share standard output.
 Result<> check_outputs(const Options& options);
 
 // The file of --html or --folded. It is opened first, so that a wrong name fails before any work is

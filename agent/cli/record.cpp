@@ -1,5 +1,4 @@
 #include <spdlog/spdlog.h>
-#include <unistd.h>
 
 #include "base/text.h"
 #include "base/units.h"
@@ -16,12 +15,7 @@ constexpr Nanos kUsualRecording = 60 * kSecond;
 
 // Recording runs the analysis too, since the verdict decides what is probed and traced.
 Result<Outcome> record_command(const Options& options) {
-  if (options.record == "-" && ::isatty(STDOUT_FILENO) != 0)
-    return fail(ErrorKind::bad_input, "a recording is not text, and this is a terminal",
-                "name a file");
-  if (options.record != "-") {
-    if (auto checked = check_outputs(options); !checked) return Failure(checked.error());
-  }
+  if (auto checked = check_outputs(options); !checked) return Failure(checked.error());
   auto source = Source::open(options, kUsualRecording);
   if (!source) return Failure(source.error());
   const auto done =
