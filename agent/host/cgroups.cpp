@@ -9,7 +9,6 @@
 
 #include "base/files.h"
 #include "base/text.h"
-#include "host/namespaces.h"
 
 namespace whystall {
 namespace {
@@ -236,8 +235,15 @@ CgroupPaths CgroupLayout::of_process(Pid pid, const HostDirectories& directories
   return {in(cpu, seen.cpu), in(memory, seen.memory), in(io, seen.io), in(unified, seen.unified)};
 }
 
-Result<> CgroupLayout::check_reaches_host() const {
-  if (!has_private_cgroup_namespace() || (cpu && !cpu->namespace_root.empty())) return {};
+Result<> CgroupLayout::check_reaches(const CgroupPaths& own,
+                                     const std::vector<CgroupPaths>& jobs) const {
+  if (!cpu) return {};
+  // A node may itself be a container, as under kind. Its cgroups are then all below the mount's
+  // top, and so is ours. An ordinary container has only its own cgroup mounted.
+  const auto is_hidden = [&](const CgroupPaths& job) {
+    return !job.cpu.empty() && !cpu->directory_of(job.cpu);
+  };
+  if (own.cpu != cpu->root && !is_hidden(own) && std::ranges::none_of(jobs, is_hidden)) return {};
   return fail(ErrorKind::unsupported,
               "a cgroup namespace hides the limits and the names of jobs outside this container",
               "mount the host's /sys/fs/cgroup over this one; read-only is enough");

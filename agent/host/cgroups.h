@@ -55,8 +55,8 @@ struct CgroupLayout {
   // The one path that best tells a person whose process this is.
   std::string most_specific(Pid pid, const HostDirectories& directories) const;
 
-  // Fails where a cgroup namespace hides the cgroups of other containers.
-  Result<> check_reaches_host() const;
+  // For use in a cgroup namespace. Fails where that hides the cgroups of other containers.
+  Result<> check_reaches(const CgroupPaths& own, const std::vector<CgroupPaths>& jobs) const;
 };
 
 // /proc/PID/cgroup

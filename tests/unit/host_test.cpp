@@ -109,6 +109,15 @@ TEST_F(Sysfs, TheHostsCgroupsAreFoundFromInsideANamespace) {
   EXPECT_EQ(layout.of_process(7, directories).cpu, "/pods/b/trainer");
   EXPECT_EQ(layout.members("/pods/b/trainer"), std::vector<Pid>{7});
   EXPECT_EQ(layout.members("/../cgroup"), std::nullopt);
+  EXPECT_TRUE(layout.check_reaches({.cpu = "/pods/b/agent"}, {{.cpu = "/pods/b/trainer"}}));
+}
+
+TEST_F(Sysfs, ACgroupNamespaceIsABlindSpotOnlyWhereItHidesSomething) {
+  const CgroupLayout layout = CgroupLayout::from_mounts(
+      {{0, "/", tree.path("cgroup"), "cgroup2", "cgroup", "rw"}}, directories);
+  EXPECT_TRUE(layout.check_reaches({.cpu = "/pods/agent"}, {{.cpu = "/pods/trainer"}, {}}));
+  EXPECT_FALSE(layout.check_reaches({.cpu = "/"}, {}));
+  EXPECT_FALSE(layout.check_reaches({.cpu = "/init.scope"}, {{.cpu = "/../trainer"}}));
 }
 
 TEST(Invocation, NamesTheScriptAndKeepsNoSecret) {
