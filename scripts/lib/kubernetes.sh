@@ -2,5 +2,5 @@
 
 install_kubernetes() {
   install_from_conda kubernetes kubernetes-server kubernetes-node kubernetes-client etcd
-  unpack_from_debian containerd bookworm containerd runc python3
+  unpack_from_debian containerd bookworm containerd runc containernetworking-plugins
 }

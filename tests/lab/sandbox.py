@@ -43,12 +43,12 @@ def joining(cgroups):
 
 class Sandbox:
     """Mount, UTS and cgroup namespaces, in which /sys/fs/cgroup shows only a new subtree of each
-    hierarchy, and /run is empty. The network and the PIDs are the lab's, and so are the mounts that
-    the lab has by now. Whatever runs in the subtree is ended when the lab closes.
+    hierarchy, and /run is empty. The PIDs are the lab's, and so are the mounts that the lab has by
+    now, and the network unless it is to have one. All in the subtree is ended when the lab closes.
 
     `prefix` runs a command inside, and `tops` has the subtree's folders as the lab sees them."""
 
-    def __init__(self, lab, hostname="node1"):
+    def __init__(self, lab, hostname="node1", has_network=False):
         self.lab, self.tops = lab, []
         if V2:
             delegate(MOUNT, lab.cleanup, ["cpu", "cpuset", "memory", "io", "pids"])
@@ -57,9 +57,11 @@ class Sandbox:
         for kind, point, options in mounted:
             self.make_top((MOUNT if V2 else own_cgroup(kind, point, options)) / name)
 
-        unshare = ["unshare", "--mount", "--uts", "--cgroup"]
+        kinds = ["--mount", "--uts", "--cgroup", *(["--net"] if has_network else [])]
         holding = ["sh", "-c", "echo ready; exec sleep infinity"]
-        holder = lab.spawn([*joining(self.tops), *unshare, *holding], stdout=subprocess.PIPE)
+        holder = lab.spawn(
+            [*joining(self.tops), "unshare", *kinds, *holding], stdout=subprocess.PIPE
+        )
         with holder.stdout:
             assert holder.stdout.readline(), "the sandbox's namespaces could not be made"
         self.pid = holder.pid
@@ -67,7 +69,7 @@ class Sandbox:
         for cgroup in members:
             cgroup.mkdir(exist_ok=True)
             (cgroup / "cgroup.procs").write_text(str(self.pid))
-        self.prefix = [*joining(members), "nsenter", f"--target={self.pid}", "-m", "-u", "-C"]
+        self.prefix = [*joining(members), "nsenter", f"--target={self.pid}", *kinds]
 
         script = [f"hostname {hostname}", f"umount --recursive --lazy {MOUNT}"]
         for folder in ["/run"] if V2 else ["/run", MOUNT]:
