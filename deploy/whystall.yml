@@ -112,3 +112,4 @@ path:
   procfs: /proc
   sysfs: /sys
   pod_logs: /var/log  # holds the kubelet's pods/ and containers/
+  containerd: /var/lib/containerd  # its root, which has the labels of pods

@@ -32,6 +32,7 @@ Keys keys_of(Settings& settings) {
       {"path.procfs", text_into(settings.directories.proc)},
       {"path.sysfs", text_into(settings.directories.sys)},
       {"path.pod_logs", text_into(settings.directories.pod_logs)},
+      {"path.containerd", text_into(settings.directories.containerd)},
       {"jobs.cgroups", list_into(settings.selection.cgroups)},
       {"jobs.kubernetes_key", text_into(settings.job_key_variable)},
       {"jobs.keep_finished", duration_into(settings.keep_finished, kSecond, 86400 * kSecond)},

@@ -47,6 +47,8 @@ spec:
             - {name: container-logs, mountPath: /var/log/containers, readOnly: true}
             - {name: socket, mountPath: /run/whystall}
             - {name: incidents, mountPath: /var/lib/whystall}
+            - {name: tmp, mountPath: /tmp}
+            - {name: runtime, mountPath: /var/lib/containerd/io.containerd.metadata.v1.bolt, readOnly: true}
       volumes:
         - {name: cgroups, hostPath: {path: /sys/fs/cgroup}}
         # Only the names in these two are read.
@@ -54,3 +56,6 @@ spec:
         - {name: container-logs, hostPath: {path: /var/log/containers}}
         - {name: socket, hostPath: {path: /run/whystall, type: DirectoryOrCreate}}
         - {name: incidents, hostPath: {path: /var/lib/whystall, type: DirectoryOrCreate}}
+        - {name: tmp, emptyDir: {medium: Memory, sizeLimit: 128Mi}}
+        # For the labels of pods, which say what Job they belong to.
+        - {name: runtime, hostPath: {path: /var/lib/containerd/io.containerd.metadata.v1.bolt}}

@@ -39,6 +39,8 @@ spec:
         - {name: container-logs, mountPath: /var/log/containers, readOnly: true}
         - {name: socket, mountPath: /run/whystall}
         - {name: incidents, mountPath: /var/lib/whystall}
+        - {name: tmp, mountPath: /tmp}
+        - {name: pod, mountPath: /etc/whystall-pod, readOnly: true}
   containers:
     - name: trainer
       image: your-training-image
@@ -52,3 +54,10 @@ spec:
     - {name: container-logs, hostPath: {path: /var/log/containers}}
     - {name: socket, emptyDir: {}}
     - {name: incidents, emptyDir: {}}
+    - {name: tmp, emptyDir: {medium: Memory, sizeLimit: 128Mi}}
+    # The labels say what Job the pod belongs to.
+    - name: pod
+      downwardAPI:
+        items:
+          - {path: uid, fieldRef: {fieldPath: metadata.uid}}
+          - {path: labels, fieldRef: {fieldPath: metadata.labels}}

@@ -8,11 +8,10 @@ import yaml
 
 from lab.containers import POD_UID, Node
 from lab.jobs import NAMED
+from lab.kubernetes import CHART, HELM
 from lab.scraping import Served, answers
-from lab.system import CACHE, ROOT, descendants, run, wait_for
+from lab.system import ROOT, descendants, run, wait_for
 
-HELM = CACHE / "conda-helm/bin/helm"
-CHART = ROOT / "deploy/helm/whystall"
 needs_helm = pytest.mark.skipif(not HELM.exists(), reason="could not run: helm takes micromamba")
 
 

@@ -13,15 +13,25 @@ port: 10470
 # A Secret whose web.yml is the --web.config.file, beside the certificates that it names.
 webConfigSecret: ""
 
-# For NVML, the runtime must be NVIDIA's. The pod asks for no GPU.
+# The agent learns which Job a pod belongs to from the runtime's records, which it mounts read-only.
+containerRuntime:
+  name: containerd  # or cri-o, or other for no such mount
+  root: ""          # if it is not /var/lib/containerd, or /run/containers/storage for CRI-O
+
+# For NVML, the runtime must be NVIDIA's, or else see values-gke.yaml. The pod asks for no GPU.
 runtimeClassName: ""
 priorityClassName: ""
 # With that runtime the pod cannot start on a node with no GPU, so select those that have one.
 nodeSelector: {}
+affinity: {}
 tolerations:
   - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
 podAnnotations: {}
 env: []
+extraVolumes: []
+extraVolumeMounts: []
+# It gives the pod every device, for nodes where no runtime hands it the GPUs.
+privileged: false
 resources:
   requests: {cpu: 20m, memory: 128Mi}
   limits: {memory: 512Mi}

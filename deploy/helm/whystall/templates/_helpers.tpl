@@ -21,3 +21,17 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- if or $modules $probes $cuda $python }}{{ $wanted = append $wanted "SYS_ADMIN" }}{{ end -}}
 {{- toJson $wanted -}}
 {{- end -}}
+
+{{/* The folder in which the container runtime keeps pods' labels: on the host, and in our pod. */}}
+{{- define "whystall.runtimeRecords" -}}
+{{- $runtime := .Values.containerRuntime | default dict -}}
+{{- $known := dict
+  "containerd" (dict "root" "/var/lib/containerd" "folder" "io.containerd.metadata.v1.bolt")
+  "cri-o" (dict "root" "/run/containers/storage" "folder" "overlay-containers") -}}
+{{- with get $known ($runtime.name | default "containerd") -}}
+{{- $host := printf "%s/%s" ($runtime.root | default .root) .folder | clean -}}
+{{- dict "host" $host "mount" (printf "%s/%s" .root .folder) | toJson -}}
+{{- else -}}
+{}
+{{- end -}}
+{{- end -}}

@@ -1,3 +1,4 @@
+{{- $records := include "whystall.runtimeRecords" . | fromJson -}}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -17,7 +18,7 @@ spec:
       hostNetwork: true
       dnsPolicy: ClusterFirstWithHostNet
       automountServiceAccountToken: false
-      {{- range $key := list "runtimeClassName" "priorityClassName" "nodeSelector" "tolerations" "imagePullSecrets" }}
+      {{- range $key := list "runtimeClassName" "priorityClassName" "nodeSelector" "affinity" "tolerations" "imagePullSecrets" }}
       {{- with get $.Values $key }}
       {{ $key }}: {{ toJson . }}
       {{- end }}
@@ -49,6 +50,9 @@ spec:
           resources: {{ toJson .Values.resources }}
           securityContext:
             runAsUser: 0
+            {{- if .Values.privileged }}
+            privileged: true
+            {{- end }}
             readOnlyRootFilesystem: true
             # The usual profiles keep a container from looking at the processes of others.
             appArmorProfile: {type: Unconfined}
@@ -62,10 +66,15 @@ spec:
             - {name: container-logs, mountPath: /var/log/containers, readOnly: true}
             - {name: socket, mountPath: /run/whystall}
             - {name: incidents, mountPath: /var/lib/whystall}
+            - {name: tmp, mountPath: /tmp}
+            {{- with $records }}
+            - {name: runtime, mountPath: {{ .mount }}, readOnly: true}
+            {{- end }}
             - {name: config, mountPath: /etc/whystall, readOnly: true}
             {{- if .Values.webConfigSecret }}
             - {name: web, mountPath: /etc/whystall-web, readOnly: true}
             {{- end }}
+            {{- with .Values.extraVolumeMounts }}{{ toYaml . | nindent 12 }}{{ end }}
       volumes:
         - {name: cgroups, hostPath: {path: /sys/fs/cgroup}}
         # Only the names in these two are read.
@@ -73,7 +82,13 @@ spec:
         - {name: container-logs, hostPath: {path: /var/log/containers}}
         - {name: socket, hostPath: {path: /run/whystall, type: DirectoryOrCreate}}
         - {name: incidents, hostPath: {path: /var/lib/whystall, type: DirectoryOrCreate}}
+        - {name: tmp, emptyDir: {medium: Memory, sizeLimit: 128Mi}}
+        {{- with $records }}
+        # For the labels of pods, which say what Job they belong to.
+        - {name: runtime, hostPath: {path: {{ quote .host }}}}
+        {{- end }}
         - {name: config, configMap: {name: {{ include "whystall.name" . }}}}
         {{- with .Values.webConfigSecret }}
         - {name: web, secret: {secretName: {{ quote . }}}}
         {{- end }}
+        {{- with .Values.extraVolumes }}{{ toYaml . | nindent 8 }}{{ end }}
