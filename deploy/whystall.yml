@@ -12,7 +12,8 @@ verdict:
 # How diagnose, record and top reach the agent.
 control:
   socket: /run/whystall/agent.sock  # restart
-  # group: sre  # its members may use the socket, as well as root
+  # group: sre  # its members may see the whole node, as root may
+  owners: true  # anyone else may ask about their own jobs
 
 recorder:
   state_dir: /var/lib/whystall

@@ -37,7 +37,7 @@ Result<Descriptor> open_chosen_namespace(const Settings& settings,
 
   InvocationReader invocations(settings.directories, settings.job_key_variable);
   Selector selector(selection, settings.directories, CgroupLayout::detect(settings.directories));
-  if (auto exists = selector.check_all(invocations); !exists) return Failure(exists.error());
+  if (auto exists = selector.settle(invocations); !exists) return Failure(exists.error());
   const std::set<Pid> pids = selector.find(monotonic_now(), invocations);
   if (pids.empty()) return fail(ErrorKind::bad_input, "no process is selected", "give a --pid");
   // Take the highest PID: the lowest may be a launcher that stayed outside the job's container.

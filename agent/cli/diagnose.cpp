@@ -32,7 +32,8 @@ Result<Report> earlier_report(const Options& options) {
   Options earlier{.jobs = options.jobs,
                   .cgroups = options.cgroups,
                   .threshold = options.threshold,
-                  .from = options.baseline};
+                  .from = options.baseline,
+                  .socket = options.socket};
   if (!is_piped && !(earlier.jobs.empty() && earlier.cgroups.empty())) {
     if (auto narrowed = report_from(earlier)) return narrowed;
   }

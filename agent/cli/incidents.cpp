@@ -8,25 +8,46 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
+#include "daemon/control/client.h"
+#include "daemon/control/socket.h"
 #include "stall/view/incident_list.h"
 
 namespace whystall {
+namespace {
 
-Result<Outcome> incidents_command(const Options& options) {
-  const auto settings = settings_from(options);
-  if (!settings) return Failure(settings.error());
-  const std::string& directory = settings->recorder.state_directory;
-  const auto found = list_incidents(directory);
+Result<std::vector<Incident>> incidents_in(const std::string& directory) {
+  auto found = list_incidents(directory);
   if (!found) return Failure(found.error());
   // The usual one is missing only because no agent has run yet.
   if (std::error_code error;
       directory != kUsualStateDirectory && !std::filesystem::is_directory(directory, error))
     return fail(ErrorKind::bad_input, "there is no directory " + directory,
                 "give the agent's --state-dir");
-
   for (const Error& error : found->unreadable) spdlog::warn("{}", printable(error.what));
-  return print_result(options.json ? incidents_json(found->incidents)
-                                   : incidents_text(found->incidents, style_of(STDOUT_FILENO)))
+  return std::move(found->incidents);
+}
+
+// The files are private, so anyone but root asks the agent, unless they name a directory that they
+// can read.
+Result<std::vector<Incident>> find_incidents(const Options& options, const Settings& settings) {
+  auto found = incidents_in(settings.recorder.state_directory);
+  const bool is_refused = !found && found.error().kind == ErrorKind::unsupported;
+  if (::geteuid() == 0 || (options.state_directory && !is_refused)) return found;
+  const auto link = connect_to_agent(settings.control.socket);
+  if (!link) return Failure(link.error());
+  if (!*link) return found;
+  return ask_for_incidents(*link);
+}
+
+}  // namespace
+
+Result<Outcome> incidents_command(const Options& options) {
+  return settings_from(options)
+      .and_then([&](const Settings& settings) { return find_incidents(options, settings); })
+      .and_then([&](const std::vector<Incident>& incidents) {
+        return print_result(options.json ? incidents_json(incidents)
+                                         : incidents_text(incidents, style_of(STDOUT_FILENO)));
+      })
       .map([] { return Outcome::done; });
 }
 

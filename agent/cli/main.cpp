@@ -35,7 +35,7 @@ void add_selectors(CLI::App& app, Options& options, const std::string& verb = "W
     app.add_option(flag, values, verb + help)->type_name(type)->allow_extra_args(false);
   };
   add("--pid", "PID", options.pids, " this process and its descendants");
-  add("--job", "ID", options.jobs, " this job: a Slurm number, or an ID as diagnose prints it");
+  add("--job", "ID", options.jobs, " this job, by its ID or as squeue or kubectl names it");
   add("--cgroup", "PATH", options.cgroups, " the processes in this cgroup and below it");
 }
 
@@ -223,7 +223,8 @@ void define_agent(CLI::App& agent, Options& options, std::string& log_level) {
            "Also push the metrics to this OTLP/HTTP receiver");
   add_state_option(agent, options);
   add_socket_option(agent, options);
-  add_text(agent, "--control.group", "GROUP", options.group, "Its members may use the socket too");
+  add_text(agent, "--control.group", "GROUP", options.group,
+           "Its members may see the whole node, as root may");
   add_probe_switch(agent, options);
   add_host_options(agent, options, log_level);
   agent.footer("Selected jobs are watched as well as discovered ones.");
@@ -244,14 +245,16 @@ void define_commands(CLI::App& app, Options& options, std::string& log_level, Co
 
   CLI::App& incidents = add("incidents", incidents_command, "List the stalls that the agent saved");
   add_state_option(incidents, options);
+  add_socket_option(incidents, options);
   add_text(incidents, "--config.file", "FILE", options.config_file, "The agent's settings");
   incidents.add_flag("--json", options.json, "Print JSON");
 
   CLI::App& summary =
       add("summary", summary_command, "Add up all that the agent has seen of a job");
-  summary.add_option("--job", options.jobs, "A Slurm number, or an ID as diagnose prints it")
+  summary
+      .add_option("--job", options.jobs,
+                  "Its ID, or as squeue or kubectl names it (default: this job, or else all)")
       ->type_name("ID")
-      ->required()
       ->expected(1);
   add_socket_option(summary, options);
   add_text(summary, "--config.file", "FILE", options.config_file, "The agent's settings");

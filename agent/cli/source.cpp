@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 #include <spdlog/spdlog.h>
+#include <unistd.h>
+
+#include <cerrno>
 
 #include "base/maps.h"
 #include "base/text.h"
@@ -41,6 +44,13 @@ Result<> check_sources(const Options& options) {
   return {};
 }
 
+// Only the agent can open its incidents, and it hands each to the job's owner.
+Result<Recording> open_file_or_incident(const std::string& path, const Settings& settings) {
+  const bool is_private = ::access(path.c_str(), R_OK) != 0 && errno == EACCES;
+  const auto link = is_private ? connect_to_agent(settings.control.socket) : Descriptor();
+  return link && *link ? ask_for_incident(*link, path) : Recording::open(path);
+}
+
 }  // namespace
 
 Result<> Source::read_times(const Options& options, Nanos usual_duration) {
@@ -59,14 +69,17 @@ Result<> Source::open_recording(const Options& options) {
   const auto start =
       for_flag("--start", parse_duration(options.start.value_or("0"), 0, kAllTime.end));
   if (!start) return Failure(start.error());
-  auto opened = Recording::open(*options.from);
+  auto opened = open_file_or_incident(*options.from, settings_);
   if (!opened) return Failure(opened.error());
   recording_ = std::move(*opened);
   const Span all = recording_->extent();
   if (options.last) part_ = Span{all.end - last_, all.end}.within(all);
   if (options.start || options.duration)
     part_ = Span{all.start + *start, all.start + *start + duration_}.within(all);
-  if (part_.value_or(recording_->header().focus).within(all).length() > 0) return {};
+  if (const Span part = part_.value_or(recording_->header().focus).within(all); part.length() > 0) {
+    std::vector<std::string>& jobs = settings_.selection.jobs;
+    return exact_names_in(*recording_, part, jobs).map([&](auto&& exact) { jobs = exact; });
+  }
   return fail(ErrorKind::bad_input,
               fmt::format("{} ends after {}, before the part to look at", recording_->name(),
                           format_seconds(to_seconds(all.length()))),

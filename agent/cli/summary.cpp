@@ -1,11 +1,10 @@
-#include "stall/view/summary.h"
-
 #include <unistd.h>
 
 #include "cli/commands.h"
 #include "cli/terminal.h"
 #include "daemon/control/client.h"
 #include "daemon/control/socket.h"
+#include "stall/view/summaries.h"
 
 namespace whystall {
 
@@ -19,10 +18,11 @@ Result<Outcome> summary_command(const Options& options) {
                 "a summary needs the agent, and none listens on " + settings->control.socket,
                 "start it before the job: systemctl start whystall");
   }
-  return ask_for_summary(*link, options.jobs.at(0))
-      .and_then([&](const JobSummary& summary) {
-        return print_result(options.json ? summary_json(summary)
-                                         : summary_text(summary, style_of(STDOUT_FILENO)));
+  const std::string job = options.jobs.empty() ? own_slurm_job().value_or("") : options.jobs[0];
+  return ask_for_summaries(*link, job)
+      .and_then([&](const std::vector<JobSummary>& summaries) {
+        return print_result(options.json ? summaries_json(summaries)
+                                         : summaries_text(summaries, style_of(STDOUT_FILENO)));
       })
       .map([] { return Outcome::done; });
 }

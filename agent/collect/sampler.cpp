@@ -9,6 +9,7 @@
 #include "collect/rdma/rdma_collector.h"
 #include "collect/sched/sched_collector.h"
 #include "host/cpus.h"
+#include "host/pods.h"
 
 namespace whystall {
 namespace {
@@ -26,6 +27,7 @@ void name_cpu_rivals(const CgroupLayout& cgroups, const HostDirectories& directo
       rivals.erase(pid);
     } else {
       rivals[pid].cgroup = cgroups.most_specific(pid, directories);
+      rivals[pid].user = effective_user_of(pid, directories);
     }
   }
 }
@@ -56,10 +58,17 @@ Result<> Sampler::check_can_serve_clients() const {
               "pass --no-agent");
 }
 
+// A caller from outside our PID namespace has no number, and is taken for one on the host.
+std::optional<std::string> Sampler::realm_of(Pid caller) const {
+  if (caller == 0) return "";
+  const CgroupIdentity cgroup = identify_cgroups(cgroups_.of_process(caller, directories_));
+  if (is_exiting_or_gone(caller, directories_)) return std::nullopt;
+  return whystall::realm_of(cgroup, find_pod(cgroup, directories_));
+}
+
 // An agent may start before the jobs and cgroups that it is to watch.
 Result<> Sampler::check_selection() {
-  return scope_ == Scope::selected_only ? selector_.check_all(invocations_)
-                                        : selector_.check_pids();
+  return scope_ == Scope::selected_only ? selector_.settle(invocations_) : selector_.check_pids();
 }
 
 void Sampler::watch_new_jobs(Nanos now) {

@@ -36,6 +36,8 @@ class Sampler {
   // What the commands that use the agent have selected is watched as well.
   Result<> check_can_serve_clients() const;
   std::set<Pid> watched() const { return processes_.watched(); }
+  std::set<Pid> watched_of(const Owner& owner) const { return processes_.watched_of(owner); }
+  std::optional<std::string> realm_of(Pid caller) const;  // empty if it is no longer there
   ClientSelections& clients() { return clients_; }
   const ClientSelections& clients() const { return clients_; }
 

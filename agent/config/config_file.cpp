@@ -21,6 +21,7 @@ Keys keys_of(Settings& settings) {
   Keys keys{
       {"control.socket", text_into(settings.control.socket)},
       {"control.group", text_into(settings.control.group)},
+      {"control.owners", parsed_into(settings.control.owners, parse_switch)},
       {"recorder.state_dir", text_into(recorder.state_directory)},
       {"recorder.memory", bytes_into(recorder.memory, 256 << 10, kGiB)},
       {"recorder.history", duration_into(recorder.history, 60 * kSecond, 86400 * kSecond)},

@@ -36,7 +36,8 @@ inline constexpr std::string_view kUsualStateDirectory = "/var/lib/whystall";
 
 struct ControlSettings {
   std::string socket{kUsualSocket};
-  std::string group;  // whose members may use the agent, beside root
+  std::string group;   // whose members may use the agent, beside root
+  bool owners = true;  // whether anyone else may ask about their own jobs
 };
 
 struct RecorderSettings {

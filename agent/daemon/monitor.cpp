@@ -63,7 +63,7 @@ Monitor::Monitor(const Settings& settings, Publisher& publisher, ControlServer* 
       recent_(settings.verdict_window),
       history_(settings.recorder.memory, settings.recorder.history),
       recorder_(settings, history_) {
-  if (control_) control_->answer_with([this](const std::string& job) { return summarize(job); });
+  if (control_) control_->answer_from(history_, std::bind_front(&Monitor::summarize, this));
 }
 
 Monitor::~Monitor() {
@@ -106,16 +106,34 @@ void Monitor::reconfigure(const Settings& settings) {
   if (has_changed("probes.") || has_changed("mesh.")) retiring_.push_back(retire(mesh_));
 }
 
-Result<JobSummary> Monitor::summarize(const std::string& job) const {
-  auto summary = totals_.summary_of(job, settings_.threshold);
-  if (!summary) {
-    return fail(ErrorKind::bad_input,
-                fmt::format("the agent has not watched a job '{}' lately", job),
-                "it knows the jobs that it has discovered or was told of: Slurm's for a day, and "
-                "others for jobs.keep_finished");
+Result<std::vector<JobSummary>> Monitor::summarize(const std::string& name,
+                                                   const std::optional<Owner>& owner) const {
+  // Each is judged on the agent's loop.
+  constexpr std::size_t kMostSummaries = 64;
+  if (names_a_step(name)) {
+    return fail(ErrorKind::bad_input, "a summary is of a whole job, and " + name + " is a step",
+                "name the job, or use diagnose --last");
   }
-  summary->host = own_host_name();
-  return std::move(*summary);
+  const std::vector<JobListing> known = totals_.listings();
+  const auto exact = exact_names_among(known, owner, {name});
+  if (!exact) return Failure(exact.error());
+  std::set<std::string> told;
+  std::vector<JobSummary> summaries;
+  for (const JobListing& job : known) {
+    if (told.size() == kMostSummaries) break;
+    if ((owner && job.owner != *owner) || (!name.empty() && !job.is_called(exact->at(0))) ||
+        !told.insert(job.identity.id).second)
+      continue;
+    auto summary = totals_.summary_of(job.identity.id, settings_.threshold,
+                                      owner ? std::optional(owner->user) : std::nullopt);
+    if (summary) summaries.emplace_back(std::move(*summary)).host = own_host_name();
+  }
+  if (!summaries.empty()) return summaries;
+  return fail(ErrorKind::bad_input,
+              fmt::format("the agent has not watched a job {}{}lately",
+                          name.empty() ? "" : "'" + name + "' ", owner ? "of yours " : ""),
+              "it knows the jobs that it has discovered or was told of: Slurm's for a day, and "
+              "others for jobs.keep_finished");
 }
 
 void Monitor::tick(Sampler& sampler) {
@@ -142,7 +160,7 @@ void Monitor::tick(Sampler& sampler) {
     period.jobs.empty() ? recent_.clear() : recent_.add(period);
   }
   aim_hooks(settled, now, sampler);
-  if (control_) control_->after_tick(stored, history_, sampler);
+  if (control_) control_->after_tick(stored, sampler);
 
   const Span window{now - std::min(settings_.verdict_window, history_.length()), now};
   for (const Finding& finding : fabric_.add(analyzer_.latest(), now))

@@ -30,7 +30,8 @@ class Monitor {
  private:
   void start_probing();
   void stop_path_watches();
-  Result<JobSummary> summarize(const std::string& job) const;
+  Result<std::vector<JobSummary>> summarize(const std::string& name,
+                                            const std::optional<Owner>& owner) const;
   void pass_to_recorder(const Period& settled, const ClientSelections& clients);
   void aim_hooks(const std::vector<Period>& settled, Nanos now, Sampler& sampler);
   void note_refusals(const Period& settled);

@@ -5,6 +5,7 @@
 
 #include "base/maps.h"
 #include "base/text.h"
+#include "frame/owner.h"
 
 namespace whystall {
 namespace {
@@ -52,6 +53,7 @@ void read_path(std::string_view path, CgroupIdentity& identity) {
       identity.slurm_job = name.substr(4);
     }
     if (in_slurm && is_slurm_unique_id(name)) identity.slurm_unique_id = name;
+    if (in_slurm && name.starts_with("step_")) identity.slurm_step = name.substr(5);
     in_slurm = in_slurm || name.starts_with("slurm") || name.ends_with("slurmstepd.scope");
     // Where containers nest, the innermost is the job's.
     if (auto uid = pod_uid_in(name); in_kubernetes && !uid.empty()) identity.pod_uid = uid;
@@ -61,11 +63,38 @@ void read_path(std::string_view path, CgroupIdentity& identity) {
 
 std::string slurm_job_number(const ProcessFacts& facts, const CgroupIdentity& cgroup) {
   if (!cgroup.slurm_job.empty()) return cgroup.slurm_job;
+  if (facts.slurm_job) return *facts.slurm_job;
   for (const char* variable : {"SLURM_JOB_ID", "SLURM_JOBID"}) {
     std::string number = value_in(facts.environment, variable);
     if (consists_of(number, kDigits)) return number;
   }
   return {};
+}
+
+// The components of a heterogeneous job have numbers that follow the first one's.
+std::optional<std::string> slurm_alias(const ProcessFacts& facts, const std::string& job) {
+  const auto number = [&](const char* variable) {
+    return parse_number<std::uint32_t>(value_in(facts.environment, variable));
+  };
+  const auto array = number("SLURM_ARRAY_JOB_ID");
+  const auto task = number("SLURM_ARRAY_TASK_ID");
+  if (array && task) return std::to_string(*array) + "_" + std::to_string(*task);
+  const auto own = parse_number<std::uint32_t>(job);
+  const auto first = number("SLURM_JOB_ID_HET_GROUP_0");
+  if (!own || !first || *own < *first || *own - *first >= number("SLURM_HET_SIZE").value_or(0))
+    return std::nullopt;
+  return std::to_string(*first) + "+" + std::to_string(*own - *first);
+}
+
+std::optional<std::string> unless_empty(std::string text) {
+  return text.empty() ? std::nullopt : std::optional(std::move(text));
+}
+
+// With nss_slurm, a node knows a user's name only within that user's jobs.
+std::optional<std::string> user_text(const ProcessFacts& facts) {
+  if (facts.user_name) return facts.user_name;
+  if (auto name = unless_empty(value_in(facts.environment, "SLURM_JOB_USER"))) return name;
+  return facts.user ? std::optional(std::to_string(*facts.user)) : std::nullopt;
 }
 
 bool is_loopback_host(std::string_view host) {
@@ -130,6 +159,7 @@ std::string kubernetes_id(const ProcessFacts& facts, const CgroupIdentity& cgrou
   const std::string& space = facts.pod.namespace_name;
   const std::string prefix = space.empty() ? "k8s/" : "k8s/" + space + "/";
   if (!facts.job_key.empty()) return prefix + facts.job_key;
+  if (facts.pod.controller) return prefix + *facts.pod.controller;
   if (const std::string shared = name_across_pods(facts); !shared.empty()) return prefix + shared;
   return prefix + (facts.pod.name.empty() ? cgroup.pod_uid : facts.pod.name);
 }
@@ -142,8 +172,7 @@ constexpr std::array kRankVariables{"RANK",      "JAX_PROCESS_ID", "OMPI_COMM_WO
                                     "LOCAL_RANK"};
 
 // Open MPI's OMPI_MCA_orte_precondition_transports also names a job, but it is a key.
-constexpr std::array kJobVariables{"SLURM_JOB_ID",
-                                   "SLURM_JOBID",
+constexpr std::array kJobVariables{"SLURM_STEP_ID",
                                    "MASTER_ADDR",
                                    "MASTER_PORT",
                                    "WORLD_SIZE",
@@ -157,11 +186,23 @@ constexpr std::array kJobVariables{"SLURM_JOB_ID",
                                    "OMPI_COMM_WORLD_SIZE",
                                    "OMPI_COMM_WORLD_LOCAL_SIZE"};
 
+constexpr std::array kSlurmJobVariables{"SLURM_JOB_ID",       "SLURM_JOBID",
+                                        "SLURM_JOB_NAME",     "SLURM_JOB_USER",
+                                        "SLURM_ARRAY_JOB_ID", "SLURM_ARRAY_TASK_ID",
+                                        "SLURM_HET_SIZE",     "SLURM_JOB_ID_HET_GROUP_0",
+                                        "SLURM_CPUS_ON_NODE", "SLURM_JOB_CPUS_PER_NODE",
+                                        "SLURM_JOB_NUM_NODES"};
+
 }  // namespace
+
+bool is_slurm_job_variable(std::string_view name) {
+  return std::ranges::count(kSlurmJobVariables, name) > 0;
+}
 
 bool is_identity_variable(std::string_view name) {
   const auto is_it = [&](std::string_view kept) { return kept == name; };
-  return std::ranges::any_of(kRankVariables, is_it) || std::ranges::any_of(kJobVariables, is_it);
+  return std::ranges::any_of(kRankVariables, is_it) || std::ranges::any_of(kJobVariables, is_it) ||
+         is_slurm_job_variable(name);
 }
 
 CgroupIdentity identify_cgroups(const CgroupPaths& paths) {
@@ -174,17 +215,25 @@ CgroupIdentity identify_cgroups(const CgroupPaths& paths) {
 
 std::optional<JobIdentity> identify_job(const ProcessFacts& facts) {
   const CgroupIdentity cgroup = identify_cgroups(facts.cgroups);
-  JobIdentity identity{.id = {}, .hpc_job = slurm_job_number(facts, cgroup), .pod = facts.pod};
+  JobIdentity identity{.id = {},
+                       .hpc_job = slurm_job_number(facts, cgroup),
+                       .pod = facts.pod,
+                       .owner = user_text(facts),
+                       .realm = unless_empty(realm_of(cgroup, facts.pod))};
   const std::string master = value_in(facts.environment, "MASTER_ADDR");
   const std::string port = value_in(facts.environment, "MASTER_PORT");
   const std::string coordinator = value_in(facts.environment, "JAX_COORDINATOR_ADDRESS");
 
   if (!identity.hpc_job.empty()) {
     identity.id = "slurm/" + identity.hpc_job;
+    identity.name = unless_empty(value_in(facts.environment, "SLURM_JOB_NAME"));
+    identity.alias = slurm_alias(facts, identity.hpc_job);
   } else if (!cgroup.slurm_unique_id.empty()) {
     identity.id = "slurm/" + cgroup.slurm_unique_id;
   } else if (!cgroup.pod_uid.empty()) {
     identity.id = kubernetes_id(facts, cgroup);
+    identity.name = unless_empty(facts.pod.controller.value_or(facts.pod.name));
+    identity.owner = unless_empty(facts.pod.namespace_name);
   } else if (!cgroup.container_id.empty()) {
     identity.id = "container/" + cgroup.container_id.substr(0, kShortContainerId);
   } else if (!master.empty() && !port.empty() && facts.environment.contains("RANK")) {
@@ -199,6 +248,12 @@ std::optional<JobIdentity> identify_job(const ProcessFacts& facts) {
   return identity;
 }
 
+JobIdentity identify_tree(Pid top, const ProcessFacts& facts) {
+  return {.id = process_tree_id(top),
+          .owner = user_text(facts),
+          .realm = unless_empty(realm_of(identify_cgroups(facts.cgroups), facts.pod))};
+}
+
 bool is_launched_as_rank(const ProcessFacts& facts) {
   const auto has = [&](const char* name) { return facts.environment.contains(name); };
   if (has("RANK") || has("LOCAL_RANK") || has("JAX_PROCESS_ID") || has("OMPI_COMM_WORLD_RANK"))
@@ -208,7 +263,8 @@ bool is_launched_as_rank(const ProcessFacts& facts) {
 }
 
 bool is_vouched_for(const JobIdentity& identity, const ProcessFacts& facts) {
-  const auto by_cgroups = identify_job({.cgroups = facts.cgroups, .pod = facts.pod});
+  const auto by_cgroups =
+      identify_job({.cgroups = facts.cgroups, .pod = facts.pod, .slurm_job = facts.slurm_job});
   return by_cgroups && (by_cgroups->id == identity.id || identity.id.starts_with("k8s/"));
 }
 

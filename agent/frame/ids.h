@@ -37,4 +37,9 @@ inline std::string device_numbers(DeviceId id) {
   return std::to_string(id >> 20) + ":" + std::to_string(id & 0xfffff);
 }
 
+// PIDs end at 2^22. From here on, a number stands in for the PID of someone else's process.
+inline constexpr Pid kFirstStandInPid = 1 << 28;
+
+constexpr bool is_stand_in(std::uint64_t pid) { return pid / kFirstStandInPid == 1; }
+
 }  // namespace whystall

@@ -4,7 +4,7 @@
 #include <array>
 
 #include "base/text.h"
-#include "frame/identity.h"
+#include "frame/job_names.h"
 
 namespace whystall {
 namespace {
@@ -36,13 +36,11 @@ bool is_in_cgroup(const CgroupPaths& cgroups, std::string_view chosen) {
 std::vector<std::string> selected_jobs_of(const Selection& selection, Pid pid,
                                           const ProcessFacts* facts) {
   if (selection.jobs.empty()) return {};
-  std::vector<std::string> names{process_tree_id(pid)};
-  if (const auto job = facts ? identify_job(*facts) : std::nullopt) {
-    names.push_back(job->id);
-    if (!job->hpc_job.empty()) names.push_back(job->hpc_job);
-  }
+  const auto job = facts ? identify_job(*facts) : std::nullopt;
+  const JobPart part = job ? part_of(*facts) : JobPart();
+  std::vector<std::string> names = selection.jobs;
   std::erase_if(names, [&](const std::string& name) {
-    return std::ranges::count(selection.jobs, name) == 0;
+    return name != process_tree_id(pid) && !(job && exact_name(name, *job, part));
   });
   return names;
 }

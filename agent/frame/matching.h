@@ -10,8 +10,8 @@
 
 namespace whystall {
 
-// Those of the selection's jobs that the process is in. A job is named by its ID, by its Slurm
-// number, or as process/PID. Only the last can match if `facts` is null.
+// Those of the selection's jobs that the process is in. A job is named as frame/job_names.h
+// says, or as process/PID. Only the last can match if `facts` is null.
 std::vector<std::string> selected_jobs_of(const Selection& selection, Pid pid,
                                           const ProcessFacts* facts);
 

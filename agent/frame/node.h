@@ -121,8 +121,9 @@ struct CpuRival {
   std::string name;
   std::string cgroup;
   std::uint64_t sightings = 0;
+  std::optional<UserId> user;
 };
-FIELDS(CpuRival, 3, Label<&T::name>, Label<&T::cgroup>, PerTick<&T::sightings>)
+FIELDS(CpuRival, 3, Label<&T::name>, Label<&T::cgroup>, PerTick<&T::sightings>, Label<&T::user>)
 
 // The detail that a process has lost, since its job was over its share of the agent.
 struct Thinning {

@@ -24,8 +24,9 @@ FIELDS(Selection, 3, Stored<&T::pids>, Stored<&T::jobs>, Stored<&T::cgroups>)
 // PIDs and jobs' names are used again, so this says who is meant, where the agent knows.
 struct Meaning {
   std::map<Pid, Nanos> started;
-  std::map<std::string, UserId> users;  // by a job's name
+  std::map<std::string, UserId> users;           // by a job's name
+  std::optional<std::vector<std::string>> jobs;  // by exact names, in place of the selection's
 };
-FIELDS(Meaning, 2, Stored<&T::started>, Stored<&T::users>)
+FIELDS(Meaning, 2, Stored<&T::started>, Stored<&T::users>, Stored<&T::jobs>)
 
 }  // namespace whystall

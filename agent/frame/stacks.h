@@ -105,8 +105,10 @@ struct Blocker {
   std::string object;                  // the lock's file, or the pipe's name
   std::map<Pid, std::string> holders;  // of the lock or of the pipe's other end, with their names
   std::optional<Nanos> time_out;       // absent if it waits for ever, and 0 if that is not known
+  std::optional<std::map<Pid, UserId>> users;  // of the holders
 };
-FIELDS(Blocker, 4, Stored<&T::kind>, Stored<&T::object>, Stored<&T::holders>, Stored<&T::time_out>)
+FIELDS(Blocker, 4, Stored<&T::kind>, Stored<&T::object>, Stored<&T::holders>, Stored<&T::time_out>,
+       Stored<&T::users>)
 
 constexpr bool is_known(Blocker::Kind kind) { return kind <= Blocker::Kind::stopped; }
 

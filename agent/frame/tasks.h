@@ -190,10 +190,13 @@ struct Pod {
   std::string namespace_name;
   std::string name;
   std::string container;
+  std::optional<std::string> controller;  // the Job, JobSet or PyTorchJob that made it
+  std::optional<std::uint32_t> index;     // within an indexed Job
 
   bool operator==(const Pod&) const = default;
 };
-FIELDS(Pod, 3, Stored<&T::namespace_name>, Stored<&T::name>, Stored<&T::container>)
+FIELDS(Pod, 3, Stored<&T::namespace_name>, Stored<&T::name>, Stored<&T::container>,
+       Stored<&T::controller>, Stored<&T::index>)
 
 struct ProcessFacts {
   std::string command;  // the script or program alone, since arguments may hold secrets
@@ -207,12 +210,14 @@ struct ProcessFacts {
   std::optional<UserId> user;  // its real ID, or else that of who made its user namespace
   std::optional<MountNamespace> mount_namespace;
   std::optional<Netns> network_namespace;  // its inode, even for the host's
+  std::optional<std::string> user_name;
+  std::optional<std::string> slurm_job;  // from Slurm's own process, where cgroups have no number
 
   bool operator==(const ProcessFacts&) const = default;
 };
 FIELDS(ProcessFacts, 8, Stored<&T::command>, Stored<&T::launch>, Stored<&T::environment>,
        Stored<&T::job_key>, Stored<&T::cgroups>, Stored<&T::pod>, Stored<&T::cpus>,
        Stored<&T::holds_gpu>, Stored<&T::user>, Stored<&T::mount_namespace>,
-       Stored<&T::network_namespace>)
+       Stored<&T::network_namespace>, Stored<&T::user_name>, Stored<&T::slurm_job>)
 
 }  // namespace whystall

@@ -1,5 +1,7 @@
 #include "host/invocation.h"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <mutex>
 
@@ -24,6 +26,15 @@ constexpr Nanos kPatience = 100 * kMillisecond;
 
 std::string shortened(std::string_view text) { return std::string(text.substr(0, kMaxText)); }
 
+// "slurmstepd: [4711.batch]"
+std::optional<std::string> job_in_step_title(std::string_view cmdline) {
+  const std::size_t start = cmdline.find(": [");
+  if (!cmdline.starts_with(kSlurmStepDaemon) || start == std::string_view::npos) return {};
+  cmdline.remove_prefix(start + 3);
+  const auto number = parse_number<std::uint32_t>(cmdline.substr(0, cmdline.find('.')));
+  return number ? std::optional(std::to_string(*number)) : std::nullopt;
+}
+
 }  // namespace
 
 ProcessFacts parse_invocation(std::string_view cmdline, std::string_view environment,
@@ -40,12 +51,36 @@ ProcessFacts parse_invocation(std::string_view cmdline, std::string_view environ
       facts.environment.emplace(name, shortened(entry.substr(equals + 1)));
     }
   }
+  if (const auto job = job_in_step_title(cmdline)) {
+    facts.command = kSlurmStepDaemon;
+    facts.environment = {{"SLURM_JOB_ID", *job}};
+  }
   return facts;
 }
 
 UserId real_user_of(Pid pid, const HostDirectories& directories) {
   const std::string status = read_or_empty(directories.of_process(pid, "status"));
   return static_cast<UserId>(keyed_number(status, "Uid:").value_or(0));
+}
+
+Pid parent_of(Pid pid, const HostDirectories& directories) {
+  const std::string status = read_or_empty(directories.of_process(pid, "status"));
+  return static_cast<Pid>(keyed_number(status, "PPid:").value_or(0));
+}
+
+UserId effective_user_of(Pid pid, const HostDirectories& directories) {
+  struct stat facts {};
+  return ::stat(directories.of_process(pid, "").c_str(), &facts) == 0 ? facts.st_uid : 0;
+}
+
+bool is_exiting_or_gone(Pid pid, const HostDirectories& directories) {
+  constexpr std::size_t kFlagsAfterName = 7;
+  constexpr std::uint32_t kExiting = 4;  // PF_EXITING
+  const std::string stat = read_or_empty(directories.of_process(pid, "stat"));
+  const auto fields =
+      split(std::string_view(stat).substr(std::min(stat.rfind(')'), stat.size())), " ");
+  return fields.size() <= kFlagsAfterName ||
+         (parse_number<std::uint32_t>(fields[kFlagsAfterName]).value_or(kExiting) & kExiting) != 0;
 }
 
 struct InvocationReader::Batch {

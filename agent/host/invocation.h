@@ -15,8 +15,16 @@ namespace whystall {
 ProcessFacts parse_invocation(std::string_view cmdline, std::string_view environment,
                               std::string_view job_key_variable);
 
-// 0 if it has gone. This never blocks.
+// Its title names its job, which parse_invocation() puts in the environment.
+inline constexpr std::string_view kSlurmStepDaemon = "slurmstepd";
+
+// Each is 0 if it has gone. These never block.
 UserId real_user_of(Pid pid, const HostDirectories& directories);
+Pid parent_of(Pid pid, const HostDirectories& directories);
+// Far cheaper than the real user, but root for a process that has changed its user.
+UserId effective_user_of(Pid pid, const HostDirectories& directories);
+// Cgroup v1 shows such a process as in no cgroup.
+bool is_exiting_or_gone(Pid pid, const HostDirectories& directories);
 
 // Both files are in the process's memory, and reading them blocks for as long as that is locked,
 // which on a dead mount is for ever. So a helper thread reads, and is left behind if it sticks.

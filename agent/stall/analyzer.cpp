@@ -59,6 +59,7 @@ Placement placement_of(const Rank& rank, const std::set<Pid>& outsiders, const T
   Placement placement{.lineage = lineage_of(rank.pid, tasks),
                       .trainers_cgroups = trainer.cgroups,
                       .network_namespace = trainer.network_namespace};
+  if (!trainer.pod.name.empty()) placement.pod = trainer.pod.name;
   for (const Pid pid : outsiders) {
     placement.mount_namespaces.insert(
         tasks.processes.at(pid).facts.mount_namespace.value_or(kHostMounts));
@@ -130,6 +131,26 @@ double cpu_seconds_on(const std::set<std::uint32_t>& cpus, const CpuUse& use) {
   return total;
 }
 
+std::optional<std::set<Pid>> hidden_from_owner(const Tracker& tracker, const Job& job,
+                                               const JobPeriod& period,
+                                               const NodeCounters& counters) {
+  const TaskTable& tasks = tracker.tasks();
+  const Owner owner = period.owner();
+  std::set<Pid> hidden;
+  for (const auto& [trainer, rank] : period.ranks) {
+    for (const auto& [id, name] : rank.ledger.names) {  // of a process, or of one of its threads
+      const Thread* thread = find_in(tasks.threads, id);
+      const Pid pid = thread ? thread->latest.pid : id;
+      const Process* process = find_in(tasks.processes, pid);
+      if (!process || job.processes.contains(pid)) continue;
+      if (process->is_outsider ? !owner.may_know_of(process->facts) : !owner.owns(process->facts))
+        hidden.insert(id);
+    }
+  }
+  for (const auto& [filesystem, daemon] : counters.remote.fuse_daemons) hidden.erase(daemon);
+  return hidden.empty() ? std::nullopt : std::optional(std::move(hidden));
+}
+
 JobPeriod account_job(const Tracker& tracker, const Job& job, Span span,
                       const NodeCounters& counters, std::map<Pid, RankCourse>& courses) {
   const TaskTable& tasks = tracker.tasks();
@@ -177,6 +198,7 @@ JobPeriod account_job(const Tracker& tracker, const Job& job, Span span,
     }
     result.ranks[rank.pid] = std::move(period);
   }
+  result.hidden = hidden_from_owner(tracker, job, result, counters);
   return result;
 }
 

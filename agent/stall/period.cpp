@@ -126,6 +126,8 @@ void JobPeriod::append(const JobPeriod& later) {
   for (const auto& [pid, rank] : later.ranks) append_rank(ranks[pid], rank);
   if (later.together) append_rank(together ? *together : together.emplace(), *later.together);
   outsiders.insert(later.outsiders.begin(), later.outsiders.end());
+  if (later.hidden)
+    (hidden ? *hidden : hidden.emplace()).insert(later.hidden->begin(), later.hidden->end());
   append_gpus(gpus, later.gpus);
   user = later.user;
   fields::add(thinning, later.thinning);

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "frame/frame.h"
+#include "frame/owner.h"
 #include "stall/accounting/ledger.h"
 #include "stall/model/report.h"
 #include "stall/model/thread_track.h"
@@ -45,10 +46,11 @@ struct Placement {
   std::vector<Pid> lineage;
   CgroupPaths trainers_cgroups;
   std::optional<Netns> network_namespace;  // its trainer's
+  std::optional<std::string> pod;          // likewise
 };
 FIELDS(Placement, 8, Stored<&T::cpu_cgroups>, Stored<&T::memory_cgroups>, Stored<&T::io_cgroups>,
        Stored<&T::cpus>, Stored<&T::unused_cpus>, Stored<&T::mount_namespaces>, Stored<&T::lineage>,
-       Stored<&T::trainers_cgroups>, Stored<&T::network_namespace>)
+       Stored<&T::trainers_cgroups>, Stored<&T::network_namespace>, Stored<&T::pod>)
 
 // A rank's GPUs. Times are seconds, the mean over them.
 struct RankGpu {
@@ -126,7 +128,10 @@ struct JobPeriod {
   UserId user = 0;
   Thinning thinning;
   bool is_history_cut = false;  // before this, to keep the job within its share
+  // Of the processes that its ledgers name, those that its owner may not know of.
+  std::optional<std::set<Pid>> hidden;
 
+  Owner owner() const { return {user, identity.realm.value_or("")}; }
   Claimant claimant() const { return {user, identity.id}; }
   std::vector<Pid> ranks_to_judge() const;  // by number
   Pid worst_rank() const;                   // the one that loses the largest share of its time
@@ -137,7 +142,7 @@ struct JobPeriod {
 };
 FIELDS(JobPeriod, 9, Stored<&T::identity>, Stored<&T::command>, Stored<&T::loader_pids>,
        Stored<&T::all_pids>, Stored<&T::outsiders>, Stored<&T::gpus>, Stored<&T::user>,
-       Stored<&T::thinning>, Stored<&T::is_history_cut>, Unstored<&T::ranks>,
+       Stored<&T::thinning>, Stored<&T::is_history_cut>, Stored<&T::hidden>, Unstored<&T::ranks>,
        Unstored<&T::together>, Unstored<&T::counted_rank>)
 
 struct Period {

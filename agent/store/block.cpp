@@ -88,7 +88,7 @@ Result<std::size_t> Block::size_from(std::string_view header) {
   if (checksum(header.substr(0, kHeaderChecksumAt)) != little_endian(header, kHeaderChecksumAt))
     return damaged("a block's header fails its checksum");
   const std::uint64_t kind = little_endian(header, 0);
-  if (kind == 0 || kind > static_cast<std::uint64_t>(BlockKind::digest))
+  if (kind == 0 || kind > static_cast<std::uint64_t>(BlockKind::incident))
     return damaged("a block is of no known kind");
   const std::uint64_t packed = little_endian(header, kPackedSizeAt);
   if (std::max(packed, little_endian(header, kContentSizeAt)) > kLargestBlock) {

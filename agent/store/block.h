@@ -38,6 +38,9 @@ enum class BlockKind : std::uint8_t {
   summary,
   // In recordings too, before the frames.
   digest,
+  // Only on the socket again.
+  incident_request,
+  incident,
 };
 
 struct Block {

@@ -26,7 +26,7 @@ void DigestHistory::Line::add(Step step, Period period) {
 }
 
 std::size_t DigestHistory::Line::bytes() const {
-  std::size_t total = pieces.empty() ? 0 : kPieceOverhead;
+  std::size_t total = pieces.empty() ? 0 : kPieceOverhead + sizeof(JobListing);
   for (const Piece& piece : pieces) total += piece.block->bytes.size() + kPieceOverhead;
   return total;
 }
@@ -66,6 +66,7 @@ void DigestHistory::Line::give_way(Step now) {
 void DigestHistory::close(const Claimant& claimant, Period job) {
   Line& line = jobs_[claimant];
   line.has_stalled |= job.jobs.begin()->second.whole().is_stalled(kDefaultThreshold);
+  line.listing.update(job.jobs.begin()->second);
   line.add(step_, std::move(job));
 }
 
@@ -166,6 +167,16 @@ std::map<std::string, UserId> DigestHistory::latest_users(
     if (last.first > 0) users[id] = last.second;
   }
   return users;
+}
+
+std::vector<JobListing> DigestHistory::jobs_since(Nanos time) const {
+  std::vector<JobListing> jobs;
+  for (const auto& [claimant, line] : jobs_) {
+    if (line.pieces.back().block->time > time) jobs.push_back(line.listing);
+  }
+  for (const auto& [claimant, open] : open_jobs_)
+    jobs.emplace_back().update(open.jobs.begin()->second);
+  return jobs;
 }
 
 std::size_t DigestHistory::bytes() const {

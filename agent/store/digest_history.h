@@ -9,6 +9,7 @@
 #include <map>
 #include <vector>
 
+#include "stall/job_listing.h"
 #include "store/digests.h"
 
 namespace whystall {
@@ -27,6 +28,8 @@ class DigestHistory {
 
   // Who last ran a job with each of these IDs.
   std::map<std::string, UserId> latest_users(const std::vector<std::string>& jobs) const;
+  // The jobs that have run since then.
+  std::vector<JobListing> jobs_since(Nanos time) const;
 
   std::size_t bytes() const;
   // Empty until the first step has ended.
@@ -44,6 +47,7 @@ class DigestHistory {
   struct Line {
     std::vector<Piece> pieces;
     bool has_stalled = false;
+    JobListing listing;
 
     void add(Step step, Period period);
     std::size_t bytes() const;

@@ -25,6 +25,7 @@ class History {
   std::map<std::string, UserId> latest_users(const std::vector<std::string>& jobs) const {
     return digests_.latest_users(jobs);
   }
+  std::vector<JobListing> jobs_since(Nanos time) const { return digests_.jobs_since(time); }
 
   std::size_t bytes() const { return frame_bytes_ + digest_bytes_; }
   Nanos length() const;

@@ -14,8 +14,8 @@
 #include "base/output_file.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "stall/filter/job_filter.h"
 #include "store/recording.h"
+#include "store/refilter.h"
 
 namespace whystall {
 namespace {
@@ -76,25 +76,13 @@ void make_room(const std::string& folder, const std::string& replaced, std::uint
 
 // A stall's incident is handed to the job's owner, so it holds that job alone.
 Result<std::string> content_of(const Spell& spell, const std::vector<SharedBlock>& blocks) {
-  JobFilter filter(spell.is_stall() ? Selection{.jobs = {spell.job}} : Selection(),
-                   {.users = {{spell.job, spell.claimant().user}}});
-  DigestJoiner joiner;
-  FrameUnpacker unpacker;
-  FramePacker packer;
+  Refilter refilter(JobFilter(spell.is_stall() ? Selection{.jobs = {spell.job}} : Selection(),
+                              {.users = {{spell.job, spell.claimant().user}}}));
   std::string bytes;
-  const auto add_digest = [&](std::optional<Period>&& digest) {
-    if (!digest) return;
-    filter.apply(*digest);
-    bytes += pack_digest(std::move(*digest)).bytes;
-  };
-  const auto repack = [&](Frame&& frame) {
-    filter.apply(frame);
-    return packer.pack(frame).map([&](const Block& block) { bytes += block.bytes; });
-  };
   for (const SharedBlock& block : blocks) {
-    const Result<> added = block->is_frame() ? unpacker.unpack(*block).and_then(repack)
-                                             : joiner.add(*block).map(add_digest);
-    if (!added) return Failure(added.error());
+    const auto part = refilter.pass(*block);
+    if (!part) return Failure(part.error());
+    if (*part) bytes += (*part)->bytes;
   }
   return bytes;
 }

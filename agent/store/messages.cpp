@@ -20,6 +20,8 @@ constexpr BlockKind kind_of(const Request&) { return BlockKind::request; }
 constexpr BlockKind kind_of(const Error&) { return BlockKind::error; }
 constexpr BlockKind kind_of(const SummaryRequest&) { return BlockKind::summary_request; }
 constexpr BlockKind kind_of(const JobSummary&) { return BlockKind::summary; }
+constexpr BlockKind kind_of(const IncidentRequest&) { return BlockKind::incident_request; }
+constexpr BlockKind kind_of(const Incident&) { return BlockKind::incident; }
 
 template <typename Message>
 Block pack_message(const Message& message) {
@@ -43,6 +45,10 @@ bool makes_sense(const PeerTrace& trace) {
 bool makes_sense(const Request& request) { return is_time(request.last); }
 bool makes_sense(const Error& error) { return !error.what.empty(); }
 bool makes_sense(const SummaryRequest& /*request*/) { return true; }
+bool makes_sense(const IncidentRequest& /*request*/) { return true; }
+bool makes_sense(const Incident& incident) {
+  return makes_sense(RecordingHeader{.spell = incident.spell});
+}
 bool makes_sense(const JobSummary& summary) {
   return summary.is_healthy || summary.totals.observed > 0;
 }
@@ -55,6 +61,8 @@ Block pack(const Request& request) { return pack_message(request); }
 Block pack(const Error& error) { return pack_message(error); }
 Block pack(const SummaryRequest& request) { return pack_message(request); }
 Block pack(const JobSummary& summary) { return pack_message(summary); }
+Block pack(const IncidentRequest& request) { return pack_message(request); }
+Block pack(const Incident& incident) { return pack_message(incident); }
 
 template <typename Message>
 Result<Message> unpack(const Block& block) {
@@ -74,5 +82,7 @@ template Result<Request> unpack(const Block&);
 template Result<Error> unpack(const Block&);
 template Result<SummaryRequest> unpack(const Block&);
 template Result<JobSummary> unpack(const Block&);
+template Result<IncidentRequest> unpack(const Block&);
+template Result<Incident> unpack(const Block&);
 
 }  // namespace whystall

@@ -17,14 +17,22 @@ struct Request {
   Nanos last = 0;  // how much history to send; 0 asks for live frames until the command hangs up
   bool may_probe = true;
   bool may_trace_cuda = true;
+  std::optional<std::string> own_job;  // that the command runs in: an owner's usual selection
 };
 FIELDS(Request, 5, Stored<&T::own_pid>, Stored<&T::selection>, Stored<&T::last>,
-       Stored<&T::may_probe>, Stored<&T::may_trace_cuda>)
+       Stored<&T::may_probe>, Stored<&T::may_trace_cuda>, Stored<&T::own_job>)
 
+// The answer is a summary for each job, and then an end.
 struct SummaryRequest {
-  std::string job;
+  std::string job;  // empty for all
 };
 FIELDS(SummaryRequest, 1, Stored<&T::job>)
+
+// The answer is the blocks of that file or, if it is empty, each Incident and then an end.
+struct IncidentRequest {
+  std::string file;
+};
+FIELDS(IncidentRequest, 1, Stored<&T::file>)
 
 Block pack(const RecordingHeader& header);
 Block pack(const PeerTrace& trace);
@@ -32,6 +40,8 @@ Block pack(const Request& request);
 Block pack(const Error& error);
 Block pack(const SummaryRequest& request);
 Block pack(const JobSummary& summary);
+Block pack(const IncidentRequest& request);
+Block pack(const Incident& incident);
 
 // Defined for each type that pack() takes.
 template <typename Message>

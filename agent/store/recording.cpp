@@ -29,7 +29,7 @@ Failure Recording::named(Error error) const {
 
 off_t Recording::position() const { return ::lseek(file_.get(), 0, SEEK_CUR); }
 
-Result<> Recording::open_start(const std::string& path) {
+Result<> Recording::open_file(const std::string& path) {
   name_ = path == "-" ? "standard input" : path;
   file_ =
       Descriptor(path == "-" ? ::dup(STDIN_FILENO) : ::open(path.c_str(), O_RDONLY | O_CLOEXEC));
@@ -41,6 +41,10 @@ Result<> Recording::open_start(const std::string& path) {
     if (!is_private) failure.value().kind = ErrorKind::bad_input;
     return failure;
   }
+  return {};
+}
+
+Result<> Recording::read_header() {
   const auto header =
       read_up_to(file_.get(), kSignatureSize)
           .and_then(check_signature)
@@ -134,20 +138,32 @@ Result<> Recording::scan() {
                 "record for longer, on a disk with room"});
 }
 
+Result<> Recording::read_all() {
+  return read_header()
+      .and_then([&] { return position() < 0 ? spool() : Result<>(); })
+      .and_then([&] { return scan(); })
+      .map([&] { seek(0); });
+}
+
 Result<Recording> Recording::open(const std::string& path) {
   Recording recording;
-  return recording.open_start(path)
-      .and_then([&] { return recording.position() < 0 ? recording.spool() : Result<>(); })
-      .and_then([&] { return recording.scan(); })
-      .map([&] {
-        recording.seek(0);
-        return std::move(recording);
-      });
+  return recording.open_file(path).and_then([&] { return recording.read_all(); }).map([&] {
+    return std::move(recording);
+  });
+}
+
+Result<Recording> Recording::open(Descriptor file, std::string name) {
+  Recording recording;
+  recording.file_ = std::move(file);
+  recording.name_ = std::move(name);
+  return recording.read_all().map([&] { return std::move(recording); });
 }
 
 Result<RecordingHeader> Recording::header_of(const std::string& path) {
   Recording recording;
-  return recording.open_start(path).map([&] { return recording.header_; });
+  return recording.open_file(path).and_then([&] { return recording.read_header(); }).map([&] {
+    return recording.header_;
+  });
 }
 
 std::optional<std::string> Recording::note_on_cut() const {

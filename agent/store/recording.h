@@ -16,6 +16,8 @@ class Recording {
  public:
   // Checks every block, so that damage is found before any work is done. "-" is standard input.
   static Result<Recording> open(const std::string& path);
+  // For one that does not come from a file of that name.
+  static Result<Recording> open(Descriptor file, std::string name);
   // Reads the header alone, and checks nothing after it.
   static Result<RecordingHeader> header_of(const std::string& path);
 
@@ -36,7 +38,9 @@ class Recording {
   Result<std::optional<Frame>> next();
 
  private:
-  Result<> open_start(const std::string& path);
+  Result<> open_file(const std::string& path);
+  Result<> read_header();
+  Result<> read_all();
   Result<> spool();
   Result<> scan();
   Result<> index(const Block& block, off_t offset);

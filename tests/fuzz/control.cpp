@@ -6,6 +6,7 @@
 #include "daemon/control/connection.h"
 #include "frame/matching.h"
 #include "fuzz/open_blocks.h"
+#include "stall/view/incident_list.h"
 #include "stall/view/summary.h"
 
 namespace whystall::fuzz {
@@ -32,6 +33,11 @@ bool take_message(const Block& block) {
   };
   return take_as<Request>(block, match) || take_as<JobSummary>(block, show) ||
          take_as<SummaryRequest>(block, [](const SummaryRequest&) {}) ||
+         take_as<IncidentRequest>(block, [](const IncidentRequest&) {}) ||
+         take_as<Incident>(block,
+                           [](const Incident& one) {
+                             require_plain(incidents_text({one}, {}) + incidents_json({one}));
+                           }) ||
          take_as<RecordingHeader>(block, [](const RecordingHeader&) {}) ||
          take_as<Error>(block, [](const Error& error) { require_plain(printable(error.what)); });
 }
@@ -58,7 +64,10 @@ bool run_control(std::string_view input) {
 }
 
 std::vector<std::string> control_seeds() {
-  const Request request{7, {{1, 4120}, {"4711", "process/9"}, {"/sys/fs/cgroup/cpu/slurm", "a/b"}}};
+  const Request request{7,
+                        {{1, 4120},
+                         {"4711", "process/9", "1_6.0", "space/pod"},
+                         {"/sys/fs/cgroup/cpu/slurm", "a/b"}}};
   JobSummary summary;
   summary.identity = {"slurm/1", "1", {"space", "pod", "container"}};
   summary.totals.observed = 10;
@@ -69,7 +78,8 @@ std::vector<std::string> control_seeds() {
   std::vector seeds{signature() + pack(request).bytes};
   for (const Block& block :
        {pack(request), pack(Request{.last = kSecond}), pack(SummaryRequest{"slurm/1"}),
-        pack(summary), pack(RecordingHeader{.host = "node1"}),
+        pack(summary), pack(IncidentRequest{"a.wsr"}),
+        pack(Incident{"a.wsr", 1, {.job = "slurm/1"}}), pack(RecordingHeader{.host = "node1"}),
         pack(Error{ErrorKind::failed, "what", "remedy"})}) {
     seeds.push_back(opened(block));
   }

@@ -99,8 +99,8 @@ def test_a_selection_shows_its_job_alone_and_leaves_the_agents_own_watched(lab):
 
 
 @pytest.mark.quick
-def test_only_root_and_the_group_are_served(lab):
-    agent = Agent(lab, "--control.group=4242")
+def test_with_owners_turned_off_only_root_and_the_group_are_served(lab):
+    agent = Agent(lab, "--control.group=4242", config="control: {owners: false}")
 
     def ask(*identity):
         command = [*identity, lab.public_binary(), "diagnose", "--last=1m", agent.flag]

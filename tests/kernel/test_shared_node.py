@@ -1,12 +1,11 @@
 """One user can neither blind the agent to another's job, nor get into that job's outputs."""
 
-import subprocess
 import time
 
 import pytest
 
 from lab.agent import Agent
-from lab.jobs import WORKLOAD as WORKLOADS
+from lab.marked import MARKED_PORT, MARKER, MarkedJob, inflated, outputs_of
 from lab.neighbours import (
     JOB,
     WORKLOAD,
@@ -19,9 +18,6 @@ from lab.neighbours import (
 )
 from lab.network import SERVER
 from lab.system import BUILD, WHYSTALL, run, wait_for
-
-MARKER = "zebra"
-MARKED_PORT = "8080"
 
 
 def stalled_on_a_mount(lab):
@@ -123,53 +119,6 @@ def test_time_that_has_left_the_frames_is_still_reported_and_recorded(lab):
     [replayed] = lab.replay(file)["jobs"]
     assert replayed["stall_ratio"] == pytest.approx(stall, abs=1e-4)
     assert "slow_filesystem" in run(WHYSTALL, "top", f"--from={file}")
-
-
-class MarkedJob:
-    """Has the marker in its cgroup, mounts, script, function, thread's name and environment, and
-    a server of its own. It also reads from the other job's filesystem, under a name of its own."""
-
-    def __init__(self, lab, store, shared):
-        own = lab.mount()
-        own.slow_down(read_ms=5)
-        home = lab.new_directory(MARKER)
-        for name in ["own", "shared"]:
-            (home / name).mkdir()
-        (home / f"{MARKER}.py").write_text(
-            (WORKLOADS / "marked.py").read_text().replace("MARK", MARKER)
-        )
-        script = (
-            f"mount --move {own.path} {home}/own; mount --move {shared.path} {home}/shared;"
-            f" exec /usr/bin/python3 {home}/{MARKER}.py http://{SERVER}:{MARKED_PORT}/files/1"
-            f" {home}/own/data {home}/shared/data"
-        )
-        lab.spawn(
-            [*store.client.prefix, "unshare", "--mount", "sh", "-ec", script],
-            lab.cgroup(MARKER),
-            {"MASTER_ADDR": MARKER, "MASTER_PORT": 1, "RANK": 0},
-        )
-
-
-def outputs_of(lab, *flags):
-    """All that diagnose can show and save, as text."""
-    files = {
-        name: lab.new_directory(name) / name for name in ["record", "html", "perfetto", "folded"]
-    }
-    saving = [f"--{name}={file}" for name, file in files.items()]
-    outputs = {"json": run(WHYSTALL, "diagnose", "--json", *flags, *saving)}
-    recording = files.pop("record")
-    outputs.update({name: file.read_text() for name, file in files.items()})
-    outputs["text"] = run(WHYSTALL, "diagnose", f"--from={recording}")
-    outputs["top"] = run(WHYSTALL, "top", f"--from={recording}")
-    outputs["recording"] = inflated(recording)
-    return outputs, recording
-
-
-def inflated(recording):
-    done = subprocess.run(
-        [BUILD / "recording", "inflate", recording], capture_output=True, check=True
-    )
-    return done.stdout.decode("latin-1")
 
 
 def assert_unmarked(outputs):

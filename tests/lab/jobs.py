@@ -3,11 +3,12 @@
 import dataclasses
 import os
 import pathlib
+import shutil
 import subprocess
 import time
 
 from lab.clock import Clock
-from lab.system import CACHE, descendants, end_family, free_port, wait_for
+from lab.system import CACHE, as_user, descendants, end_family, free_port, wait_for
 
 WORKLOAD = pathlib.Path(__file__).parent / "workload"
 CONDA = CACHE / "conda-torch"
@@ -52,6 +53,7 @@ class Job:
         prefix=(),
         stdout=subprocess.DEVNULL,
         warm_batches=6,
+        user=None,
         **options,
     ):
         self.warm_batches = warm_batches
@@ -62,7 +64,12 @@ class Job:
         has_names = options.get("workers", 2) > 0 and not options.get("threads")
         self.discoverable = options.get("hold") or (stack.modern and has_names)
 
-        arguments = [WORKLOAD / stack.script, "--truth", self.truth_prefix]
+        workload = WORKLOAD
+        if user is not None:  # the checkout may be closed to them
+            workload = shutil.copytree(WORKLOAD, lab.directory / "workload", dirs_exist_ok=True)
+            os.chown(self.truth_prefix.parent, user, user)
+            prefix = [*as_user(user), *prefix]
+        arguments = [workload / stack.script, "--truth", self.truth_prefix]
         for name, value in {"data": lab.dataset / "data", **options}.items():
             if value is not False:
                 arguments += ["--" + name.replace("_", "-"), *([] if value is True else [value])]

@@ -15,6 +15,7 @@ DATA_BYTES = 64 << 20
 def make_dataset(directory):
     """One large file, and a directory of small ones."""
     (directory / "files").mkdir(parents=True)
+    directory.chmod(0o755)
     block = os.urandom(64 << 10)
     (directory / "data").write_bytes(block * (DATA_BYTES // len(block)))
     for number in range(64):
@@ -68,6 +69,7 @@ class SlowMount:
                 mode,
                 self.path,
                 "-f",
+                "-oallow_other",
                 *(["-s"] if serial else []),
             ]
         )

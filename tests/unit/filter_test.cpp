@@ -61,9 +61,7 @@ Play beside_a_marked_job(std::uint64_t neighbours_reads) {
 }
 
 // The JSON, and all that the recording would hold.
-std::string outputs_from_frames(const Play& play, const Selection& selection,
-                                const Meaning& meaning = {}) {
-  JobFilter filter(selection, meaning);
+std::string frames_through(JobFilter filter, const Play& play) {
   FramePacker packer;
   Diagnosis diagnosis;
   std::string stored;
@@ -77,16 +75,25 @@ std::string outputs_from_frames(const Play& play, const Selection& selection,
 }
 
 // The same, once the agent has made a digest of all jobs.
-std::string outputs_from_digest(const Play& play, const Selection& selection,
-                                const Meaning& meaning = {}) {
+std::string digest_through(JobFilter filter, const Play& play) {
   Diagnosis agents;
   for (int second = 0; second <= 4; ++second) agents.add(play.frame(second));
   agents.finish();
   Period digest = unpack_digest(pack_digest(agents.window())).value();
-  JobFilter(selection, meaning).apply(digest);
+  filter.apply(digest);
   Diagnosis diagnosis;
   diagnosis.add(digest);
   return report_json(diagnosis.finish()) + pack_digest(digest).content().value();
+}
+
+std::string outputs_from_frames(const Play& play, const Selection& selection,
+                                const Meaning& meaning = {}) {
+  return frames_through(JobFilter(selection, meaning), play);
+}
+
+std::string outputs_from_digest(const Play& play, const Selection& selection,
+                                const Meaning& meaning = {}) {
+  return digest_through(JobFilter(selection, meaning), play);
 }
 
 TEST(Filter, LeavesNothingOfAnotherJobInFramesOrInDigests) {
@@ -182,6 +189,117 @@ TEST(Filter, AMountThatOthersUsedEarlierBringsNoneOfItsPast) {
     diagnosis.add(std::move(frame));
   }
   EXPECT_EQ(total_of(diagnosis.finish().node.file_waits).count(), 1);
+}
+
+constexpr UserId kAlice = 1001;
+constexpr UserId kBob = 1002;
+
+// The marked trainer is Bob's, and all else is Alice's.
+Play of_two_users(Play play) {
+  play.finish_frame = [finish = play.finish_frame](Frame& frame, int second) {
+    finish(frame, second);
+    for (auto& [pid, facts] : frame.processes) facts.user = pid == kMarkedTrainer ? kBob : kAlice;
+  };
+  return play;
+}
+
+void expect_alice_sees(const Play& play, std::string_view words) {
+  for (const auto outputs_of : {frames_through, digest_through}) {
+    EXPECT_THAT(outputs_of(JobFilter({}), play), testing::HasSubstr(kMarker));
+    const std::string outputs = outputs_of(JobFilter::for_owner({kAlice}), play);
+    EXPECT_EQ(outputs.find(kMarker), std::string::npos)
+        << outputs.substr(outputs.find(kMarker) - 40, 80);
+    EXPECT_EQ(outputs.find("PID"), std::string::npos);
+    EXPECT_THAT(outputs, testing::HasSubstr(words));
+  }
+}
+
+TEST(OwnersFilter, CallsANeighbourAtFaultAnotherJob) {
+  expect_alice_sees(of_two_users(beside_a_marked_job(2)), "nvme0n1 (/data) is too slow");
+  expect_alice_sees(of_two_users(beside_a_marked_job(90)), "another job shares nvme0n1 (/data)");
+}
+
+TEST(OwnersFilter, ShowsAUserWithNoJobNothingOfAnyJob) {
+  for (const auto outputs_of : {frames_through, digest_through}) {
+    const std::string outputs =
+        outputs_of(JobFilter::for_owner({1003}), of_two_users(beside_a_marked_job(90)));
+    for (const char* text : {"zebra", "train.py", "/job", "/data", "another"})
+      EXPECT_EQ(outputs.find(text), std::string::npos) << text;
+  }
+}
+
+// Alice's worker waits for the marked process, which reads its own mount for that long.
+Play waiting_for_the_marked_one(bool is_outsider) {
+  Play play = starved_by(ended_by(kMarkedTrainer));
+  play.process(kMarkedTrainer, 1, "zebra") = {.command = "zebra.py",
+                                              .cgroups = {"/zebra", "/zebra", "/zebra", "/zebra"}};
+  if (is_outsider) play.sample(kMarkedTrainer).outside = true;
+  Play::each_step(
+      4, [&](int t) { play.wait(kMarkedTrainer, t, t + 100, on_file(WaitKind::read, kFuse)); });
+  play.finish_frame = [](Frame& frame, int /*second*/) { frame.mounts[kFuse].point = "/zebra"; };
+  return play;
+}
+
+TEST(OwnersFilter, WaitingForAnotherUsersProcessTellsNothingOfIt) {
+  for (const bool is_outsider : {true, false})
+    expect_alice_sees(of_two_users(waiting_for_the_marked_one(is_outsider)), "another job");
+}
+
+TEST(OwnersFilter, FollowsAWaitIntoTheOwnersOwnHelperAndIntoAServiceOfTheNode) {
+  for (const UserId user : {kAlice, UserId{0}}) {
+    Play play = waiting_for_the_marked_one(true);
+    play.finish_frame = [user, finish = play.finish_frame](Frame& frame, int second) {
+      finish(frame, second);
+      for (auto& [pid, facts] : frame.processes) facts.user = pid == kMarkedTrainer ? user : kAlice;
+    };
+    for (const auto outputs_of : {frames_through, digest_through})
+      EXPECT_THAT(outputs_of(JobFilter::for_owner({kAlice}), play),
+                  testing::HasSubstr("/zebra is slow"));
+  }
+}
+
+TEST(OwnersFilter, APidThatPassesToAnotherUserBetweenTwoFramesGoesWithIt) {
+  for (const bool is_alices_first : {true, false}) {
+    const Play marked = of_two_users(beside_a_marked_job(2));
+    Play play = marked;
+    // In one half of the time, the marked trainer's number is that of an idle process of Alice's.
+    play.finish_frame = [&](Frame& frame, int second) {
+      marked.finish_frame(frame, second);
+      const bool is_alices = (second < 2) == is_alices_first;
+      for (ThreadSample& thread : frame.threads) {
+        if (thread.pid != kMarkedTrainer) continue;
+        if (second >= 2) thread.started = Play::at(2000) + 1;
+        if (is_alices) thread.name = "sleep";
+      }
+      if (!is_alices) return;
+      frame.processes[kMarkedTrainer] = frame.processes[kTrainer];
+      frame.node.remote = {};  // the collector drops another user's flows
+      frame.node.gpu = {};
+      if (second == 2) return;  // this frame has the last of what Bob's process did
+      const auto is_marked = [](const auto& one) { return one.tid == kMarkedTrainer; };
+      std::erase_if(frame.slices, is_marked);
+      std::erase_if(frame.unfinished, is_marked);
+      frame.stacks.reset();
+    };
+    const std::string outputs = frames_through(JobFilter::for_owner({kAlice}), play);
+    EXPECT_EQ(outputs.find(kMarker), std::string::npos)
+        << outputs.substr(outputs.find(kMarker) - 40, 80);
+  }
+}
+
+TEST(OwnersFilter, APodIsNotTheHostsUsersWhoHasItsNumber) {
+  Play play = beside_a_marked_job(2);
+  play.finish_frame = [finish = play.finish_frame](Frame& frame, int second) {
+    finish(frame, second);
+    for (auto& [pid, facts] : frame.processes) facts.user = kAlice;
+    frame.processes[kMarkedTrainer].cgroups.cpu = "/kubepods/pod" + std::string(32, 'a');
+  };
+  expect_alice_sees(play, "nvme0n1 (/data) is too slow");
+  for (const auto outputs_of : {frames_through, digest_through}) {
+    const std::string outputs = outputs_of(JobFilter::for_owner({kAlice, "zebra"}), play);
+    EXPECT_THAT(outputs, testing::HasSubstr("zebra.py"));
+    EXPECT_EQ(outputs.find("train.py\""), std::string::npos);
+  }
 }
 
 }  // namespace

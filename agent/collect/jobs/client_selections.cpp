@@ -12,8 +12,10 @@ constexpr Nanos kRememberBorrowed = 5 * kSecond;
 
 }  // namespace
 
-void ClientSelections::add(ClientId id, ClientTerms terms, bool wants_all) {
-  clients_.emplace(id, Client{terms.is_live ? terms : ClientTerms{false, false, false}, wants_all});
+void ClientSelections::add(ClientId id, ClientTerms terms, bool wants_all,
+                           std::optional<UserId> owner) {
+  clients_.emplace(
+      id, Client{terms.is_live ? terms : ClientTerms{false, false, false}, wants_all, owner});
 }
 
 void ClientSelections::add_processes(ClientId id, std::set<Pid> pids) {
@@ -28,7 +30,8 @@ bool ClientSelections::any(bool ClientTerms::*term) const {
 bool ClientSelections::any_for(Pid pid, bool ClientTerms::*term) const {
   return std::ranges::any_of(clients_, [&](const auto& entry) {
     const Client& client = entry.second;
-    return client.terms.*term && (client.wants_all || client.family.contains(pid));
+    return client.terms.*term &&
+           ((client.wants_all && !client.owner) || client.family.contains(pid));
   });
 }
 
@@ -73,7 +76,12 @@ void ClientSelections::follow(const Frame& frame) {
       borrowed_.insert(thread->pid);
     }
     for (auto& [id, client] : clients_) {
-      if (!client.family.contains(thread->parent_pid) && !client.family.contains(thread->pid))
+      if (client.owner && thread->user != client.owner) {
+        client.family.erase(thread->pid);
+        continue;
+      }
+      if (!client.family.contains(thread->parent_pid) && !client.family.contains(thread->pid) &&
+          !(client.owner && client.wants_all))
         continue;
       Nanos& started = client.family[thread->pid];
       if (thread->tid == thread->pid) started = thread->started;

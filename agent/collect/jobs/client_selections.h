@@ -26,7 +26,8 @@ struct ClientTerms {
 // sampler stops watching it.
 class ClientSelections {
  public:
-  void add(ClientId id, ClientTerms terms, bool wants_all);
+  // An owner's family has only that user's processes, and so has "all".
+  void add(ClientId id, ClientTerms terms, bool wants_all, std::optional<UserId> owner = {});
   // These join its family at the next tick.
   void add_processes(ClientId id, std::set<Pid> pids);
   void remove(ClientId id) { clients_.erase(id); }
@@ -54,6 +55,7 @@ class ClientSelections {
   struct Client {
     ClientTerms terms;
     bool wants_all = false;
+    std::optional<UserId> owner;
     std::set<Pid> joining;
     std::map<Pid, Nanos> family;
   };

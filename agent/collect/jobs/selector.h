@@ -3,6 +3,7 @@
 #include <set>
 
 #include "config/settings.h"
+#include "frame/owner.h"
 #include "host/cgroups.h"
 #include "host/invocation.h"
 
@@ -11,7 +12,8 @@ namespace whystall {
 // What one search for a selection has found.
 struct Found {
   std::set<Pid> processes;
-  Result<> all_matched;  // names the first selector that matches nothing
+  Result<> all_matched;           // names the first selector that matches nothing, or several jobs
+  std::vector<std::string> jobs;  // the selection's, by their exact names
 };
 
 // Turns --pid, --job and --cgroup into live processes. Jobs are matched by frame/matching.h, as in
@@ -24,16 +26,21 @@ class Selector {
         directories_(std::move(directories)),
         cgroups_(std::move(cgroups)) {}
 
-  // Names the first selector that matches nothing now.
+  // From now on, it finds and tells of nobody else's processes. `watched` are known to be theirs,
+  // though in a user namespace they may have another ID.
+  void confine_to(Owner owner, std::set<Pid> watched);
+
+  // These name the first selector that matches nothing now. Settling also ties each name to the job
+  // that has it now.
   Result<> check_pids() const;
-  Result<> check_all(InvocationReader& invocations) const {
-    return search(invocations).all_matched;
-  }
+  Result<> settle(InvocationReader& invocations);
 
   // Past the deadline, what it has found is incomplete.
   Found search(InvocationReader& invocations, Nanos deadline = kAllTime.end) const;
-  // For a later search. By then a number may be another process's.
-  void forget_pids() { selection_.pids.clear(); }
+  // For a later search. By then a number may be another process's, and a name another job's.
+  void settle_on(std::vector<std::string> jobs) {
+    selection_ = {{}, std::move(jobs), selection_.cgroups};
+  }
   Nanos search_interval() const;
 
   // Jobs and cgroups are looked at again now and then, since processes join them.
@@ -46,12 +53,14 @@ class Selector {
   std::set<Pid> descendants_among(std::set<Pid> pids, const std::set<Pid>& roots) const;
 
  private:
-  std::map<std::string, std::set<Pid>> processes_by_job(InvocationReader& invocations,
-                                                        Nanos deadline) const;
+  using Visit = std::function<void(Pid, const ProcessFacts&)>;
+  void read_processes(InvocationReader& invocations, Nanos deadline, const Visit& visit) const;
 
   Selection selection_;
   HostDirectories directories_;
   CgroupLayout cgroups_;
+  std::optional<Owner> owner_;
+  std::set<Pid> owners_watched_;
   Nanos next_search_ = 0;
   std::set<Pid> chosen_by_pid_;
 };

@@ -95,8 +95,11 @@ void WatchedProcesses::collect(const std::set<Pid>& gpu_holders, InvocationReade
                               frame.time >= known.next_cgroups;
     if (with_cgroups) known.next_cgroups = frame.time + kBesideParentInterval;
     if (!leader->exited) refresh_placement(leader->pid, with_cgroups, facts);
+    if (!leader->exited && (source || facts.cgroups != known.facts.cgroups))
+      slurm_jobs_.complete(leader->pid, facts, invocations);
     facts.holds_gpu = gpu_holders.contains(leader->pid);
     facts.user = leader->user;
+    facts.user_name = user_names_.name_of(leader->user);
     if (facts != known.facts) {
       frame.processes[leader->pid] = facts;
       claimants_[leader->pid] = claimant_of(*leader, facts);
@@ -120,6 +123,12 @@ std::set<Pid> WatchedProcesses::watched() const {
   for (const auto& [pid, known] : known_) {
     if (!known.is_outsider) pids.insert(pid);
   }
+  return pids;
+}
+
+std::set<Pid> WatchedProcesses::watched_of(const Owner& owner) const {
+  std::set<Pid> pids = watched();
+  std::erase_if(pids, [&](Pid pid) { return !owner.owns(known_.at(pid).facts); });
   return pids;
 }
 

@@ -4,8 +4,10 @@
 
 #include "base/shares.h"
 #include "frame/frame.h"
+#include "frame/owner.h"
 #include "host/cgroups.h"
-#include "host/invocation.h"
+#include "host/slurm_jobs.h"
+#include "host/user_names.h"
 
 namespace whystall {
 
@@ -13,11 +15,14 @@ namespace whystall {
 class WatchedProcesses {
  public:
   WatchedProcesses(HostDirectories directories, CgroupLayout layout)
-      : directories_(std::move(directories)), layout_(std::move(layout)) {}
+      : directories_(std::move(directories)),
+        layout_(std::move(layout)),
+        slurm_jobs_(directories_) {}
 
   void collect(const std::set<Pid>& gpu_holders, InvocationReader& invocations, Frame& frame);
 
   std::set<Pid> watched() const;  // without outsiders
+  std::set<Pid> watched_of(const Owner& owner) const;
   // Whose share each process draws on.
   const std::map<Pid, Claimant>& claimants() const { return claimants_; }
   std::vector<CgroupPaths> cgroups() const;
@@ -40,6 +45,8 @@ class WatchedProcesses {
 
   HostDirectories directories_;
   CgroupLayout layout_;
+  SlurmJobs slurm_jobs_;
+  UserNames user_names_;
   std::map<Pid, Known> known_;
   std::map<Pid, Claimant> claimants_;
   // The kernel gives a namespace's inode to the next one at once, so each gets a number of ours for

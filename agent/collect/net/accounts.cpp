@@ -35,6 +35,9 @@ constexpr double kShareForNewcomers = 1.0 / 16;
 
 constexpr UserId kUnknownUser = std::numeric_limits<UserId>::max();
 
+// With room to spare.
+constexpr Nanos kLongestIdleFlow = 15 * kSecond;
+
 }  // namespace
 
 NetAccounts::NetAccounts(std::span<ws_account> accounts, const bpf_map* clients)
@@ -90,6 +93,10 @@ bool NetAccounts::update(const Frame& frame, const std::map<Pid, Claimant>& clai
     if (client != 0 && in_use.insert(client).second) accounts_.at(client).pid = pid;
   }
   std::erase_if(accounts_, [&](const auto& entry) { return !in_use.contains(entry.first); });
+  for (const auto& [client, account] : accounts_)
+    users_[client] = {account.claimant.user, frame.time};
+  std::erase_if(users_,
+                [&](const auto& one) { return one.second.second < frame.time - kLongestIdleFlow; });
   const bool has_new = last_client_ != last_before;
   if (has_new) divide(std::exchange(last_used_, {}));
 
@@ -103,6 +110,18 @@ bool NetAccounts::update(const Frame& frame, const std::map<Pid, Claimant>& clai
   }
   members_ = std::move(members);
   return has_new;
+}
+
+void NetAccounts::drop_inherited_flows(Frame& frame) const {
+  RemoteCounters& remote = frame.node.remote;
+  for (const ThreadSample& thread : frame.threads) {
+    if (thread.started < frame.time - kLongestIdleFlow) continue;
+    for (const auto& [id, seconds] : remote.seconds_waited_by(thread.tid)) {
+      const PeerCounters* peer = find_in(remote.peers, id);
+      const auto* user = peer ? find_in(users_, peer->client.value_or(0)) : nullptr;
+      if (user && user->first != thread.user) remote.flows.erase({thread.tid, id});
+    }
+  }
 }
 
 void NetAccounts::divide_table(ws_table table, const std::map<NetClient, TableSizes>& used) {

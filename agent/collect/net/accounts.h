@@ -25,6 +25,9 @@ class NetAccounts {
   bool update(const Frame& frame, const std::map<Pid, Claimant>& claimants,
               const std::map<DeviceId, Pid>& daemons);
 
+  // A flow outlives its thread by a few seconds, and by then another user's may have its number.
+  void drop_inherited_flows(Frame& frame) const;
+
   // Sets every account's allowances from what they all use now.
   void divide(const std::map<NetClient, TableSizes>& used);
 
@@ -57,6 +60,7 @@ class NetAccounts {
   const bpf_map* clients_;
   std::map<NetClient, Account> accounts_;
   std::map<Pid, Member> members_;
+  std::map<NetClient, std::pair<UserId, Nanos>> users_;  // with when each was last open
   std::map<NetClient, TableSizes> last_used_;
   NetClient last_client_ = 0;
 };

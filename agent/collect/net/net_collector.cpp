@@ -126,6 +126,7 @@ Result<> NetCollector::collect(Frame& frame) {
 
 // A connection is followed only once its job is known, and that takes the processes' facts.
 void NetCollector::collect_for_jobs(const WatchedProcesses& processes, Frame& frame) {
+  accounts_.drop_inherited_flows(frame);
   if (!accounts_.update(frame, processes.claimants(), daemons_) && !has_connections_to_find_)
     return;
   has_found_connections_ = programs_->sockets.run().map([](const auto& /*output*/) {});

@@ -12,6 +12,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "base/time_namespace.h"
+#include "host/invocation.h"
 
 namespace whystall {
 namespace {
@@ -122,8 +123,10 @@ class BlockerFinder {
   }
 
   void add_holder(Pid pid, Blocker& blocker) const {
-    if (blocker.holders.size() < kMostHolders)
-      blocker.holders[pid] = trimmed(read_or_empty(directories_.of_process(pid, "comm")));
+    if (blocker.holders.size() >= kMostHolders) return;
+    blocker.holders[pid] = trimmed(read_or_empty(directories_.of_process(pid, "comm")));
+    (blocker.users ? *blocker.users : blocker.users.emplace())[pid] =
+        real_user_of(pid, directories_);
   }
 
   Blocker on_file_lock() const {

@@ -1,9 +1,13 @@
 #include "daemon/control/client.h"
 
+#include <sys/mman.h>
 #include <sys/socket.h>
 
+#include "base/files.h"
 #include "base/maps.h"
 #include "feed/replay.h"
+#include "host/cgroups.h"
+#include "host/slurm_jobs.h"
 #include "stall/filter/job_filter.h"
 #include "store/digests.h"
 #include "store/frames.h"
@@ -49,7 +53,7 @@ class AgentFeed {
       : link_(link), selection_(settings.selection), last_(last), hooks_(hooks) {
     const bool* cuda = find_in(settings.collectors, kCudaCollector.name);
     ask(link, pack(Request{static_cast<Pid>(::getpid()), selection_, last, settings.probe,
-                           !cuda || *cuda}));
+                           !cuda || *cuda, own_slurm_job()}));
   }
 
   Result<> run(Nanos duration, const Pacer& pacer) {
@@ -117,7 +121,9 @@ class AgentFeed {
     if (!header) return from_agent(header.error());
     focus_ = header->focus;
     std::ranges::copy(std::exchange(header->selected, {}), std::back_inserter(selection_.pids));
-    filter_.emplace(selection_, std::exchange(header->meaning, {}).value_or(Meaning()));
+    const Meaning meaning = std::exchange(header->meaning, {}).value_or(Meaning());
+    selection_.jobs = meaning.jobs.value_or(selection_.jobs);
+    filter_.emplace(selection_, meaning);
     return hooks_.on_header(*header);
   }
 
@@ -146,17 +152,69 @@ class AgentFeed {
   bool was_lost_ = false;
 };
 
+// Passes on each block of the answer, up to its end.
+Result<> ask_for_blocks(int link, const Block& request,
+                        const std::function<Result<>(const Block&)>& take) {
+  ask(link, request);
+  if (auto known = take_signature(link); !known) return known;
+  while (true) {
+    const auto block = read_block(link);
+    if (!block || !*block) return agent_is_silent();
+    if ((*block)->kind == BlockKind::end) return {};
+    if (auto taken = check_not_refusal(**block).and_then([&] { return take(**block); }); !taken)
+      return taken;
+  }
+}
+
+template <typename Message>
+Result<std::vector<Message>> ask_for_all(int link, const Block& request) {
+  std::vector<Message> all;
+  const auto take = [&](const Block& block) -> Result<> {
+    auto message = unpack<Message>(block);
+    if (!message) return from_agent(message.error());
+    all.push_back(std::move(*message));
+    return {};
+  };
+  return ask_for_blocks(link, request, take).map([&] { return std::move(all); });
+}
+
 }  // namespace
 
-Result<JobSummary> ask_for_summary(const Descriptor& link, const std::string& job) {
-  ask(link.get(), pack(SummaryRequest{job}));
-  if (auto known = take_signature(link.get()); !known) return Failure(known.error());
-  const auto block = read_block(link.get());
-  if (!block || !*block) return agent_is_silent();
-  return check_not_refusal(**block).and_then([&] {
-    auto summary = unpack<JobSummary>(**block);
-    return summary ? summary : from_agent(summary.error());
-  });
+Result<std::vector<JobSummary>> ask_for_summaries(const Descriptor& link, const std::string& job) {
+  return ask_for_all<JobSummary>(link.get(), pack(SummaryRequest{job}));
+}
+
+Result<std::vector<Incident>> ask_for_incidents(const Descriptor& link) {
+  return ask_for_all<Incident>(link.get(), pack(IncidentRequest()));
+}
+
+Result<Recording> ask_for_incident(const Descriptor& link, const std::string& file) {
+  Descriptor copy(::memfd_create("incident", MFD_CLOEXEC));
+  const auto keep = [&](std::string_view bytes) {
+    return write_all(copy.get(), bytes, "a copy of " + file);
+  };
+  return keep(signature(true))
+      .and_then([&] {
+        return ask_for_blocks(link.get(), pack(IncidentRequest{file}),
+                              [&](const Block& block) { return keep(block.bytes); });
+      })
+      .and_then([&] { return keep(Block::pack(BlockKind::end).bytes); })
+      .and_then([&] {
+        ::lseek(copy.get(), 0, SEEK_SET);
+        return Recording::open(std::move(copy), file);
+      });
+}
+
+// A shell that ssh has put in the job has only its cgroups to say so.
+std::optional<std::string> own_slurm_job() {
+  const HostDirectories directories;
+  const auto self = static_cast<Pid>(::getpid());
+  ProcessFacts facts = parse_invocation({}, read_or_empty(directories.proc + "/self/environ"), {});
+  facts.cgroups = parse_process_cgroups(read_or_empty(directories.proc + "/self/cgroup"));
+  InvocationReader invocations(directories, {});
+  SlurmJobs(directories).complete(self, facts, invocations);
+  const auto job = identify_job(facts);
+  return job && !job->hpc_job.empty() ? std::optional(job->id) : std::nullopt;
 }
 
 Result<bool> observe_through_agent(const Descriptor& link, const Settings& settings, Nanos duration,

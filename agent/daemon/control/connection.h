@@ -26,6 +26,7 @@ class Connection {
   void send_last(Block block, Nanos now);
   void flush();
 
+  bool has_sent_all() const { return outbox_.empty(); }
   bool has_said_all() const { return has_said_all_; }
   // Finished, broken, or stuck.
   bool is_over(Nanos now) const;

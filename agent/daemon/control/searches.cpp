@@ -68,13 +68,15 @@ struct Searches::Desk {
     return std::nullopt;
   }
 
-  Result<std::set<Pid>> carry_out(const Search& search, Nanos deadline) {
+  Result<Found> carry_out(const Search& search, Nanos deadline) {
     Found found = search.selector.search(invocations, deadline);
     // What a later search has found in its time is worth having, even if that is not all.
-    if (!search.is_first) return std::move(found.processes);
+    if (!search.is_first) return found;
     if (monotonic_now() >= deadline) return search_is_overdue();
-    if (search.among) return search.selector.descendants_among(*search.among, found.processes);
-    return found.all_matched.map([&] { return std::move(found.processes); });
+    if (!search.among && !found.all_matched) return Failure(found.all_matched.error());
+    if (search.among)
+      found.processes = search.selector.descendants_among(*search.among, found.processes);
+    return found;
   }
 
   void run() {
@@ -89,11 +91,11 @@ struct Searches::Desk {
       allowance_of(search->user).spend(kRestPerSearching * (end - start), end);
       // The client may have gone meanwhile, and another may have its number.
       if (!searches.contains(id) || searches.at(id) != search) continue;
-      search->selector.forget_pids();
+      if (outcome) search->selector.settle_on(outcome->jobs);
       search->due = end + search->selector.search_interval();
       if (!outcome || search->among || search->selector.selects_nothing()) searches.erase(id);
       if (const auto [kept, is_new] = outcomes.emplace(id, outcome); !is_new)
-        kept->second->merge(*outcome);
+        kept->second->processes.merge(outcome->processes);
       if (std::exchange(search->is_first, false)) ::eventfd_write(bell.get(), 1);
     }
   }
@@ -129,6 +131,7 @@ Searches::~Searches() {
 
 void Searches::add(ClientId id, Order order) {
   Selector selector(std::move(order.selection), desk_->directories, desk_->cgroups);
+  if (order.owner) selector.confine_to(std::move(*order.owner), std::move(order.owners_watched));
   const std::scoped_lock lock(desk_->mutex);
   desk_->searches[id] = std::make_shared<Desk::Search>(
       Desk::Search{order.user, std::move(selector), std::move(order.among), monotonic_now()});

@@ -22,8 +22,10 @@ class Searches {
     // since the job may have ended. Any other must match at first, and is then searched for again
     // now and then.
     std::optional<std::set<Pid>> among;
+    std::optional<Owner> owner;
+    std::set<Pid> owners_watched;
   };
-  using Outcomes = std::map<ClientId, Result<std::set<Pid>>>;
+  using Outcomes = std::map<ClientId, Result<Found>>;
 
   static Result<Searches> start(const Settings& settings);
   Searches(Searches&&) = default;

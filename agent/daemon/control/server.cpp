@@ -19,6 +19,8 @@ namespace {
 
 // Each client may hold frames that it has not read yet, so their number bounds that memory.
 constexpr std::size_t kMostClients = 16;
+// The other places are kept for operators.
+constexpr std::size_t kMostOwners = 12;
 // Keeps a flood of connections from holding up the next tick.
 constexpr int kMostCallersAtOnce = 64;
 // So clients get a fiftieth of the loop's time, after a burst of 200 ms.
@@ -40,7 +42,9 @@ Result<T> of_request(Result<T> read) {
   return read;
 }
 
-Error places_are_taken() {
+Error places_are_taken(const Caller& caller) {
+  if (caller.owner)
+    return {ErrorKind::failed, "the agent serves as many commands as it can", "try again later"};
   return {ErrorKind::failed, fmt::format("the agent serves {} commands already", kMostClients),
           "end one, or pass --no-agent"};
 }
@@ -51,19 +55,24 @@ Error place_is_lost() {
           "run fewer at once, or pass --no-agent"};
 }
 
-void begin_serving(ClientId id, const Request& request, Sampler& sampler) {
+void begin_serving(ClientId id, const Caller& caller, const Request& request, Sampler& sampler) {
   sampler.clients().add(id, {request.last == 0, request.may_trace_cuda, !request.may_probe},
-                        request.selection.empty());
+                        request.selection.empty(),
+                        caller.owner ? std::optional(caller.user) : std::nullopt);
 }
+
+SharedBlock end_block() { return std::make_shared<const Block>(Block::pack(BlockKind::end)); }
 
 }  // namespace
 
 ControlServer::ControlServer(ControlSocket socket, Descriptor events, Searches searches,
-                             RecordingHeader header)
+                             Relays relays, const Settings& settings)
     : socket_(std::move(socket)),
       events_(std::move(events)),
       searches_(std::move(searches)),
-      header_(std::move(header)),
+      relays_(std::move(relays)),
+      header_(header_for(settings)),
+      state_directory_(settings.recorder.state_directory),
       serving_(kSavedForServing) {}
 
 Result<ControlServer> ControlServer::open(const Settings& settings) {
@@ -71,24 +80,31 @@ Result<ControlServer> ControlServer::open(const Settings& settings) {
   if (!socket) return Failure(socket.error());
   auto searches = Searches::start(settings);
   if (!searches) return Failure(searches.error());
+  auto relays = Relays::start();
+  if (!relays) return Failure(relays.error());
   Descriptor events(::epoll_create1(EPOLL_CLOEXEC));
-  if (!events || !listen_for(events.get(), socket->descriptor(), EPOLLIN) ||
-      !listen_for(events.get(), searches->descriptor(), EPOLLIN))
-    return fail_errno("watch " + settings.control.socket, errno);
+  for (const int source : {socket->descriptor(), searches->descriptor(), relays->descriptor()}) {
+    if (!events || !listen_for(events.get(), source, EPOLLIN))
+      return fail_errno("watch " + settings.control.socket, errno);
+  }
   return ControlServer(std::move(*socket), std::move(events), std::move(*searches),
-                       header_for(settings));
+                       std::move(*relays), settings);
 }
 
 // When all places are taken, the user who has the most gives up the newest, unless that would leave
-// them with fewer than the newcomer.
-bool ControlServer::make_room_for(uid_t user, Sampler& sampler) {
-  if (clients_.size() < kMostClients) return true;
+// them with fewer than the newcomer. An owner takes no operator's place.
+bool ControlServer::make_room_for(const Caller& caller, Sampler& sampler) {
   std::map<uid_t, int> held;
-  for (const auto& [id, client] : clients_) ++held[client.user];
+  std::size_t owners = 0;
+  for (const auto& [id, client] : clients_) {
+    if (client.caller.owner || !caller.owner) ++held[client.caller.user];
+    if (client.caller.owner) ++owners;
+  }
+  if (clients_.size() < kMostClients && (!caller.owner || owners < kMostOwners)) return true;
   const auto weakest = std::ranges::max_element(clients_, {}, [&](const auto& entry) {
-    return std::pair(held[entry.second.user], entry.second.came);
+    return std::pair(value_in(held, entry.second.caller.user), entry.second.came);
   });
-  if (held[weakest->second.user] <= held[user] + 1) return false;
+  if (value_in(held, weakest->second.caller.user) <= value_in(held, caller.user) + 1) return false;
   weakest->second.connection.send_last(pack(place_is_lost()), monotonic_now());
   weakest->second.connection.flush();
   forget(weakest->first, sampler);
@@ -98,17 +114,20 @@ bool ControlServer::make_room_for(uid_t user, Sampler& sampler) {
 
 void ControlServer::accept_callers(Nanos now, Sampler& sampler) {
   for (int round = 0; round < kMostCallersAtOnce; ++round) {
-    Descriptor caller(::accept4(socket_.descriptor(), nullptr, nullptr, SOCK_CLOEXEC));
-    if (!caller) return;
-    const int id = caller.get();
-    const uid_t user = client_user(id);
-    Connection connection(std::move(caller), now);
-    if (!socket_.admits(id)) {
-      connection.send_last(pack(not_admitted().value()), now);
-    } else if (!make_room_for(user, sampler)) {
-      connection.send_last(pack(places_are_taken()), now);
+    Descriptor link(::accept4(socket_.descriptor(), nullptr, nullptr, SOCK_CLOEXEC));
+    if (!link) return;
+    const int id = link.get();
+    Connection connection(std::move(link), now);
+    std::vector<Caller> served;
+    served.reserve(clients_.size());
+    for (const auto& [other, client] : clients_) served.push_back(client.caller);
+    const auto caller = reception_.admit(id, socket_, sampler, served);
+    if (!caller) {
+      connection.send_last(pack(caller.error()), now);
+    } else if (!make_room_for(*caller, sampler)) {
+      connection.send_last(pack(places_are_taken(*caller)), now);
     } else if (listen_for(events_.get(), id, EPOLLIN | EPOLLOUT | EPOLLET)) {
-      clients_.emplace(id, Client{std::move(connection), user, monotonic_now()});
+      clients_.emplace(id, Client{std::move(connection), *caller, monotonic_now()});
       continue;
     }
     connection.flush();
@@ -117,30 +136,58 @@ void ControlServer::accept_callers(Nanos now, Sampler& sampler) {
 
 Result<> ControlServer::take(const Block& block, Client& client, Sampler& sampler) {
   if (block.kind == BlockKind::summary_request) {
-    return of_request(unpack<SummaryRequest>(block))
-        .and_then([&](const SummaryRequest& request) { return summarize_(request.job); })
-        .map([&](const JobSummary& summary) {
-          client.connection.send_last(pack(summary), monotonic_now());
-        });
+    return of_request(unpack<SummaryRequest>(block)).and_then([&](const SummaryRequest& request) {
+      return summarize(request, client);
+    });
+  }
+  if (block.kind == BlockKind::incident_request) {
+    return of_request(unpack<IncidentRequest>(block))
+        .and_then([&](IncidentRequest&& request) {
+          return incidents_.read(state_directory_, std::move(request), client.caller.owner,
+                                 relays_.bell());
+        })
+        .map([&](SavedIncidents::Answer&& answer) { client.awaiting_disk = std::move(answer); });
   }
   return of_request(unpack<Request>(block)).and_then([&](Request&& request) {
     return take_in(std::move(request), client, sampler);
   });
 }
 
+Result<> ControlServer::summarize(const SummaryRequest& request, Client& client) {
+  return summarize_(request.job, client.caller.owner).map([&](const auto& summaries) {
+    const Nanos now = monotonic_now();
+    reception_.charge_for_jobs(client.caller, summaries.size());
+    for (const JobSummary& summary : summaries)
+      client.connection.send(std::make_shared<const Block>(pack(summary)), now);
+    client.connection.send_last(Block::pack(BlockKind::end), now);
+  });
+}
+
 Result<> ControlServer::take_in(Request request, Client& client, Sampler& sampler) {
   const ClientId id = client.connection.descriptor();
-  if (!request.selection.pids.empty() && request.own_pid != client_pid(id)) {
+  const std::optional<Owner>& owner = client.caller.owner;
+  Selection& selection = request.selection;
+  if (!selection.pids.empty() && request.own_pid != client_pid(id)) {
     return fail(ErrorKind::unsupported, "the agent numbers processes in another PID namespace",
                 "select by --job or --cgroup, or run this on the host");
   }
   if (auto able = sampler.check_can_serve_clients(); !able) return able;
-  if (request.selection.empty()) {
-    begin_serving(id, client.request.emplace(std::move(request)), sampler);
+  if (owner && selection.empty() && request.own_job) selection.jobs = {*request.own_job};
+  if (selection.empty()) {
+    begin_serving(id, client.caller, client.request.emplace(std::move(request)), sampler);
     return {};
   }
-  searches_.add(id, {client.user, request.selection,
-                     request.last > 0 ? std::optional(sampler.watched()) : std::nullopt});
+  Searches::Order order{.user = client.caller.user, .owner = owner};
+  if (owner) order.owners_watched = sampler.watched_of(*owner);
+  if (request.last > 0) {
+    auto names = exact_names_among(history_->jobs_since(monotonic_now() - request.last), owner,
+                                   selection.jobs);
+    if (!names) return Failure(names.error());
+    selection.jobs = std::move(*names);
+    order.among = owner ? order.owners_watched : sampler.watched();
+  }
+  order.selection = selection;
+  searches_.add(id, std::move(order));
   client.awaiting_search = std::move(request);
   return {};
 }
@@ -154,24 +201,56 @@ void ControlServer::take_searches(Sampler& sampler) {
       continue;
     }
     if (client.awaiting_search) {
-      client.request = std::exchange(client.awaiting_search, {});
-      begin_serving(id, *client.request, sampler);
+      Request& request = client.request.emplace(std::move(*client.awaiting_search));
+      client.awaiting_search.reset();
+      request.selection.jobs = std::move(found->jobs);
+      begin_serving(id, client.caller, request, sampler);
     }
-    sampler.clients().add_processes(id, std::move(*found));
+    sampler.clients().add_processes(id, std::move(found->processes));
   }
+}
+
+// All that tells of the node goes this way.
+void ControlServer::send(Client& client, SharedBlock block, Nanos now) {
+  const bool is_last = block->kind == BlockKind::end;
+  client.is_answered |= is_last;
+  if (client.caller.owner)
+    return relays_.push(client.connection.descriptor(), *client.caller.owner, std::move(block));
+  is_last ? client.connection.send_last(*block, now)
+          : client.connection.send(std::move(block), now);
+}
+
+void ControlServer::pass_on_answers(Client& client, Nanos now) {
+  Connection& connection = client.connection;
+  const auto take_read = [](auto& read) { return std::exchange(read, std::nullopt); };
+  if (const auto read =
+          client.awaiting_disk ? client.awaiting_disk->with(take_read) : std::nullopt) {
+    client.awaiting_disk.reset();
+    if (!*read) return connection.send_last(pack(read->error()), now);
+    for (const SharedBlock& block : **read) send(client, block, now);
+  }
+  connection.flush();
+  if (!client.caller.owner || !connection.has_sent_all()) return;
+  const auto relayed = relays_.take(connection.descriptor());
+  if (!relayed) return connection.send_last(pack(relayed.error()), now);
+  for (const SharedBlock& block : *relayed)
+    block->kind == BlockKind::end ? connection.send_last(*block, now) : connection.send(block, now);
 }
 
 void ControlServer::forget(ClientId id, Sampler& sampler) {
   searches_.remove(id);
+  relays_.remove(id);
   sampler.clients().remove(id);
 }
 
 void ControlServer::reconfigure(const Settings& settings) {
   header_ = header_for(settings);
-  if (const auto opened = socket_.open_to(settings.control.group); !opened)
+  state_directory_ = settings.recorder.state_directory;
+  if (const auto opened = socket_.open_to(settings.control); !opened)
     spdlog::warn("{}", printable(opened.error().what));
   for (auto& [id, client] : clients_) {
-    if (!socket_.admits(id) && !client.connection.has_said_all())
+    const bool may_stay = client.caller.owner ? socket_.serves_owners() : socket_.is_operator(id);
+    if (!may_stay && !client.connection.has_said_all())
       client.connection.send_last(pack(not_admitted().value()), monotonic_now());
   }
 }
@@ -179,7 +258,7 @@ void ControlServer::reconfigure(const Settings& settings) {
 void ControlServer::serve(Sampler& sampler) {
   const Nanos work_before = thread_cpu_time();
   // There are few enough to look at them all, so the events only need clearing.
-  std::array<epoll_event, kMostClients + 2> events;
+  std::array<epoll_event, kMostClients + 3> events;
   ::epoll_wait(events_.get(), events.data(), events.size(), 0);
   const Nanos now = monotonic_now();
   accept_callers(now, sampler);
@@ -196,20 +275,23 @@ void ControlServer::serve(Sampler& sampler) {
 
 void ControlServer::flush_and_sweep(Sampler& sampler) {
   take_searches(sampler);
+  relays_.silence_bell();
   const Nanos now = monotonic_now();
   for (auto it = clients_.begin(); it != clients_.end();) {
     Connection& connection = it->second.connection;
+    if (!connection.has_said_all()) pass_on_answers(it->second, now);
     connection.flush();
     const bool is_over =
         connection.is_over(now) || (it->second.awaiting_search && connection.is_leaving());
     if (is_over || connection.has_said_all()) forget(it->first, sampler);
+    if (it->second.is_answered) sampler.clients().remove(it->first);
     it = is_over ? clients_.erase(it) : std::next(it);
   }
 }
 
 bool ControlServer::wants_tick(const Client& client) const {
-  const Allowance* allowance = find_in(early_ticks_, client.user);
-  return client.request && !client.connection.has_said_all() &&
+  const Allowance* allowance = find_in(early_ticks_, client.caller.user);
+  return client.request && !client.is_answered && !client.connection.has_said_all() &&
          (!client.has_header || client.connection.is_leaving()) &&
          (!allowance || allowance->next_use() <= monotonic_now());
 }
@@ -223,43 +305,42 @@ void ControlServer::note_early_tick() {
   std::erase_if(early_ticks_, [&](const auto& entry) { return entry.second.is_full(now); });
   std::set<uid_t> users;
   for (const auto& [id, client] : clients_) {
-    if (wants_tick(client)) users.insert(client.user);
+    if (wants_tick(client)) users.insert(client.caller.user);
   }
   for (const uid_t user : users)
     early_ticks_.try_emplace(user, kSavedForEarlyTicks).first->second.spend(kRestPerEarlyTick, now);
 }
 
-void ControlServer::begin(Client& client, Nanos now, const History& history,
-                          const Sampler& sampler) const {
+void ControlServer::begin(Client& client, Nanos now, const Sampler& sampler) {
   RecordingHeader header = header_;
   header.focus.start = std::max<Nanos>(now - client.request->last, 0);
   Meaning& meaning = header.meaning.emplace();
   meaning.started = sampler.clients().family_of(client.connection.descriptor());
   for (const auto& [pid, started] : meaning.started) header.selected.push_back(pid);
-  if (client.request->last > 0)
-    meaning.users = history.latest_users(client.request->selection.jobs);
-  std::vector<SharedBlock> past = history.since(header.focus.start, kContext);
+  meaning.jobs = client.request->selection.jobs;
+  if (client.request->last > 0 && !client.caller.owner)
+    meaning.users = history_->latest_users(client.request->selection.jobs);
+  std::vector<SharedBlock> past = history_->since(header.focus.start, kContext);
   if (!past.empty() && !past[0]->is_frame()) header.has_digests = true;
   client.connection.send(std::make_shared<const Block>(pack(header)), now);
-  for (SharedBlock& block : past) client.connection.send(std::move(block), now);
+  for (SharedBlock& block : past) send(client, std::move(block), now);
   client.has_header = true;
 }
 
-void ControlServer::after_tick(const Result<SharedBlock>& frame, const History& history,
-                               Sampler& sampler) {
+void ControlServer::after_tick(const Result<SharedBlock>& frame, Sampler& sampler) {
   const Nanos now = frame ? (*frame)->time : monotonic_now();
   for (auto& [id, client] : clients_) {
     Connection& connection = client.connection;
-    if (!client.request || connection.has_said_all()) continue;
+    if (!client.request || client.is_answered || connection.has_said_all()) continue;
     const bool is_last = client.has_header ? connection.is_leaving() : client.request->last > 0;
     if (!frame) {
       connection.send_last(pack(frame.error()), now);
     } else if (client.has_header) {
-      connection.send(*frame, now);
+      send(client, *frame, now);
     } else {
-      begin(client, now, history, sampler);
+      begin(client, now, sampler);
     }
-    if (is_last) connection.send_last(Block::pack(BlockKind::end), now);
+    if (is_last) send(client, end_block(), now);
   }
   flush_and_sweep(sampler);
 }

@@ -4,6 +4,9 @@
 // history that it needs, and then a frame for each tick, until it shuts its side. The client does
 // its own analysis, so it reaches the same verdict as a replay.
 //
+// An operator gets the whole node's frames. Anyone else is an owner, and gets only what has passed
+// through daemon/control/relays.h.
+//
 // No client is trusted. Only the passing of messages is left to the agent's loop, and that has a
 // small share of its time. The places, the searches and the early ticks are shared among users.
 #pragma once
@@ -12,7 +15,10 @@
 
 #include "base/allowance.h"
 #include "collect/sampler.h"
+#include "daemon/control/callers.h"
 #include "daemon/control/connection.h"
+#include "daemon/control/relays.h"
+#include "daemon/control/saved_incidents.h"
 #include "daemon/control/searches.h"
 #include "daemon/control/socket.h"
 #include "store/history.h"
@@ -21,10 +27,15 @@ namespace whystall {
 
 class ControlServer {
  public:
-  using Summarize = std::function<Result<JobSummary>(const std::string& job)>;
+  using Summarize = std::function<Result<std::vector<JobSummary>>(const std::string& job,
+                                                                  const std::optional<Owner>&)>;
 
   static Result<ControlServer> open(const Settings& settings);
-  void answer_with(Summarize summarize) { summarize_ = std::move(summarize); }
+  // The history must outlive all calls of serve() and after_tick().
+  void answer_from(const History& history, Summarize summarize) {
+    history_ = &history;
+    summarize_ = std::move(summarize);
+  }
   void reconfigure(const Settings& settings);
 
   // Readable when serve() has something to do.
@@ -38,34 +49,45 @@ class ControlServer {
   bool wants_tick() const;
   // Charges a tick that comes early to the users who wanted it.
   void note_early_tick();
-  void after_tick(const Result<SharedBlock>& frame, const History& history, Sampler& sampler);
+  void after_tick(const Result<SharedBlock>& frame, Sampler& sampler);
 
  private:
   struct Client {
     Connection connection;
-    uid_t user = 0;
+    Caller caller;
     Nanos came = 0;
     std::optional<Request> awaiting_search;
     std::optional<Request> request;
+    std::optional<SavedIncidents::Answer> awaiting_disk;
     bool has_header = false;
+    bool is_answered = false;  // though its last blocks may still be in its relay
   };
 
-  ControlServer(ControlSocket socket, Descriptor events, Searches searches, RecordingHeader header);
+  ControlServer(ControlSocket socket, Descriptor events, Searches searches, Relays relays,
+                const Settings& settings);
 
   void accept_callers(Nanos now, Sampler& sampler);
-  bool make_room_for(uid_t user, Sampler& sampler);
+  bool make_room_for(const Caller& caller, Sampler& sampler);
   Result<> take(const Block& block, Client& client, Sampler& sampler);
   Result<> take_in(Request request, Client& client, Sampler& sampler);
+  Result<> summarize(const SummaryRequest& request, Client& client);
+  void send(Client& client, SharedBlock block, Nanos now);
+  void pass_on_answers(Client& client, Nanos now);
   void take_searches(Sampler& sampler);
   void forget(ClientId id, Sampler& sampler);
   bool wants_tick(const Client& client) const;
-  void begin(Client& client, Nanos now, const History& history, const Sampler& sampler) const;
+  void begin(Client& client, Nanos now, const Sampler& sampler);
   void flush_and_sweep(Sampler& sampler);
 
   ControlSocket socket_;
   Descriptor events_;
   Searches searches_;
+  Relays relays_;
+  Reception reception_;
+  SavedIncidents incidents_;
   RecordingHeader header_;
+  std::string state_directory_;
+  const History* history_ = nullptr;
   Allowance serving_;
   std::map<uid_t, Allowance> early_ticks_;
   Summarize summarize_;

@@ -123,18 +123,19 @@ Result<ControlSocket> ControlSocket::open(const ControlSettings& settings) {
       ::listen(control.descriptor(), kWaitingCallers) != 0) {
     return fail_errno("listen on " + path, errno, "check --control.socket");
   }
-  return control.open_to(settings.group).map([&] { return std::move(control); });
+  return control.open_to(settings).map([&] { return std::move(control); });
 }
 
-// Where the file cannot be shared, anyone may connect, and admits() still decides.
-Result<> ControlSocket::open_to(const std::string& group) {
-  const auto number = group_named(group);
+// Where the file cannot be shared, anyone may connect, and is_operator() still decides.
+Result<> ControlSocket::open_to(const ControlSettings& settings) {
+  const auto number = group_named(settings.group);
   if (!number) return Failure(number.error());
   group_ = *number;
+  serves_owners_ = settings.owners;
   mode_t mode = S_IRUSR | S_IWUSR;
-  if (group_) mode |= S_IRGRP | S_IWGRP;
+  if (group_ || serves_owners_) mode |= S_IRGRP | S_IWGRP;
   ::lremovexattr(path_.c_str(), kAccessList);
-  if (group_ && !share_with(path_, *group_)) mode |= S_IROTH | S_IWOTH;
+  if (serves_owners_ || (group_ && !share_with(path_, *group_))) mode |= S_IROTH | S_IWOTH;
   if (::chmod(path_.c_str(), mode) == 0) return {};
   return fail_errno("set the mode of " + path_, errno, "check --control.socket");
 }
@@ -143,7 +144,7 @@ ControlSocket::~ControlSocket() {
   if (lock_) ::unlink(path_.c_str());
 }
 
-bool ControlSocket::admits(int connection) const {
+bool ControlSocket::is_operator(int connection) const {
   const uid_t user = credentials_of(connection).uid;
   return user == 0 || user == ::geteuid() ||
          (group_ && std::ranges::count(groups_of(connection), *group_) > 0);

@@ -21,16 +21,17 @@ class ControlSocket {
   ~ControlSocket();
 
   int descriptor() const { return listener_.get(); }
-  // An empty name leaves it to root and our own user.
-  Result<> open_to(const std::string& group);
+  Result<> open_to(const ControlSettings& settings);
   // Whether the process that connected is root's, our own user's, or of a member of the group.
-  bool admits(int connection) const;
+  bool is_operator(int connection) const;
+  bool serves_owners() const { return serves_owners_; }
 
  private:
   ControlSocket() = default;
 
   std::string path_;
   std::optional<gid_t> group_;
+  bool serves_owners_ = false;
   Descriptor lock_;
   Descriptor listener_;
 };

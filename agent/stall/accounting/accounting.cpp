@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/maps.h"
+#include "frame/owner.h"
 #include "stall/accounting/loader_summary.h"
 #include "stall/accounting/lost_code.h"
 #include "stall/accounting/walk.h"
@@ -260,6 +261,7 @@ class Accountant {
   }
 
   std::string name_of(Pid pid) const {
+    if (is_stand_in(pid)) return std::string(kAnotherJob);
     const Process* process = find_in(tasks_.processes, pid);
     if (!process) return fmt::format("PID {}", pid);
     const std::string& command = process->facts.command;

@@ -1,6 +1,7 @@
 #include "stall/filter/admission.h"
 
 #include "base/maps.h"
+#include "frame/job_names.h"
 #include "frame/matching.h"
 #include "frame/namesakes.h"
 
@@ -26,10 +27,12 @@ bool Admission::is_named(const ThreadSample& thread, Nanos time) const {
 }
 
 bool Admission::covers(const JobPeriod& job, const RankPeriod& rank, Nanos time) const {
+  if (owner_) return job.owner() == *owner_;
+  const JobPart part{identify_cgroups(rank.placement.trainers_cgroups).slurm_step,
+                     rank.placement.pod.value_or(job.identity.pod.name)};
   const auto is_its_name = [&](const std::string& name) {
     const UserId* user = find_in(meaning_.users, name);
-    return (name == job.identity.id || (!name.empty() && name == job.identity.hpc_job)) &&
-           (!user || *user == job.user);
+    return exact_name(name, job.identity, part) && (!user || *user == job.user);
   };
   // A namesake is among the processes that the agent has found, but has another ID here.
   const auto is_meant = [&](const auto& entry) { return entry.second == job.user; };
@@ -58,9 +61,7 @@ std::set<Pid> Admission::namesakes_in(const Frame& frame) const {
 
 void Admission::admit(const Frame& frame, std::set<Pid>& news) {
   const std::set<Pid> namesakes = namesakes_in(frame);
-  std::set<Pid> present;
   for (const ThreadSample* thread : threads_by_age(frame)) {
-    present.insert(thread->pid);
     if (thread->is_outsider()) {
       if (takes_all_) outsiders_.insert(thread->pid);
     } else if (!admitted_.contains(thread->pid) &&
@@ -70,6 +71,34 @@ void Admission::admit(const Frame& frame, std::set<Pid>& news) {
       news.insert(thread->pid);
     }
   }
+}
+
+// A number that is used again comes with new facts.
+void Admission::admit_owned(const Frame& frame, std::set<Pid>& news) {
+  std::set<Pid> daemons;
+  for (const auto& [filesystem, daemon] : frame.node.remote.fuse_daemons) daemons.insert(daemon);
+  for (const Pid pid : news) {
+    admitted_.erase(pid);
+    if (!may_be_told(pid) && !daemons.contains(pid)) outsiders_.erase(pid);
+  }
+  for (const ThreadSample& thread : frame.threads) {
+    if (thread.is_outsider() || admitted_.contains(thread.pid)) continue;
+    outsiders_.erase(thread.pid);
+    const ProcessFacts* facts = facts_of(thread.pid);
+    if (!facts || !owner_.value().owns(*facts)) continue;
+    admitted_.insert(thread.pid);
+    news.insert(thread.pid);
+  }
+}
+
+bool Admission::may_be_told(Pid outsider) const {
+  const ProcessFacts* facts = facts_of(outsider);
+  return !owner_ || (facts && owner_->may_know_of(*facts));
+}
+
+void Admission::forget_absent(const Frame& frame) {
+  std::set<Pid> present;
+  for (const ThreadSample& thread : frame.threads) present.insert(thread.pid);
   std::erase_if(admitted_, [&](Pid pid) { return !present.contains(pid); });
   std::erase_if(outsiders_,
                 [&](Pid pid) { return !present.contains(pid) || admitted_.contains(pid); });
@@ -83,7 +112,6 @@ void Admission::admit_outsiders(const Frame& frame, std::set<Pid>& news) {
   for (const ThreadSample& thread : frame.threads) by_tid[thread.tid] = &thread;
   std::map<Pid, Nanos> waited_for;
   const auto admit_for = [&](Pid sleeper, const ThreadSample& waker, Nanos slept) {
-    if (admitted_.contains(waker.pid)) return;
     const bool is_needed =
         waker.is_outsider()
             ? admitted_.contains(sleeper) ||
@@ -97,7 +125,10 @@ void Admission::admit_outsiders(const Frame& frame, std::set<Pid>& news) {
     for (const Wait& wait : slice.waits) {
       const Tid tid = is_file_wait(wait.kind) ? value_in(frame.node.remote.fuse_daemons, wait.who)
                                               : wait.waker();
-      if (const ThreadSample* waker = value_in(by_tid, tid))
+      const ThreadSample* waker = value_in(by_tid, tid);
+      if (!waker || admitted_.contains(waker->pid)) continue;
+      // Whoever may use a mount may know what holds up its daemon.
+      if (!owner_ || (waker->is_outsider() && (is_file_wait(wait.kind) || may_be_told(waker->pid))))
         admit_for(sleeper->pid, *waker, wait.slept);
     }
   }
@@ -113,7 +144,8 @@ std::set<Pid> Admission::follow(const Frame& frame) {
     facts_[pid] = facts;
     news.insert(pid);
   }
-  admit(frame, news);
+  owner_ ? admit_owned(frame, news) : admit(frame, news);
+  forget_absent(frame);
   admit_outsiders(frame, news);
   std::erase_if(news,
                 [&](Pid pid) { return !admitted_.contains(pid) && !outsiders_.contains(pid); });

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "frame/frame.h"
+#include "frame/owner.h"
 #include "frame/selection.h"
 #include "stall/period.h"
 
@@ -20,7 +21,9 @@ class Admission {
       : selection_(std::move(selection)), meaning_(std::move(meaning)) {}
   // Where the selection has already decided what is watched.
   void take_all_as_selected() { takes_all_ = true; }
-  bool is_open() const { return selection_.empty(); }
+  // All of theirs then, and nothing else. That is asked anew of each process, whatever its parent.
+  void take_all_of(Owner owner) { owner_ = std::move(owner); }
+  bool is_open() const { return selection_.empty() && !owner_; }
 
   // Returns the processes that have come in, or whose facts have changed.
   std::set<Pid> follow(const Frame& frame);
@@ -38,11 +41,15 @@ class Admission {
   bool is_named(const ThreadSample& thread, Nanos time) const;
   std::set<Pid> namesakes_in(const Frame& frame) const;
   void admit(const Frame& frame, std::set<Pid>& news);
+  void forget_absent(const Frame& frame);
+  void admit_owned(const Frame& frame, std::set<Pid>& news);
+  bool may_be_told(Pid outsider) const;
   void admit_outsiders(const Frame& frame, std::set<Pid>& news);
 
   Selection selection_;
   Meaning meaning_;
   bool takes_all_ = false;
+  std::optional<Owner> owner_;
   std::map<Pid, ProcessFacts> facts_;  // of all processes, since one may be admitted later
   std::set<Pid> admitted_;
   std::set<Pid> outsiders_;

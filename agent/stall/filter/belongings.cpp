@@ -149,6 +149,7 @@ ProcessFacts visible_part_of_outsider(const ProcessFacts& facts) {
   return {.command = facts.command,
           .cgroups = facts.cgroups,
           .cpus = facts.cpus,
+          .user = facts.user,
           .mount_namespace = facts.mount_namespace};
 }
 

@@ -65,8 +65,10 @@ void JobFilter::add_watched_rivals(const Frame& frame, NodeCounters& node) const
     if (own_.has(thread.pid) || !value_in(wants_cpu, thread.tid)) continue;
     CpuRival& rival = node.cpu_rivals[thread.pid];
     if (rival.sightings++ == 0) rival.name = thread.name;
-    if (const ProcessFacts* facts = admission_.facts_of(thread.pid))
+    if (const ProcessFacts* facts = admission_.facts_of(thread.pid)) {
       rival.cgroup = facts->cgroups.cpu;
+      rival.user = facts->user;
+    }
   }
 }
 
@@ -92,9 +94,12 @@ Frame JobFilter::visible_frame(const Frame& frame, const std::set<Pid>& news) {
   std::ranges::copy_if(frame.unfinished, std::back_inserter(kept.unfinished), is_own);
   if (frame.stacks) kept.stacks = only_of(*frame.stacks, of_jobs, own_.processes);
   for (const Pid pid : news) {
-    if (const ProcessFacts* facts = admission_.facts_of(pid))
-      kept.processes[pid] =
-          own_.processes.contains(pid) ? *facts : visible_part_of_outsider(*facts);
+    const ProcessFacts* facts = admission_.facts_of(pid);
+    if (!facts) continue;
+    kept.processes[pid] = own_.processes.contains(pid) ? *facts : visible_part_of_outsider(*facts);
+    // Without its user, no owner's filter takes it for a service later.
+    if (own_.outsiders.contains(pid) && (admission_.is_another_job(pid) || identify_job(*facts)))
+      kept.processes[pid].user.reset();
   }
 
   for (const auto& [filesystem, mount] : frame.mounts) mounts_[filesystem] = mount;
@@ -114,12 +119,17 @@ Frame JobFilter::visible_frame(const Frame& frame, const std::set<Pid>& news) {
 
 void JobFilter::apply(Frame& frame) {
   if (admission_.is_open()) return;
+  if (owners_view_) drop_predecessors(frame);
   const std::set<Pid> news = admission_.follow(frame);
   has_matched_ |= !admission_.admitted().empty();
   note_belongings(frame);
   Frame kept = visible_frame(frame, news);
-  for (const Period& tick : blames_.add(kept)) neighbours_.note_blamed(tick);
-  neighbours_.conceal(own_, kept.node);
+  if (owners_view_) {
+    owners_view_->conceal(own_, kept);
+  } else {
+    for (const Period& tick : blames_.add(kept)) neighbours_.note_blamed(tick);
+    neighbours_.conceal(own_, kept.node);
+  }
   before_ = std::move(frame.node);
   frame = std::move(kept);
 }
@@ -139,6 +149,7 @@ void JobFilter::apply(Period& digest) {
     if (job.ranks.empty()) continue;
     has_matched_ = true;
     add_belongings(job, own);
+    if (owners_view_) conceal_hidden(job, own);
     kept.jobs[id] = std::move(job);
   }
   own.add_peers_in(digest.node.remote);
@@ -147,8 +158,12 @@ void JobFilter::apply(Period& digest) {
       kept.mounts[filesystem] = visible_part(mount, filesystem, own);
   }
   kept.node = visible_part(digest.node, own);
-  neighbours_.note_blamed(kept);
-  neighbours_.conceal(own, kept.node);
+  if (owners_view_) {
+    owners_view_->conceal(own, kept.node);
+  } else {
+    neighbours_.note_blamed(kept);
+    neighbours_.conceal(own, kept.node);
+  }
   digest = std::move(kept);
 }
 

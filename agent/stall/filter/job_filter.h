@@ -9,6 +9,7 @@
 #include "stall/filter/admission.h"
 #include "stall/filter/late_entries.h"
 #include "stall/filter/neighbours.h"
+#include "stall/filter/owners_view.h"
 
 namespace whystall {
 
@@ -21,6 +22,13 @@ class JobFilter {
   static JobFilter for_all_watched(Selection selection) {
     JobFilter filter(std::move(selection));
     filter.admission_.take_all_as_selected();
+    return filter;
+  }
+  // All that someone who is no operator may see.
+  static JobFilter for_owner(const Owner& owner) {
+    JobFilter filter({});
+    filter.admission_.take_all_of(owner);
+    filter.owners_view_.emplace(owner);
     return filter;
   }
 
@@ -42,6 +50,7 @@ class JobFilter {
   LateEntries late_entries_;
   Analyzer blames_{0};  // to learn which neighbours may be named
   Neighbours neighbours_;
+  std::optional<OwnersView> owners_view_;  // in place of those two
 };
 
 }  // namespace whystall

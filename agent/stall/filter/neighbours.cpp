@@ -2,12 +2,12 @@
 
 #include "base/maps.h"
 #include "base/text.h"
+#include "frame/owner.h"
 
 namespace whystall {
 namespace {
 
 constexpr std::string_view kUnnamed = "another process";
-constexpr std::string_view kUnnamedCgroup = "/(another)";
 
 // Of a rank's time, and of its loss. Both are under what a verdict needs to name a cause.
 constexpr double kLossWorthAName = 0.02;
@@ -36,15 +36,14 @@ void note_heavy_users(DeviceId disk, const std::map<IoUserKey, IoUse>& users,
   }
 }
 
-// It keeps the part that the job's own path has too, since a limit there counts both.
+}  // namespace
+
 std::string unnamed_cgroup(std::string path, const Belongings& own) {
   const auto holds_job = [&](const std::string& cgroup) { return is_within(cgroup, path); };
   while (!path.empty() && std::ranges::none_of(own.cgroups, holds_job))
     path.resize(std::min(path.rfind('/'), path.size() - 1));
   return path + std::string(kUnnamedCgroup);
 }
-
-}  // namespace
 
 void Neighbours::note_on_disk(DeviceId disk, const NodeCounters& node) {
   std::set<DeviceId> layers{disk};

@@ -7,6 +7,9 @@
 
 namespace whystall {
 
+// It keeps the part that the job's own path has too, since a limit there counts both.
+std::string unnamed_cgroup(std::string path, const Belongings& own);
+
 // The others who use a job's disks and CPUs. What they use is always shown, since the verdict needs
 // it. Their names and cgroups are shown only once they have been the cause of a loss.
 class Neighbours {

@@ -4,6 +4,7 @@
 
 #include "base/maps.h"
 #include "base/units.h"
+#include "frame/owner.h"
 #include "stall/verdict/code.h"
 
 namespace whystall {
@@ -26,8 +27,7 @@ struct WaitFinding {
 std::string holders_of(const Blocker& blocker, std::string_view verb) {
   std::vector<std::string> names;
   names.reserve(blocker.holders.size());
-  for (const auto& [pid, name] : blocker.holders)
-    names.push_back(fmt::format("{} (PID {})", name, pid));
+  for (const auto& [pid, name] : blocker.holders) names.push_back(process_phrase(name, pid));
   return names.empty() ? "" : fmt::format(", {} {}", verb, format_list(names, names.size()));
 }
 
@@ -176,8 +176,19 @@ class HangDescriber {
     return blocker_since(thread, hang_.span.start);
   }
 
+  void note_other_users(const Thread& thread) {
+    const Blocker* blocker = blocker_of(thread);
+    if (!blocker || !blocker->users) return;
+    for (const auto& [pid, user] : *blocker->users) {
+      if (user == tasks_.processes.at(thread.latest.pid).facts.user) continue;
+      (hang_.others ? *hang_.others : hang_.others.emplace())
+          .insert(process_phrase(value_in(blocker->holders, pid), pid));
+    }
+  }
+
   Group& add(std::string_view role, const Thread& thread, WaitFinding finding) {
     told_.insert(thread.latest.tid);
+    note_other_users(thread);
     const StackMeaning* stack = thread.code.latest();
     Group& group = groups_[{role, stack ? stack->hash() : 0, finding.waits_for}];
     if (group.threads.pids.empty()) {

@@ -32,9 +32,10 @@ struct Hang {
   std::vector<StuckThreads> threads;  // the likeliest culprit first
   std::string subject;
   std::string advice;
+  std::optional<std::set<std::string>> others;  // the words in `threads` for other users' processes
 };
 FIELDS(Hang, 10, Stored<&T::reason>, Stored<&T::span>, Stored<&T::unix_start>,
        Stored<&T::is_lower_bound>, Stored<&T::usual_step>, Stored<&T::is_sure>, Stored<&T::ranks>,
-       Stored<&T::threads>, Stored<&T::subject>, Stored<&T::advice>)
+       Stored<&T::threads>, Stored<&T::subject>, Stored<&T::advice>, Stored<&T::others>)
 
 }  // namespace whystall

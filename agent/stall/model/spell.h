@@ -18,7 +18,9 @@ struct Spell {
   std::string reason;
   std::string subject;
   std::string text;
-  std::optional<UserId> user;  // of the job
+  std::optional<UserId> user;        // of the job
+  std::optional<std::string> realm;  // see frame/owner.h; without it, no owner can be told
+  std::optional<bool> names_others;  // in its subject or its text
 
   // Findings are the node's, which counts as a user of its own.
   Claimant claimant() const { return {user.value_or(UINT32_MAX), job}; }
@@ -27,7 +29,7 @@ struct Spell {
 };
 FIELDS(Spell, 8, Stored<&T::span>, Stored<&T::unix_start>, Stored<&T::job>,
        Stored<&T::lost_seconds>, Stored<&T::cause>, Stored<&T::reason>, Stored<&T::subject>,
-       Stored<&T::text>, Stored<&T::user>)
+       Stored<&T::text>, Stored<&T::user>, Stored<&T::realm>, Stored<&T::names_others>)
 
 // A spell that the agent saved.
 struct Incident {
@@ -35,5 +37,6 @@ struct Incident {
   std::uint64_t bytes = 0;
   Spell spell;
 };
+FIELDS(Incident, 3, Stored<&T::file>, Stored<&T::bytes>, Stored<&T::spell>)
 
 }  // namespace whystall

@@ -51,6 +51,7 @@ void JobTotals::add(const Period& settled) {
     if (is_new) summary.unix_span.start = settled.unix_end - settled.span.length();
     summary.unix_span.end = settled.unix_end;
     summary.identity = period.identity;
+    job.listing.update(period);
     summary.command = period.command;
     summary.gpu_seconds += period.gpus.measured;
     summary.gpu_lost_seconds += period.gpus.all_lost();
@@ -122,7 +123,17 @@ void JobTotals::keep_fair_part() {
   }
 }
 
-std::optional<JobSummary> JobTotals::summary_of(const std::string& job, double threshold) const {
+std::vector<JobListing> JobTotals::listings() const {
+  std::multimap<Nanos, const Job*, std::greater<>> by_time;
+  for (const auto& [claimant, job] : jobs_) by_time.emplace(job.last_seen, &job);
+  std::vector<JobListing> all;
+  all.reserve(by_time.size());
+  for (const auto& [time, job] : by_time) all.push_back(job->listing);
+  return all;
+}
+
+std::optional<JobSummary> JobTotals::summary_of(const std::string& job, double threshold,
+                                                std::optional<UserId> user) const {
   // An address is used by one job after another. A Slurm number is not, but anyone can claim one.
   const auto claim_of = [](const Job& one) {
     const JobSummary& its = one.summary;
@@ -132,7 +143,9 @@ std::optional<JobSummary> JobTotals::summary_of(const std::string& job, double t
   for (const auto& [claimant, one] : jobs_) {
     const std::string& number = one.summary.identity.hpc_job;
     const bool is_it = claimant.job == job || (!number.empty() && number == job);
-    if (is_it && (!latest || claim_of(one) > claim_of(*latest))) latest = &one;
+    if (is_it && (!user || claimant.user == *user) &&
+        (!latest || claim_of(one) > claim_of(*latest)))
+      latest = &one;
   }
   if (!latest || latest->ranks.empty()) return std::nullopt;
   const Job& known = *latest;

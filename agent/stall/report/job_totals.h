@@ -1,5 +1,6 @@
 #pragma once
 
+#include "stall/job_listing.h"
 #include "stall/model/job_summary.h"
 #include "stall/period.h"
 #include "stall/verdict/verdict.h"
@@ -18,8 +19,10 @@ class JobTotals {
   // Slurm jobs are kept for longer: their script goes on after training, and may train again.
   void forget_ended(Nanos keep);
 
+  std::vector<JobListing> listings() const;  // the latest first
   // By its ID or its Slurm number.
-  std::optional<JobSummary> summary_of(const std::string& job, double threshold) const;
+  std::optional<JobSummary> summary_of(const std::string& job, double threshold,
+                                       std::optional<UserId> user = {}) const;
 
  private:
   struct Rank {
@@ -34,6 +37,7 @@ class JobTotals {
   };
   struct Job {
     JobSummary summary;  // without the worst rank's figures, which summary_of() adds
+    JobListing listing;
     Nanos last_seen = 0;
     std::map<std::uint32_t, Rank> ranks;
     Rank together;

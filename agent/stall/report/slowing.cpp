@@ -71,6 +71,7 @@ std::optional<Spell> SlowingWatch::add(const Period& tick, const JobPeriod& job,
   if (std::exchange(is_slow_, spell.has_value()) || !spell) return std::nullopt;
   spell->job = job.identity.id;
   spell->user = job.user;
+  spell->realm = job.owner().realm;
   spell->unix_start = tick.unix_end - spell->span.length();
   return spell;
 }

@@ -52,7 +52,10 @@ void SpellFinder::tell(Run& run, std::vector<Spell>& told) const {
                   .reason = std::string(verdict.reason().value_or("")),
                   .subject = cause.subject,
                   .text = cause.evidence.at(0),
-                  .user = job.user});
+                  .user = job.user,
+                  .realm = job.owner().realm,
+                  .names_others = job.hidden || cause.reason == Reason::cpu_contention ||
+                                  cause.reason == Reason::noisy_neighbour});
   run.stalled = {};
   run.is_told = true;
 }
@@ -86,7 +89,9 @@ void SpellFinder::tell_hang(const Period& tick, const JobPeriod& job, std::vecto
                   .reason = std::string(info(hang.reason).name),
                   .subject = hang.subject,
                   .text = cause.evidence.at(0),
-                  .user = job.user});
+                  .user = job.user,
+                  .realm = job.owner().realm,
+                  .names_others = hang.others.has_value()});
 }
 
 std::vector<Spell> SpellFinder::add(const Period& tick) {

@@ -84,7 +84,7 @@ std::map<Pid, JobIdentity> identities_of(const std::vector<Rank>& ranks, const T
   std::map<Pid, JobIdentity> identities;
   std::vector<NameClaim> claims;
   const auto by_launcher = [&](const Process& trainer) {
-    return JobIdentity{process_tree_id(launcher_of(trainer, tree)), {}, {}};
+    return identify_tree(launcher_of(trainer, tree), trainer.facts);
   };
   for (const Rank& rank : ranks) {
     const Process& trainer = tasks.processes.at(rank.pid);

@@ -48,7 +48,9 @@ void weigh_neighbours(const RankContext& context, DeviceId disk, DiskEvidence& e
   std::map<std::string, double> cgroups;
   for (const auto& [key, use] : context.period.node.io_owners) {
     if (key.disk != disk || may_be_ours(use.cgroup, context.job)) continue;
-    cgroups["cgroup " + use.cgroup] += load_of(use.requests, use.bytes);
+    cgroups[use.cgroup.ends_with(kUnnamedCgroup) ? std::string(kAnotherJob)
+                                                 : "cgroup " + use.cgroup] +=
+        load_of(use.requests, use.bytes);
   }
   std::map<std::string, double> processes;
   double own = 0;
@@ -62,7 +64,8 @@ void weigh_neighbours(const RankContext& context, DeviceId disk, DiskEvidence& e
       const std::string who = (key.id & WS_OUTSIDER) != 0
                                   ? fmt::format("host PID {}", key.id ^ WS_OUTSIDER)
                                   : fmt::format("PID {}", key.id);
-      processes[fmt::format("{} ({}{})", use.name, who, place)] += load_of(use.requests, use.bytes);
+      processes[is_stand_in(key.id) ? use.name : fmt::format("{} ({}{})", use.name, who, place)] +=
+          load_of(use.requests, use.bytes);
     }
   }
 

@@ -144,6 +144,9 @@ Json job_json(const JobReport& job) {
     spreads[std::string(name_of(hop))] = spread ? spread_json(*spread) : Json();
   }
   return with_steps({{"id", printable(job.identity.id)},
+                     {"name", text_or_null(job.identity.name.value_or(""))},
+                     {"owner", text_or_null(job.identity.owner.value_or(""))},
+                     {"alias", text_or_null(job.identity.alias.value_or(""))},
                      {"command", printable(job.command)},
                      {"pids", job.pids},
                      {"observed_seconds", number(job.observed_seconds)},

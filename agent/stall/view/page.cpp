@@ -58,10 +58,11 @@ Html rank_table(const JobReport& job) {
 
 Html job_section(const JobReport& job, const std::string& when, const Html& timeline) {
   const Verdict& verdict = job.verdict;
+  const std::string names = names_phrase(job.identity);
   Html body(R"(<h1>{}{}</h1><p class="soft">{}, {}, {}; {}</p>)"
             "\n",
             badge(state_of(job).word, state_of(job).tone), loss_phrase(job), job.identity.id,
-            job.command, job_shape(job), when);
+            job.command + (names.empty() ? "" : ", " + names), job_shape(job), when);
   body += labelled_lines("Steps", {step_phrase(job)});
   body += labelled_lines("Code", code_phrases(verdict, kCodeLinesListed));
   for (const Fix& fix : verdict.fixes)

@@ -33,6 +33,16 @@ std::string rank_name(const RankReport& rank) {
   return rank.rank ? fmt::format("rank {}", *rank.rank) : fmt::format("PID {}", rank.pid);
 }
 
+std::string names_phrase(const JobIdentity& job) {
+  std::vector<std::string> words;
+  if (job.alias) words.push_back(*job.alias);
+  // A pod's ID has its names already.
+  const bool is_told = job.id == "k8s/" + job.owner.value_or("") + "/" + job.name.value_or("");
+  if (job.name && !is_told) words.push_back(*job.name);
+  if (job.owner && !is_told) words.push_back("by " + *job.owner);
+  return printable(fmt::format("{}", fmt::join(words, " ")));
+}
+
 std::string job_shape(const JobReport& job) {
   const std::string workers = format_count(job.worst().workers, "worker");
   return job.ranks.size() > 1 ? fmt::format("{} ranks, {} each", job.ranks.size(), workers)

@@ -15,6 +15,8 @@ namespace whystall {
 inline constexpr double kVisibleShare = 0.005;
 
 std::string rank_name(const RankReport& rank);
+// "1_6 sweep by alice", or as much of that as is known.
+std::string names_phrase(const JobIdentity& job);
 std::string job_shape(const JobReport& job);
 
 struct JobState {

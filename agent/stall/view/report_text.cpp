@@ -29,7 +29,7 @@ std::string title(const JobReport& job, const Style& style) {
   std::string text = style.paint(id, Tone::strong);
   std::size_t column = id.size();
   for (const std::string& part :
-       {printable(job.command), step_phrase(job),
+       {printable(job.command), names_phrase(job.identity), step_phrase(job),
         fmt::format("({}, last {})", job_shape(job), format_seconds(job.observed_seconds))}) {
     if (part.empty()) continue;
     const bool fits = style.width == 0 || column + 2 + part.size() <= style.width;

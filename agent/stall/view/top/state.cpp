@@ -26,8 +26,8 @@ std::vector<const JobReport*> TopState::listed_jobs(const Report& report) const 
   std::vector<const JobReport*> jobs;
   for (const JobReport& one : report.jobs) {
     const std::string subject = one.verdict.healthy ? "" : one.verdict.causes[0].subject;
-    const std::array<std::string_view, 4> texts{one.identity.id, one.command,
-                                                verdict_word(one.verdict), subject};
+    const std::array<std::string, 5> texts{one.identity.id, names_phrase(one.identity), one.command,
+                                           std::string(verdict_word(one.verdict)), subject};
     if (std::ranges::any_of(texts, [&](std::string_view text) { return mentions(text, filter); }))
       jobs.push_back(&one);
   }
