@@ -1,5 +1,5 @@
 """Checks that includes point one way, and that pure layers stay away from the machine, as
-agent/CMakeLists.txt lays down."""
+agent/CMakeLists.txt lays down. Also that no two files define one type."""
 
 import dataclasses
 import pathlib
@@ -59,10 +59,22 @@ def problems_in(path: str, layers: dict[str, Layer]) -> Iterator[str]:
             yield f"{layer.name} is pure, and may not call {call}"
 
 
+def types_defined_twice(files: list[str]) -> Iterator[str]:
+    """The linker would take either one's functions for both, without a word."""
+    homes: dict[tuple[str, str], str] = {}
+    for file in files:
+        text = re.sub(r"(?ms)^namespace {$.*?^}  // namespace$", "", (AGENT / file).read_text())
+        space = "::".join(re.findall(r"^namespace ([\w:]+) {", text, re.MULTILINE))
+        for name in re.findall(r"^(?:struct|class) (\w+)(?: final)? [{:]", text, re.MULTILINE):
+            if homes.setdefault((space, name), file) != file:
+                yield f"agent/{file}: agent/{homes[space, name]} defines {name} too"
+
+
 def main() -> None:
     layers = read_layers()
     files = sorted(str(file.relative_to(AGENT)) for file in AGENT.rglob("*.[ch]*"))
     problems = [f"agent/{file}: {one}" for file in files for one in problems_in(file, layers)]
+    problems += types_defined_twice(files)
     if problems:
         sys.exit("\n".join(problems))
 

@@ -52,7 +52,7 @@ std::string number_of_whole(const JobIdentity& job) {
 }
 
 // One task of an array has the array's number as its own. Its ID means that task alone.
-bool fits(const SlurmName& name, const JobIdentity& job, const JobPart& part) {
+bool fits(const SlurmName& name, const JobIdentity& job, const PlaceInJob& part) {
   return (name.job == job.hpc_job || name.job == job.alias ||
           (!name.is_id && name.job == number_of_whole(job))) &&
          (name.step.empty() || name.step == part.step);
@@ -66,7 +66,7 @@ std::string_view without_kind(std::string_view name) {
 }
 
 std::optional<std::string> kubernetes_name(std::string_view name, const JobIdentity& job,
-                                           const JobPart& part) {
+                                           const PlaceInJob& part) {
   if (job.pod.namespace_name.empty()) return std::nullopt;
   for (const std::string& own : {part.pod, job.pod.controller.value_or("")}) {
     std::string exact = job.pod.namespace_name + "/" + own;
@@ -77,7 +77,7 @@ std::optional<std::string> kubernetes_name(std::string_view name, const JobIdent
 
 }  // namespace
 
-JobPart part_of(const ProcessFacts& facts) {
+PlaceInJob part_of(const ProcessFacts& facts) {
   std::string step = identify_cgroups(facts.cgroups).slurm_step;
   if (step.empty()) step = value_in(facts.environment, "SLURM_STEP_ID");
   return {std::move(step), facts.pod.name};
@@ -93,7 +93,7 @@ bool names_a_step(std::string_view name) {
 
 // Anyone can name a job, so a name that looks like another job's ID or number is none.
 std::optional<std::string> exact_name(std::string_view name, const JobIdentity& job,
-                                      const JobPart& part) {
+                                      const PlaceInJob& part) {
   if (name == job.id) return job.id;
   if (const auto slurm = as_slurm_name(name))
     return fits(*slurm, job, part) ? std::optional<std::string>(name) : std::nullopt;
@@ -101,7 +101,7 @@ std::optional<std::string> exact_name(std::string_view name, const JobIdentity& 
   return kubernetes_name(name, job, part);
 }
 
-void NameChoice::consider(const JobIdentity& job, const JobPart& part) {
+void NameChoice::consider(const JobIdentity& job, const PlaceInJob& part) {
   for (const std::string& name : names_) {
     if (const auto exact = exact_name(name, job, part))
       owners_[name].try_emplace(*exact, job.hpc_job.empty() ? "" : job.owner.value_or(""));

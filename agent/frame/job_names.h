@@ -16,26 +16,26 @@
 namespace whystall {
 
 // Where in its job a process is. Each is empty if it is not known.
-struct JobPart {
+struct PlaceInJob {
   std::string step;
   std::string pod;
 };
 
-JobPart part_of(const ProcessFacts& facts);
+PlaceInJob part_of(const ProcessFacts& facts);
 
 bool is_loose(std::string_view name);
 bool names_a_step(std::string_view name);
 
 // Empty unless `name` is one of the names of that part of the job.
 std::optional<std::string> exact_name(std::string_view name, const JobIdentity& job,
-                                      const JobPart& part = {});
+                                      const PlaceInJob& part = {});
 
 // Turns names into exact ones, by the jobs that there are.
 class NameChoice {
  public:
   explicit NameChoice(std::vector<std::string> names) : names_(std::move(names)) {}
 
-  void consider(const JobIdentity& job, const JobPart& part = {});
+  void consider(const JobIdentity& job, const PlaceInJob& part = {});
   // A name that fits no job stays as it is. One that fits several is an error, which lists them.
   Result<std::vector<std::string>> exact_names() const;
 

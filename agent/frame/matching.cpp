@@ -37,7 +37,7 @@ std::vector<std::string> selected_jobs_of(const Selection& selection, Pid pid,
                                           const ProcessFacts* facts) {
   if (selection.jobs.empty()) return {};
   const auto job = facts ? identify_job(*facts) : std::nullopt;
-  const JobPart part = job ? part_of(*facts) : JobPart();
+  const PlaceInJob part = job ? part_of(*facts) : PlaceInJob();
   std::vector<std::string> names = selection.jobs;
   std::erase_if(names, [&](const std::string& name) {
     return name != process_tree_id(pid) && !(job && exact_name(name, *job, part));

@@ -76,7 +76,7 @@ void Selector::read_processes(InvocationReader& invocations, Nanos deadline,
       ProcessFacts& facts = all_facts[pid];
       facts.cgroups = cgroups_.of_process(pid, directories_);
       const CgroupIdentity cgroup = identify_cgroups(facts.cgroups);
-      const auto [pod, is_new] = pods.try_emplace(cgroup.pod_uid);
+      const auto [pod, is_new] = pods.try_emplace(cgroup.pod_uid + cgroup.container_id);
       if (is_new) pod->second = find_pod(cgroup, directories_);
       facts.pod = pod->second;
       if (owner_ && realm_of(cgroup, facts.pod) != owner_->realm) continue;

@@ -28,8 +28,8 @@ bool Admission::is_named(const ThreadSample& thread, Nanos time) const {
 
 bool Admission::covers(const JobPeriod& job, const RankPeriod& rank, Nanos time) const {
   if (owner_) return job.owner() == *owner_;
-  const JobPart part{identify_cgroups(rank.placement.trainers_cgroups).slurm_step,
-                     rank.placement.pod.value_or(job.identity.pod.name)};
+  const PlaceInJob part{identify_cgroups(rank.placement.trainers_cgroups).slurm_step,
+                        rank.placement.pod.value_or(job.identity.pod.name)};
   const auto is_its_name = [&](const std::string& name) {
     const UserId* user = find_in(meaning_.users, name);
     return exact_name(name, job.identity, part) && (!user || *user == job.user);

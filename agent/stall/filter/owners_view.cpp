@@ -15,7 +15,8 @@ constexpr Nanos kWakersRemembered = 3 * kSecond;
 void conceal_in_hang(RankPeriod& rank) {
   if (!rank.last_hang || !rank.last_hang->others) return;
   Hang hang = *rank.last_hang;
-  for (const std::string& other : std::exchange(hang.others, {}).value()) {
+  const auto others = std::exchange(hang.others, {}).value_or(std::set<std::string>());
+  for (const std::string& other : others) {
     for (StuckThreads& threads : hang.threads) {
       if (const std::size_t at = threads.waits_for.find(other); at != std::string::npos)
         threads.waits_for.replace(at, other.size(), kAnotherJob);
@@ -187,8 +188,10 @@ void OwnersView::conceal(const Belongings& own, Frame& frame) {
     for (Slice& slice : *slices) {
       for (Wait& wait : slice.waits) {
         const Tid other = wait.waker() != 0 ? wait.waker() : wait.stranger();
-        if (other != 0 && !shown_.contains(other))
-          wait.who = (wait.who & kStrangerBit) | stand_in_for(other);
+        if (other == 0 || shown_.contains(other)) continue;
+        // As if it had not been watched.
+        if (wait.kind != WaitKind::socket) wait.kind = WaitKind::stranger;
+        wait.who = stand_in_for(other) | (wait.kind == WaitKind::socket ? kStrangerBit : 0);
       }
     }
   }
