@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <map>
 
 #include <fmt/core.h>
 
@@ -96,19 +97,26 @@ Result<> check_choice(const Variable& variable, const std::vector<std::string>& 
                          "set it to " + supported[0]);
 }
 
+// Prometheus makes `job` and `instance` from the service's attributes. Other stores, such as
+// VictoriaMetrics, only copy attributes to labels, and would have nothing to tell nodes apart by.
 Result<> describe_resource(const std::string& service, const Environment& environment,
                            NamedValues& resource) {
-  resource = {{"service.name", service},
+  const std::string variable = "OTEL_RESOURCE_ATTRIBUTES";
+  NamedValues given;
+  if (auto added = add_pairs({variable, environment(variable)}, given); !added) return added;
+  std::map<std::string, std::string> all(given.begin(), given.end());
+  if (const std::string name = environment("OTEL_SERVICE_NAME"); !name.empty())
+    all["service.name"] = name;
+  all.insert({{"service.name", service},
               {"service.version", std::string(kVersion)},
               {"service.instance.id", own_host_name()},
-              {"host.name", own_host_name()}};
-  const std::string variable = "OTEL_RESOURCE_ATTRIBUTES";
-  return add_pairs({variable, environment(variable)}, resource).map([&] {
-    const std::string name = environment("OTEL_SERVICE_NAME");
-    for (auto& [key, value] : resource) {
-      if (key == "service.name" && !name.empty()) value = name;
-    }
-  });
+              {"host.name", own_host_name()}});
+  const std::string group = all["service.namespace"];
+  all.emplace("job", (group.empty() ? "" : group + "/") + all["service.name"]);
+  all.emplace("instance", all["service.instance.id"]);
+  std::erase_if(all, [](const auto& attribute) { return attribute.second.empty(); });
+  resource.assign(all.begin(), all.end());
+  return {};
 }
 
 Result<std::optional<Url>> endpoint_from(const OtlpSettings& settings,

@@ -5,6 +5,7 @@
 #include <protozero/pbf_reader.hpp>
 #include <protozero/pbf_writer.hpp>
 
+#include "base/maps.h"
 #include "base/text.h"
 #include "base/version.h"
 #include "metrics/buckets.h"
@@ -14,11 +15,16 @@ namespace {
 
 // Field numbers are those of opentelemetry/proto/metrics/v1/metrics.proto.
 using Message = protozero::pbf_writer;
-using Point = std::pair<const Labels, Series>;
+
+struct Point {
+  const Labels& labels;
+  const Series* series;  // null if it has gone
+};
 
 // Keeps a request to a few MiB even if all its points are histograms, which take the most room.
 constexpr std::size_t kPointsInRequest = 4096;
-constexpr int kCumulative = 2;  // of AggregationTemporality
+constexpr int kCumulative = 2;       // of AggregationTemporality
+constexpr int kNoRecordedValue = 1;  // of DataPointFlags
 
 void add_text(Message& message, std::uint32_t field, std::string_view text) {
   message.add_string(field, text.data(), text.size());
@@ -41,7 +47,7 @@ void add_buckets(Message& point, const Histogram& histogram) {
 }
 
 // There is no unit, since a receiver would add it to a name that has it already.
-void add_metric(Message& scope, const Metric& metric, std::span<const Point* const> points,
+void add_metric(Message& scope, const Metric& metric, std::span<const Point> points,
                 const OtlpContext& context) {
   const bool is_gauge = metric.kind == MetricKind::gauge;
   const bool is_histogram = metric.kind == MetricKind::histogram;
@@ -50,23 +56,26 @@ void add_metric(Message& scope, const Metric& metric, std::span<const Point* con
   add_text(message, 2, metric.help);
   Message data(message, is_gauge ? 5 : is_histogram ? 9 : 7);
   const auto names = split(metric.labels);
-  for (const Point* entry : points) {
-    const auto& [labels, series] = *entry;
+  for (const auto& [labels, series] : points) {
     Message point(data, 1);
     for (std::size_t i = 0; i < names.size(); ++i) {
       if (!labels.at(i).empty()) add_attribute(point, is_histogram ? 9 : 7, names[i], labels[i]);
     }
+    point.add_fixed64(3, static_cast<std::uint64_t>(context.unix_time));
+    if (!series) {
+      point.add_uint32(8, kNoRecordedValue);
+      continue;
+    }
     if (!is_gauge)
       point.add_fixed64(2, static_cast<std::uint64_t>(
-                               context.starts.of(metric, labels, series, context.unix_time)));
-    point.add_fixed64(3, static_cast<std::uint64_t>(context.unix_time));
-    is_histogram ? add_buckets(point, series.histogram) : point.add_double(4, series.value);
+                               context.starts.of(metric, labels, *series, context.unix_time)));
+    is_histogram ? add_buckets(point, series->histogram) : point.add_double(4, series->value);
   }
   if (!is_gauge) data.add_enum(2, kCumulative);
   if (metric.kind == MetricKind::counter) data.add_bool(3, true);
 }
 
-using Batch = std::vector<std::pair<const Metric*, std::vector<const Point*>>>;
+using Batch = std::vector<std::pair<const Metric*, std::vector<Point>>>;
 
 std::string encode_batch(const Batch& batch, const OtlpContext& context) {
   std::string bytes;
@@ -92,17 +101,26 @@ std::string encode_batch(const Batch& batch, const OtlpContext& context) {
 }  // namespace
 
 std::vector<std::string> otlp_requests(const SeriesStore& store, const OtlpContext& context,
-                                       const SeriesStore& except) {
+                                       const SeriesStore& except, const SeriesNames& gone) {
   std::vector<std::string> requests;
   Batch batch;
   std::size_t points = 0;
-  for (const Metric* metric : store.metrics()) {
-    for (const Point& point : store.of(*metric)) {
-      if (except.of(*metric).contains(point.first)) continue;
-      if (batch.empty() || batch.back().first != metric) batch.emplace_back().first = metric;
-      batch.back().second.push_back(&point);
-      if (++points % kPointsInRequest == 0)
-        requests.push_back(encode_batch(std::exchange(batch, {}), context));
+  const auto add = [&](const Metric* metric, const Point& point) {
+    if (batch.empty() || batch.back().first != metric) batch.emplace_back().first = metric;
+    batch.back().second.push_back(point);
+    if (++points % kPointsInRequest == 0)
+      requests.push_back(encode_batch(std::exchange(batch, {}), context));
+  };
+  std::vector<const Metric*> metrics = store.metrics();
+  for (const auto& [metric, names] : gone) {
+    if (store.of(*metric).empty()) metrics.push_back(metric);
+  }
+  for (const Metric* metric : metrics) {
+    for (const auto& [labels, series] : store.of(*metric)) {
+      if (!except.of(*metric).contains(labels)) add(metric, {labels, &series});
+    }
+    if (const auto* names = find_in(gone, metric)) {
+      for (const Labels& labels : *names) add(metric, {labels, nullptr});
     }
   }
   if (!batch.empty()) requests.push_back(encode_batch(batch, context));

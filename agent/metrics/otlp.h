@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "metrics/gauge_roll.h"
 #include "metrics/start_times.h"
 
 namespace whystall {
@@ -14,9 +15,11 @@ struct OtlpContext {
   Nanos unix_time = 0;
 };
 
-// Encodes the series that are not in `except`, in as many requests as their number calls for.
+// Encodes the series that are not in `except`, and a point with no value for each that is `gone`,
+// in as many requests as their number calls for.
 std::vector<std::string> otlp_requests(const SeriesStore& store, const OtlpContext& context,
-                                       const SeriesStore& except = {});
+                                       const SeriesStore& except = {},
+                                       const SeriesNames& gone = {});
 
 // What the body of a receiver's answer reports. It is empty if the body cannot be decoded.
 struct OtlpComplaint {

@@ -57,6 +57,7 @@ def assert_same_values(source, receiver):
     scraped, request = wait_for(still_moment, "a push within one tick")
     ((resource, points),) = receiver.decode([request])
     pushed = {comparable(name, labels.items()): value for name, labels, value, _ in points}
+    pushed = {key: value for key, value in pushed.items() if value is not None}
     assert {key: pushed.pop(key, None) for key in scraped} == pytest.approx(scraped, rel=1e-12)
     assert all(is_read_afresh(name) for name, _ in pushed)
     assert pushed["process_resident_memory_bytes", frozenset()] > 1 << 20
@@ -121,6 +122,23 @@ def test_the_fast_series_are_fresh_in_every_push_and_never_fall(lab):
         0.1, abs=0.05
     )
     assert 2 <= sum(name == "whystall_build_info" for name, *_ in points) < 15
+
+
+@needs_decoder
+@pytest.mark.aside
+def test_an_agent_that_ends_says_that_its_gauges_have_gone(lab):
+    receiver = Receiver(lab)
+    agent = pushing(lab, receiver)
+    await_requests(receiver, 2)
+    agent.process.terminate()
+    assert agent.process.wait(20) == 0
+    (_, last), (_, gone) = receiver.decode(receiver.requests[-2:])
+    gauges = [(name, labels) for name, labels, *_ in last if not name.endswith("_total")]
+    assert ("whystall_collector_up", {"collector": "sched"}) in gauges
+    assert {comparable(name, labels.items()): value for name, labels, value, _ in gone} == {
+        comparable(name, labels.items()): None for name, labels in gauges
+    }
+    assert gone[0][3] - last[0][3] >= 0.001
 
 
 @pytest.mark.aside

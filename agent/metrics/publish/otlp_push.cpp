@@ -6,6 +6,16 @@
 
 namespace whystall {
 
+// The gauges end with the program, as they do when a scrape fails. Stores keep milliseconds, and
+// refuse a second point for the same one.
+OtlpPush::~OtlpPush() {
+  thread_ = {};
+  if (!plan_) return;
+  const OtlpContext context{plan_->resource, starts_, unix_now() + kMillisecond};
+  for (const std::string& request : otlp_requests({}, context, {}, gauges_.take_gone({})))
+    sender_->add(request);
+}
+
 Result<> OtlpPush::configure(Result<std::optional<OtlpExport>> plan) {
   // Operators put OTEL_ variables into every container of a pod, and often for gRPC. So variables
   // that we cannot follow are only a warning, unless they would end an export that is running.
@@ -58,7 +68,8 @@ void OtlpPush::push(const OtlpExport& plan, bool everything) {
   if (everything) {
     routes_.use(monotonic_now(), [&](SeriesStore& store) {
       sender_->fill_series(store);
-      std::ranges::move(otlp_requests(store, context, fast), std::back_inserter(requests));
+      std::ranges::move(otlp_requests(store, context, fast, gauges_.take_gone(store)),
+                        std::back_inserter(requests));
     });
     starts_.end_export(context.unix_time);
   }

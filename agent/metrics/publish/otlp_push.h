@@ -15,6 +15,8 @@ class OtlpPush {
   using FastSource = std::function<SeriesStore()>;  // is called on another thread
 
   explicit OtlpPush(Routes& routes) : routes_(routes) {}
+  OtlpPush(const OtlpPush&) = delete;
+  ~OtlpPush();
 
   // Starts, changes or ends the export. A failure leaves it as it was.
   Result<> configure(Result<std::optional<OtlpExport>> plan);
@@ -30,8 +32,9 @@ class OtlpPush {
   std::unique_ptr<OtlpSender> sender_;
   Routes& routes_;
   StartTimes starts_{unix_now()};
+  GaugeRoll gauges_;
   Shared<FastSource> fast_source_;
-  std::jthread thread_;  // last, so that it ends first
+  std::jthread thread_;
 };
 
 }  // namespace whystall

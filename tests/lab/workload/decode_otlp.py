@@ -5,7 +5,10 @@ import json
 import sys
 
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
-from opentelemetry.proto.metrics.v1.metrics_pb2 import AGGREGATION_TEMPORALITY_CUMULATIVE
+from opentelemetry.proto.metrics.v1.metrics_pb2 import (
+    AGGREGATION_TEMPORALITY_CUMULATIVE,
+    DATA_POINT_FLAGS_NO_RECORDED_VALUE_MASK,
+)
 
 
 def names(attributes):
@@ -20,6 +23,9 @@ def samples(metric):
     for point in data.data_points:
         labels, time = names(point.attributes), point.time_unix_nano / 1e9
         assert kind == "gauge" or 0 < point.start_time_unix_nano <= point.time_unix_nano
+        if point.flags == DATA_POINT_FLAGS_NO_RECORDED_VALUE_MASK:
+            yield metric.name, labels, None, time
+            continue
         if kind != "histogram":
             assert point.WhichOneof("value") == "as_double"
             yield metric.name, labels, point.as_double, time
