@@ -150,9 +150,14 @@ groups:
             of the leaf's routes, and the fields of its ECMP hash.
 
       - alert: WhystallAgentDown
-        expr: |
+        expr: |  # an agent that pushes has no `up`, so its silence stands for that
           (up == 0 and on (job, instance) last_over_time(whystall_build_info[1h]))
             or whystall_snapshot_age_seconds > 30
+            or (
+              max by (job, instance) (last_over_time(whystall_build_info[1h]))
+                unless on (job, instance) last_over_time(whystall_build_info[2m])
+                unless on (job, instance) last_over_time(up[1h])
+            )
         for: 5m
         labels: {severity: warning}
         annotations:
@@ -160,6 +165,18 @@ groups:
           runbook: >-
             Nothing is known of what it watched, which is no sign of health. Check the node and
             the service.
+
+      - alert: WhystallNodesMixed
+        expr: |
+          count by (instance) (count by (instance, hostname) (whystall_node_info)) > 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} nodes have the same label instance=\"{{ $labels.instance }}\""
+          runbook: >-
+            The other alerts and the dashboards take them for one node. If a collector or another
+            Prometheus relays them, scrape it with honor_labels. If they push by OTLP, let the
+            resource's attribute `instance` reach the store as a label.
 
       - alert: WhystallBlindToJobs
         expr: |

@@ -459,3 +459,41 @@ tests:
         exp_samples:
           - labels: 'ALERTS{alertstate="firing", alertname="WhystallJobHung", severity="critical", workload="hung", instance="n0"}'
             value: 1
+
+  - name: an agent that stops pushing is down, and one that is no longer scraped is not
+    interval: 1m
+    input_series:
+      - series: 'whystall_build_info{job="w", instance="silent"}'
+        values: 1x2
+      - series: 'whystall_build_info{job="w", instance="upgraded", version="1"}'
+        values: 1x2
+      - series: 'whystall_build_info{job="w", instance="upgraded", version="2"}'
+        values: _x3 1x12
+      - series: 'whystall_build_info{job="w", instance="retired"}'
+        values: 1x2 stale
+      - series: 'up{job="w", instance="retired"}'
+        values: 1x2 stale
+    promql_expr_test:
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 12m
+        exp_samples:
+          - labels: 'ALERTS{alertstate="firing", alertname="WhystallAgentDown", severity="warning", job="w", instance="silent"}'
+            value: 1
+
+  - name: two nodes under one instance are mixed, and a node that was renamed is not
+    interval: 1m
+    input_series:
+      - series: 'whystall_node_info{instance="relay", hostname="n0"}'
+        values: 1x15
+      - series: 'whystall_node_info{instance="relay", hostname="n1"}'
+        values: 1x15
+      - series: 'whystall_node_info{instance="n2", hostname="old"}'
+        values: 1x2
+      - series: 'whystall_node_info{instance="n2", hostname="new"}'
+        values: _x3 1x12
+    promql_expr_test:
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 14m
+        exp_samples:
+          - labels: 'ALERTS{alertstate="firing", alertname="WhystallNodesMixed", severity="warning", instance="relay"}'
+            value: 1
