@@ -10,7 +10,7 @@ from lab.system import WHYSTALL, free_port, run, wait_for
 
 
 class Prometheus:
-    def __init__(self, lab, *targets, rules=(), flags=(), scrape=None):
+    def __init__(self, lab, *targets, rules=(), flags=(), scrape=None, program=("prometheus",)):
         directory = lab.new_directory("prometheus")
         scraped = [{"targets": [target.address for target in targets]}]
         config = {
@@ -25,7 +25,7 @@ class Prometheus:
         self.url = f"http://127.0.0.1:{self.port}"
         self.process = lab.spawn(
             [
-                "prometheus",
+                *program,
                 f"--config.file={directory}/config.yml",
                 f"--storage.tsdb.path={directory}/data",
                 f"--web.listen-address=127.0.0.1:{self.port}",
