@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "base/text.h"
+#include "cli/reader.h"
 #include "cli/terminal.h"
 #include "stall/diagnosis.h"
 #include "stall/report/chart_series.h"
@@ -94,6 +95,7 @@ class DiagnoseRunner {
     const bool is_given_up = !recorded_ && wanted_.stops_with_recording;
     const auto traces = is_given_up ? std::vector<PeerTrace>() : source_.traces_for(report);
     for (const PeerTrace& trace : traces) add_trace(trace, report);
+    suit_to_reader(report);
     if (const auto shortfall = source_.shortfall(window.span)) {
       spdlog::warn("{}", printable(*shortfall));
       report.blind_spots.insert(report.blind_spots.begin(),

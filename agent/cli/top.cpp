@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "cli/commands.h"
 #include "cli/live_screen.h"
+#include "cli/reader.h"
 #include "cli/source.h"
 #include "cli/terminal.h"
 #include "feed/player.h"
@@ -39,7 +40,7 @@ class TopCommand {
   Result<> print_updates() {
     Result<> printed;
     const auto print = [&] {
-      const Overview overview = live_->overview();
+      const Overview overview = for_reader(live_->overview());
       if (overview.span.end <= std::max(printed_until_, focus_.start) ||
           overview.span.end > focus_.end + kTick / 2)
         return;
@@ -68,7 +69,7 @@ class TopCommand {
                     display->state.press(key, display->overview.report);
                   if (!display->state.is_paused &&
                       (std::exchange(is_stale, false) || display->overview.moments.empty()))
-                    display->overview = live_->overview();
+                    display->overview = for_reader(live_->overview());
                   display->draw(name_);
                   return !display->is_over();
                 });
@@ -83,7 +84,7 @@ class TopCommand {
     Display display{.state = {.can_seek = true}};
     const auto advance = [&](Nanos by) {
       return player.go_to(player.position() + by).map([&](bool has_changed) {
-        if (has_changed) display.overview = player.overview();
+        if (has_changed) display.overview = for_reader(player.overview());
       });
     };
     const Nanos start = std::max(source_.part().value_or(header.focus).start, all.start);

@@ -28,6 +28,7 @@ void name_cpu_rivals(const CgroupLayout& cgroups, const HostDirectories& directo
     } else {
       rivals[pid].cgroup = cgroups.most_specific(pid, directories);
       rivals[pid].user = effective_user_of(pid, directories);
+      if (auto cpus = allowed_cpus(pid); !cpus.empty()) rivals[pid].cpus = std::move(cpus);
     }
   }
 }
@@ -98,6 +99,7 @@ void Sampler::add_job_context(Frame& frame) {
   if (auto* sched = collectors_.find<SchedCollector>())
     sched->share_out(processes_.claimants(), frame);
   mounts_.collect(processes_, frame);
+  shared_memory_.collect(processes_, directories_, frame);
   if (frame.threads.empty()) return;
   name_cpu_rivals(cgroups_, directories_, frame.node.cpu_rivals);
   const std::string stat = read_or_empty(directories_.proc + "/stat");

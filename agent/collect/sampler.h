@@ -8,6 +8,7 @@
 #include "collect/jobs/selector.h"
 #include "collect/jobs/watched_processes.h"
 #include "collect/mounts/mount_namer.h"
+#include "collect/mounts/shared_memory_watch.h"
 #include "collect/probes/prober.h"
 #include "collect/python/pace.h"
 #include "config/settings.h"
@@ -85,6 +86,7 @@ class Sampler {
   Outsiders outsiders_;
   WatchedProcesses processes_;
   MountNamer mounts_;
+  SharedMemoryWatch shared_memory_;
   NetworkNamespaces namespaces_;
   Prober prober_;
   CollectorSet collectors_;

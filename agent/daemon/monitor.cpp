@@ -216,7 +216,6 @@ void Monitor::aim_hooks(const std::vector<Period>& settled, Nanos now, Sampler& 
 
 void Monitor::publish(const std::vector<Period>& settled, Nanos now) {
   const auto verdicts = recent_.verdicts(analyzer_, settings_.threshold);
-  totals_.explain(recent_.explain(totals_.wanting_words(verdicts), analyzer_, settings_.threshold));
   totals_.forget_ended(settings_.keep_finished);
   std::vector<PathUpdate> paths;
   std::ranges::transform(path_watches_, std::back_inserter(paths), &PathWatch::take);

@@ -193,6 +193,9 @@ constexpr std::array kSlurmJobVariables{"SLURM_JOB_ID",       "SLURM_JOBID",
                                         "SLURM_CPUS_ON_NODE", "SLURM_JOB_CPUS_PER_NODE",
                                         "SLURM_JOB_NUM_NODES"};
 
+// These say how a step's CPUs are divided, and so how to ask for more.
+constexpr std::array kSlurmStepVariables{"SLURM_TASKS_PER_NODE", "SLURM_CPU_BIND_LIST"};
+
 }  // namespace
 
 bool is_slurm_job_variable(std::string_view name) {
@@ -202,7 +205,7 @@ bool is_slurm_job_variable(std::string_view name) {
 bool is_identity_variable(std::string_view name) {
   const auto is_it = [&](std::string_view kept) { return kept == name; };
   return std::ranges::any_of(kRankVariables, is_it) || std::ranges::any_of(kJobVariables, is_it) ||
-         is_slurm_job_variable(name);
+         std::ranges::any_of(kSlurmStepVariables, is_it) || is_slurm_job_variable(name);
 }
 
 CgroupIdentity identify_cgroups(const CgroupPaths& paths) {

@@ -97,9 +97,19 @@ struct MemoryGroup {
   std::uint64_t limit_hits = 0;
   std::uint64_t refaulted_bytes = 0;  // evicted and read again
   std::uint64_t thrashed_bytes = 0;   // the part of those that twice the cache would have kept
+  std::optional<std::uint64_t> limit_with_swap;  // on v1, where `limit` cannot be set above it
 };
 FIELDS(MemoryGroup, 5, Label<&T::file>, Label<&T::limit>, Counter<&T::limit_hits>,
-       Counter<&T::refaulted_bytes>, Counter<&T::thrashed_bytes>)
+       Counter<&T::refaulted_bytes>, Counter<&T::thrashed_bytes>, Label<&T::limit_with_swap>)
+
+// A job's /dev/shm, in bytes. Only one that is smaller than kAmple is recorded.
+struct SharedMemory {
+  static constexpr std::uint64_t kAmple = 1 << 30;
+
+  std::uint64_t size = 0;
+  std::optional<std::uint64_t> used;
+};
+FIELDS(SharedMemory, 2, Label<&T::size>, Highest<&T::used>)
 
 struct IoLimit {
   std::string cgroup;
@@ -122,8 +132,10 @@ struct CpuRival {
   std::string cgroup;
   std::uint64_t sightings = 0;
   std::optional<UserId> user;
+  std::optional<std::vector<std::uint32_t>> cpus;  // where it may run
 };
-FIELDS(CpuRival, 3, Label<&T::name>, Label<&T::cgroup>, PerTick<&T::sightings>, Label<&T::user>)
+FIELDS(CpuRival, 3, Label<&T::name>, Label<&T::cgroup>, PerTick<&T::sightings>, Label<&T::user>,
+       Label<&T::cpus>)
 
 // The detail that a process has lost, since its job was over its share of the agent.
 struct Thinning {
@@ -157,6 +169,7 @@ struct NodeCounters {
   std::optional<std::uint64_t> lost_over_shares;
   std::optional<std::map<Pid, Thinning>> thinned;
   std::optional<std::uint64_t> skipped_runs;  // of BPF programs, by the kernel
+  std::optional<std::map<MountNamespace, SharedMemory>> shared_memory;
 };
 FIELDS(NodeCounters, 15, TableFromZero<&T::disks>, TableFromZero<&T::io_owners>,
        TableFromZero<&T::io_submitters>, TableFromZero<&T::file_waits>,
@@ -164,7 +177,8 @@ FIELDS(NodeCounters, 15, TableFromZero<&T::disks>, TableFromZero<&T::io_owners>,
        AddedBy<&T::io_limits, keep_latest_limits>, TableWithPast<&T::cpu_busy>,
        PerTick<&T::cpu_rivals>, Counter<&T::packets>, Counter<&T::remote>, Counter<&T::gpu>,
        TableWithPast<&T::rdma>, AddedBy<&T::bursts, add_burst_table>, Counter<&T::lost_events>,
-       PerTick<&T::lost_over_shares>, PerTick<&T::thinned>, Counter<&T::skipped_runs>)
+       PerTick<&T::lost_over_shares>, PerTick<&T::thinned>, Counter<&T::skipped_runs>,
+       PerTick<&T::shared_memory>)
 
 // What changed between two readings. What fell has been reset: a number then counts as no change,
 // and a histogram counts whole.

@@ -82,6 +82,8 @@ void read_memory_group(const Group& group, NodeCounters& into) {
   } else if (memory.limit > 0) {
     memory.limit_hits = read_number(group.file("memory.failcnt")).value_or(0) +
                         read_number(group.file("memory.memsw.failcnt")).value_or(0);
+    const auto with_swap = read_number(group.file("memory.memsw.limit_in_bytes"));
+    if (with_swap && *with_swap < kUnlimited) memory.limit_with_swap = with_swap;
   }
 
   const std::string stat = read_or_empty(group.file("memory.stat"));

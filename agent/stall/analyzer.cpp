@@ -58,7 +58,8 @@ Placement placement_of(const Rank& rank, const std::set<Pid>& outsiders, const T
   const ProcessFacts& trainer = tasks.processes.at(rank.pid).facts;
   Placement placement{.lineage = lineage_of(rank.pid, tasks),
                       .trainers_cgroups = trainer.cgroups,
-                      .network_namespace = trainer.network_namespace};
+                      .network_namespace = trainer.network_namespace,
+                      .allocation = allocation_of(trainer)};
   if (!trainer.pod.name.empty()) placement.pod = trainer.pod.name;
   for (const Pid pid : outsiders) {
     placement.mount_namespaces.insert(
@@ -166,6 +167,7 @@ JobPeriod account_job(const Tracker& tracker, const Job& job, Span span,
     if (period.ledger.observed <= 0) continue;
     period.number = rank.number;
     period.label = rank.label;
+    period.in_lockstep = rank.in_lockstep;
     const Process& process = tasks.processes.at(rank.pid);
     const Thread& trainer = tasks.threads.at(rank.trainer);
     period.has_loader = rank.has_loader || trainer.code.takes_batches();
@@ -249,6 +251,7 @@ void Analyzer::settle(Period& period) const {
     if (accounted.ranks.empty()) continue;
     for (auto& [pid, rank] : accounted.ranks) {
       if (!nearby && may_wait_for_a_server(rank.ledger)) nearby = remote_ticks_around(span);
+      rank.surroundings = surroundings_of(rank, period);
       Attribution attribution = attribute({period, accounted, rank, nearby ? *nearby : none});
       rank.charges = std::move(attribution.charges);
       rank.latencies = std::move(attribution.latencies);

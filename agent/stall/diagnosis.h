@@ -36,12 +36,15 @@ class Diagnosis {
 
  private:
   void append(const std::vector<Period>& ticks);
+  void add_to_parts(const Period& tick);
   void keep_worst(const std::vector<Spell>& more);
 
   DiagnosisPlan plan_;
   Analyzer analyzer_;
   SpellFinder finder_;
   Period window_;
+  std::map<std::string, Period> parts_;  // see make_report()
+  std::set<std::string> running_;        // in the latest tick
   std::vector<Spell> spells_;
 };
 

@@ -38,30 +38,32 @@ void append_gpus(JobGpus& total, const JobGpus& later) {
   total.idle_otherwise += later.idle_otherwise;
 }
 
-void append_rank(RankPeriod& total, const RankPeriod& later) {
-  if (later.startup_seconds && !total.startup_seconds) total = {};  // that was its start-up
-  total.startup_seconds = later.startup_seconds;
-  total.has_loader |= later.has_loader;
-  total.has_stacks |= later.has_stacks;
-  total.why_no_stacks = later.why_no_stacks;
-  total.number = later.number;
-  total.label = later.label;
-  total.workers = std::max(total.workers, later.workers);
-  add_all(total.stall_by_loader_size, later.stall_by_loader_size);
-  if (!later.worker_name.empty()) total.worker_name = later.worker_name;
-  if (later.last_hang) total.last_hang = later.last_hang;
-  total.hangs = later.hangs;
-  total.seconds_without_step = later.seconds_without_step;
-  total.placement = later.placement;
-  total.ledger += later.ledger;
-  total.job_cpu_seconds += later.job_cpu_seconds;
-  add_all(total.charges, later.charges);
-  add_all(total.losses, later.losses);
-  append_gpu(total.gpu, later.gpu);
-  add_all(total.latencies, later.latencies);
-}
-
 }  // namespace
+
+void RankPeriod::append(const RankPeriod& later) {
+  if (later.startup_seconds && !startup_seconds) *this = {};  // that was its start-up
+  startup_seconds = later.startup_seconds;
+  has_loader |= later.has_loader;
+  has_stacks |= later.has_stacks;
+  why_no_stacks = later.why_no_stacks;
+  number = later.number;
+  label = later.label;
+  workers = std::max(workers, later.workers);
+  add_all(stall_by_loader_size, later.stall_by_loader_size);
+  if (!later.worker_name.empty()) worker_name = later.worker_name;
+  if (later.last_hang) last_hang = later.last_hang;
+  hangs = later.hangs;
+  seconds_without_step = later.seconds_without_step;
+  placement = later.placement;
+  ledger += later.ledger;
+  job_cpu_seconds += later.job_cpu_seconds;
+  add_all(charges, later.charges);
+  add_all(losses, later.losses);
+  append_gpu(gpu, later.gpu);
+  add_all(latencies, later.latencies);
+  fields::add(surroundings, later.surroundings);
+  in_lockstep = std::max(in_lockstep, later.in_lockstep);
+}
 
 bool RankGpu::has_copy_times() const {
   const bool none_went_unseen = calls.copy_calls() + calls.syncs > 0 && calls.inferred().count == 0;
@@ -123,8 +125,8 @@ void JobPeriod::append(const JobPeriod& later) {
   command = later.command;
   loader_pids = later.loader_pids;
   all_pids.insert(later.all_pids.begin(), later.all_pids.end());
-  for (const auto& [pid, rank] : later.ranks) append_rank(ranks[pid], rank);
-  if (later.together) append_rank(together ? *together : together.emplace(), *later.together);
+  for (const auto& [pid, rank] : later.ranks) ranks[pid].append(rank);
+  if (later.together) (together ? *together : together.emplace()).append(*later.together);
   outsiders.insert(later.outsiders.begin(), later.outsiders.end());
   if (later.hidden)
     (hidden ? *hidden : hidden.emplace()).insert(later.hidden->begin(), later.hidden->end());

@@ -10,6 +10,7 @@
 #include "frame/frame.h"
 #include "frame/owner.h"
 #include "stall/accounting/ledger.h"
+#include "stall/model/allocation.h"
 #include "stall/model/report.h"
 #include "stall/model/thread_track.h"
 
@@ -47,10 +48,23 @@ struct Placement {
   CgroupPaths trainers_cgroups;
   std::optional<Netns> network_namespace;  // its trainer's
   std::optional<std::string> pod;          // likewise
+  std::optional<Allocation> allocation;
 };
 FIELDS(Placement, 8, Stored<&T::cpu_cgroups>, Stored<&T::memory_cgroups>, Stored<&T::io_cgroups>,
        Stored<&T::cpus>, Stored<&T::unused_cpus>, Stored<&T::mount_namespaces>, Stored<&T::lineage>,
-       Stored<&T::trainers_cgroups>, Stored<&T::network_namespace>, Stored<&T::pod>)
+       Stored<&T::trainers_cgroups>, Stored<&T::network_namespace>, Stored<&T::pod>,
+       Stored<&T::allocation>)
+
+// How busy the node was in the ticks that a rank ran in, in seconds. A window's own counters would
+// also cover the time before and after it.
+struct Surroundings {
+  double seconds = 0;
+  double on_cpus = 0;                   // summed over those of its placement
+  double on_unused_cpus = 0;            // likewise
+  std::map<DeviceId, double> on_disks;  // that it waited on
+};
+FIELDS(Surroundings, 4, Counter<&T::seconds>, Counter<&T::on_cpus>, Counter<&T::on_unused_cpus>,
+       Counter<&T::on_disks>)
 
 // A rank's GPUs. Times are seconds, the mean over them.
 struct RankGpu {
@@ -99,7 +113,10 @@ struct RankPeriod {
   std::shared_ptr<const Hang> last_hang;
   bool hangs = false;               // at its end
   double seconds_without_step = 0;  // then, if that is far longer than its steps
+  std::optional<Surroundings> surroundings;
+  std::optional<bool> in_lockstep;  // with other ranks, here or on other nodes
 
+  void append(const RankPeriod& later);
   double stalled() const;
   double checkpointing() const;
   double lost() const;
@@ -111,7 +128,8 @@ FIELDS(RankPeriod, 18, Stored<&T::number>, Stored<&T::label>, Stored<&T::workers
        Stored<&T::has_stacks>, Stored<&T::why_no_stacks>, Stored<&T::startup_seconds>,
        Stored<&T::placement>, Stored<&T::ledger>, Stored<&T::job_cpu_seconds>, Stored<&T::charges>,
        Stored<&T::losses>, Stored<&T::gpu>, Stored<&T::latencies>, Stored<&T::hangs>,
-       Stored<&T::seconds_without_step>, Unstored<&T::undecided>, Unstored<&T::last_hang>)
+       Stored<&T::seconds_without_step>, Unstored<&T::undecided>, Unstored<&T::last_hang>,
+       Stored<&T::surroundings>, Stored<&T::in_lockstep>)
 
 struct JobPeriod {
   JobIdentity identity;

@@ -11,6 +11,7 @@
 #include <cmath>
 #include <string>
 #include <utility>
+#include <variant>
 
 #include "base/fields.h"
 #include "base/maps.h"
@@ -32,6 +33,8 @@ concept Set = !Map<T> && requires { typename T::key_type; };
 template <typename T>
 concept Optional = fields::kIsOptional<T>;
 template <typename T>
+concept Variant = requires { std::variant_size<T>::value; };
+template <typename T>
 concept Whole = std::integral<T> || std::is_enum_v<T>;
 
 // The operations that a map's patch is made of.
@@ -49,7 +52,7 @@ constexpr void for_indices(Visit visit) {
 
 template <typename T>
 bool same(const T& a, const T& b) {
-  if constexpr (Whole<T> || std::floating_point<T> || std::same_as<T, std::string>) {
+  if constexpr (Whole<T> || std::floating_point<T> || std::same_as<T, std::string> || Variant<T>) {
     return a == b;
   } else if constexpr (Record<T>) {
     bool all = true;
@@ -113,6 +116,13 @@ class Writer {
     } else if constexpr (Optional<T>) {
       put_number(value ? 1 : 0);
       if (value) put_whole(*value);
+    } else if constexpr (Variant<T>) {
+      put_number(value.index());
+      std::visit(
+          [&]<typename Item>(const Item& item) {
+            if constexpr (!std::is_empty_v<Item>) put_whole(item);
+          },
+          value);
     } else if constexpr (Map<T>) {
       put_map(base, value);
     } else if constexpr (Set<T>) {
@@ -242,6 +252,8 @@ class Reader {
       });
     } else if constexpr (Optional<T>) {
       value = number() != 0 ? T(whole<typename T::value_type>()) : T();
+    } else if constexpr (Variant<T>) {
+      apply_alternative(value, number());
     } else if constexpr (Map<T>) {
       apply_map(value);
     } else if constexpr (Set<T>) {
@@ -328,6 +340,19 @@ class Reader {
     apply(value ? *value : value.emplace());
     require(rest_.empty());
     if (!is_bad_) rest_ = after;
+  }
+
+  template <std::size_t kIndex = 0, Variant T>
+  void apply_alternative(T& value, std::uint64_t index) {
+    if constexpr (kIndex == std::variant_size_v<T>) {
+      require(false);
+    } else if (index != kIndex) {
+      apply_alternative<kIndex + 1>(value, index);
+    } else if constexpr (std::is_empty_v<std::variant_alternative_t<kIndex, T>>) {
+      value.template emplace<kIndex>();
+    } else {
+      apply(value.template emplace<kIndex>());
+    }
   }
 
   template <Whole T>

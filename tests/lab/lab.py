@@ -14,7 +14,7 @@ import time
 from lab.cgroups import Cgroup
 from lab.gpu import Gpu
 from lab.jobs import STACKS, Job
-from lab.outcome import GUEST_TOLERANCE, TOLERANCE, compare
+from lab.outcome import GUEST_TOLERANCE, TOLERANCE, compare, without_commands
 from lab.storage import SlowDisk, SlowMount, make_dataset
 from lab.store import Store
 from lab.system import IS_GUEST, NOBODY, WHYSTALL, end_family, run
@@ -122,7 +122,8 @@ class Lab(contextlib.AbstractContextManager):
         window = [f"--duration={seconds}", *self.selectors(jobs)]
         done = self.run_diagnose(*window, *flags, seconds=seconds)
         if "--baseline" not in flags:
-            assert self.replay(done.recording) == done.report, "the replay differs from the report"
+            expected = without_commands(done.report)
+            assert self.replay(done.recording) == expected, "the replay differs from the report"
         return done.report
 
     def public_binary(self, program=WHYSTALL):

@@ -1,6 +1,7 @@
 """Compares a report with what was planted and with the loop's own clock."""
 
 import collections
+import copy
 import dataclasses
 import json
 import pkgutil
@@ -60,6 +61,17 @@ class Outcome:
         return (
             "; ".join(self.problems) + "\n" + json.dumps([self.job, self.report["peers"]], indent=1)
         )
+
+
+def without_commands(report):
+    """Root's report as any other user gets it."""
+    report = copy.deepcopy(report)
+    for verdict in (job["verdict"] for job in report["jobs"]):
+        for fix in verdict["fixes"]:
+            for one in [verdict, *verdict["causes"]]:
+                one["advice"] = one["advice"].replace(f"\n{fix['command']}", "")
+            fix["command"] = None
+    return report
 
 
 def name_of(verdict):

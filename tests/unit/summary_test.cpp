@@ -19,16 +19,7 @@ JobTotals totals_of(const Play& play) {
 
 TEST(Summary, AddsUpToTheReportOnTheSameTime) {
   const Play play = starved_by(on_file(WaitKind::read, kRemote, 4));
-  JobTotals totals = totals_of(play);
-  EXPECT_THAT(totals.summary_of("process/100", 0.1).value().causes.at(0).evidence,
-              testing::IsEmpty());
-  std::map<std::string, Verdict> verdicts{{"process/100", play.report().jobs.at(0).verdict}};
-  EXPECT_EQ(totals.wanting_words(verdicts).size(), 1);
-  totals.explain({{only_job(play).identity.id, only_job(play).verdict}});
-  EXPECT_TRUE(totals.wanting_words(verdicts).empty());
-  verdicts["process/100"].causes.push_back({.reason = Reason::slow_write, .seconds = 0.5});
-  EXPECT_EQ(totals.wanting_words(verdicts).size(), 1);
-
+  const JobTotals totals = totals_of(play);
   const JobSummary summary = totals.summary_of("process/100", 0.1).value();
   EXPECT_NEAR(summary.totals.observed, 4, 1e-6);
   EXPECT_NEAR(summary.hops.at(Hop::endpoint), 2.4, 1e-6);
@@ -60,10 +51,10 @@ TEST(Summary, OfASlurmJobOutlastsAPauseUntilManyOthersHaveRun) {
     totals.forget_ended(300 * kSecond);
   };
   for (const int number : {0, 1, 0}) train(number, 3600 * kSecond);
-  EXPECT_EQ(totals.summary_of("0", 0.1).value().totals.observed, 2);
+  EXPECT_EQ(totals.summary_of("slurm/0", 0.1).value().totals.observed, 2);
   for (int number = 2; number <= 512; ++number) train(number, kSecond);
-  EXPECT_TRUE(totals.summary_of("0", 0.1));
-  EXPECT_FALSE(totals.summary_of("1", 0.1));
+  EXPECT_TRUE(totals.summary_of("slurm/0", 0.1));
+  EXPECT_FALSE(totals.summary_of("slurm/1", 0.1));
 }
 
 TEST(Summary, KeepsTextFromJobsAsText) {

@@ -2,7 +2,6 @@
 
 #include "base/maps.h"
 #include "base/text.h"
-#include "stall/period.h"
 
 namespace whystall {
 namespace {
@@ -83,6 +82,26 @@ bool Belongings::shares(const std::string& cgroup) const {
   });
 }
 
+void Belongings::add(const JobPeriod& job) {
+  processes.insert(job.all_pids.begin(), job.all_pids.end());
+  outsiders.insert(job.outsiders.begin(), job.outsiders.end());
+  const auto add_sources = [&](const auto& by_source) {
+    for (const auto& [key, seconds] : by_source) {
+      filesystems.insert(key.filesystem);
+      peers.insert(key.peer);
+    }
+  };
+  for (const auto& [pid, rank] : job.ranks) {
+    const Placement& place = rank.placement;
+    for (const auto* paths : {&place.cpu_cgroups, &place.memory_cgroups, &place.io_cgroups})
+      cgroups.insert(paths->begin(), paths->end());
+    mount_namespaces.insert(place.mount_namespaces.begin(), place.mount_namespaces.end());
+    network_namespaces.insert(place.network_namespace.value_or(kHostNetns));
+    add_sources(rank.ledger.work);
+    add_sources(rank.charges);
+  }
+}
+
 void Belongings::add_peers_in(const RemoteCounters& remote) {
   const std::set<Pid> daemons = daemons_of(remote, *this);
   // The kernel side keeps each job's peers apart, and not all of them have a flow.
@@ -124,6 +143,9 @@ NodeCounters visible_part(const NodeCounters& node, const Belongings& own) {
                        [&](const IoLimit& limit) { return governs(limit.cgroup); });
   kept.file_waits = own_entries(node.file_waits, [&](const FileWaitKey& key) {
     return own.filesystems.contains(key.filesystem);
+  });
+  kept.shared_memory = own_entries(node.shared_memory, [&](MountNamespace space) {
+    return own.mount_namespaces.contains(space);
   });
   kept.thinned = own_entries(node.thinned, [&](Pid pid) { return own.has(pid); });
   kept.remote = visible_remote(node.remote, own);

@@ -5,7 +5,7 @@
 #include <set>
 #include <string>
 
-#include "frame/frame.h"
+#include "stall/period.h"
 
 namespace whystall {
 
@@ -23,6 +23,8 @@ struct Belongings {
   bool has(Pid pid) const { return processes.contains(pid) || outsiders.contains(pid); }
   // Whether one of theirs lies in it, or it in one of theirs.
   bool shares(const std::string& cgroup) const;
+  // Adds all of a job's but its threads.
+  void add(const JobPeriod& job);
   // Adds the servers that their threads and their filesystems have used.
   void add_peers_in(const RemoteCounters& remote);
 };

@@ -3,30 +3,6 @@
 #include "base/maps.h"
 
 namespace whystall {
-namespace {
-
-void add_belongings(const JobPeriod& job, Belongings& own) {
-  own.processes.insert(job.all_pids.begin(), job.all_pids.end());
-  own.outsiders.insert(job.outsiders.begin(), job.outsiders.end());
-  const auto add_sources = [&](const auto& by_source) {
-    for (const auto& [key, seconds] : by_source) {
-      own.filesystems.insert(key.filesystem);
-      own.peers.insert(key.peer);
-    }
-  };
-  for (const auto& [pid, rank] : job.ranks) {
-    const Placement& place = rank.placement;
-    for (const auto* cgroups : {&place.cpu_cgroups, &place.memory_cgroups, &place.io_cgroups})
-      own.cgroups.insert(cgroups->begin(), cgroups->end());
-    own.mount_namespaces.insert(place.mount_namespaces.begin(), place.mount_namespaces.end());
-    own.network_namespaces.insert(place.network_namespace.value_or(kHostNetns));
-    add_sources(rank.ledger.work);
-    add_sources(rank.charges);
-  }
-}
-
-}  // namespace
-
 void JobFilter::note_belongings(const Frame& frame) {
   own_.processes = admission_.admitted();
   own_.outsiders = admission_.outsiders();
@@ -68,6 +44,7 @@ void JobFilter::add_watched_rivals(const Frame& frame, NodeCounters& node) const
     if (const ProcessFacts* facts = admission_.facts_of(thread.pid)) {
       rival.cgroup = facts->cgroups.cpu;
       rival.user = facts->user;
+      rival.cpus = facts->cpus;
     }
   }
 }
@@ -148,7 +125,7 @@ void JobFilter::apply(Period& digest) {
     if (std::erase_if(job.ranks, is_left_out) > 0) job.together.reset();
     if (job.ranks.empty()) continue;
     has_matched_ = true;
-    add_belongings(job, own);
+    own.add(job);
     if (owners_view_) conceal_hidden(job, own);
     kept.jobs[id] = std::move(job);
   }

@@ -5,7 +5,9 @@
 #include "base/maps.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "stall/fixes/limits.h"
 #include "stall/fixes/remedies.h"
+#include "stall/fixes/shared_memory.h"
 #include "stall/verdict/explain.h"
 
 namespace whystall {
@@ -78,6 +80,9 @@ class CauseRemedies {
       case Reason::gil:
       case Reason::garbage_collection:
         return cure({});
+      case Reason::in_loader:
+        advise({});
+        return add_full_shared_memory(context_, remedies_);
       default:
         return advise({});
     }
@@ -118,7 +123,7 @@ class CauseRemedies {
   void read_locally() {
     cure({"data_location",
           {},
-          std::string_view("local"),
+          std::string("local"),
           {},
           blame_.disk != 0 ? "move the data to a faster disk" : "copy the data to a local disk"});
     // More workers may not help a disk that is never idle, so there the sure fix is kept.
@@ -127,22 +132,14 @@ class CauseRemedies {
   }
 
   void raise_quota() {
-    const CpuQuota quota = value_in(context_.period.node.cpu_quotas, blame_.subject);
+    const std::string cgroup = quota_to_raise(context_, blame_.subject);
+    const CpuQuota quota = value_in(context_.period.node.cpu_quotas, cgroup);
     cured_.quota = std::numeric_limits<double>::infinity();
     // It must still be enough when other processes leave the CPUs.
     const double needed =
         std::max(speedup_of(forecast_.without(cured_, Reason::cpu_contention)), 1.0) * kHeadroom;
     const std::uint64_t wanted = round_up_estimate(static_cast<double>(quota.quota_us) * needed);
-    const double cores = ratio(wanted, quota.period_us);
-    cure({"cpu_quota",
-          ratio(quota.quota_us, quota.period_us),
-          cores,
-          {},
-          fmt::format("raise the CPU quota to {:.3g} cores", cores),
-          fmt::format(
-              "echo '{}' > {}",
-              quota.v2 ? fmt::format("{} {}", wanted, quota.period_us) : std::to_string(wanted),
-              shell_word(quota.file))});
+    cure(quota_fix(context_, cgroup, ratio(wanted, quota.period_us)));
   }
 
   Fix io_limit_fix(const IoLimit& limit, double factor) const {
@@ -168,18 +165,14 @@ class CauseRemedies {
   }
 
   void raise_memory_limit() {
-    constexpr double kMebibyte = 1 << 20;
     const MemoryGroup group = value_in(context_.period.node.memory_groups, blame_.subject);
     if (group.limit_hits == 0) return advise({});
-    const std::uint64_t wanted =
-        round_up_estimate(kMemoryRaise * static_cast<double>(group.limit) / kMebibyte);
-    Fix fix{"memory_limit",
-            static_cast<double>(group.limit),
-            static_cast<double>(wanted) * kMebibyte,
-            {},
-            fmt::format("raise the memory limit to {}{} MiB, so that the data stays cached",
-                        nearly_fits(group) ? "" : "at least ", wanted),
-            fmt::format("echo '{}M' > {}", wanted, shell_word(group.file))};
+    const std::string cgroup = memory_limit_to_raise(context_, blame_.subject);
+    const auto limit = static_cast<double>(context_.period.node.memory_groups.at(cgroup).limit);
+    Fix fix =
+        memory_fix(context_, cgroup, round_up_estimate(kMemoryRaise * limit / kBytesInMebibyte));
+    fix.text += nearly_fits(group) ? "" : " or more";
+    fix.text += ", so that the data stays cached";
     for (const Reason reason : {Reason::slow_device, Reason::slow_filesystem})
       cured_ = forecast_.without(cured_, reason);
     cure(std::move(fix));

@@ -72,7 +72,7 @@ void plan_fixes(const RankContext& context, Verdict& verdict) {
   });
 
   for (Cause& cause : verdict.causes) cause.advice.clear();
-  std::set<std::string_view> settings;
+  std::set<std::string_view> settings;  // of `found`
   const std::string_view workers = forecast.loader().words.workers;
   for (const Remedy& remedy : found) {
     if (is_reached_with_less(remedy, found) || (remedy.fix.workers && settings.contains(workers)) ||

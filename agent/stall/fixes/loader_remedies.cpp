@@ -3,6 +3,8 @@
 #include "base/maps.h"
 #include "base/units.h"
 #include "stall/fixes/remedies.h"
+#include "stall/fixes/requests.h"
+#include "stall/fixes/shared_memory.h"
 #include "stall/verdict/explain.h"
 
 namespace whystall {
@@ -51,7 +53,7 @@ class LoaderRemedies {
     if (loader_.has_threads && reason == Reason::cpu_bound && loader_.words.where.empty())
       return add_unmeasured_workers();
     const bool workers_help = add_workers();
-    if (reason == Reason::cpu_bound) add_cpus(workers_help);
+    if (reason == Reason::cpu_bound) add_cpus(way_to_more_cpus(context_), workers_help);
   }
 
  private:
@@ -59,7 +61,10 @@ class LoaderRemedies {
     fix.speedup = forecast_.speedup(changed);
     if (*fix.speedup < kLeastSpeedup) return false;
     std::string after = next_limit(changed, cpus);
-    if (!condition.empty()) after += fmt::format("{}{}", after.empty() ? "" : "; ", condition);
+    const std::string room = shared_memory_condition(context_, loader_, present_, changed);
+    for (const std::string_view more : {condition, std::string_view(room)}) {
+      if (!more.empty()) after += fmt::format("{}{}", after.empty() ? "" : "; ", more);
+    }
     const bool takes_effort = fix.setting == "cpus";
     remedies_.push_back({std::move(fix), cause_.reason, std::move(after), takes_effort});
     return true;
@@ -102,16 +107,19 @@ class LoaderRemedies {
       condition =
           "the source must serve more requests at once, or else the data needs a faster one";
     if (loader_.may_need_shards && to > 1) condition = "the dataset needs a shard for each";
-    return offer(
-        {loader_.words.workers, value_of(present_.workers), value_of(to), {}, workers_text(to)},
-        forecast_.with_workers(to), cpus_, condition);
+    return offer({std::string(loader_.words.workers),
+                  value_of(present_.workers),
+                  value_of(to),
+                  {},
+                  workers_text(to)},
+                 forecast_.with_workers(to), cpus_, condition);
   }
 
   void add_unmeasured_workers() {
     const bool has_room =
         cause_.reason != Reason::cpu_bound || weigh_cpu(context_).idle_cores >= 0.5;
     if (!has_room) return;
-    Fix fix{.setting = loader_.words.workers};
+    Fix fix{.setting = std::string(loader_.words.workers)};
     if (loader_.workers && !loader_.has_threads) fix.from = value_of(*loader_.workers);
     fix.text = has_own_words()
                    ? fmt::format("raise {}{}", loader_.words.workers, loader_.words.where)
@@ -123,25 +131,21 @@ class LoaderRemedies {
                              : ""});
   }
 
-  // Only as many as this node has. Workers change with them only if neither helps alone.
-  void add_cpus(bool workers_help) {
-    const std::size_t on_node = context_.period.node.cpu_busy.size();
-    if (on_node <= cpus_) return;
-    const std::size_t most = std::min(on_node - cpus_, kMostNewCpus);
+  // Workers change with the CPUs only if neither helps alone.
+  void add_cpus(const CpuOffer& cpus, bool workers_help) {
+    if (cpus.most <= cpus_) return;
+    const std::size_t most = std::min(cpus.most - cpus_, kMostNewCpus);
     const auto pipeline_with = [&](std::size_t more, std::size_t workers) {
       return forecast_.with_cpus(
           workers == present_.workers ? present_ : forecast_.with_workers(workers), more);
     };
     for (const std::size_t workers :
          {present_.workers, workers_help ? present_.workers : best_workers(most)}) {
-      const std::size_t more = smallest_that_serves(1, most, [&](std::size_t count) {
-        return forecast_.speedup(pipeline_with(count, workers));
-      });
-      Fix fix{"cpus",
-              value_of(cpus_),
-              value_of(cpus_ + more),
-              {},
-              fmt::format("give the job {} CPUs in place of {}", cpus_ + more, cpus_)};
+      const std::size_t more =
+          cpus.is_all_or_none ? most : smallest_that_serves(1, most, [&](std::size_t count) {
+            return forecast_.speedup(pipeline_with(count, workers));
+          });
+      Fix fix = cpus.fix_for(cpus_ + more);
       if (workers != present_.workers) {
         fix.workers = static_cast<double>(workers);
         fix.text += " and " + workers_text(workers);
@@ -161,7 +165,7 @@ class LoaderRemedies {
         smallest_that_serves(present_.prefetch + 1, kMostPrefetch, with_prefetch);
     changed.prefetch = to;
     const std::string_view name = loader_.words.prefetch;
-    offer({name.empty() ? "prefetch" : name,
+    offer({std::string(name.empty() ? "prefetch" : name),
            {},
            value_of(to),
            {},
@@ -172,7 +176,7 @@ class LoaderRemedies {
 
   void add_persistence() {
     const std::string_view name = loader_.words.persistent;
-    Fix fix{name.empty() ? "persistent_workers" : name, false, true,
+    Fix fix{std::string(name.empty() ? "persistent_workers" : name), false, true,
             forecast_.speedup_by_saving(cause_.seconds),
             name.empty() ? "keep the workers between epochs, as persistent_workers=True does"
                          : fmt::format("set {}=True", name)};
@@ -201,7 +205,7 @@ class LoaderRemedies {
       rates += {ratio(1, seconds), 1};
       busy += seconds;
     }
-    Fix fix{loader_.words.in_order,
+    Fix fix{std::string(loader_.words.in_order),
             true,
             false,
             {},

@@ -108,7 +108,7 @@ class HangDescriber {
       WaitFinding finding = finding_of(loop, blocker_of(loop));
       const StackMeaning* stack = loop.code.latest();
       if (stack && stack->ends_in_queue() && !stack->has(Clue::makes_own_batch))
-        finding = {"work, and is idle"};
+        finding = {std::string(kAwaitsWork)};
       add("worker", loop, std::move(finding));
     }
   }

@@ -9,6 +9,9 @@
 
 namespace whystall {
 
+// What a worker with nothing to do waits for.
+inline constexpr std::string_view kAwaitsWork = "work, and is idle";
+
 // Threads that stand at the same stack, for the same kind of thing.
 struct StuckThreads {
   std::string role;

@@ -41,17 +41,27 @@ struct Cause {
 FIELDS(Cause, 7, Stored<&T::reason>, Stored<&T::subject>, Stored<&T::seconds>, Stored<&T::share>,
        Stored<&T::evidence>, Stored<&T::advice>, Unstored<&T::peer>)
 
+// What a job's owner asks of the scheduler, in its words: --mem and 112M.
+struct SchedulerRequest {
+  std::string name;
+  std::string value;
+};
+FIELDS(SchedulerRequest, 2, Stored<&T::name>, Stored<&T::value>)
+
 // One change, and what it would gain.
 struct Fix {
-  using Value = std::variant<std::monostate, bool, double, std::string_view>;
+  using Value = std::variant<std::monostate, bool, double, std::string>;
 
-  std::string_view setting;
+  std::string setting;
   Value from, to;
   std::optional<double> speedup;  // steps a second afterwards, over now
   std::string text;
-  std::string command;            // that makes the change, if there is one
+  std::string command;            // root's, which makes the change while the job runs
   std::optional<double> workers;  // where their number must change with it
+  std::optional<SchedulerRequest> request;
 };
+FIELDS(Fix, 8, Stored<&T::setting>, Stored<&T::from>, Stored<&T::to>, Stored<&T::speedup>,
+       Stored<&T::text>, Stored<&T::command>, Stored<&T::workers>, Stored<&T::request>)
 
 struct Verdict {
   bool healthy = false;
@@ -67,6 +77,7 @@ struct Verdict {
   std::vector<LostStack> stacks;  // likewise
   std::optional<Hang> hang;
 
+  void leave_out_commands();
   bool is_trouble() const { return !healthy && !undecided; }
   std::string_view cause() const { return healthy ? "healthy" : info(causes.at(0).reason).cause; }
   std::optional<std::string_view> reason() const {
@@ -233,6 +244,7 @@ struct Report {
   std::vector<Finding> findings;
   std::vector<BlindSpot> blind_spots;
 
+  void leave_out_commands();
   bool has_problem() const {
     for (const JobReport& job : jobs) {
       if (job.verdict.is_trouble()) return true;

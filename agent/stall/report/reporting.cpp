@@ -118,12 +118,16 @@ JobReport report_job(const Period& window, const JobPeriod& job, double threshol
   return report;
 }
 
-Report make_report(const Period& window, double threshold) {
+Report make_report(const Period& window, double threshold,
+                   const std::map<std::string, Period>& parts) {
   Report report;
   report.window_seconds = window.seconds;
   report.unix_end_seconds = to_seconds(window.unix_end);
   for (const auto& [id, job] : window.jobs) {
-    report.jobs.push_back(report_job(window, job, threshold));
+    const Period* part = find_in(parts, id);
+    report.jobs.push_back(report_job(part ? *part : window, job, threshold));
+    // Its cgroups have most likely gone with it.
+    if (part && part->span.end < window.span.end) report.jobs.back().verdict.leave_out_commands();
   }
   put_worst_first(report.jobs);
   report_node(window, report);

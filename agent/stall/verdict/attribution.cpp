@@ -187,6 +187,9 @@ class Attributor {
         break;
       }
       case State::cpu:
+        if (!activity.hands_off)
+          seconds -=
+              charge(Reason::cpu_contention, {}, activity, seconds * cpu_.running_contention_share);
         charge(reason_to_run(activity), owner_of(activity), activity, seconds);
         break;
       case State::copy:

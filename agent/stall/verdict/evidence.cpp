@@ -85,8 +85,7 @@ void weigh_neighbours(const RankContext& context, DeviceId disk, DiskEvidence& e
   evidence.neighbour =
       largest_first(by_process >= kDoneByProcesses * by_cgroup ? processes : cgroups)[0].first;
   // Others cannot hold the job up for longer than they have a request outstanding.
-  const double presence =
-      share(evidence.foreign_load * to_seconds(outstanding), context.period.seconds);
+  const double presence = share(evidence.foreign_load * to_seconds(outstanding), context.seconds());
   evidence.neighbour_share = evidence.foreign_load * presence;
 }
 
@@ -102,7 +101,7 @@ void weigh_limits(const RankContext& context, DeviceId disk, bool writes, DiskEv
         used += limit.in_bytes ? use.bytes : use.requests;
       }
     }
-    const double use = ratio(ratio(used, context.period.seconds), limit.per_second);
+    const double use = ratio(ratio(used, context.seconds()), limit.per_second);
     if (evidence.limit && use <= evidence.limit_use) continue;
     evidence.limit = &limit;
     evidence.limit_use = use;
@@ -110,6 +109,16 @@ void weigh_limits(const RankContext& context, DeviceId disk, bool writes, DiskEv
   if (evidence.limit_use >= kLimitReached) {
     evidence.held_share = 1 - share(evidence.device_seconds, evidence.wait_seconds);
   }
+}
+
+// Workers that lag are busy during the step too, and all that others take from them then comes back
+// as a stall. Some use of the CPUs is on every node, and is left out.
+double workers_lag(const RankPeriod& rank, double others_share, double quota_share) {
+  constexpr double kUsualOthersShare = 0.1;
+  const double waiting = total_in_state(rank.ledger.work, State::cpu_wait) * (1 - quota_share);
+  const double wanted = total_in_state(rank.ledger.work, State::cpu) + waiting;
+  const double each = std::min(ratio(wanted, rank.workers), rank.ledger.observed);
+  return each * std::min(others_share - kUsualOthersShare, share(waiting, wanted));
 }
 
 // A limit or a neighbour may be on any disk under a volume.
@@ -143,6 +152,26 @@ void weigh_layers(const RankContext& context, DeviceId disk, bool writes, int de
 
 }  // namespace
 
+Surroundings surroundings_of(const RankPeriod& rank, const Period& period) {
+  const auto busy_on = [&](const std::set<std::uint32_t>& cpus) {
+    double seconds = 0;
+    for (const std::uint32_t cpu : cpus) seconds += to_seconds(value_in(period.node.cpu_busy, cpu));
+    return seconds;
+  };
+  Surroundings around{period.seconds, busy_on(rank.placement.cpus),
+                      busy_on(rank.placement.unused_cpus)};
+  for (const auto& [activity, seconds] : rank.ledger.work) {
+    if (const DiskCounters* disk = find_in(period.node.disks, activity.disk))
+      around.on_disks[activity.disk] = to_seconds(disk->busy);
+  }
+  return around;
+}
+
+double RankContext::seconds() const {
+  if (!rank.surroundings) return period.seconds;
+  return std::min(period.seconds, std::max(rank.surroundings->seconds, rank.ledger.observed));
+}
+
 std::string RankContext::peer_name(PeerId peer) const {
   const Service* service = services.of(peer);
   return service ? service->counters.endpoint.name() : "";
@@ -167,6 +196,8 @@ DiskEvidence weigh_disk(const RankContext& context, DeviceId disk, bool writes) 
   evidence.wait_seconds =
       ratio(total_where(ledger.work, on_disk), total_where(ledger.file_wait_counts, on_disk));
   weigh_layers(context, disk, writes, 0, evidence);
+  if (const auto& around = context.rank.surroundings; around && around->on_disks.contains(disk))
+    evidence.busy = share(around->on_disks.at(disk), around->seconds);
   return evidence;
 }
 
@@ -185,18 +216,21 @@ CpuEvidence weigh_cpu(const RankContext& context) {
     evidence.quota_share = share(to_seconds(evidence.quota->throttled), ledger.longest_cpu_wait);
   }
 
-  Nanos busy = 0;
-  for (const std::uint32_t cpu : context.rank.placement.cpus) busy += value_in(node.cpu_busy, cpu);
-  const double busy_cores = ratio(to_seconds(busy), context.period.seconds);
-  evidence.own_cores = ratio(context.rank.job_cpu_seconds, ledger.observed);
+  const Surroundings around = context.rank.surroundings
+                                  ? *context.rank.surroundings
+                                  : surroundings_of(context.rank, context.period);
+  const double busy_cores = ratio(around.on_cpus, around.seconds);
+  evidence.own_cores =
+      ratio(context.rank.job_cpu_seconds,
+            std::max(ledger.observed, context.rank.surroundings ? around.seconds : 0));
   evidence.foreign_cores = std::max(busy_cores - evidence.own_cores, 0.0);
   evidence.idle_cores =
       std::max(static_cast<double>(context.rank.placement.cpus.size()) - busy_cores, 0.0);
 
-  for (const std::uint32_t cpu : context.rank.placement.unused_cpus) {
-    evidence.idle_beyond_mask +=
-        1 - share(to_seconds(value_in(node.cpu_busy, cpu)), context.period.seconds);
-  }
+  evidence.idle_beyond_mask =
+      std::max(static_cast<double>(context.rank.placement.unused_cpus.size()) -
+                   ratio(around.on_unused_cpus, around.seconds),
+               0.0);
   constexpr double kSome = 0.5;
   evidence.is_confined =
       evidence.idle_beyond_mask >= kSome && total_in_state(ledger.work, State::cpu_wait) >=
@@ -210,9 +244,12 @@ CpuEvidence weigh_cpu(const RankContext& context) {
 
   // With the others gone, the job's time on and waiting for a CPU would shrink by their share.
   const double waiting = total_in_state(ledger.stall, State::cpu_wait) * (1 - evidence.quota_share);
-  const double freed = (total_in_state(ledger.stall, State::cpu) + waiting) *
-                       share(evidence.foreign_cores, busy_cores);
+  const double running = total_in_state(ledger.stall, State::cpu);
+  const double others = share(evidence.foreign_cores, busy_cores);
+  const double freed = std::max((running + waiting) * others,
+                                workers_lag(context.rank, others, evidence.quota_share));
   evidence.contention_share = (1 - evidence.quota_share) * share(freed, waiting);
+  evidence.running_contention_share = share(freed - waiting, running);
   return evidence;
 }
 

@@ -26,10 +26,15 @@ struct RankContext {
   const NodeCounters& nearby;
   Services services{nearby.remote};
 
+  // Of the period, the part that the rank ran in. It is what the job's own counts are divided by.
+  double seconds() const;
   std::string peer_name(PeerId peer) const;  // of its service; empty if unknown
   std::string disk_name(DeviceId disk) const;
   std::string mount_point(DeviceId filesystem) const;  // empty if unknown
 };
+
+// For a period that the rank ran all through.
+Surroundings surroundings_of(const RankPeriod& rank, const Period& period);
 
 struct DiskEvidence {
   const DiskCounters* counters = nullptr;
@@ -61,6 +66,8 @@ struct CpuEvidence {
   // Shares of the waits for a CPU. In the rest, the job's threads queue behind each other.
   double quota_share = 0;
   double contention_share = 0;
+  // Of the stall in which the loader runs: it would be ahead, had others not held it up before.
+  double running_contention_share = 0;
 };
 
 CpuEvidence weigh_cpu(const RankContext& context);

@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "stall/fixes/loaders.h"
 #include "stall/fixes/pauses.h"
+#include "stall/fixes/requests.h"
 #include "stall/verdict/explain.h"
 
 namespace whystall {
@@ -45,7 +46,9 @@ class NodeExplainer : public ExplainerBase {
                                             work_share(context_.rank.ledger, State::cpu_wait)));
     }
     std::map<std::pair<std::string, std::string>, std::uint64_t> rivals;
+    const auto is_the_jobs = [&](auto one) { return context_.rank.placement.cpus.contains(one); };
     for (const auto& [pid, rival] : context_.period.node.cpu_rivals) {
+      if (rival.cpus && std::ranges::none_of(*rival.cpus, is_the_jobs)) continue;
       rivals[{rival.name, rival.cgroup}] += rival.sightings;
     }
     std::string whom = "the other processes";
@@ -55,8 +58,7 @@ class NodeExplainer : public ExplainerBase {
       cause_.subject = cgroup.size() > 1 ? cgroup : "";
       cause_.evidence.push_back("most often seen wanting a CPU: " + whom);
     }
-    cause_.advice = {
-        fmt::format("stop or move {}, or give the job CPUs of its own with a cpuset", whom)};
+    cause_.advice = {fmt::format("stop or move {}, or {}", whom, how_to_get_own_cpus(context_))};
   }
 
   void cpu_bound() {
@@ -100,7 +102,7 @@ class NodeExplainer : public ExplainerBase {
                               format_bytes(static_cast<double>(group.limit)), blame_.subject)
                 : "the node has too little free memory to cache the job's data",
         fmt::format("{} a second are evicted and read again",
-                    format_bytes(ratio(group.refaulted_bytes, context_.period.seconds)))};
+                    format_bytes(ratio(group.refaulted_bytes, context_.seconds())))};
     cause_.advice = {
         limited ? "raise the limit"
                 : "free memory on the node, or read the data in an order that reuses less of it"};

@@ -185,7 +185,7 @@ class RemoteExplainer : public ExplainerBase {
 
  private:
   std::string rate() const {
-    return format_bytes(ratio(peer_.bytes_received + peer_.bytes_sent, context_.period.seconds));
+    return format_bytes(ratio(peer_.bytes_received + peer_.bytes_sent, context_.seconds()));
   }
 
   std::string why_no_probes() const {

@@ -156,9 +156,9 @@ class StorageExplainer : public ExplainerBase {
     const BlockOpCounters& op = disk_.counters->ops[writes_ ? kBlockWrite : kBlockRead];
     if (op.requests == 0) return;
     say("{} is {} busy with {:.0f} {}s and {} a second; each takes {} in the device{}",
-        disk_.counters->name, format_percent(disk_.busy),
-        ratio(op.requests, context_.period.seconds), operation(),
-        format_bytes(ratio(op.bytes, context_.period.seconds)), format_seconds(op.device.mean()),
+        disk_.counters->name, format_percent(disk_.busy), ratio(op.requests, context_.seconds()),
+        operation(), format_bytes(ratio(op.bytes, context_.seconds())),
+        format_seconds(op.device.mean()),
         op.queue.mean() >= kNoticeableSeconds
             ? " and " + format_seconds(op.queue.mean()) + " in its queue"
             : "");
@@ -170,7 +170,7 @@ class StorageExplainer : public ExplainerBase {
     const std::uint64_t written = disk_.counters->ops[kBlockWrite].bytes;
     if (written <= disk_.counters->ops[kBlockRead].bytes) return;
     say("it also writes {} a second, which may be a neighbour's writeback and the real cause",
-        format_bytes(ratio(written, context_.period.seconds)));
+        format_bytes(ratio(written, context_.seconds())));
   }
 
   void say_split_by_hop() {

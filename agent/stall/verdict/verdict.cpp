@@ -99,6 +99,17 @@ std::optional<Activity> main_disk(const Ledger& ledger) {
   return std::nullopt;
 }
 
+// Evicting pages and reading them again takes CPU time too, which passes for the loader's own.
+// Returns the bytes a second, if a limit makes it read enough again for that to matter.
+std::optional<double> rereading_for_cpu(const RankContext& context, Reason first) {
+  constexpr double kBytesInACpuSecond = 1 << 30;  // roughly
+  const MemoryGroup* group = weigh_memory(context).group;
+  if (first != Reason::cpu_bound || !group || group->limit_hits == 0) return std::nullopt;
+  const double rate = ratio(group->refaulted_bytes, context.seconds());
+  const double cores = ratio(context.rank.job_cpu_seconds, context.rank.ledger.observed);
+  return rate / kBytesInACpuSecond > kNegligible * cores ? std::optional(rate) : std::nullopt;
+}
+
 // Only what was measured can be ruled out.
 std::vector<std::string> rule_out(const RankContext& context, const std::vector<Cause>& causes) {
   const auto seconds = context.rank.lost_by_reason();
@@ -136,7 +147,9 @@ std::vector<std::string> rule_out(const RankContext& context, const std::vector<
     if (limits_known && is_clear(Reason::cpu_quota)) cleared.emplace_back("a CPU quota");
     if (is_clear(Reason::cpu_contention)) cleared.emplace_back("other users of the CPUs");
   }
-  if (limits_known && are_clear(ReasonGroup::memory)) cleared.emplace_back("memory");
+  if (limits_known && are_clear(ReasonGroup::memory) &&
+      !rereading_for_cpu(context, causes[0].reason))
+    cleared.emplace_back("memory");
   if (are_clear(ReasonGroup::metadata)) cleared.emplace_back("metadata");
   if (context.rank.gpu.has_all_copy_times() && are_clear(ReasonGroup::copies))
     cleared.emplace_back("copies to the GPU");
@@ -293,6 +306,12 @@ Verdict judge(const RankContext& context, double threshold, Fixes fixes) {
   }
   verdict.notes = notes_on(context, verdict.healthy);
   if (!verdict.healthy) {
+    if (const auto rate = rereading_for_cpu(context, verdict.causes[0].reason)) {
+      verdict.notes.push_back(fmt::format(
+          "its memory limit has it evict {} a second and read that again, which takes CPU time "
+          "too; try a higher limit first",
+          format_bytes(*rate)));
+    }
     note_gpu_doubts(context.rank, threshold, verdict.notes);
     note_guesses(context.rank, verdict.notes);
   }

@@ -25,27 +25,11 @@ Json line_json(const CodeLine& line) {
       {"function", printable(line.function)}, {"file", printable(line.file)}, {"line", line.line}};
 }
 
-Json code_json(const CodeShare& code) {
-  Json entry = line_json(code.at);
-  entry.update({{"share", number(code.share)},
-                {"doing", code.doing},
-                {"from", code.from ? line_json(*code.from) : Json()}});
-  return entry;
-}
-
 Json value_json(const Fix::Value& value) {
   if (const auto* amount = std::get_if<double>(&value))
     return *amount == std::round(*amount) ? Json(std::llround(*amount)) : number(*amount);
-  if (const auto* word = std::get_if<std::string_view>(&value)) return *word;
+  if (const auto* word = std::get_if<std::string>(&value)) return printable(*word);
   return std::holds_alternative<bool>(value) ? Json(std::get<bool>(value)) : Json();
-}
-
-Json fix_json(const Fix& fix) {
-  Json entry{{"setting", fix.setting},      {"from", value_json(fix.from)},
-             {"to", value_json(fix.to)},    {"speedup", figure(fix.speedup)},
-             {"text", printable(fix.text)}, {"command", text_or_null(fix.command)}};
-  if (fix.workers) entry["workers"] = value_json(*fix.workers);
-  return entry;
 }
 
 Json hang_json(const Hang& hang) {
@@ -309,6 +293,25 @@ Json time_json(const TimeShares& time) {
   Json parts;
   for (const auto& [part, value] : time) parts[std::string(name_of(part))] = number(value);
   return parts;
+}
+
+Json code_json(const CodeShare& code) {
+  Json entry = line_json(code.at);
+  entry.update({{"share", number(code.share)},
+                {"doing", printable(code.doing)},
+                {"from", code.from ? line_json(*code.from) : Json()}});
+  return entry;
+}
+
+Json fix_json(const Fix& fix) {
+  Json entry{{"setting", printable(fix.setting)}, {"from", value_json(fix.from)},
+             {"to", value_json(fix.to)},          {"speedup", figure(fix.speedup)},
+             {"text", printable(fix.text)},       {"command", text_or_null(fix.command)}};
+  if (fix.workers) entry["workers"] = value_json(*fix.workers);
+  entry["request"] = fix.request ? Json{{"name", printable(fix.request->name)},
+                                        {"value", printable(fix.request->value)}}
+                                 : Json();
+  return entry;
 }
 
 Json cause_json(const Cause& cause) {

@@ -7,6 +7,8 @@
 namespace whystall {
 
 Json time_json(const TimeShares& time);
+Json code_json(const CodeShare& code);
+Json fix_json(const Fix& fix);
 Json cause_json(const Cause& cause);
 Json spell_json(const Spell& spell);
 Json cuda_json(const CudaReport& cuda);

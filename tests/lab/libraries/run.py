@@ -11,6 +11,7 @@ from lab.lab import SETTLE_SECONDS, Lab
 from lab.libraries.catalogue import LOOPS
 from lab.libraries.faults import BUCKET, FAULTS, preparation_ms
 from lab.libraries.reported_faults import REPORTED_FAULTS
+from lab.outcome import without_commands
 from lab.system import CACHE, run, wait_for, with_etc
 from lab.truth import Expected, JobTruth
 
@@ -124,7 +125,9 @@ def run_case(case, seconds, stem):
             done = lab.run_diagnose(f"--duration={seconds}", *selectors, seconds=seconds)
             if process.poll() is not None:
                 raise RuntimeError("the job has died")
-        assert lab.replay(done.recording) == done.report, "the replay differs from the report"
+        assert lab.replay(done.recording) == without_commands(
+            done.report
+        ), "the replay differs from the report"
         window = done.truth.started, done.truth.ended
         clocks = {pid: clock.between(*window) for pid, clock in read_clocks(truth).items()}
         settings = dataclasses.asdict(case)

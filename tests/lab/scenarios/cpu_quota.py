@@ -7,6 +7,8 @@ TOLERANCE = 0.05
 def run(lab):
     job = lab.job(decode_ms=7, cgroup=lab.cgroup("job"))
     job.cgroup.limit_cpu(0.3)
-    outcome = lab.expect(job, "client_throttling/cpu_quota", subject="/job", advice=["echo "])
+    outcome = lab.expect(
+        job, "client_throttling/cpu_quota", subject="/job", advice=["raise the CPU quota"]
+    )
     lab.run_advised_command(outcome)
     lab.expect_halved(outcome, job)

@@ -11,7 +11,9 @@ def run(lab):
     job.cgroup.limit_cache(32 << 20)
     time.sleep(4)  # until every page has been read once
     disk.slow_down(read_ms=100 if IS_GUEST else 8)  # or an emulated CPU is the greater fault
-    outcome = lab.expect(job, "client_throttling/memory_pressure", subject="/job", advice=["echo "])
+    outcome = lab.expect(
+        job, "client_throttling/memory_pressure", subject="/job", advice=["raise the memory limit"]
+    )
     lab.run_advised_command(outcome)
     time.sleep(5)  # until the cache has filled
     lab.expect_halved(outcome, job)
