@@ -53,7 +53,7 @@ add_layer(base/program USES base LINKS CLI11::CLI11 spdlog::spdlog)
 add_layer(frame PURE USES base)
 add_layer(view PURE USES frame LINKS nlohmann_json::nlohmann_json)
 add_layer(metrics PURE USES frame LINKS PkgConfig::prometheus)
-add_layer(host USES frame)
+add_layer(host USES frame LINKS nlohmann_json::nlohmann_json spdlog::spdlog)
 
 # The products' types, rules and views.
 add_layer(path/model PURE USES frame)

@@ -140,6 +140,33 @@ std::string mpi_name(const ProcessFacts& facts) {
   return name + "@" + addresses.substr(0, addresses.find_first_of(",:"));
 }
 
+bool has_loopback_coordinator(const ProcessFacts& facts) {
+  const std::string address = value_in(facts.environment, "JAX_COORDINATOR_ADDRESS");
+  return is_loopback_host(address.substr(0, address.rfind(':')));
+}
+
+bool has_all_ranks_here(const ProcessFacts& facts, const char* all, const char* here) {
+  const std::string ranks = value_in(facts.environment, all);
+  return !ranks.empty() && ranks == value_in(facts.environment, here);
+}
+
+bool is_local_mpi(const ProcessFacts& facts) {
+  return has_all_ranks_here(facts, "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE");
+}
+
+// Whether the launcher says that no other pod takes part, as in a sweep that runs one in each pod.
+// The count of ranks does not say so alone, since an elastic job can shrink to one pod. Nor does a
+// master on loopback, which is what some operators tell the master itself.
+bool keeps_to_its_pod(const ProcessFacts& facts) {
+  if (!facts.environment.contains("MASTER_ADDR"))
+    return has_loopback_coordinator(facts) || is_local_mpi(facts);
+  const bool is_private = is_loopback_host(facts.environment.at("MASTER_ADDR")) ||
+                          is_uuid(value_in(facts.environment, "TORCHELASTIC_RUN_ID"));
+  return is_private &&
+         (has_all_ranks_here(facts, "WORLD_SIZE", "LOCAL_WORLD_SIZE") ||
+          has_all_ranks_here(facts, "WORLD_SIZE", "LOCAL_SIZE") || is_local_mpi(facts));
+}
+
 // What all pods of one job share. It is empty for a job that has one pod, as one whose master is on
 // loopback has: unrelated pods may have the same address and run ID.
 std::string name_across_pods(const ProcessFacts& facts) {
@@ -148,18 +175,17 @@ std::string name_across_pods(const ProcessFacts& facts) {
   if (is_loopback_host(master)) return {};
   if (std::string name = torch_name(facts, master); !name.empty()) return name;
   if (const std::string address = variable("JAX_COORDINATOR_ADDRESS"); !address.empty()) {
-    const std::string host = address.substr(0, address.rfind(':'));
-    return is_loopback_host(host) ? "" : host;
+    return has_loopback_coordinator(facts) ? "" : address.substr(0, address.rfind(':'));
   }
-  const std::string ranks = variable("OMPI_COMM_WORLD_SIZE");
-  return !ranks.empty() && ranks == variable("OMPI_COMM_WORLD_LOCAL_SIZE") ? "" : mpi_name(facts);
+  return is_local_mpi(facts) ? "" : mpi_name(facts);
 }
 
 std::string kubernetes_id(const ProcessFacts& facts, const CgroupIdentity& cgroup) {
   const std::string& space = facts.pod.namespace_name;
   const std::string prefix = space.empty() ? "k8s/" : "k8s/" + space + "/";
   if (!facts.job_key.empty()) return prefix + facts.job_key;
-  if (facts.pod.controller) return prefix + *facts.pod.controller;
+  if (facts.pod.controller)
+    return prefix + (keeps_to_its_pod(facts) ? facts.pod.name : *facts.pod.controller);
   if (const std::string shared = name_across_pods(facts); !shared.empty()) return prefix + shared;
   return prefix + (facts.pod.name.empty() ? cgroup.pod_uid : facts.pod.name);
 }
@@ -176,6 +202,8 @@ constexpr std::array kJobVariables{"SLURM_STEP_ID",
                                    "MASTER_ADDR",
                                    "MASTER_PORT",
                                    "WORLD_SIZE",
+                                   "LOCAL_WORLD_SIZE",
+                                   "LOCAL_SIZE",
                                    "PMI_SIZE",
                                    "SLURM_NTASKS",
                                    "TORCHELASTIC_RUN_ID",
@@ -277,7 +305,7 @@ std::optional<std::uint32_t> rank_number(const ProcessFacts& facts) {
       return rank;
     }
   }
-  return std::nullopt;
+  return facts.pod.index;
 }
 
 }  // namespace whystall

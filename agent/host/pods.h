@@ -5,8 +5,8 @@
 
 namespace whystall {
 
-// Names a pod from the kubelet's log directories, which needs no API server and no credentials.
-// Names that are not found stay empty.
+// Names a pod from the kubelet's log directories, and its controller from its labels, which needs
+// no API server and no credentials. What is not found stays empty.
 Pod find_pod(const CgroupIdentity& cgroup, const HostDirectories& directories);
 
 }  // namespace whystall
