@@ -58,6 +58,8 @@ def test_the_owner_gets_the_whole_life_of_a_job(lab):
     file = work / "whystall-4711/gpu1.txt"
     text = run(*as_user(OWNER), "cat", file)
     assert f"STALLED {summary['stall_ratio']:.0%} " in text
+    kept = json.loads(run(*as_user(OWNER), "cat", file.with_suffix(".json")))
+    assert kept["reason"] == "slow_device" and f"FIX    {kept['fixes'][0]['text']}" in text
     assert re.search(rf"^CAUSE .*slow_device.*{disk.name}", text, re.M) and "\nFIX " in text
     assert subprocess.run([*as_user(OWNER + 1), "cat", file], capture_output=True).returncode
 
