@@ -12,6 +12,8 @@ namespace whystall {
 namespace {
 
 constexpr std::uint64_t kContainersDefault = 64 << 20;
+// With less in use, the trainer may let go of each batch too soon for it to be seen.
+constexpr std::uint64_t kLeastBatchSeen = 1 << 20;
 // The one in the step, and the next.
 constexpr std::size_t kBatchesAtTrainer = 2;
 
@@ -61,7 +63,7 @@ std::string shared_memory_condition(const RankContext& context, const Loader& lo
   const std::size_t queued = changed.workers * changed.prefetch;
   if (!memory || !is_pytorchs || queued <= present.workers * present.prefetch) return {};
   // The queues of a loader that lags are empty, so what is in use is about one batch of each rank.
-  const bool is_measured = present.workers > 0 && memory->used;
+  const bool is_measured = present.workers > 0 && memory->used >= kLeastBatchSeen;
   const auto needed =
       static_cast<double>(is_measured ? *memory->used * (queued + kBatchesAtTrainer) : 0);
   if (is_measured ? needed <= static_cast<double>(memory->size) : memory->size > kContainersDefault)
