@@ -30,9 +30,8 @@ HOLD_LOCK = f"""
 import fcntl, sys, time
 def {MARKER}_holds(file):
     fcntl.flock(file, fcntl.LOCK_EX)
-    time.sleep(float(sys.argv[2]))
+    time.sleep(0.6)
     fcntl.flock(file, fcntl.LOCK_UN)
-open("/proc/self/comm", "w").write("{MARKER}")
 file = open(sys.argv[1])
 while True:
     {MARKER}_holds(file)
@@ -129,7 +128,8 @@ def test_an_owner_gets_roots_answer_for_their_job_and_nothing_of_another(lab):
     outputs, _ = outputs_of(lab, agent.flag, "--last=1h", program=alice.program)
     assert_nothing_of_bob(*outputs.values())
     assert MARKER in outputs_of(lab, agent.flag, "--last=1h")[0]["recording"]
-    top = alice.attempt("top", "--last=1h")[1]
+    watching = alice.start("top")
+    top = "".join(watching.stdout.readline() for _ in range(3))
     summary = alice.ask("summary")
     assert "slurm/5" in top and (summary["id"], summary["others"]) == ("slurm/5", [])
     assert_nothing_of_bob(top, json.dumps(summary))
@@ -196,6 +196,7 @@ def test_a_pid_that_was_anothers_brings_nothing_with_it(lab):
     wait_for(
         lambda: os.path.exists(f"/proc/{pid}") and os.stat(f"/proc/{pid}").st_uid == ALICE, "it"
     )
+    time.sleep(2)  # the agent has then let go of the number, but not of all that was kept under it
 
     for flags in [["--duration=1"], ["--last=1h"]]:
         outputs, _ = outputs_of(lab, agent.flag, f"--pid={pid}", *flags, program=alice.program)
@@ -255,7 +256,7 @@ def hog_cpus(lab):
     hog = lab.directory / MARKER
     run("install", "-m755", "/usr/bin/sha256sum", hog)
     command = [*as_user(BOB), "taskset", "-c", ",".join(map(str, lab.two_cpus)), hog, "/dev/zero"]
-    return job, [lab.spawn(command, lab.cgroup(f"slurm/uid_{BOB}/job_7")) for _ in range(6)]
+    return job, [lab.spawn(command, lab.cgroup(f"slurm/job_7{n}")) for n in range(6)]
 
 
 def hog_disk(lab):
@@ -268,16 +269,22 @@ def hog_disk(lab):
     return job, [lab.spawn(command, lab.cgroup(f"slurm/uid_{BOB}/job_7")) for _ in range(5)]
 
 
-def hold_lock(lab, seconds=0.6):
+def hold_lock(lab):
     path = lab.directory / "cache.lock"
     path.touch()
     path.chmod(0o666)
     job = slurm_job(lab, ALICE, 5, lock="file", lock_file=path)
-    return job, [lab.spawn([*as_user(BOB), "/usr/bin/python3", "-c", HOLD_LOCK, path, seconds])]
+    script = lab.directory / f"{MARKER}.py"
+    script.write_text(HOLD_LOCK)
+    return job, [lab.spawn([*as_user(BOB), "/usr/bin/python3", script, path])]
 
 
-def keep_lock(lab):
-    return hold_lock(lab, 600)
+def leave_pipe_unread(lab):
+    program = lab.directory / MARKER
+    run("install", "-m755", "/usr/bin/sleep", program)
+    reader = lab.spawn([*as_user(BOB), program, "600"], stdin=subprocess.PIPE)
+    with reader.stdin:
+        return slurm_job(lab, ALICE, 5, stdout=reader.stdin, print_bytes=2000), [reader]
 
 
 @pytest.mark.alone
@@ -287,7 +294,7 @@ def keep_lock(lab):
         (hog_cpus, "cpu_contention"),
         (hog_disk, "noisy_neighbour"),
         (hold_lock, "lock"),
-        (keep_lock, "in_loader"),
+        (leave_pipe_unread, "elsewhere"),
     ],
 )
 def test_a_neighbour_at_fault_is_another_job(lab, plant, reason):

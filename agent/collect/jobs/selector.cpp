@@ -109,7 +109,7 @@ Found Selector::search(InvocationReader& invocations, Nanos deadline) const {
   std::set<std::string> found_jobs;
   std::set<std::string> found_cgroups;
   NameChoice choice(selection_.jobs);
-  const auto visit = [&](Pid pid, const ProcessFacts& facts) {
+  const auto visit = [&](Pid pid, ProcessFacts& facts) {
     visible.insert(pid);
     for (const std::string& cgroup : selection_.cgroups) {
       if (!owner_ || !is_selected({.cgroups = {cgroup}}, pid, &facts)) continue;
@@ -120,6 +120,8 @@ Found Selector::search(InvocationReader& invocations, Nanos deadline) const {
     if (jobs.empty()) return;
     found_jobs.insert(jobs.begin(), jobs.end());
     found.processes.insert(pid);
+    facts.user = real_user_of(pid, directories_);
+    facts.user_name = user_names_.name_of(*facts.user);
     if (const auto job = identify_job(facts)) choice.consider(*job, part_of(facts));
   };
   if (owner_ || !selection_.jobs.empty()) read_processes(invocations, deadline, visit);

@@ -6,6 +6,7 @@
 #include "frame/owner.h"
 #include "host/cgroups.h"
 #include "host/invocation.h"
+#include "host/user_names.h"
 
 namespace whystall {
 
@@ -53,7 +54,7 @@ class Selector {
   std::set<Pid> descendants_among(std::set<Pid> pids, const std::set<Pid>& roots) const;
 
  private:
-  using Visit = std::function<void(Pid, const ProcessFacts&)>;
+  using Visit = std::function<void(Pid, ProcessFacts&)>;
   void read_processes(InvocationReader& invocations, Nanos deadline, const Visit& visit) const;
 
   Selection selection_;
@@ -61,6 +62,7 @@ class Selector {
   CgroupLayout cgroups_;
   std::optional<Owner> owner_;
   std::set<Pid> owners_watched_;
+  mutable UserNames user_names_;  // to tell namesakes apart in an error
   Nanos next_search_ = 0;
   std::set<Pid> chosen_by_pid_;
 };
