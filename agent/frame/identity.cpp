@@ -12,6 +12,7 @@ namespace {
 
 constexpr std::string_view kDigits = "0123456789";
 constexpr std::string_view kHexDigits = "0123456789abcdef";
+constexpr std::string_view kComponentName = "SLURM_JOB_NAME_HET_GROUP_";
 constexpr std::size_t kContainerIdLength = 64;
 constexpr std::size_t kUuidLength = 36;
 constexpr std::size_t kShortContainerId = 12;     // as `docker ps` shows it
@@ -88,6 +89,16 @@ std::optional<std::string> slurm_alias(const ProcessFacts& facts, const std::str
 
 std::optional<std::string> unless_empty(std::string text) {
   return text.empty() ? std::nullopt : std::optional(std::move(text));
+}
+
+// A step across the components of a heterogeneous job gives them all the last one's name.
+std::optional<std::string> slurm_name(const ProcessFacts& facts, const std::string& alias) {
+  const std::size_t plus = alias.find('+');
+  const std::string* own =
+      plus == std::string::npos
+          ? nullptr
+          : find_in(facts.environment, std::string(kComponentName) + alias.substr(plus + 1));
+  return unless_empty(own ? *own : value_in(facts.environment, "SLURM_JOB_NAME"));
 }
 
 // With nss_slurm, a node knows a user's name only within that user's jobs.
@@ -227,7 +238,9 @@ constexpr std::array kSlurmStepVariables{"SLURM_TASKS_PER_NODE", "SLURM_CPU_BIND
 }  // namespace
 
 bool is_slurm_job_variable(std::string_view name) {
-  return std::ranges::count(kSlurmJobVariables, name) > 0;
+  return std::ranges::count(kSlurmJobVariables, name) > 0 ||
+         (name.starts_with(kComponentName) && name.size() == kComponentName.size() + 1 &&
+          consists_of(name.substr(kComponentName.size()), kDigits));
 }
 
 bool is_identity_variable(std::string_view name) {
@@ -257,8 +270,8 @@ std::optional<JobIdentity> identify_job(const ProcessFacts& facts) {
 
   if (!identity.hpc_job.empty()) {
     identity.id = "slurm/" + identity.hpc_job;
-    identity.name = unless_empty(value_in(facts.environment, "SLURM_JOB_NAME"));
     identity.alias = slurm_alias(facts, identity.hpc_job);
+    identity.name = slurm_name(facts, identity.alias.value_or(""));
   } else if (!cgroup.slurm_unique_id.empty()) {
     identity.id = "slurm/" + cgroup.slurm_unique_id;
   } else if (!cgroup.pod_uid.empty()) {

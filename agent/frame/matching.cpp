@@ -23,6 +23,7 @@ bool is_in_cgroup(const CgroupPaths& cgroups, std::string_view chosen) {
     if (is_directory && !readings[0].empty()) readings[1] += "/" + std::string(name);
     readings[0] += "/" + std::string(name);
   }
+  if (readings[0].empty() && !is_directory) readings[0] = "/";
   if (readings.back().empty() && is_directory) readings.pop_back();
   return std::ranges::any_of(readings, [&](const std::string& ancestor) {
     return std::ranges::any_of(

@@ -34,7 +34,9 @@ ProcessFacts pod_of(const std::string& space, const std::string& name,
 }
 
 const std::map<std::string, ProcessFacts>& named_node() {
-  const Variables mixed{{"SLURM_HET_SIZE", "2"}, {"SLURM_JOB_ID_HET_GROUP_0", "7"}};
+  const Variables mixed{{"SLURM_HET_SIZE", "2"},
+                        {"SLURM_JOB_ID_HET_GROUP_0", "7"},
+                        {"SLURM_JOB_NAME_HET_GROUP_0", "server"}};
   static const std::map<std::string, ProcessFacts> processes{
       {"task5", array_task(2, 5)},
       {"task6", array_task(1, 6)},  // the last task has the array's own number
@@ -105,6 +107,7 @@ TEST(JobNames, AreThoseOfSqueueAndKubectl) {
 TEST(JobNames, ALooseOneBecomesExactOrListsItsMatches) {
   EXPECT_EQ(chosen_for("sweep"), "1");
   EXPECT_EQ(chosen_for("mixed"), "7");
+  EXPECT_EQ(chosen_for("server"), "7");
   EXPECT_EQ(chosen_for("bert-0-x7k2p"), "vision/bert-0-x7k2p");
   EXPECT_EQ(chosen_for("1"), "1");
   EXPECT_EQ(chosen_for("nothing"), "nothing");
