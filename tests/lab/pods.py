@@ -1,7 +1,7 @@
 """Training pods on the lab's Kubernetes, and the truth that they record."""
 
 from lab.clock import Clock
-from lab.jobs import NAMED
+from lab.jobs import NAMED, STACKS
 from lab.system import wait_for
 
 # Its workers need 0.4 cores to keep up.
@@ -13,7 +13,9 @@ class Training:
     calls job(), pod() or start(). They run as an ordinary user, with a limit of `cpu`.
     `options` are those of workload/common.py."""
 
-    def __init__(self, cluster, namespace="default", cpu=None, variables=None, **options):
+    def __init__(
+        self, cluster, namespace="default", cpu=None, variables=None, stack="plain", **options
+    ):
         self.cluster, self.namespace, self.made = cluster, namespace, []
         self.folder = cluster.lab.new_directory("training")
         self.folder.chmod(0o777)
@@ -22,7 +24,7 @@ class Training:
         if not cluster.succeeds("kubectl", "get", "namespace", namespace):
             cluster.kubectl("create", "namespace", namespace)
 
-        command = ["python3", "/workload/plain_loop.py", "--data=/work/data"]
+        command = [STACKS[stack].python, f"/workload/{STACKS[stack].script}", "--data=/work/data"]
         command += ["--truth=/work/truth.$(POD)", f"--name-hex={NAMED}"]
         command += [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
         own_name = {"name": "POD", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}
@@ -35,21 +37,25 @@ class Training:
             # With the usual request, which is the limit, few pods would fit on a small machine.
             "resources": {"requests": {"cpu": "10m"}, "limits": {"cpu": cpu} if cpu else {}},
             "securityContext": {"runAsUser": 4343},
-            "volumeMounts": [
-                {"name": "usr", "mountPath": "/usr", "readOnly": True},
-                {"name": "work", "mountPath": "/work"},
-            ],
+            "volumeMounts": [],
         }
         self.spec = {
             "restartPolicy": "Never",
             "terminationGracePeriodSeconds": 1,
             "containers": [self.container],
-            "volumes": [
-                {"name": "usr", "hostPath": {"path": "/usr"}},
-                {"name": "work", "hostPath": {"path": str(self.folder)}},
-            ],
+            "volumes": [],
         }
         self.count = 0
+        self.mount("/work", hostPath={"path": str(self.folder)}).mount("/tmp", emptyDir={})
+        for prefix in {"/usr", STACKS[stack].python.partition("/bin/")[0]}:
+            self.mount(prefix, is_read_only=True, hostPath={"path": prefix})
+
+    def mount(self, path, is_read_only=False, **volume):
+        name = f"volume{len(self.spec['volumes'])}"
+        self.spec["volumes"].append({"name": name, **volume})
+        mount = {"name": name, "mountPath": path, "readOnly": is_read_only}
+        self.container["volumeMounts"].append(mount)
+        return self
 
     def start(self, version, kind, metadata, spec, pods):
         metadata = {**metadata, "namespace": self.namespace}
@@ -75,7 +81,15 @@ class Training:
         def count_training():
             return sum(len(clock.phases["next"]) >= 6 for clock in self.clocks().values())
 
-        wait_for(lambda: count_training() == self.count, f"{self.made} to start training")
+        try:
+            wait_for(lambda: count_training() == self.count, f"{self.made} to start training", 60)
+        except TimeoutError:
+            for command in [["get", "events"], *(["logs", name] for name in self.made)]:
+                print(
+                    self.cluster.attempt("kubectl", "-n", self.namespace, *command).stdout.decode()
+                )
+            self.delete()
+            raise
         return self
 
     def delete(self):
