@@ -66,6 +66,7 @@ void DigestHistory::Line::give_way(Step now) {
 void DigestHistory::close(const Claimant& claimant, Period job) {
   Line& line = jobs_[claimant];
   line.has_stalled |= job.jobs.begin()->second.whole().is_stalled(kDefaultThreshold);
+  job.jobs.begin()->second.is_history_cut = emptied_.erase(claimant) > 0;
   line.listing.update(job.jobs.begin()->second);
   line.add(step_, std::move(job));
 }
@@ -100,6 +101,10 @@ void DigestHistory::close_step() {
     std::erase_if(jobs_, [](const auto& entry) { return entry.second.pieces.empty(); });
     if (bytes() <= most_bytes_) break;
     line_to_give_way().give_way(step_);
+  }
+  emptied_.clear();
+  for (const auto& [claimant, job] : open_jobs_) {
+    if (!jobs_.contains(claimant)) emptied_.insert(claimant);
   }
   open_jobs_.clear();
 }

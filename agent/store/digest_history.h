@@ -67,6 +67,7 @@ class DigestHistory {
   std::map<Claimant, Period> open_jobs_;
   Line node_;
   std::map<Claimant, Line> jobs_;
+  std::set<Claimant> emptied_;  // they ran on when the last step took their whole line
 };
 
 }  // namespace whystall

@@ -254,7 +254,7 @@ TEST(OwnersFilter, FollowsAWaitIntoTheOwnersOwnHelperAndIntoAServiceOfTheNode) {
     };
     for (const auto outputs_of : {frames_through, digest_through})
       EXPECT_THAT(outputs_of(JobFilter::for_owner({kAlice}), play),
-                  testing::HasSubstr("/zebra is slow"));
+                  testing::HasSubstr("/zebra (fuse.rclone) is slow"));
   }
 }
 

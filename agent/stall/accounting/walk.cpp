@@ -61,7 +61,10 @@ Leads Walk::follow(const Sleep& sleep, Phase phase, bool is_waiting) {
 
 Lead Walk::lead_of(Tid tid, Activity activity) const {
   const ThreadSample& thread = tasks_.threads.at(tid).latest;
-  if (thread.is_outsider() && activity.owner == 0) activity.owner = thread.pid;
+  const bool is_another_users = !job_.processes.contains(thread.pid) &&
+                                tasks_.processes.at(thread.pid).facts.user.value_or(0) != job_.user;
+  if ((thread.is_outsider() || is_another_users) && activity.owner == 0)
+    activity.owner = thread.pid;
   return {.activity = activity, .thread = tid};
 }
 
