@@ -27,12 +27,14 @@ Result<std::vector<Incident>> incidents_in(const std::string& directory) {
   return std::move(found->incidents);
 }
 
-// The files are private, so anyone but root asks the agent, unless they name a directory that they
-// can read.
+// The files are private, and only the agent knows where its own are. So it is asked, unless a
+// directory that can be read was named or has some.
 Result<std::vector<Incident>> find_incidents(const Options& options, const Settings& settings) {
-  auto found = incidents_in(settings.recorder.state_directory);
-  const bool is_refused = !found && found.error().kind == ErrorKind::unsupported;
-  if (::geteuid() == 0 || (options.state_directory && !is_refused)) return found;
+  const std::string& directory = settings.recorder.state_directory;
+  auto found = incidents_in(directory);
+  const bool is_named = options.state_directory || directory != kUsualStateDirectory;
+  if (found ? is_named || !found->empty() : found.error().kind != ErrorKind::unsupported)
+    return found;
   const auto link = connect_to_agent(settings.control.socket);
   if (!link) return Failure(link.error());
   if (!*link) return found;
