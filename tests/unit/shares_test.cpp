@@ -275,7 +275,7 @@ TEST(Shares, ASweepLosesItsOwnHistoryAndNobodyElses) {
 }
 
 TEST(Shares, AJobWhoseOldestHistoryHasGoneIsToldSo) {
-  DigestHistory history(8000, 3600 * kSecond);
+  DigestHistory history(8000 + 4 * sizeof(JobListing), 3600 * kSecond);
   for (int second = 1; second <= 400; ++second) {
     std::map<Claimant, double> running{{{kBystander, "mine"}, 0.5}};
     for (int run = 0; run < 3; ++run) running[run_of_a_sweep(run)] = 0.5;
