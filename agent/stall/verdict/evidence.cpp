@@ -246,10 +246,10 @@ CpuEvidence weigh_cpu(const RankContext& context) {
   const double waiting = total_in_state(ledger.stall, State::cpu_wait) * (1 - evidence.quota_share);
   const double running = total_in_state(ledger.stall, State::cpu);
   const double others = share(evidence.foreign_cores, busy_cores);
-  const double freed = std::max((running + waiting) * others,
-                                workers_lag(context.rank, others, evidence.quota_share));
+  const double lag = workers_lag(context.rank, others, evidence.quota_share);
+  const double freed = std::max((running + waiting) * others, lag);
   evidence.contention_share = (1 - evidence.quota_share) * share(freed, waiting);
-  evidence.running_contention_share = share(freed - waiting, running);
+  evidence.running_contention_share = share(lag - waiting, running);
   return evidence;
 }
 
