@@ -177,6 +177,35 @@ TEST(Verdict, TheSameRunQueueWaitHasThreeReasons) {
   EXPECT_EQ(verdict_on(waiting_for_cpu()).reason(), "cpu_bound");
 }
 
+TEST(Verdict, OthersOnTheJobsCpusAreNotBlamedIfItNeverWaitsForOne) {
+  Play play = starved_trainer();
+  Play::each_step(4, [&](int t) { play.run(kWorker, t, t + 100); });
+  play.node = [](NodeCounters& node, std::uint64_t s) { keep_cpus_busy(node, s, 4); };
+  const Cause first = verdict_on(play).causes.at(0);
+  EXPECT_EQ(first.reason, Reason::cpu_bound);
+  EXPECT_DOUBLE_EQ(first.share, 1);
+}
+
+// Batches are made ahead, and the trainer then waits 20 ms of every 100 for one thread to run.
+TEST(Verdict, AWaitForTheThreadThatPassesOnALightWorkersBatchesIsAHandOff) {
+  constexpr Tid kFeeder = kWorker + 1;
+  const auto waiting_for = [](Tid thread) {
+    Play play = trainer_with_worker();
+    play.thread(kFeeder, kWorker, "pt_data_worker");
+    Play::each_step(4, [&](int t) {
+      play.run(kTrainer, t, t + 80);
+      play.wait(kTrainer, t + 80, t + 100, ended_by(thread));
+      play.run(kWorker, t, t + 5);
+      play.wait(kWorker, t + 5, t + (thread == kWorker ? 80 : 100), ended_by(kTrainer));
+      if (thread == kFeeder) play.wait(kFeeder, t, t + 80, ended_by(kTrainer));
+      play.run(thread, t + 80, t + 100);
+    });
+    return verdict_on(play).reason();
+  };
+  EXPECT_EQ(waiting_for(kFeeder), "hand_off");
+  EXPECT_EQ(waiting_for(kWorker), "cpu_bound");
+}
+
 TEST(Verdict, TwoCausesAreBothRanked) {
   Play play = starved_trainer();
   Play::each_step(4, [&](int t) {

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "base/maps.h"
+#include "stall/fixes/loaders.h"
 #include "stall/verdict/sources.h"
 
 namespace whystall {
@@ -12,10 +13,33 @@ namespace {
 // share of the stuck ones.
 constexpr double kStillServing = 0.25;
 
+// Workers that use less than this in all have CPU time to spare.
+constexpr double kLightLoaderCores = 0.5;
+// One pickles, and one shares descriptors. More than that are a pool which computes.
+constexpr std::size_t kThreadsThatPassOn = 2;
+
+// A worker's own loop makes the batches, and its other threads pass them on. Those are seldom
+// sampled, so their stacks cannot be relied on to say so.
+bool waits_for_hand_off(const RankPeriod& rank) {
+  const Ledger& ledger = rank.ledger;
+  if (rank.stall_by_loader_size.empty() || ledger.pool_threads > kThreadsThatPassOn ||
+      makes_own_batches(rank) ||
+      total_in_state(ledger.work, State::cpu) >= kLightLoaderCores * ledger.observed)
+    return false;
+  if (ledger.worker_starts > 0) return false;  // the loops of those that have left are not listed
+  Portion beside_loops;
+  for (const auto& [thread, seconds] : ledger.lost_to_thread)
+    beside_loops += {ledger.worker_times.contains(thread) ? 0 : seconds, seconds};
+  return beside_loops.value() > 0.5;
+}
+
 class Attributor {
  public:
   explicit Attributor(const RankContext& context)
-      : context_(context), cpu_(weigh_cpu(context)), memory_(weigh_memory(context)) {}
+      : context_(context),
+        cpu_(weigh_cpu(context)),
+        memory_(weigh_memory(context)),
+        waits_for_hand_off_(waits_for_hand_off(context.rank)) {}
 
   Attribution run() {
     const Ledger& ledger = context_.rank.ledger;
@@ -165,7 +189,8 @@ class Attributor {
     if (activity.hands_off) return Reason::hand_off;
     if (activity.owner != 0) return Reason::cpu_bound;
     if (cpu_.is_confined) return Reason::cpu_affinity;
-    return cpu_.is_oversubscribed ? Reason::oversubscription : Reason::cpu_bound;
+    if (cpu_.is_oversubscribed) return Reason::oversubscription;
+    return waits_for_hand_off_ ? Reason::hand_off : Reason::cpu_bound;
   }
 
   void divide(const Activity& activity, double seconds) {
@@ -281,6 +306,7 @@ class Attributor {
   const RankContext& context_;
   CpuEvidence cpu_;
   MemoryEvidence memory_;
+  bool waits_for_hand_off_;
   TimePart part_ = TimePart::input;  // that is being charged
   Attribution result_;
 };

@@ -15,12 +15,21 @@ class LoaderExplainer : public ExplainerBase {
     const Ledger& ledger = context_.rank.ledger;
     const auto hands_off = [](const Activity& activity) { return activity.hands_off; };
     say("pickling batches and passing them between processes costs more than making them");
-    say("it takes {:.1f} cores in the loader, and the trainer runs for {} of its time to take them",
-        ratio(total_where(ledger.work, hands_off), ledger.observed),
-        format_percent(share(ledger.ran_for_input, ledger.observed)));
+    if (const double handing = total_where(ledger.work, hands_off);
+        handing + ledger.ran_for_input > 0) {
+      say("it takes {:.1f} cores in the loader, and the trainer runs for {} of its time to take "
+          "them",
+          ratio(handing, ledger.observed),
+          format_percent(share(ledger.ran_for_input, ledger.observed)));
+    } else {
+      say("the workers use only {:.1f} cores, and the trainer waits for their threads that pass "
+          "batches on",
+          ratio(total_in_state(ledger.work, State::cpu), ledger.observed));
+    }
     cause_.advice = {
         "have collate_fn return a few large tensors, which go through shared memory; NumPy arrays "
-        "and lists are pickled through a pipe"};
+        "and lists are pickled through a pipe",
+        "if it does already, use larger batches"};
   }
 
   void lock() {

@@ -12,9 +12,6 @@
 namespace whystall {
 namespace {
 
-// Workers that use less than this in all, and less CPU time than was lost, are not what is slow.
-constexpr double kLightLoaderCores = 0.5;
-
 // Sockets are named as the unknown cause if they have most of its time.
 constexpr double kMostlySockets = 0.5;
 
@@ -87,10 +84,6 @@ class NodeExplainer : public ExplainerBase {
       cause_.evidence[0] = "some batches take far more CPU time than the rest";
     } else if (straggler(rank) != 0) {
       cause_.advice = {"give the workers equal work: one has a heavier shard or costlier samples"};
-    } else if (loader_cores < kLightLoaderCores &&
-               total_in_state(rank.ledger.work, State::cpu) < cause_.seconds) {
-      cause_.evidence[0] = "handing batches over costs more than making them";
-      cause_.advice = {"use larger batches, with fewer tensors in each"};
     }
   }
 
