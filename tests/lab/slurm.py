@@ -8,6 +8,7 @@ import os
 import re
 import shlex
 import subprocess
+import time
 
 from lab.agent import Agent
 from lab.cgroups import V2
@@ -229,6 +230,7 @@ class Slurm:
     def wait_for(self, condition, what):
         def check():
             assert all(daemon.poll() is None for daemon in self.daemons), "a daemon has ended"
+            time.sleep(1 if IS_GUEST else 0)  # asking takes much of an emulated CPU
             return condition()
 
         try:
