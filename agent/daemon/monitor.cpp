@@ -124,8 +124,7 @@ Result<std::vector<JobSummary>> Monitor::summarize(const std::string& name,
     if ((owner && job.owner != *owner) || (!name.empty() && !job.is_called(exact->at(0))) ||
         !told.insert(job.identity.id).second)
       continue;
-    auto summary = totals_.summary_of(job.identity.id, settings_.threshold,
-                                      owner ? std::optional(owner->user) : std::nullopt);
+    auto summary = totals_.summary_of(job.identity.id, settings_.threshold, owner);
     if (summary) summaries.emplace_back(std::move(*summary)).host = own_host_name();
   }
   if (!summaries.empty()) return summaries;
@@ -156,7 +155,7 @@ void Monitor::tick(Sampler& sampler) {
     }
     pass_to_recorder(period, sampler.clients());
     history_.add(period);
-    totals_.add(period);
+    totals_.add(period, settings_.threshold);
     period.jobs.empty() ? recent_.clear() : recent_.add(period);
   }
   aim_hooks(settled, now, sampler);

@@ -49,16 +49,19 @@ std::string container_id_in(std::string_view name) {
 void read_path(std::string_view path, CgroupIdentity& identity) {
   bool in_slurm = false;
   const bool in_kubernetes = path.find("kubepods") != std::string_view::npos;
+  bool is_users_own = false;  // systemd lets each user make any cgroup in a tree of their own
   for (const std::string_view name : split(path, "/")) {
+    // Where containers nest, the innermost is the job's.
+    if (auto id = container_id_in(name); !id.empty()) identity.container_id = id;
+    is_users_own = is_users_own || (name.starts_with("user@") && name.ends_with(".service"));
+    if (is_users_own) continue;
     if (in_slurm && name.starts_with("job_") && consists_of(name.substr(4), kDigits)) {
       identity.slurm_job = name.substr(4);
     }
     if (in_slurm && is_slurm_unique_id(name)) identity.slurm_unique_id = name;
     if (in_slurm && name.starts_with("step_")) identity.slurm_step = name.substr(5);
     in_slurm = in_slurm || name.starts_with("slurm") || name.ends_with("slurmstepd.scope");
-    // Where containers nest, the innermost is the job's.
     if (auto uid = pod_uid_in(name); in_kubernetes && !uid.empty()) identity.pod_uid = uid;
-    if (auto id = container_id_in(name); !id.empty()) identity.container_id = id;
   }
 }
 

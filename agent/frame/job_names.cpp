@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 
 #include "base/maps.h"
@@ -12,6 +13,8 @@ namespace whystall {
 namespace {
 
 constexpr std::string_view kSlurmPrefix = "slurm/";
+constexpr std::array<std::string_view, 7> kIdPrefixes{kSlurmPrefix, "k8s/", "container/", "torch/",
+                                                      "jax/",       "mpi/", "process/"};
 // As `kubectl get -o name` prints them, and as people shorten those.
 constexpr std::array<std::string_view, 7> kKubernetesKinds{"pod/",
                                                            "job/",
@@ -84,7 +87,8 @@ PlaceInJob part_of(const ProcessFacts& facts) {
 }
 
 bool is_loose(std::string_view name) {
-  return without_kind(name).find('/') == std::string_view::npos && !as_slurm_name(name);
+  const auto begins_it = [&](std::string_view prefix) { return name.starts_with(prefix); };
+  return std::ranges::none_of(kIdPrefixes, begins_it) && !as_slurm_name(name);
 }
 
 bool names_a_step(std::string_view name) {

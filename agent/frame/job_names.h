@@ -23,6 +23,7 @@ struct PlaceInJob {
 
 PlaceInJob part_of(const ProcessFacts& facts);
 
+// Whether a job may have it for a name. That is not so if it looks like an ID or a Slurm number.
 bool is_loose(std::string_view name);
 bool names_a_step(std::string_view name);
 

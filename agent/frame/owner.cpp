@@ -15,6 +15,10 @@ std::string realm_of(const CgroupIdentity& cgroup, const Pod& pod) {
   return pod.namespace_name.empty() ? "pod/" + cgroup.pod_uid : pod.namespace_name;
 }
 
+bool is_service(const ProcessFacts& facts) {
+  return facts.user && is_service_account(*facts.user) && !identify_job(facts);
+}
+
 bool Owner::owns(const ProcessFacts& facts) const {
   return facts.user == user && realm_of(identify_cgroups(facts.cgroups), facts.pod) == realm;
 }
@@ -23,7 +27,7 @@ bool Owner::may_know_of(const ProcessFacts& facts) const {
   if (!facts.user) return false;
   const std::string its_realm = realm_of(identify_cgroups(facts.cgroups), facts.pod);
   if (its_realm == realm && (facts.user == user || !realm.empty())) return true;
-  return is_service_account(*facts.user) && !identify_job(facts);
+  return is_service(facts);
 }
 
 std::string process_phrase(std::string_view name, Pid pid) {

@@ -19,6 +19,9 @@ struct Owner {
   bool may_know_of(const ProcessFacts& facts) const;
 };
 
+// Of no job, and run by the system.
+bool is_service(const ProcessFacts& facts);
+
 // What an owner's reports call anything else.
 inline constexpr std::string_view kAnotherJob = "another job";
 // And what stands for the end of its cgroup's path.

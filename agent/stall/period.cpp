@@ -120,7 +120,7 @@ const RankPeriod& JobPeriod::counted() const {
 }
 
 void JobPeriod::append(const JobPeriod& later) {
-  if (user != later.user) *this = {};  // another job had the ID until now
+  if (owner() != later.owner()) *this = {};  // another job had the ID until now
   identity = later.identity;
   command = later.command;
   loader_pids = later.loader_pids;

@@ -245,6 +245,20 @@ TEST(OwnersFilter, WaitingForAnotherUsersProcessTellsNothingOfIt) {
     expect_alice_sees(of_two_users(waiting_for_the_marked_one(is_outsider)), "another job");
 }
 
+TEST(OwnersFilter, AMountThatTheJobReadsItselfKeepsItsNameThoughAHiddenProcessUsesItToo) {
+  Play play = starved_trainer();
+  play.process(kMarkedTrainer, 1, "zebra").command = "zebra.py";
+  play.sample(kMarkedTrainer).outside = true;
+  Play::each_step(4, [&](int t) {
+    play.wait(kWorker, t, t + 90, on_file(WaitKind::read, kRemote));
+    play.wait(kWorker, t + 90, t + 100, ended_by(kMarkedTrainer));
+    play.wait(kMarkedTrainer, t, t + 100, on_file(WaitKind::read, kRemote));
+  });
+  const std::string outputs = digest_through(JobFilter::for_owner({kAlice}), of_two_users(play));
+  EXPECT_THAT(outputs, testing::HasSubstr("/lustre (lustre) is slow"));
+  EXPECT_EQ(outputs.find(kMarker), std::string::npos);
+}
+
 TEST(OwnersFilter, FollowsAWaitIntoTheOwnersOwnHelperAndIntoAServiceOfTheNode) {
   for (const UserId user : {kAlice, UserId{0}}) {
     Play play = waiting_for_the_marked_one(true);
@@ -256,6 +270,21 @@ TEST(OwnersFilter, FollowsAWaitIntoTheOwnersOwnHelperAndIntoAServiceOfTheNode) {
       EXPECT_THAT(outputs_of(JobFilter::for_owner({kAlice}), play),
                   testing::HasSubstr("/zebra (fuse.rclone) is slow"));
   }
+}
+
+TEST(OwnersFilter, StillFollowsTheOwnersHelperInAnIncident) {
+  Play play = waiting_for_the_marked_one(true);
+  JobFilter incident({.pids = {kTrainer}});
+  play.finish_frame = [&incident, finish = play.finish_frame](Frame& frame, int second) {
+    finish(frame, second);
+    for (auto& [pid, facts] : frame.processes) {
+      facts.user = kAlice;
+      facts.environment["SLURM_JOB_ID"] = "7";
+    }
+    incident.apply(frame);
+  };
+  EXPECT_THAT(frames_through(JobFilter::for_owner({kAlice}), play),
+              testing::HasSubstr("/zebra (fuse.rclone) is slow"));
 }
 
 TEST(OwnersFilter, APidThatPassesToAnotherUserBetweenTwoFramesGoesWithIt) {
@@ -292,6 +321,7 @@ TEST(OwnersFilter, APodIsNotTheHostsUsersWhoHasItsNumber) {
   play.finish_frame = [finish = play.finish_frame](Frame& frame, int second) {
     finish(frame, second);
     for (auto& [pid, facts] : frame.processes) facts.user = kAlice;
+    for (auto& [pid, facts] : frame.processes) facts.environment["SLURM_JOB_ID"] = "7";
     frame.processes[kMarkedTrainer].cgroups.cpu = "/kubepods/pod" + std::string(32, 'a');
   };
   expect_alice_sees(play, "nvme0n1 (/data) is too slow");

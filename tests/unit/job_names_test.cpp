@@ -43,6 +43,7 @@ const std::map<std::string, ProcessFacts>& named_node() {
       {"script", slurm_task(3, "batch", "resnet")},
       {"step", slurm_task(3, "0", "resnet")},
       {"again", slurm_task(4, "0", "resnet")},
+      {"slashed", slurm_task(10, "0", "exp1/lr0.1")},
       {"sly", slurm_task(5, "0", "3")},
       {"dotted", slurm_task(6, "0", "3.sh")},
       {"het0", slurm_task(7, "0", "mixed", mixed)},
@@ -110,6 +111,7 @@ TEST(JobNames, ALooseOneBecomesExactOrListsItsMatches) {
   EXPECT_EQ(chosen_for("server"), "7");
   EXPECT_EQ(chosen_for("bert-0-x7k2p"), "vision/bert-0-x7k2p");
   EXPECT_EQ(chosen_for("1"), "1");
+  EXPECT_EQ(chosen_for("exp1/lr0.1"), "10");
   EXPECT_EQ(chosen_for("nothing"), "nothing");
   EXPECT_EQ(chosen_for("resnet"), "2 jobs are called 'resnet': 3 (of alice) and 4 (of alice)");
   EXPECT_EQ(chosen_for("job/bert"), "2 jobs are called 'job/bert': speech/bert and vision/bert");
@@ -132,7 +134,7 @@ TEST(JobNames, AJobHasItsNameOwnerAndAlias) {
   EXPECT_EQ(told(facts), "slurm/3 - 1001 -");
 }
 
-TEST(JobNames, WhateverIsTypedAnExactNameIsNoLooserAndSelectsNoLess) {
+TEST(JobNames, WhateverIsTypedAnExactNameStandsForItself) {
   RandomText random;
   const std::vector<std::string> samples{"1_5.0",    "slurm/7+1", "vision/bert",
                                          "pod/bert", "sweep",     "3"};
@@ -143,9 +145,17 @@ TEST(JobNames, WhateverIsTypedAnExactNameIsNoLooserAndSelectsNoLess) {
       const JobIdentity job = identify_job(facts).value();
       const auto exact = exact_name(name, job, part_of(facts));
       if (!exact) continue;
-      EXPECT_FALSE(is_loose(*exact)) << name;
       EXPECT_EQ(exact_name(*exact, job, part_of(facts)), exact) << name;
     }
+  }
+}
+
+TEST(JobNames, ACgroupThatAUserCanMakeNamesNoSchedulersJob) {
+  for (const std::string& made :
+       {std::string("slurm/job_7"), "kubepods/pod" + std::string(32, 'a')}) {
+    EXPECT_TRUE(identify_job({.cgroups = {.unified = "/" + made}}));
+    EXPECT_FALSE(identify_job(
+        {.cgroups = {.unified = "/user.slice/user-1001.slice/user@1001.service/" + made}}));
   }
 }
 

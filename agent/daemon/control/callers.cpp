@@ -11,7 +11,8 @@ constexpr std::ptrdiff_t kMostOfOneOwner = 4;
 // So an owner may ask once a second, after a burst of 30.
 constexpr Nanos kRestPerRequest = kSecond;
 constexpr Nanos kSavedForRequests = 30 * kRestPerRequest;
-constexpr Nanos kRestPerJobTold = 50 * kMillisecond;
+// And their summaries take a two-hundredth of the loop's time at most.
+constexpr Nanos kRestPerAnswering = 200;
 
 }  // namespace
 
@@ -39,10 +40,9 @@ Result<Caller> Reception::admit(int connection, const ControlSocket& socket, con
   return Caller{user, Owner{user, *realm}};
 }
 
-void Reception::charge_for_jobs(const Caller& caller, std::size_t jobs) {
-  if (!caller.owner) return;
-  requests_.try_emplace(caller.user, kSavedForRequests)
-      .first->second.spend(static_cast<Nanos>(jobs) * kRestPerJobTold, monotonic_now());
+void Reception::charge(const Owner& owner, Nanos work) {
+  requests_.try_emplace(owner.user, kSavedForRequests)
+      .first->second.spend(kRestPerAnswering * work, monotonic_now());
 }
 
 }  // namespace whystall

@@ -22,8 +22,8 @@ class Reception {
   // `served` are the callers that have a place now.
   Result<Caller> admit(int connection, const ControlSocket& socket, const Sampler& sampler,
                        const std::vector<Caller>& served);
-  // For an answer that took the agent's loop a while.
-  void charge_for_jobs(const Caller& caller, std::size_t jobs);
+  // For an answer that took this much of the agent's loop.
+  void charge(const Owner& owner, Nanos work);
 
  private:
   std::map<uid_t, Allowance> requests_;

@@ -35,6 +35,7 @@ struct Relays::Desk {
     std::deque<std::pair<Nanos, SharedBlock>> waiting;
     Result<std::vector<SharedBlock>> done;
     std::size_t bytes_done = 0;
+    Nanos served = 0;
 
     bool has_work() const {
       return done && !waiting.empty() && bytes_done < kMostBytesRelayedAhead;
@@ -52,11 +53,10 @@ struct Relays::Desk {
       const Nanos now = monotonic_now();
       std::erase_if(allowances, [&](const auto& entry) { return entry.second.is_full(now); });
       std::shared_ptr<Relay> chosen;
-      std::pair<Nanos, std::size_t> best{kAllTime.end, 0};
+      std::pair<Nanos, Nanos> best{kAllTime.end, 0};
       for (const auto& [id, relay] : relays) {
         if (!relay->has_work()) continue;
-        // A live command's few blocks go before a long history's.
-        const std::pair claim(allowance_of(relay->user).next_use(), relay->waiting.size());
+        const std::pair claim(allowance_of(relay->user).next_use(), relay->served);
         if (claim >= best) continue;
         best = claim;
         chosen = relay;
@@ -73,6 +73,7 @@ struct Relays::Desk {
     while (const auto relay = await_turn(lock)) {
       const SharedBlock block = relay->waiting.front().second;
       relay->waiting.pop_front();
+      relay->served = monotonic_now();
       lock.unlock();
       const Nanos before = thread_cpu_time();
       auto part = relay->refilter.pass(*block);

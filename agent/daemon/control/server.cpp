@@ -154,9 +154,16 @@ Result<> ControlServer::take(const Block& block, Client& client, Sampler& sample
 }
 
 Result<> ControlServer::summarize(const SummaryRequest& request, Client& client) {
-  return summarize_(request.job, client.caller.owner).map([&](const auto& summaries) {
+  const Nanos work_before = thread_cpu_time();
+  const auto answer = summarize_(request.job, client.caller.owner);
+  // An owner's work delays that owner, and not the epilog of someone else's job.
+  if (client.caller.owner) {
+    const Nanos work = thread_cpu_time() - work_before;
+    reception_.charge(*client.caller.owner, work);
+    charged_to_owners_ += work;
+  }
+  return answer.map([&](const auto& summaries) {
     const Nanos now = monotonic_now();
-    reception_.charge_for_jobs(client.caller, summaries.size());
     for (const JobSummary& summary : summaries)
       client.connection.send(std::make_shared<const Block>(pack(summary)), now);
     client.connection.send_last(Block::pack(BlockKind::end), now);
@@ -270,7 +277,8 @@ void ControlServer::serve(Sampler& sampler) {
     if (!taken) client.connection.send_last(pack(taken.error()), now);
   }
   flush_and_sweep(sampler);
-  serving_.spend(kRestPerServing * (thread_cpu_time() - work_before), now);
+  const Nanos work = thread_cpu_time() - work_before - std::exchange(charged_to_owners_, 0);
+  serving_.spend(kRestPerServing * work, now);
 }
 
 void ControlServer::flush_and_sweep(Sampler& sampler) {

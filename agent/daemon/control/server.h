@@ -89,6 +89,7 @@ class ControlServer {
   std::string state_directory_;
   const History* history_ = nullptr;
   Allowance serving_;
+  Nanos charged_to_owners_ = 0;
   std::map<uid_t, Allowance> early_ticks_;
   Summarize summarize_;
   std::map<ClientId, Client> clients_;  // by descriptor

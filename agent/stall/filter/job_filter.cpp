@@ -75,7 +75,8 @@ Frame JobFilter::visible_frame(const Frame& frame, const std::set<Pid>& news) {
     if (!facts) continue;
     kept.processes[pid] = own_.processes.contains(pid) ? *facts : visible_part_of_outsider(*facts);
     // Without its user, no owner's filter takes it for a service later.
-    if (own_.outsiders.contains(pid) && (admission_.is_another_job(pid) || identify_job(*facts)))
+    if (own_.outsiders.contains(pid) && is_service(kept.processes[pid]) &&
+        (admission_.is_another_job(pid) || !is_service(*facts)))
       kept.processes[pid].user.reset();
   }
 

@@ -26,20 +26,33 @@ void conceal_in_hang(RankPeriod& rank) {
 }
 
 void conceal_in_rank(const std::set<Pid>& hidden, RankPeriod& rank, Belongings& own) {
+  Ledger& ledger = rank.ledger;
   std::set<std::string> names;
-  for (auto& [pid, name] : rank.ledger.names) {
-    if (hidden.contains(pid)) names.insert(std::exchange(name, kAnotherJob));
+  for (const Pid pid : hidden) {
+    if (auto entry = ledger.names.extract(pid)) names.insert(std::move(entry.mapped()));
   }
-  if (!names.empty()) rank.worker_name.clear();  // it may be one of their threads
-  std::set<DeviceId> filesystems;
-  std::set<PeerId> peers;
-  for (const TimePart part : kLosses) {
-    for (const auto& [activity, seconds] : rank.ledger.losses_in(part)) {
-      if (!hidden.contains(activity.owner)) continue;
-      if (activity.filesystem != 0) filesystems.insert(activity.filesystem);
-      if (activity.peer != 0) peers.insert(activity.peer);
+  if (!names.empty()) {
+    ledger.names[kFirstStandInPid] = kAnotherJob;
+    rank.worker_name.clear();  // it may be one of their threads
+  }
+  // By whether a hidden process used them. What the job uses itself is no secret.
+  std::array<std::set<DeviceId>, 2> used_filesystems{std::set<DeviceId>{0}};
+  std::array<std::set<PeerId>, 2> used_peers{std::set<PeerId>{0}};
+  for (TimeByState* table : {&ledger.stall, &ledger.checkpoint, &ledger.overhead,
+                             &ledger.unexplained, &ledger.work, &ledger.file_wait_counts}) {
+    for (const auto& [known, amount] : std::exchange(*table, {})) {
+      Activity activity = known;
+      const bool is_theirs = hidden.contains(activity.owner);
+      if (is_theirs) activity.owner = kFirstStandInPid;
+      used_filesystems.at(is_theirs ? 1 : 0).insert(activity.filesystem);
+      used_peers.at(is_theirs ? 1 : 0).insert(activity.peer);
+      (*table)[activity] += amount;
     }
   }
+  std::set<DeviceId>& filesystems = used_filesystems[1];
+  std::set<PeerId>& peers = used_peers[1];
+  for (const DeviceId filesystem : used_filesystems[0]) filesystems.erase(filesystem);
+  for (const PeerId peer : used_peers[0]) peers.erase(peer);
   Placement& place = rank.placement;
   std::set<std::string> cgroups = std::exchange(place.cpu_cgroups, {place.trainers_cgroups.cpu});
   cgroups.merge(std::exchange(place.io_cgroups, {place.trainers_cgroups.io}));
@@ -129,11 +142,11 @@ void OwnersView::conceal_disk_users(const Belongings& own, NodeCounters& node) {
     node.io_owners[{key.disk, stand_in_for(~key.id)}] = {{}, cgroup, use.requests, use.bytes};
   }
   for (auto& [key, use] : std::exchange(node.io_submitters, {})) {
-    if (key.id < kFirstStandInPid && own.has(static_cast<Pid>(key.id))) {
-      // The entry may have its name from an earlier process with that number.
-      node.io_submitters[key] = {{}, {}, use.requests, use.bytes};
-    } else if (is_own(use.cgroup, {}, own)) {
+    if (is_own(use.cgroup, {}, own)) {
       node.io_submitters[key] = use;
+    } else if (key.id < kFirstStandInPid && own.has(static_cast<Pid>(key.id))) {
+      // The entry may have its name from an earlier process with that number.
+      node.io_submitters[key] = {"a process of yours", {}, use.requests, use.bytes};
     } else {
       node.io_submitters[{key.disk, stand_in_for(key.id)}] = {
           std::string(kAnotherJob), {}, use.requests, use.bytes};
@@ -151,7 +164,8 @@ void OwnersView::conceal(const Belongings& own, NodeCounters& node) {
   }
   conceal_disk_users(own, node);
   for (auto& [pid, rival] : std::exchange(node.cpu_rivals, {})) {
-    if (own.has(pid) || is_own(rival.cgroup, rival.user, own)) {
+    if ((own.has(pid) && rival.user.value_or(owner_.user) == owner_.user) ||
+        is_own(rival.cgroup, rival.user, own)) {
       node.cpu_rivals[pid] = rival;
     } else {
       node.cpu_rivals[stand_in_for(pid)] = {std::string(kAnotherJob), {}, rival.sightings};

@@ -12,6 +12,8 @@ constexpr std::size_t kTicksBetweenCompactions = 30;
 // Each run has had its own start-up left out, and must not be taken for the next one's.
 void add_run(RankPeriod& total, RankPeriod run) {
   run.startup_seconds.reset();
+  // The fix is for the step that lost the most, and each step has limits of its own.
+  if (total.lost() > run.lost()) run.placement = total.placement;
   total.append(run);
   condense_for_life(total);
 }

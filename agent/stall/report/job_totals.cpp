@@ -16,41 +16,45 @@ constexpr std::size_t kRanksInAllTotals = 4096;
 // Slurm's epilog asks for the summary when the job's script ends, which may be long after training.
 constexpr Nanos kKeepSlurmJobs = 24 * 3600 * kSecond;
 
-// A job that loses less of a tick needs no evidence. Keeping it takes time, so jobs take turns.
-constexpr double kLossWorthEvidence = kDefaultThreshold / 2;
+// Keeping evidence takes time, so jobs take turns, and those far under the threshold have none.
 constexpr std::size_t kMostEvidenceInATick = 4;
 
 // A reason that has cost less in stalled ticks has never made a stall.
 constexpr double kLeastStallSeconds = 0.5;
 
+Claimant key_of(const JobPeriod& job) {
+  return {job.user, job.identity.id + "\n" + job.owner().realm};
+}
+
 }  // namespace
 
-void JobTotals::add(const Period& settled) {
+void JobTotals::add(const Period& settled, double threshold) {
   const Nanos before = std::exchange(now_, settled.span.end);
   for (const auto& [id, period] : settled.jobs) {
-    const auto [entry, is_new] = jobs_.try_emplace(period.claimant());
+    const auto [entry, is_new] = jobs_.try_emplace(key_of(period));
     Job& job = entry->second;
     if (is_new) job.unix_span.start = settled.unix_end - settled.span.length();
     job.unix_span.end = settled.unix_end;
     job.listing.update(period);
     job.last_seen = now_;
     job.life.add(period);
-    if (const RankPeriod& whole = period.whole(); whole.is_stalled(kDefaultThreshold))
+    if (const RankPeriod& whole = period.whole(); whole.is_stalled(threshold))
       add_all(job.lost_in_stalls, whole.lost_by_reason());
   }
-  add_evidence(settled);
+  add_evidence(settled, threshold);
   for (auto& [claimant, job] : jobs_) {
     if (job.last_seen == before) job.life.compact();  // it has just ended
   }
 }
 
-void JobTotals::add_evidence(const Period& settled) {
+void JobTotals::add_evidence(const Period& settled, double threshold) {
   std::vector<const JobPeriod*> losing;
   for (const auto& [id, period] : settled.jobs) {
-    if (period.whole().is_stalled(kLossWorthEvidence)) losing.push_back(&period);
+    if (period.whole().is_stalled(std::min(threshold, kDefaultThreshold) / 2))
+      losing.push_back(&period);
   }
   const auto life_of = [&](const JobPeriod* one) -> JobLife& {
-    return jobs_.at(one->claimant()).life;
+    return jobs_.at(key_of(*one)).life;
   };
   std::ranges::stable_sort(losing, {},
                            [&](const JobPeriod* one) { return life_of(one).evidence().span.end; });
@@ -92,23 +96,24 @@ void JobTotals::keep_fair_part() {
 }
 
 std::vector<JobListing> JobTotals::listings() const {
-  std::multimap<Nanos, const Job*, std::greater<>> by_time;
-  for (const auto& [claimant, job] : jobs_) by_time.emplace(job.last_seen, &job);
+  std::multimap<std::pair<double, Nanos>, const Job*, std::greater<>> ordered;
+  for (const auto& [claimant, job] : jobs_)
+    ordered.emplace(std::pair(total_of(job.lost_in_stalls), job.last_seen), &job);
   std::vector<JobListing> all;
-  all.reserve(by_time.size());
-  for (const auto& [time, job] : by_time) all.push_back(job->listing);
+  all.reserve(ordered.size());
+  for (const auto& [weight, job] : ordered) all.push_back(job->listing);
   return all;
 }
 
 std::optional<JobSummary> JobTotals::summary_of(const std::string& job, double threshold,
-                                                std::optional<UserId> user) const {
+                                                const std::optional<Owner>& owner) const {
   // An address is used by one job after another. A Slurm number is not, but anyone can claim one.
   const auto claim_of = [](const Job& one) {
     return one.listing.identity.hpc_job.empty() ? one.last_seen : one.unix_span.length();
   };
   const Job* latest = nullptr;
   for (const auto& [claimant, one] : jobs_) {
-    if (claimant.job == job && (!user || claimant.user == *user) &&
+    if (one.listing.identity.id == job && (!owner || one.listing.owner == *owner) &&
         (!latest || claim_of(one) > claim_of(*latest)))
       latest = &one;
   }

@@ -9,14 +9,14 @@ namespace whystall {
 // Adds up each job for as long as it runs, in memory that does not grow with that time.
 class JobTotals {
  public:
-  void add(const Period& settled);
+  void add(const Period& settled, double threshold = kDefaultThreshold);
   // Slurm jobs are kept for longer: their script goes on after training, and may train again.
   void forget_ended(Nanos keep);
 
-  std::vector<JobListing> listings() const;  // the latest first
+  std::vector<JobListing> listings() const;  // those that stalled most first, and then the latest
   // By its ID.
   std::optional<JobSummary> summary_of(const std::string& job, double threshold,
-                                       std::optional<UserId> user = {}) const;
+                                       const std::optional<Owner>& owner = {}) const;
 
  private:
   struct Job {
@@ -27,10 +27,10 @@ class JobTotals {
     std::map<Reason, double> lost_in_stalls;
   };
 
-  void add_evidence(const Period& settled);
+  void add_evidence(const Period& settled, double threshold);
   void keep_fair_part();
 
-  // By user too, so that nobody adds to another's job by taking its ID.
+  // By owner too, so that nobody adds to another's job by taking its ID.
   std::map<Claimant, Job> jobs_;
   Nanos now_ = 0;
 };

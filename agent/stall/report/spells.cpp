@@ -1,4 +1,5 @@
 #include "stall/report/spells.h"
+#include "stall/filter/owners_view.h"
 
 #include "stall/report/reporting.h"
 
@@ -23,6 +24,19 @@ constexpr Nanos kNewNormalAfter = 20 * kSecond;
 // overall. Such ticks are dropped after this long, or they would fill memory and water down a real
 // stall.
 constexpr Nanos kLongestUntold = 60 * kSecond;
+
+bool names_others(const Cause& cause, const Period& period, const JobPeriod& job,
+                  double threshold) {
+  if (cause.reason == Reason::cpu_contention || cause.reason == Reason::noisy_neighbour)
+    return true;
+  if (!job.hidden) return false;
+  JobPeriod concealed = job;
+  Belongings own;
+  conceal_hidden(concealed, own);
+  const Verdict told = judge_job(period, concealed, threshold, Fixes::left_out);
+  return told.causes.empty() || told.causes[0].subject != cause.subject ||
+         told.causes[0].evidence.at(0) != cause.evidence.at(0);
+}
 
 }  // namespace
 
@@ -54,8 +68,7 @@ void SpellFinder::tell(Run& run, std::vector<Spell>& told) const {
                   .text = cause.evidence.at(0),
                   .user = job.user,
                   .realm = job.owner().realm,
-                  .names_others = job.hidden || cause.reason == Reason::cpu_contention ||
-                                  cause.reason == Reason::noisy_neighbour});
+                  .names_others = names_others(cause, period, job, threshold_)});
   run.stalled = {};
   run.is_told = true;
 }

@@ -94,6 +94,18 @@ std::map<Pid, JobIdentity> identities_of(const std::vector<Rank>& ranks, const T
   }
   for (const Pid pid : find_namesakes(std::move(claims)))
     identities[pid] = by_launcher(tasks.processes.at(pid));
+  // Nor is a pod that has the same user's number a part of a job on the host, or of another
+  // tenant's.
+  std::map<std::string, std::pair<Nanos, std::optional<std::string>>> first_realms;
+  for (const auto& [pid, identity] : identities) {
+    const std::pair claim(tasks.processes.at(pid).leader.started, identity.realm);
+    auto& first = first_realms.try_emplace(identity.id, claim).first->second;
+    first = std::min(first, claim);
+  }
+  for (auto& [pid, identity] : identities) {
+    if (identity.realm != first_realms.at(identity.id).second)
+      identity = by_launcher(tasks.processes.at(pid));
+  }
   return identities;
 }
 
