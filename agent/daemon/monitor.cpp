@@ -215,6 +215,8 @@ void Monitor::aim_hooks(const std::vector<Period>& settled, Nanos now, Sampler& 
 
 void Monitor::publish(const std::vector<Period>& settled, Nanos now) {
   const auto verdicts = recent_.verdicts(analyzer_, settings_.threshold);
+  const auto planned =
+      recent_.explain(fix_turns_.due(verdicts, now), analyzer_, settings_.threshold);
   totals_.forget_ended(settings_.keep_finished);
   std::vector<PathUpdate> paths;
   std::ranges::transform(path_watches_, std::back_inserter(paths), &PathWatch::take);
@@ -235,6 +237,7 @@ void Monitor::publish(const std::vector<Period>& settled, Nanos now) {
       fill_job_series(period, now, store);
     }
     if (!settled.empty()) kWorkloadSeries.fill_verdicts(verdicts, store);
+    kLossSeries.fill_fixes(planned, store);
     store.expire_unseen_since(now - settings_.keep_finished);
   });
 }

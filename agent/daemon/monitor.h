@@ -11,6 +11,7 @@
 #include "stall/analyzer.h"
 #include "stall/recent_ticks.h"
 #include "stall/report/job_totals.h"
+#include "stall/series/fix_turns.h"
 #include "stall/series/seats.h"
 
 namespace whystall {
@@ -45,6 +46,7 @@ class Monitor {
   RecentTicks recent_;
   JobTotals totals_;
   SeriesSeats seats_;
+  FixTurns fix_turns_;
   std::map<Pid, Thinning> refusals_;  // for the next frame to tell
   History history_;
   FlightRecorder recorder_;

@@ -11,6 +11,7 @@
 #include "stall/series/gpu_series.h"
 #include "stall/series/job_gpu_series.h"
 #include "stall/series/job_series.h"
+#include "stall/series/loss_series.h"
 #include "stall/series/packet_series.h"
 #include "stall/series/peer_series.h"
 #include "stall/series/rdma_series.h"
@@ -23,6 +24,7 @@ namespace whystall {
 inline constexpr auto kJobSubjects = std::to_array<const Subject*>({
     &kJobSeries,
     &kJobGpuSeries,
+    &kLossSeries,
     &kWorkloadSeries,
 });
 
