@@ -68,6 +68,7 @@ add_layer(stall/series PURE USES stall metrics)
 add_layer(cluster/model PURE USES stall/model)
 add_layer(cluster/queries PURE USES cluster/model path/series stall/series
           LINKS nlohmann_json::nlohmann_json)
+add_layer(cluster/summaries PURE USES cluster/model LINKS nlohmann_json::nlohmann_json)
 add_layer(cluster/rules PURE USES cluster/model)
 add_layer(cluster/view PURE USES cluster/model stall/view)
 
@@ -81,7 +82,7 @@ add_layer(path/import USES path/model LINKS nlohmann_json::nlohmann_json)
 add_layer(path/probe USES path/model host)
 add_layer(path/live USES path/probe path/rules config LINKS spdlog::spdlog)
 add_layer(path/mesh USES path/probe config LINKS spdlog::spdlog)
-add_layer(cluster/client USES cluster/queries http)
+add_layer(cluster/client USES cluster/queries cluster/summaries http)
 add_layer(collect USES config path/probe LINKS skeletons ${LIBBPF} PkgConfig::libelf spdlog::spdlog
           ${CMAKE_DL_LIBS})
 add_layer(feed USES collect stall store)

@@ -17,6 +17,7 @@ std::optional<double> seconds_in(std::string_view unit) {
   if (unit == "s") return 1;
   if (unit == "m") return 60;
   if (unit == "h") return 3600;
+  if (unit == "d") return 86400;
   return std::nullopt;
 }
 

@@ -4,6 +4,7 @@
 #include "cli/commands.h"
 #include "cli/outputs.h"
 #include "cli/terminal.h"
+#include "cluster/client/files.h"
 #include "cluster/client/queries.h"
 #include "cluster/queries/promql.h"
 #include "cluster/rules/judge.h"
@@ -49,9 +50,16 @@ Result<HttpTarget> prometheus_from(const ClusterOptions& given) {
       .map([&] { return target; });
 }
 
-Result<ClusterFacts> facts_for(const ClusterOptions& given) {
+Result<ClusterFacts> facts_for(const Options& options) {
+  const ClusterOptions& given = options.cluster;
+  if (!options.files.empty() && !given.labels.empty())
+    return fail(ErrorKind::bad_input, "--label: summaries have no labels", "choose with --job");
+  if (!options.files.empty()) return read_summaries(options.files);
+  if (given.url.empty())
+    return fail(ErrorKind::bad_input, "there is nothing to read",
+                "give --prometheus URL, or --from with the folder that the epilog has left");
   const auto window =
-      for_flag("--since", parse_duration(given.since, 5 * kSecond, 7 * 86400 * kSecond));
+      for_flag("--since", parse_duration(given.since, 5 * kSecond, 92 * 86400 * kSecond));
   if (!window) return Failure(window.error());
   std::vector<std::string> matchers;
   for (const std::string& pair : given.labels) {
@@ -59,8 +67,9 @@ Result<ClusterFacts> facts_for(const ClusterOptions& given) {
     if (!matcher) return Failure(matcher.error());
     matchers.push_back(std::move(*matcher));
   }
-  return prometheus_from(given).and_then(
-      [&](const HttpTarget& target) { return gather_cluster_facts(target, *window, matchers); });
+  return prometheus_from(given).and_then([&](const HttpTarget& target) {
+    return gather_cluster_facts(target, {*window, matchers, given.job});
+  });
 }
 
 }  // namespace
@@ -71,11 +80,13 @@ Result<Outcome> cluster_command(const Options& options) {
   if (!settings) return Failure(settings.error());
   auto page = PageFile::open(options, options.html);
   if (!page) return Failure(page.error());
-  auto facts = facts_for(given);
+  auto facts = facts_for(options);
   if (!facts) return Failure(facts.error());
 
-  const ClusterReport report =
+  const auto judged =
       judge_cluster(std::move(*facts), {settings->threshold, given.adaptive_routing, given.job});
+  if (!judged) return Failure(judged.error());
+  const ClusterReport& report = *judged;
   const auto saved = page->save([&] { return cluster_page(report); });
   return print_result(options.json ? cluster_json(report)
                                    : cluster_text(report, style_of(STDOUT_FILENO)))

@@ -182,9 +182,14 @@ void define_cluster(CLI::App& cluster, Options& options) {
   const auto add = [&](const char* flag, const char* type, std::string& value, const char* help) {
     return cluster.add_option(flag, value, help)->type_name(type);
   };
-  add("--prometheus", "URL", given.url, "A Prometheus, or anything with its query API")->required();
-  add("--since", "TIME", given.since, "How far back to look (default: 15m)");
-  add("--job", "ID", given.job, "Report only on this job: a Slurm number, or its whole ID");
+  CLI::Option* store =
+      add("--prometheus", "URL", given.url, "A Prometheus, or anything with its query API");
+  CLI::Option* since = add("--since", "TIME", given.since,
+                           "How far back to look; 1h or more adds the bill (default: 15m)");
+  cluster.add_option("--from", options.files, "Join the epilog's summaries, in place of a store")
+      ->type_name("PATH")
+      ->excludes(store, since);
+  add("--job", "ID", given.job, "Report only on this job: its number, ID, name or pod");
   cluster.add_option("--label", given.labels, "Read only the series with this label")
       ->type_name("NAME=VALUE")
       ->allow_extra_args(false);

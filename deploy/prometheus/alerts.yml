@@ -75,8 +75,8 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} holds up {{ $labels.workload }}"
           runbook: >-
-            Every rank waits for this node. Run `whystall diagnose --last 5m` on it for the fix. If
-            that cannot be mended at once, restart the job without the node.
+            Run `whystall cluster --job ID` for the ranks that the others wait for, their cause and
+            their fix. Restart the job without the node only if that report blames the node.
 
       - alert: WhystallSharedStorageSlow
         expr: |

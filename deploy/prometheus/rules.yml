@@ -100,3 +100,89 @@ groups:
                 whystall_switch_up unless on (switch) switch:whystall_leaf:info,
                 "neighbor", "$1", "switch", "([^.]*).*")
             )
+
+  # What `whystall cluster --since 7d` adds up. Each value is a number of GPUs that are being lost,
+  # as a mean over five minutes, so sum_over_time() of it is in GPU-minutes. Where gpus="assumed",
+  # no GPU was measured and it is an upper bound. These rules must see all nodes of a job.
+  - name: whystall-bill
+    interval: 1m
+    rules:
+      # increase() misses what a counter has counted before its first scrape, which is all of a
+      # short job. So it is left for restarts, and for agents that were not scraped before.
+      - record: workload_instance_reason:whystall_gpus_billed:count
+        expr: |
+          max by (cluster, instance, workload, reason, gpus) (
+            (
+              (last_over_time(whystall_billed_gpu_seconds_total[5m]) - whystall_billed_gpu_seconds_total offset 5m >= 0)
+                or (last_over_time(whystall_billed_gpu_seconds_total[5m]) and on (cluster, instance) whystall_build_info offset 5m)
+            ) unless resets(whystall_billed_gpu_seconds_total[5m]) > 0
+            or increase(whystall_billed_gpu_seconds_total[5m])
+          ) / 300 > 0
+      # Only mounts and servers: a disk's name, or a loopback address, is each node's own.
+      - record: workload_instance_source:whystall_gpus_billed:count
+        expr: |
+          max by (cluster, instance, workload, source, gpus) (
+            (
+              (last_over_time(whystall_source_billed_gpu_seconds_total[5m]) - whystall_source_billed_gpu_seconds_total offset 5m >= 0)
+                or (last_over_time(whystall_source_billed_gpu_seconds_total[5m]) and on (cluster, instance) whystall_build_info offset 5m)
+            ) unless resets(whystall_source_billed_gpu_seconds_total[5m]) > 0
+            or increase(whystall_source_billed_gpu_seconds_total[5m])
+          ) / 300 > 0
+          and on (cluster, instance, workload, source)
+            last_over_time(whystall_source_billed_gpu_seconds_total{source=~"/.*|.*:.*", source!~"127[.].*|.::1.*"}[5m])
+      # An ID that unrelated jobs on two nodes can share gets its node as only_on.
+      - record: workload_instance:whystall_names:info
+        expr: |
+          topk by (cluster, instance, workload) (1, max by (cluster, instance, workload, only_on, name, owner, alias) (
+            last_over_time(whystall_workload_info{workload!~"(process/|container/|(torch|jax)/(127[.]|localhost:|::1:|.::1.:)).*"}[5m])
+            or label_replace(
+              last_over_time(whystall_workload_info{workload=~"(process/|container/|(torch|jax)/(127[.]|localhost:|::1:|.::1.:)).*"}[5m]),
+              "only_on", "$1", "instance", "(.*)")
+          ))
+      - record: workload_instance:whystall_lockstep_gpus:count
+        expr: |
+          max by (cluster, instance, workload) (max_over_time(
+            whystall_lockstep_gpus{workload!~"(process/|container/|(torch|jax)/(127[.]|localhost:|::1:|.::1.:)).*"}[5m]
+          )) > 0
+      # In lockstep, the node that loses most stands for all of the job's GPUs. Any other node
+      # stands for its own. That weight is no rule of its own, since vmalert would give it a minute
+      # later than the losses that it weighs.
+      - record: workload_reason:whystall_gpus_lost:count
+        expr: |
+          sum by (cluster, workload, only_on, name, owner, alias, reason, gpus) (
+            workload_instance_reason:whystall_gpus_billed:count
+              * on (cluster, instance, workload) group_left ()
+            (
+              sum by (cluster, workload) (workload_instance:whystall_lockstep_gpus:count)
+                / on (cluster, workload) group_right () workload_instance:whystall_lockstep_gpus:count
+              and on (cluster, instance, workload) topk by (cluster, workload) (1,
+                sum by (cluster, instance, workload) (workload_instance_reason:whystall_gpus_billed:count)
+                  / on (cluster, instance, workload) workload_instance:whystall_lockstep_gpus:count)
+              or on (cluster, instance, workload)
+              group by (cluster, instance, workload) (workload_instance:whystall_names:info)
+                unless on (cluster, instance, workload) workload_instance:whystall_lockstep_gpus:count
+            )
+              * on (cluster, instance, workload) group_left (only_on, name, owner, alias)
+            topk by (cluster, instance, workload) (1, workload_instance:whystall_names:info)
+          )
+      - record: workload_source:whystall_gpus_lost:count
+        expr: |
+          sum by (cluster, workload, only_on, name, owner, alias, source, gpus) (
+            workload_instance_source:whystall_gpus_billed:count
+              * on (cluster, instance, workload) group_left ()
+            (
+              sum by (cluster, workload) (workload_instance:whystall_lockstep_gpus:count)
+                / on (cluster, workload) group_right () workload_instance:whystall_lockstep_gpus:count
+              and on (cluster, instance, workload) topk by (cluster, workload) (1,
+                sum by (cluster, instance, workload) (workload_instance_reason:whystall_gpus_billed:count)
+                  / on (cluster, instance, workload) workload_instance:whystall_lockstep_gpus:count)
+              or on (cluster, instance, workload)
+              group by (cluster, instance, workload) (workload_instance:whystall_names:info)
+                unless on (cluster, instance, workload) workload_instance:whystall_lockstep_gpus:count
+            )
+              * on (cluster, instance, workload) group_left (only_on, name, owner, alias)
+            topk by (cluster, instance, workload) (1, workload_instance:whystall_names:info)
+          )
+      # Tells the command since when, and how often, these rules have run.
+      - record: cluster:whystall_bill:timestamp_seconds
+        expr: group by (cluster) (whystall_build_info) * time()

@@ -10,7 +10,7 @@ from lab.lab import Lab
 from lab.system import enter_private_namespaces
 
 PARTS = ["latency", "block", "switches", "packets", "agent", "devices", "recordings"]
-PARTS += ["fleet", "extras", "job", "scale", "cpus", "neighbours"]
+PARTS += ["fleet", "bill", "extras", "job", "scale", "cpus", "neighbours"]
 ONLY_IF_ASKED = ["history"]  # it takes an hour
 
 
@@ -41,6 +41,9 @@ def main():
     if "fleet" in parts:
         with Lab() as lab:
             results += cluster.bench_fleet(lab)
+    if "bill" in parts:
+        with Lab() as lab:
+            results += cluster.bench_bill(lab)
     if "extras" in parts:
         with Lab() as lab:
             cluster.bench_extras(lab)

@@ -7,13 +7,15 @@ import time
 from bench.devices import cpu_share
 from bench.recordings import cost_of
 from lab.agent import NO_COLLECTORS, Agent, agent_on
-from lab.fleet import Fleet, Writer, writable_prometheus
+from lab.fleet import PER_JOB, RANKS, Fleet, Writer, writable_prometheus
+from lab.fleet_day import DAY, LONG_BLOCKS, Day, PlantedJob, check_bill, record_bill
 from lab.network import CLIENT, SERVER, Network
 from lab.otlp import Receiver
 from lab.rdma import Cards
 from lab.system import end_family
 
 NODES = 4096
+NODES_OF_DAY = 1024
 
 
 def resident_mib(process):
@@ -32,6 +34,39 @@ def bench_fleet(lab):
         f" {resident_mib(prometheus.process):.0f} MiB of Prometheus"
     )
     print(f"  both planted faults are found in {seconds:.1f} s (target: 10) and {memory:.0f} MiB")
+    return [seconds < 10]
+
+
+def jobs_of(fleet, start):
+    for first in range(0, fleet.nodes, PER_JOB):
+        losses = {
+            node: {("slow_device", ""): 0.5 if node == fleet.starved[0] else 0.01}
+            for node in range(first, first + PER_JOB)
+        }
+        yield PlantedJob(f"slurm/{first // PER_JOB}", "gus", start, time.time(), losses)
+
+
+def bench_bill(lab):
+    """The day's last hour is that of a Fleet, so the findings have all their series to read."""
+    prometheus = writable_prometheus(lab, *LONG_BLOCKS, "--query.timeout=10m")
+    writer, seed = Writer(prometheus, minutes=60, ahead=9), time.time_ns()
+    day = Day(writer, NODES_OF_DAY, seed, until=writer.times[0])
+    fleet = Fleet(writer, NODES_OF_DAY, seed)
+    print(f"\na simulated day of {NODES_OF_DAY} nodes of {RANKS} GPUs, with seed {seed}")
+    for has_rules in [False, True]:
+        if has_rules:
+            record_bill(prometheus, writer, int(time.time()) - DAY)
+        jobs = [*day.jobs, *jobs_of(fleet, writer.times[0])]
+        report = prometheus.cluster("--since=1d")
+        fleet.check(report)
+        error = check_bill(report["bill"], jobs)
+        assert (report["bill"]["recorded_seconds"] > 0.95 * DAY) == has_rules
+        seconds, memory = cost_of("cluster", "--prometheus", prometheus.url, "--since=1d")
+        print(
+            f"  {'with the rules (target: 10 s)' if has_rules else 'without the rules':30}"
+            f" {len(jobs)} jobs are ranked in {seconds:.1f} s and {memory:.0f} MiB;"
+            f" the largest error of a line with 1% of the loss is {error:.2%}"
+        )
     return [seconds < 10]
 
 

@@ -1,14 +1,18 @@
 """whystall cluster against stores that are large, empty, guarded or failing."""
 
 import base64
+import functools
 import json
+import urllib.error
 
 import pytest
 
 from lab.browser import Browser
-from lab.fleet import PARTS, Fleet, Writer, writable_prometheus
+from lab.fleet import PARTS, Fleet, Writer, encode_samples, writable_prometheus
+from lab.fleet_day import LONG_BLOCKS
 from lab.lab import Lab
 from lab.certificates import make_certificate
+from lab.metric_stores import VictoriaMetrics
 from lab.otlp import Receiver
 from lab.prometheus import try_cluster
 from lab.system import ROOT, free_port, run
@@ -43,6 +47,90 @@ def test_the_faults_of_a_simulated_fleet_are_found(store):
     report = store.cluster("--label=group=fleet", "--since=2m")
     fleet.check(report)
     assert report["recent_seconds"] >= 48, "a fifth of the window holds too few scrapes"
+
+
+@pytest.mark.parametrize(
+    "start, refusal",
+    [
+        (lambda lab: writable_prometheus(lab, "--query.max-samples=1500"), "too many samples"),
+        (
+            lambda lab: VictoriaMetrics(lab, flags=["-search.maxUniqueTimeseries=500"]),
+            "maxUniqueTimeseries",
+        ),
+    ],
+    ids=["prometheus", "victoria"],
+)
+def test_queries_that_pass_a_stores_limits_are_split(lab, start, refusal):
+    store = start(lab)
+    fleet = Fleet(Writer(store, minutes=5, ahead=5), 256, seed=2)
+    with pytest.raises(urllib.error.HTTPError) as refused:
+        store.query("increase(whystall_stall_seconds_total[2m])")
+    assert refusal in refused.value.read().decode()
+    report = store.cluster("--since=2m")
+    fleet.check(report)
+    assert [job["ranks"] for job in report["jobs"]] == [512] * 4
+    (line, *_) = store.cluster("--since=1h")["bill"]["jobs"]
+    assert line["id"] == report["jobs"][0]["id"]
+    assert line["gpu_lost_seconds"] == pytest.approx(512 * 0.5 * 300, rel=0.15)
+
+
+@pytest.mark.parametrize("flags", [[], ["-search.maxQueryLen=3000"]], ids=["default", "lower"])
+def test_a_job_with_more_nodes_than_one_query_can_name_is_read_whole(lab, flags):
+    store = VictoriaMetrics(lab, flags=flags)
+    writer = Writer(store, minutes=5, ahead=5)
+    for node in range(600):
+        name = f"gpu{node}.row7.hall-b.east.compute.example.org"
+        add = functools.partial(writer.add, instance=name + ":10470")
+        add("node_info", 1, hostname=name)
+        add("collector_up", 1, collector="sched")
+        add("workload_info", 1, workload="slurm/1")
+        add("trainer_seconds_total", rate=1, workload="slurm/1")
+        add("rank_stall_seconds_total", rate=0.5 * (node == 599), workload="slurm/1", rank=node)
+    writer.flush()
+    report = store.cluster("--since=2h", "--job=1")
+    assert "only the job's own nodes" in report["notes"][0]
+    assert (report["jobs"][0]["nodes"], report["jobs"][0]["straggler"]["rank"]) == (600, 599)
+
+
+def test_a_long_window_is_shortened_for_a_fleet_but_not_for_one_job(store):
+    fleet = Fleet(writer_for(store, "long"), 128, seed=3)
+    flags, (node, local) = ["--label=group=long", "--since=7d"], fleet.starved
+    report = store.cluster(*flags)
+    assert (report["window_seconds"], report["bill"]["window_seconds"]) == (8 * 3600, 7 * 86400)
+    assert "only the last 8 h" in report["notes"][0]
+    report = store.cluster(*flags, f"--job={node // 64}")
+    assert (report["window_seconds"], report["nodes"], report["bill"]) == (7 * 86400, 64, None)
+    (late,) = report["jobs"][0]["report"]["late"]
+    assert [(r["node"], r["rank"]) for r in late["ranks"]] == [
+        (f"gpu{node}", fleet.rank(node, local))
+    ]
+    assert f"mend or replace nvme0n1 on gpu{node}" in late["node_fault"]
+    for since in ["--since=7d", "--since=2m"]:
+        done = try_cluster(store.url, flags[0], since, "--job=pretrain")
+        assert done.returncode == 2 and "0 (of gus) and 1 (of gus)" in done.stderr
+
+
+def test_a_job_that_ended_an_hour_ago_is_told_as_ended_with_its_last_fix(lab):
+    store = writable_prometheus(lab, *LONG_BLOCKS)
+    writer, job = Writer(store, minutes=120, ahead=5), {"workload": "slurm/5", "instance": "n0"}
+    writer.add("collector_up", 1, instance="n0", collector="sched")
+    hour = writer.times[:240]
+    fix = {"reason": "cpu_quota", "setting": "cpu_quota", "from": 1, "to": 3}
+    for metric, start, rate, labels in [
+        ("trainer_seconds_total", 0, 1, {}),
+        ("rank_stall_seconds_total", 0, 0.6, {"rank": 0}),
+        ("stall_seconds_total", 0, 0.6, {"hop": "ingest", "reason": "cpu_quota"}),
+        ("job_seconds_total", 0, 0.6, {"part": "input"}),
+        ("job_seconds_total", 0, 0.4, {"part": "compute"}),
+        ("fix_speedup_ratio", 2.5, 0, {**fix, "request": "--cpus-per-task=3"}),
+    ]:
+        samples = encode_samples((t, start + rate * (t - hour[0])) for t in hour)
+        writer.add_encoded(metric, samples, **job, **labels)
+    writer.flush()
+    done = try_cluster(store.url, "--since=7d", "--job=5", "--check")
+    assert done.returncode == 0 and "diagnose" not in done.stdout, done.stdout
+    assert "STALLED  slurm/5 waits 60%" in done.stdout and "it has ended" in done.stdout
+    assert "to 3 cores, with --cpus-per-task=3: about 2.5 times as fast" in done.stdout
 
 
 def test_ranks_that_stall_by_turns_and_overhead_show_in_every_view(lab, store):

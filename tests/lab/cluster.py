@@ -28,6 +28,8 @@ mesh: {{hosts: '10.0.[1-4].2', responder: true, flows: 16, rate: 400}}
 def hastened(file, directory):
     """The rules as they are shipped, with seconds in place of minutes."""
     text = re.sub(r"for: \w+", "for: 2s", re.sub(r"\[\d+m\]", "[8s]", file.read_text()))
+    text = text.replace("interval: 1m", "interval: 2s").replace("offset 5m", "offset 8s")
+    text = text.replace("/ 300", "/ 8")
     (directory / file.name).write_text(text)
     return directory / file.name
 

@@ -8,12 +8,16 @@ import functools
 import random
 import struct
 import time
+import urllib.request
 
+from lab.metric_stores import VictoriaMetrics
 from lab.prometheus import Prometheus
 from lab.scraping import fetch
 
 PER_LEAF, SPINES, PER_JOB, RANKS, PEERS, FLOWS = 32, 16, 64, 8, 4, 8
 SCRAPE_SECONDS = 15
+STALE = struct.pack("<Q", 0x7FF0000000000002)  # the value that marks a series' end
+HEADERS = {"Content-Type": "application/x-protobuf", "Content-Encoding": "snappy"}
 REASONS = {
     "endpoint": "slow_device noisy_neighbour slow_filesystem unresponsive slow_metadata"
     " slow_server",
@@ -40,43 +44,58 @@ def label(name, value):
     return field(1, field(1, name.encode()) + field(2, str(value).encode()))
 
 
+def encode_samples(samples):
+    """Pairs of whole Unix seconds and a value, which may be STALE."""
+    return b"".join(
+        field(2, b"\x09" + (v if v is STALE else struct.pack("<d", v)) + timestamp(t))
+        for t, v in samples
+    )
+
+
+@functools.cache
+def timestamp(seconds):
+    return b"\x10" + varint(1000 * seconds)
+
+
 class Writer:
     """Prometheus's remote write, from `minutes` ago until `ahead` minutes from now."""
 
-    def __init__(self, prometheus, minutes, ahead):
-        self.url, self.batch, self.series = prometheus.url + "/api/v1/write", [], 0
+    def __init__(self, store, minutes, ahead):
+        self.store, self.batch, self.series = store, bytearray(), 0
         now = int(time.time())
         self.times = range(now - 60 * minutes, now + 60 * ahead, SCRAPE_SECONDS)
         self.samples = functools.cache(self._samples)
 
     def _samples(self, start, rate):
-        return b"".join(
-            field(
-                2,
-                struct.pack("<Bd", 9, start + rate * (t - self.times[0]))
-                + b"\x10"
-                + varint(1000 * t),
-            )
-            for t in self.times
-        )
+        return encode_samples((t, start + rate * (t - self.times[0])) for t in self.times)
 
-    def add(self, name, start=0, rate=0, **labels):
-        labels["__name__"] = name if name.startswith("nvswitch") else "whystall_" + name
-        names = b"".join(label(*pair) for pair in sorted(labels.items()))
-        self.batch.append(field(1, names + self.samples(start, rate)))
+    def add(self, metric, start=0, rate=0, **labels):
+        self.add_encoded(metric, self.samples(start, rate), **labels)
+
+    def add_encoded(self, metric, samples, **labels):
+        is_whole = metric.startswith(("nvswitch", "process")) or ":" in metric
+        labels["__name__"] = metric if is_whole else "whystall_" + metric
+        self.batch += field(1, b"".join(label(*pair) for pair in sorted(labels.items())) + samples)
         self.series += 1
-        if len(self.batch) == 2000:
-            self.flush()
+        if len(self.batch) > 4 << 20:
+            self._send()
 
-    def flush(self):
-        body, self.batch = b"".join(self.batch), []
+    def _send(self):
+        body, self.batch = bytes(self.batch), bytearray()
         if body:  # Snappy, as one literal
             packed = varint(len(body)) + struct.pack("<BI", 63 << 2, len(body) - 1) + body
-            fetch(self.url, 120, body=packed)
+            request = urllib.request.Request(self.store.url + "/api/v1/write", packed, HEADERS)
+            urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, None, 120)
+
+    def flush(self):
+        """What has been added can then be queried."""
+        self._send()
+        if isinstance(self.store, VictoriaMetrics):
+            fetch(self.store.url + "/internal/force_flush", 60)
 
 
-def writable_prometheus(lab):
-    return Prometheus(lab, flags=["--web.enable-remote-write-receiver"])
+def writable_prometheus(lab, *flags, **options):
+    return Prometheus(lab, flags=["--web.enable-remote-write-receiver", *flags], **options)
 
 
 def node_address(node):
@@ -96,6 +115,8 @@ class Fleet:
             self.add_node(node, [ring[(place + step) % nodes] for step in [-2, -1, 1, 2]])
         for leaf in range(leaves):
             self.add_leaf(leaf)
+        for switch in [*(f"leaf{n}" for n in range(leaves)), *(f"spine{n}" for n in range(SPINES))]:
+            self.add("switch_up", 1, instance="gnmi:10471", job="whystall", switch=switch)
         writer.flush()
 
     def check(self, report):
@@ -138,6 +159,14 @@ class Fleet:
         stalls = [0.5 if (node, local) == self.starved else 0.01 for local in range(RANKS)]
         add("trainer_seconds_total", rate=RANKS)
         add("checkpoint_seconds_total")
+        add("workload_info", 1, name="pretrain", owner="gus")
+        add("lockstep_gpus", RANKS)
+        add(
+            "billed_gpu_seconds_total",
+            rate=RANKS * max(stalls),
+            reason="slow_device",
+            gpus="measured",
+        )
         if node % 2:  # the others run an agent that is too old to have it
             for part in PARTS:
                 rate = {"input": max(stalls), "compute": 1 - max(stalls)}.get(part, 0)

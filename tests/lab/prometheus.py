@@ -37,7 +37,7 @@ class Prometheus:
 
     def ask(self, route, **parameters):
         url = f"{self.url}/api/v1/{route}?" + urllib.parse.urlencode(parameters)
-        return json.loads(fetch(url, 60))["data"]["result"]
+        return json.loads(fetch(url, 120))["data"]["result"]
 
     def query(self, expression, by="workload"):
         rows = self.ask("query", query=expression)

@@ -60,7 +60,7 @@ TEST(Duration, ReadsTheUsualForms) {
 }
 
 TEST(Duration, NamesWhatIsWrong) {
-  for (const char* text : {"", "s", "-1s", "ten", "1d", "1.2.3s", "nan", "1e3"}) {
+  for (const char* text : {"", "s", "-1s", "ten", "1y", "1.2.3s", "nan", "1e3"}) {
     EXPECT_THAT(duration(text).error().what, HasSubstr("not a duration")) << text;
   }
   EXPECT_THAT(duration("0").error().what, HasSubstr("out of range"));

@@ -84,7 +84,7 @@ class SmallCluster : public testing::Test {
   }
 
   std::vector<std::string> judged(const ClusterRules& rules = {}) {
-    report = judge_cluster(facts, rules);
+    report = judge_cluster(facts, rules).value();
     std::vector<std::string> lines;
     lines.reserve(report.findings.size());
     for (const ClusterFinding& finding : report.findings) {
@@ -182,7 +182,7 @@ TEST_F(SmallCluster, TheNodeThatStallsNowIsTheStragglerAndLoadersOnAllNodesMakeN
   EXPECT_THAT(judged(), ElementsAre("critical straggler n2"));
   for (const int n : {1, 2}) {
     run_job("job", n, 0.3, "endpoint", "sda");
-    JobPart& part = facts.jobs["job"][node(n)];
+    JobOnNode& part = facts.jobs["job"][node(n)];
     part.ranks.insert({{"idle", 0}, {"idle too", 0}});
     part.watched *= 3;
   }
@@ -292,7 +292,7 @@ TEST_F(SmallCluster, AStragglerCostsEveryRankUnlessItsGpuHidesTheWait) {
 }
 
 TEST_F(SmallCluster, RanksThatStallByTurnsLoseTheUnionOfTheirStalls) {
-  JobPart& part = facts.jobs["job"]["n1"];
+  JobOnNode& part = facts.jobs["job"]["n1"];
   part = {.watched = 800, .runs_now = true, .recent_rank = "0", .recent_stall_ratio = 0.05};
   for (int rank = 0; rank < 8; ++rank) part.ranks[std::to_string(rank)] = 5;
   EXPECT_THAT(judged(), IsEmpty());  // all that an older agent can tell

@@ -9,10 +9,11 @@
 #include <vector>
 
 #include "base/time.h"
+#include "cluster/model/bill.h"
+#include "cluster/model/job_names.h"
 
 namespace whystall {
 
-using NodeId = std::string;  // the label `instance`
 using NodeIds = std::set<NodeId>;
 
 // Over the whole window, and over its last part, which says whether a trouble still goes on.
@@ -42,10 +43,28 @@ struct NodeFacts {
   std::map<std::string, NicFacts> troubled_nics;
   std::set<std::string> sources_read;              // of those that stall some job
   std::map<std::string, std::string> nfs_servers;  // by mount point
+  std::string cluster;                             // the label of that name
+};
+
+// The best change that a node's agent has found.
+struct NodeFix {
+  std::string setting;
+  std::string from;
+  std::string to;
+  std::string request;  // to the scheduler, as in --cpus-per-task=4
+  std::optional<double> speedup;
+  std::string text;
+};
+
+// What a node's agent says of one reason for a job's loss. Only a summary has more than the fix.
+struct NodeWords {
+  std::optional<NodeFix> fix;
+  std::vector<std::string> evidence;
+  std::vector<std::string> code;
 };
 
 // One job on one node. Times are seconds, summed over its ranks there.
-struct JobPart {
+struct JobOnNode {
   double watched = 0;
   double checkpointing = 0;
   std::optional<double> gpu_lost;
@@ -62,7 +81,19 @@ struct JobPart {
   std::map<std::string, double> time;
   double recent_input_ratio = 0;
   std::map<std::string, double> overhead_verdicts;  // by reason: how many scrapes had it
+  JobNames names;
+  // Of its ranks here that wait for each other or for other nodes. Older agents do not say.
+  std::optional<double> lockstep_gpus;
+  std::string hang;                               // its reason, if the job hangs here now
+  bool is_undecided = false;                      // the verdict is `unknown`
+  std::map<std::string, NodeWords> explanations;  // by reason
+  // These are only there for a job that was asked for, and cover all losses and not only stalls.
+  std::map<std::string, double> losses;  // by reason; only their proportions count
+  std::map<std::string, double> rank_losses;
+  std::map<std::string, std::string> rank_reasons;  // from a summary
 };
+
+using JobOnNodes = std::map<NodeId, JobOnNode>;
 
 struct PortKey {
   std::string device;
@@ -110,12 +141,15 @@ struct MissingData {
   bool is_failure = false;  // of a query, as against a part that is not deployed
 };
 
+// How much of the cluster the facts cover.
+enum class Coverage : std::uint8_t { everything, nodes_of_a_job, summaries };
+
 struct ClusterFacts {
   Nanos window = 0;
   Nanos recent = 0;
   std::map<NodeId, NodeFacts> nodes;
   NodeIds unscraped;
-  std::map<std::string, std::map<NodeId, JobPart>> jobs;
+  std::map<std::string, JobOnNodes> jobs;
   std::map<PortKey, PortFacts> ports;
   std::set<std::string> switches_counting_errors;
   std::set<std::string> silent_switches;
@@ -126,10 +160,23 @@ struct ClusterFacts {
   std::set<std::string> unreachable_members;  // that no neighbour reaches
   std::set<std::pair<NodeId, std::string>> silent_pairs;
   std::vector<MissingData> failures;
+  Coverage coverage = Coverage::everything;
+  std::optional<BillFacts> bill;
+  std::vector<std::string> notes;
 
   const std::string& name_of(const NodeId& node) const {
     const auto found = nodes.find(node);
     return found == nodes.end() || found->second.hostname.empty() ? node : found->second.hostname;
+  }
+  std::string cluster_of(const NodeId& node) const {
+    const auto found = nodes.find(node);
+    return found == nodes.end() ? "" : found->second.cluster;
+  }
+  std::set<std::string> clusters() const {
+    std::set<std::string> names;
+    for (const auto& [id, node] : nodes) names.insert(node.cluster);
+    names.erase("");
+    return names;
   }
 };
 

@@ -65,6 +65,20 @@ std::string any_of_texts(const std::set<std::string>& texts) {
   return pattern;
 }
 
+// For "b2" it is ([^b-~].*|b([^2-~].*)?)?, with escapes. Other characters sort first.
+std::string texts_below(std::string_view bound) {
+  const auto is_other = [](char c) { return c < ' ' || c > '~'; };
+  bound = {bound.begin(), std::ranges::find_if(bound, is_other)};
+  std::string pattern;
+  for (std::size_t i = 0; i < bound.size(); ++i) {
+    const std::string c = is_word_character(bound[i]) ? std::string(1, bound[i])
+                                                      : fmt::format("\\x{:02x}", int{bound[i]});
+    pattern += fmt::format("([^{}-~].*{}", c, i + 1 < bound.size() ? "|" + c : "");
+  }
+  for (std::size_t i = 0; i < bound.size(); ++i) pattern += ")?";
+  return pattern;
+}
+
 std::string one_of(std::string_view label, const std::set<std::string>& values) {
   return fmt::format("{}=~{}", label, promql_string(any_of_texts(values)));
 }

@@ -16,10 +16,21 @@ std::string promql_string(std::string_view text);
 // A regular expression for exactly these texts.
 std::string any_of_texts(const std::set<std::string>& texts);
 
+// A regular expression for the texts that sort before this one, of which only the printable ASCII
+// at the start counts.
+std::string texts_below(std::string_view bound);
+
 std::string one_of(std::string_view label, const std::set<std::string>& values);
 
 // From name=value.
 Result<std::string> label_matcher(std::string_view pair);
+
+template <typename Map>
+std::set<std::string> keys_of(const Map& map) {
+  std::set<std::string> keys;
+  for (const auto& entry : map) keys.insert(keys.end(), entry.first);
+  return keys;
+}
 
 std::string form_encoded(std::string_view text);
 

@@ -23,6 +23,7 @@ bool ClusterContext::is_sprayed() const {
 }
 
 bool ClusterContext::has_ended(const std::string& job) const {
+  if (facts.coverage == Coverage::summaries) return false;  // they do not say
   return std::ranges::all_of(facts.jobs.at(job), [&](const auto& entry) {
     return !entry.second.runs_now && sees_now({entry.first}, &NodeFacts::sees_jobs);
   });

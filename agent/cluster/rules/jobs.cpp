@@ -1,53 +1,35 @@
-// Adds up each job over its nodes. Ranks are taken to run in lockstep with one GPU each, so a job
-// loses its worst node's share on all its GPUs. A node's stall is the union of its ranks' stalls,
-// which only its agent can know; for an older agent, the worst rank stands in. Where GPUs are
-// measured, the waits that they hide are left out.
+// Adds up each job over its nodes. Ranks in lockstep lose their worst node's share on all their
+// GPUs, of which each is taken to have at least one. A node's stall is the union of its ranks'
+// stalls, which only its agent can know; for an older agent, the worst rank stands in. Where GPUs
+// are measured, the waits that they hide are left out.
 #include "cluster/rules/jobs.h"
 
 #include "base/maps.h"
+#include "cluster/rules/blame.h"
 
 namespace whystall {
 namespace {
 
-// A straggler waits this many times as long as the median. Ranks that share one slow source also
-// differ, and must not be singled out for that.
-constexpr double kStragglerFactor = 3;
-
-double seconds_of_rank(const JobPart& part) {
-  return std::max(total_of(part.time),
-                  ratio(part.watched, std::max<std::size_t>(part.ranks.size(), 1)));
-}
-
 // A GPU works through its queue while the trainer waits, and that part of a wait is no loss.
-double costly_share(const JobPart& part) {
+double costly_share(const JobOnNode& part) {
   const double waited = total_of(part.ranks) + part.checkpointing;
   return part.gpu_lost && waited > 0 ? share(*part.gpu_lost, waited) : 1;
 }
 
-double stall_ratio_of(double seconds, const JobPart& part) {
+double stall_ratio_of(double seconds, const JobOnNode& part) {
   return share(seconds, seconds_of_rank(part)) * costly_share(part);
 }
 
-double worst_rank_ratio(const JobPart& part) {
+double worst_rank_ratio(const JobOnNode& part) {
   return stall_ratio_of(value_in(part.ranks, greatest_of(part.ranks)), part);
 }
 
-double recent_rank_ratio(const JobPart& part) {
-  return std::min(part.recent_stall_ratio, 1.0) * costly_share(part);
-}
-
-double costly_ratio(const JobPart& part, const char* name) {
+double costly_ratio(const JobOnNode& part, const char* name) {
   return stall_ratio_of(value_in(part.time, name), part);
 }
 
-double lost_seconds(const JobPart& part) {
-  return (value_in(part.time, "input") + value_in(part.time, "checkpoint")) * costly_share(part) +
-         value_in(part.time, "overhead") + value_in(part.time, "unexplained");
-}
-
 // The other nodes spend that node's loss in waiting for it, so their time says less.
-std::optional<NodeTime> time_of_worst_node(const ClusterContext& context,
-                                           const std::map<NodeId, JobPart>& parts) {
+std::optional<NodeTime> time_of_worst_node(const ClusterContext& context, const JobOnNodes& parts) {
   const auto& [node, worst] = *std::ranges::max_element(parts, {}, [](const auto& entry) {
     return std::pair(!entry.second.time.empty(), lost_seconds(entry.second));
   });
@@ -67,8 +49,7 @@ double lower_median(std::vector<double> values) {
 
 // If any node is stalled now, nodes are compared by the recent part, and otherwise by the whole
 // window.
-void find_worst_rank(const ClusterContext& context, const std::map<NodeId, JobPart>& parts,
-                     ClusterJob& job) {
+void find_worst_rank(const ClusterContext& context, const JobOnNodes& parts, ClusterJob& job) {
   const double threshold = context.rules.threshold;
   const bool stalls_now = std::ranges::any_of(
       parts, [&](const auto& entry) { return is_still_stalled(entry.second, threshold); });
@@ -83,7 +64,7 @@ void find_worst_rank(const ClusterContext& context, const std::map<NodeId, JobPa
   job.worst = {context.facts.name_of(node),
                stalls_now ? worst.recent_rank : greatest_of(worst.ranks),
                stalls_now ? recent_rank_ratio(worst) : worst_rank_ratio(worst),
-               greatest_of(worst.reasons), greatest_of(worst.sources)};
+               greatest_of(worst.reasons), main_source(worst, greatest_of(worst.reasons))};
   job.is_stalled = is_stalled(worst, threshold);
 
   // Where one rank of each node loads for the rest, most ranks never wait, so nodes are compared.
@@ -99,17 +80,26 @@ void find_worst_rank(const ClusterContext& context, const std::map<NodeId, JobPa
 }
 
 ClusterJob summarise_job(const ClusterContext& context, const std::string& id,
-                         const std::map<NodeId, JobPart>& parts) {
+                         const JobOnNodes& parts) {
   ClusterJob job{.id = id, .nodes = parts.size(), .gpu_is_measured = true};
   std::vector<double> ratios;
   double longest_wait = 0;
   double measured_loss = 0;
+  double own_losses = 0;
+  double gpus = 0;
+  job.is_in_lockstep = false;
   for (const auto& [unused, part] : parts) {
+    job.names.add(part.names);
+    job.is_in_lockstep |= part.lockstep_gpus.value_or(1) > 0;
+    gpus += std::max(part.lockstep_gpus.value_or(0), static_cast<double>(part.ranks.size()));
+    own_losses += part.gpu_lost.value_or(
+        std::max(total_of(part.ranks) + part.checkpointing, total_of(part.rank_losses)));
     for (const auto& [rank, seconds] : part.ranks) ratios.push_back(stall_ratio_of(seconds, part));
     const double checkpoint_ratio =
         std::max(share(part.checkpointing, part.watched) * costly_share(part),
                  costly_ratio(part, "checkpoint"));
-    const double lost = node_stall_ratio(part) + checkpoint_ratio + costly_ratio(part, "overhead");
+    const double lost = node_stall_ratio(part) + checkpoint_ratio + costly_ratio(part, "overhead") +
+                        costly_ratio(part, "unexplained");
     longest_wait = std::max(longest_wait, std::min(lost, 1.0) * seconds_of_rank(part));
     measured_loss += part.gpu_lost.value_or(0);
     job.gpu_is_measured &= part.gpu_lost.has_value();
@@ -117,7 +107,8 @@ ClusterJob summarise_job(const ClusterContext& context, const std::string& id,
   }
   job.ranks = ratios.size();
   // A GPU that waits for a straggler in a collective looks busy, so no agent counts it as lost.
-  job.gpu_lost_seconds = std::max(measured_loss, longest_wait * static_cast<double>(job.ranks));
+  job.gpu_lost_seconds = std::max(measured_loss, longest_wait * gpus);
+  if (!job.is_in_lockstep && job.ranks > 1) job.gpu_lost_seconds = own_losses;
   job.median_stall_ratio = lower_median(std::move(ratios));
   job.time = time_of_worst_node(context, parts);
   find_worst_rank(context, parts, job);
@@ -126,26 +117,41 @@ ClusterJob summarise_job(const ClusterContext& context, const std::string& id,
 
 }  // namespace
 
+double seconds_of_rank(const JobOnNode& part) {
+  return std::max(total_of(part.time),
+                  ratio(part.watched, std::max<std::size_t>(part.ranks.size(), 1)));
+}
+
+double recent_rank_ratio(const JobOnNode& part) {
+  return std::min(part.recent_stall_ratio, 1.0) * costly_share(part);
+}
+
+double lost_seconds(const JobOnNode& part) {
+  if (part.time.empty()) return node_stall_ratio(part) * seconds_of_rank(part);
+  return (value_in(part.time, "input") + value_in(part.time, "checkpoint")) * costly_share(part) +
+         value_in(part.time, "overhead") + value_in(part.time, "unexplained");
+}
+
 std::string greatest_of(const std::map<std::string, double>& seconds) {
   const auto most =
       std::ranges::max_element(seconds, {}, [](const auto& entry) { return entry.second; });
   return most == seconds.end() ? "" : most->first;
 }
 
-double node_stall_ratio(const JobPart& part) {
+double node_stall_ratio(const JobOnNode& part) {
   return std::max(worst_rank_ratio(part), costly_ratio(part, "input"));
 }
 
-double recent_stall_ratio(const JobPart& part) {
+double recent_stall_ratio(const JobOnNode& part) {
   return std::max(recent_rank_ratio(part),
                   std::min(part.recent_input_ratio, 1.0) * costly_share(part));
 }
 
-bool is_still_stalled(const JobPart& part, double threshold) {
+bool is_still_stalled(const JobOnNode& part, double threshold) {
   return recent_stall_ratio(part) >= threshold;
 }
 
-bool is_stalled(const JobPart& part, double threshold) {
+bool is_stalled(const JobOnNode& part, double threshold) {
   return node_stall_ratio(part) >= threshold || is_still_stalled(part, threshold);
 }
 

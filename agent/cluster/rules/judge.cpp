@@ -1,55 +1,63 @@
 #include "cluster/rules/judge.h"
 
 #include "cluster/rules/jobs.h"
+#include "cluster/rules/ranking.h"
 #include "cluster/rules/rules.h"
+#include "cluster/rules/story.h"
 
 namespace whystall {
 namespace {
 
-// Whether the ID is unique only on its node, so that two nodes can give it to unrelated jobs.
-bool is_local_id(const std::string& id) {
-  return std::ranges::any_of(std::array{"process/", "container/", "torch/127.", "torch/localhost:",
-                                        "torch/::1:", "jax/127.", "jax/localhost:", "jax/[::1]:"},
-                             [&](const char* start) { return id.starts_with(start); });
-}
-
-// Adds the node's name to local IDs. Also drops the jobs that ended before the window, whose series
-// stay for a while and stand still.
+// Adds the node or the cluster to IDs that would not be unique. Also drops the jobs that ended
+// before the window, whose series stay for a while and stand still.
 void tidy_jobs(ClusterFacts& facts) {
+  const bool has_several = facts.clusters().size() > 1;
   for (auto& [id, parts] : std::exchange(facts.jobs, {})) {
     for (auto& [node, part] : parts) {
-      if (part.watched > 0)
-        facts.jobs[is_local_id(id) ? id + std::string(kOnNode) + facts.name_of(node) : id][node] =
-            std::move(part);
+      if (part.watched <= 0) continue;
+      part.names.workload = id;
+      facts.jobs[shown_id(id, is_local_id(id) ? facts.name_of(node) : "",
+                          has_several ? facts.cluster_of(node) : "")][node] = std::move(part);
     }
   }
 }
 
 // Applies --job. That comes last, since the other jobs help to tell a slow server from a slow node.
-void keep_only(const std::string& wanted, ClusterReport& report) {
-  const auto is_wanted = [&](const std::string& id) {
-    return id == wanted || id == "slurm/" + wanted || id.starts_with(wanted + std::string(kOnNode));
-  };
+void keep_only(const std::string& typed, const std::set<std::string>& wanted,
+               ClusterReport& report) {
+  const auto is_wanted = [&](const std::string& id) { return wanted.contains(id); };
   std::erase_if(report.jobs, [&](const ClusterJob& job) { return !is_wanted(job.id); });
   std::erase_if(report.findings, [&](const ClusterFinding& finding) {
     return std::ranges::none_of(finding.jobs, is_wanted) &&
            std::ranges::none_of(finding.jobs_exposed, is_wanted);
   });
   if (report.jobs.empty())
-    report.missing.push_back({"jobs", "no agent has seen the job " + wanted,
-                              "leave out --job to list them, or lengthen --since", true});
+    report.missing.push_back({"jobs", "no agent has seen the job " + typed,
+                              report.coverage == Coverage::summaries
+                                  ? "leave out --job to list them"
+                                  : "leave out --job to list them, or lengthen --since",
+                              true});
+}
+
+void tell_stories(const ClusterContext& context, ClusterReport& report) {
+  for (ClusterJob& job : report.jobs) {
+    job.story = story_of(context, job, report.findings);
+    std::ranges::move(missing_from_story(context, job), std::back_inserter(report.missing));
+  }
 }
 
 }  // namespace
 
-ClusterReport judge_cluster(ClusterFacts facts, const ClusterRules& rules) {
+Result<ClusterReport> judge_cluster(ClusterFacts facts, const ClusterRules& rules) {
   tidy_jobs(facts);
   const Topology topology(facts);
   const ClusterContext context{facts, rules, topology};
   ClusterReport report{.window = facts.window,
                        .recent = facts.recent,
                        .jobs = rank_jobs(context),
-                       .missing = missing_data(context)};
+                       .missing = missing_data(context),
+                       .notes = facts.notes,
+                       .coverage = facts.coverage};
   std::set<std::string> switches;
   for (const auto& [key, port] : facts.ports) switches.insert(key.device);
   report.switches = switches.size();
@@ -71,7 +79,14 @@ ClusterReport judge_cluster(ClusterFacts facts, const ClusterRules& rules) {
         "and by those of the NICs, "
         "and clean probes clear none");
   }
-  if (!rules.job.empty()) keep_only(rules.job, report);
+  if (!rules.job.empty()) {
+    const auto wanted = jobs_called(rules.job, facts);
+    if (!wanted) return Failure(wanted.error());
+    keep_only(rules.job, *wanted, report);
+  } else if (facts.bill) {
+    report.bill = rank_losses(facts);
+  }
+  if (!rules.job.empty() || facts.coverage == Coverage::summaries) tell_stories(context, report);
   return report;
 }
 

@@ -4,6 +4,7 @@
 
 namespace whystall {
 
-ClusterReport judge_cluster(ClusterFacts facts, const ClusterRules& rules);
+// Fails if the name of the job that is asked for is ambiguous.
+Result<ClusterReport> judge_cluster(ClusterFacts facts, const ClusterRules& rules);
 
 }  // namespace whystall

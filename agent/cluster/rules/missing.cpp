@@ -46,9 +46,23 @@ void add_missing_nodes(const ClusterContext& context, std::vector<MissingData>& 
                        "if they have one, run whystall doctor there"});
   const auto not_probing =
       nodes_where(facts, [](const NodeFacts& node) { return node.reports_now && !node.probes; });
-  if (!not_probing.empty())
+  if (!not_probing.empty() && facts.coverage == Coverage::everything)
     missing.push_back({"paths", "no probe of the mesh is answered on " + listed(not_probing),
                        "give the agents --mesh.peers-file, or read their logs"});
+}
+
+void add_unbilled_nodes(const ClusterContext& context, std::vector<MissingData>& missing) {
+  NodeIds unbilled;
+  for (const auto& [id, parts] : context.facts.jobs) {
+    for (const auto& [node, part] : parts) {
+      if (!part.lockstep_gpus) unbilled.insert(node);
+    }
+  }
+  if (!unbilled.empty())
+    missing.push_back({"the bill",
+                       "it has nothing from " + listed(context.names_of(unbilled)) +
+                           ", where jobs have no whystall_lockstep_gpus",
+                       "upgrade those agents, or let the store keep all their series"});
 }
 
 void add_missing_switches(const ClusterContext& context, std::vector<MissingData>& missing) {
@@ -102,9 +116,10 @@ std::vector<MissingData> missing_data(const ClusterContext& context) {
   missing.reserve(failed.size());
   for (const auto& [cause, subjects] : failed)
     missing.push_back({listed(subjects), cause.first, cause.second, true});
-  if (!missing.empty()) return missing;
+  if (!missing.empty() || context.facts.coverage == Coverage::summaries) return missing;
   add_missing_nodes(context, missing);
-  add_missing_switches(context, missing);
+  if (context.facts.bill) add_unbilled_nodes(context, missing);
+  if (context.facts.coverage == Coverage::everything) add_missing_switches(context, missing);
   return missing;
 }
 

@@ -8,6 +8,7 @@
 #include "base/maps.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "cluster/rules/blame.h"
 #include "cluster/rules/jobs.h"
 #include "cluster/rules/rules.h"
 #include "stall/model/reason.h"
@@ -30,25 +31,22 @@ struct SharedSource {
   bool goes_on = false;
 };
 
-// A disk's name, or a loopback address, means something else on each node.
-bool may_be_shared(const std::string& source) {
-  if (source.starts_with('/')) return true;
-  return source.find(':') != std::string::npos && !source.starts_with("127.") &&
-         !source.starts_with("[::1]");
-}
-
-bool stall_goes_on(const ClusterContext& context, const NodeId& node, const JobPart& part) {
-  return is_still_stalled(part, context.rules.threshold * kLingeringShare) ||
+bool stall_goes_on(const ClusterContext& context, const NodeId& node, const JobOnNode& part) {
+  return context.facts.coverage == Coverage::summaries ||
+         is_still_stalled(part, context.rules.threshold * kLingeringShare) ||
          !context.sees_now({node}, &NodeFacts::sees_jobs);
 }
 
 std::map<std::string, SharedSource> shared_sources(const ClusterContext& context) {
   std::map<std::string, SharedSource> shared;
+  // Summaries do not say who else reads from a source.
+  if (context.facts.coverage == Coverage::summaries) return shared;
   for (const auto& [job, parts] : context.facts.jobs) {
     for (const auto& [node, part] : parts) {
       const std::string source = greatest_of(part.sources);
       if (!is_stalled(part, context.rules.threshold) || !may_be_shared(source) ||
-          2 * part.sources.at(source) < total_of(part.ranks))
+          2 * part.sources.at(source) < total_of(part.ranks) ||
+          is_jobs_own(greatest_of(part.reasons)))
         continue;
       const NodeFacts* facts = find_in(context.facts.nodes, node);
       const std::string* server = facts ? find_in(facts->nfs_servers, source) : nullptr;
@@ -66,19 +64,18 @@ std::map<std::string, SharedSource> shared_sources(const ClusterContext& context
   return shared;
 }
 
-std::size_t count_untroubled_readers(const ClusterContext& context, const SharedSource& source) {
-  return static_cast<std::size_t>(
-      std::ranges::count_if(context.facts.nodes, [&](const auto& entry) {
-        return !source.nodes.contains(entry.first) &&
-               std::ranges::any_of(source.names, [&](const std::string& name) {
-                 return entry.second.sources_read.contains(name);
-               });
-      }));
-}
-
-std::string diagnose_advice(const std::string& job, const std::string& node) {
-  return fmt::format("for the fix, run on {}: whystall diagnose --last 5m --job {}", node,
-                     shell_word(job.substr(0, job.find(kOnNode))));
+// The node's fault if it has one, the fix that its agent has found, and where to learn more.
+std::string advice_on(const ClusterContext& context, const ClusterJob& job, const std::string& name,
+                      const std::string& reason, const ClusterFindings& findings) {
+  std::vector<std::string> steps;
+  for (const auto& [node, part] : context.facts.jobs.at(job.id)) {
+    if (context.facts.name_of(node) != name) continue;
+    steps = {node_fault(context, job, node, reason, findings),
+             value_in(part.explanations, reason).fix.value_or(NodeFix()).text};
+  }
+  steps.push_back(diagnose_advice(context, job, name, reason));
+  std::erase(steps, "");
+  return fmt::format("{}", fmt::join(steps, "; "));
 }
 
 // Decides between the source and the nodes that stall on it. One node is at fault if others read
@@ -86,7 +83,7 @@ std::string diagnose_advice(const std::string& job, const std::string& node) {
 // server itself.
 std::optional<ClusterFinding> source_finding(const ClusterContext& context, const std::string& name,
                                              const SharedSource& source) {
-  const std::size_t untroubled = count_untroubled_readers(context, source);
+  const std::size_t untroubled = count_other_readers(context, source.names, source.nodes);
   const std::string reason = greatest_of(source.reasons);
   const std::string hop = greatest_of(source.hops);
   const ReasonInfo* known = reason_named(reason);
@@ -136,7 +133,8 @@ std::optional<ClusterFinding> source_finding(const ClusterContext& context, cons
   return finding;
 }
 
-ClusterFinding job_finding(const ClusterContext& context, const ClusterJob& job) {
+ClusterFinding job_finding(const ClusterContext& context, const ClusterJob& job,
+                           const ClusterFindings& findings) {
   const WorstRank& worst = job.worst;
   const std::string cause =
       spaced(worst.reason) + (worst.source.empty() ? "" : ", mostly for " + worst.source);
@@ -145,10 +143,11 @@ ClusterFinding job_finding(const ClusterContext& context, const ClusterJob& job)
       .severity = Severity::warning,
       .subject = job.id,
       .text = fmt::format("{} waits {}{} of its time for data", job.id,
-                          job.nodes > 1 ? "at least " : "", format_percent(job.stall_ratio)),
+                          job.nodes > 1 && job.is_in_lockstep ? "at least " : "",
+                          format_percent(job.stall_ratio)),
       .evidence = {fmt::format("rank {} on {} waits {} of its time: {}", worst.rank, worst.node,
                                format_percent(worst.stall_ratio), cause)},
-      .advice = diagnose_advice(job.id, worst.node),
+      .advice = advice_on(context, job, worst.node, worst.reason, findings),
       .jobs = {job.id},
       .nodes = {worst.node}};
   if (job.stalls_by_turns())
@@ -167,15 +166,16 @@ ClusterFinding job_finding(const ClusterContext& context, const ClusterJob& job)
     finding.text = job.stalls_by_turns()
                        ? fmt::format("{} holds up {}", worst.node, job.id)
                        : fmt::format("rank {} on {} holds up {}", worst.rank, worst.node, job.id);
-    if (job.nodes > 1) finding.advice = "mend or replace that node; " + finding.advice;
+    if (!job.is_in_lockstep)
+      finding.text = fmt::format("rank {} on {} waits far more than the rest of {}", worst.rank,
+                                 worst.node, job.id);
   }
   bool goes_on = false;
   for (const auto& [node, part] : context.facts.jobs.at(job.id)) {
     goes_on |= is_stalled(part, context.rules.threshold) && stall_goes_on(context, node, part);
     if (context.facts.name_of(node) != worst.node || !may_be_shared(worst.source)) continue;
-    if (const std::size_t others =
-            count_untroubled_readers(context, {.names = {worst.source}, .nodes = {node}});
-        others > 0 && job.has_straggler)
+    if (const std::size_t others = count_other_readers(context, {worst.source}, {node});
+        others > 0 && job.has_straggler && !is_jobs_own(worst.reason))
       finding.evidence.push_back(
           fmt::format("{} read from {} too, so it is this node and not the server",
                       format_count(others, "other node"), worst.source));
@@ -197,7 +197,9 @@ ClusterFinding checkpoint_finding(const ClusterJob& job) {
 }
 
 // For a loss that the job's findings on stalls and checkpoints leave out.
-std::optional<ClusterFinding> lost_time_finding(const ClusterJob& job, double threshold) {
+std::optional<ClusterFinding> lost_time_finding(const ClusterContext& context,
+                                                const ClusterJob& job) {
+  const double threshold = context.rules.threshold;
   if (!job.time) return std::nullopt;
   const NodeTime& time = *job.time;
   const double overhead = value_in(time.shares, "overhead");
@@ -212,7 +214,7 @@ std::optional<ClusterFinding> lost_time_finding(const ClusterJob& job, double th
       .subject = job.id,
       .text = fmt::format("{} loses {} of its time{}", job.id, format_percent(loss),
                           has_finding ? " to overhead and unexplained waits" : ""),
-      .advice = diagnose_advice(job.id, time.node),
+      .advice = advice_on(context, job, time.node, time.overhead_reason, {}),
       .jobs = {job.id},
       .nodes = {time.node}};
   for (const auto& [part, words] : {std::pair{"input", "waiting for data"},
@@ -227,6 +229,23 @@ std::optional<ClusterFinding> lost_time_finding(const ClusterJob& job, double th
     finding.evidence.push_back("the usual reason for the overhead is " +
                                spaced(time.overhead_reason));
   return finding;
+}
+
+std::optional<ClusterFinding> hang_finding(const ClusterContext& context, const ClusterJob& job) {
+  const JobOnNodes& parts = context.facts.jobs.at(job.id);
+  const NodeIds hung = hung_nodes(parts);
+  if (hung.empty()) return std::nullopt;
+  const std::string& reason = parts.at(*hung.begin()).hang;
+  const std::string& first = context.facts.name_of(*hung.begin());
+  return ClusterFinding{
+      .kind = "hung_job",
+      .severity = Severity::critical,
+      .subject = job.id,
+      .text = fmt::format("{} hangs on {}", job.id, listed(context.names_of(hung))),
+      .evidence = {fmt::format("the verdict on {} is hang ({})", first, reason)},
+      .advice = diagnose_advice(context, job, first, reason),
+      .jobs = {job.id},
+      .nodes = context.names_of(hung)};
 }
 
 }  // namespace
@@ -244,12 +263,15 @@ void judge_stalls(const ClusterContext& context, const std::vector<ClusterJob>& 
     findings.push_back(std::move(*finding));
   }
   for (const ClusterJob& job : jobs) {
+    if (auto hang = hang_finding(context, job)) {
+      findings.push_back(std::move(*hang));
+      continue;
+    }
     if (job.is_stalled && !explained.contains(job.id))
-      findings.push_back(job_finding(context, job));
+      findings.push_back(job_finding(context, job, findings));
     if (job.checkpoint_ratio >= context.rules.threshold)
       findings.push_back(checkpoint_finding(job));
-    if (auto finding = lost_time_finding(job, context.rules.threshold))
-      findings.push_back(std::move(*finding));
+    if (auto finding = lost_time_finding(context, job)) findings.push_back(std::move(*finding));
   }
 }
 

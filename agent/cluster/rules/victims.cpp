@@ -15,7 +15,7 @@ struct Harm {
 };
 
 Harm harm_on(const ClusterContext& context, const NodeId& id, const std::string& job,
-             const JobPart& part) {
+             const JobOnNode& part) {
   Harm harm;
   const std::string& name = context.facts.name_of(id);
   if (const NodeFacts* node = find_in(context.facts.nodes, id)) {
@@ -40,12 +40,12 @@ Harm harm_on(const ClusterContext& context, const NodeId& id, const std::string&
 }
 
 // The job's nodes that are behind the link, or at the ends of a path over it.
-NodeIds exposed_nodes(const ClusterContext& context, const std::map<NodeId, JobPart>& parts,
+NodeIds exposed_nodes(const ClusterContext& context, const std::map<NodeId, JobOnNode>& parts,
                       const NodeIds& behind, const PathSet& paths) {
   NodeIds exposed;
   bool reads_remotely = false;
   for (const NodeId& node : behind) {
-    const JobPart* part = find_in(parts, node);
+    const JobOnNode* part = find_in(parts, node);
     if (!part) continue;
     exposed.insert(node);
     reads_remotely |= value_in(part->hops, "network") > 0;

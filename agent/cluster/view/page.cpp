@@ -1,39 +1,55 @@
 #include "cluster/view/phrases.h"
+#include "cluster/view/tables.h"
 #include "cluster/view/views.h"
 #include "view/markup.h"
 
 namespace whystall {
 namespace {
 
-Html job_table_markup(const std::vector<ClusterJob>& jobs) {
-  if (jobs.empty()) return {};
-  Html heads;
-  for (const std::string_view column : kJobColumns) heads += Html("<th>{}</th>", column);
-  Html rows("<tr>{}</tr>", heads);
-  for (const ClusterJob& job : jobs) {
+constexpr std::size_t kMostBillLinesInPage = 100;
+constexpr std::size_t kMostStoriesInPage = 100;
+
+Html table_markup(const ClusterTable& table) {
+  if (table.rows.empty()) return {};
+  Html rows;
+  for (const auto& row : table.rows) {
     Html cells;
-    for (const std::string& cell : job_cells(job)) cells += Html("<td>{}</td>", cell);
+    for (const std::string& cell : row)
+      cells += &row == table.rows.data() ? Html("<th>{}</th>", cell) : Html("<td>{}</td>", cell);
     rows += Html("<tr>{}</tr>\n", cells);
   }
-  return Html(
-      R"(<section><h3>Jobs, by the GPU time that they lose</h3><div class="wide"><table>{}</table></div></section>)",
-      rows);
+  return Html(R"(<h3>{}</h3><div class="wide"><table>{}</table></div>{})", table.title, rows,
+              table.rest.empty() ? Html() : Html("<p>{}</p>", table.rest));
+}
+
+Html section_markup(const JobState& state, const std::string& headline,
+                    const std::vector<LabelledLines>& sections, Html more = {}) {
+  for (const auto& [label, lines] : sections) more += labelled_lines(label, lines);
+  return Html("<section><h1>{}{}</h1>{}</section>\n", badge(state.word, state.tone), headline,
+              more);
 }
 
 }  // namespace
 
 std::string cluster_page(const ClusterReport& report) {
-  const JobState overall = state_of(report);
-  Html body("<section><h1>{}{}</h1>{}{}</section>\n", badge(overall.word, overall.tone),
-            scope_phrase(report), labelled_lines("Lacks", missing_phrases(report)),
-            labelled_lines("Note", report.notes));
-  for (const ClusterFinding& finding : report.findings) {
-    const JobState state = state_of(finding);
-    body +=
-        Html("<section><h1>{}{}</h1>{}{}</section>\n", badge(state.word, state.tone), finding.text,
-             labelled_lines("Why", finding.evidence), labelled_lines("Fix", {finding.advice}));
+  Html body;
+  if (report.bill) {
+    Html tables;
+    for (const ClusterTable& table : bill_tables(*report.bill, kMostBillLinesInPage))
+      tables += table_markup(table);
+    body += section_markup({"BILL", Style::Tone::warning}, bill_headline(report), {}, tables);
   }
-  body += job_table_markup(report.jobs);
+  body += section_markup(state_of(report), scope_phrase(report),
+                         {{"Lacks", missing_phrases(report)}, {"Note", report.notes}});
+  for (const ClusterJob* job : jobs_told(report, kMostStoriesInPage))
+    body += section_markup(state_of(*job->story), job->story->headline, story_lines(*job));
+  for (const ClusterFinding& finding : report.findings) {
+    if (!finding.is_in_story)
+      body += section_markup(state_of(finding), finding.text,
+                             {{"Why", finding.evidence}, {"Fix", {finding.advice}}});
+  }
+  if (!report.jobs.empty())
+    body += Html("<section>{}</section>", table_markup(job_table(report.jobs, report.jobs.size())));
   return whole_page(report.findings.empty() ? "the cluster" : report.findings[0].text, body);
 }
 

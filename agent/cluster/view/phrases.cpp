@@ -6,28 +6,6 @@
 #include "base/units.h"
 
 namespace whystall {
-namespace {
-
-std::string slowest_cell(const ClusterJob& job) {
-  if (!job.is_stalled) return "-";
-  const WorstRank& worst = job.worst;
-  return fmt::format("{}{} on {}: {}", job.has_straggler ? "straggler " : "",
-                     job.stalls_by_turns() ? "ranks by turns" : "rank " + worst.rank, worst.node,
-                     spaced(worst.reason));
-}
-
-std::string time_cell(const std::optional<NodeTime>& time) {
-  if (!time) return "-";
-  std::vector<std::string> parts;
-  for (const std::string_view part : kPartsOfTime) {
-    const std::string name(part);
-    if (const double spent = value_in(time->shares, name); spent >= kLeastShareShown)
-      parts.push_back(spaced(name) + " " + format_percent(spent));
-  }
-  return fmt::format("{}", fmt::join(parts, ", "));
-}
-
-}  // namespace
 
 JobState state_of(const ClusterReport& report) {
   if (report.has_problem()) return {"PROBLEM", Style::Tone::bad};
@@ -44,11 +22,21 @@ JobState state_of(const ClusterFinding& finding) {
                                   {"CRITICAL", bad}}}[static_cast<std::size_t>(finding.severity)];
 }
 
+JobState state_of(const JobStory& story) {
+  using enum Style::Tone;
+  return std::array<JobState, 5>{{{"HEALTHY", good},
+                                  {"RECOVERED", good},
+                                  {"UNKNOWN", warning},
+                                  {"STALLED", bad},
+                                  {"HUNG", bad}}}[static_cast<std::size_t>(story.health)];
+}
+
 std::string scope_phrase(const ClusterReport& report) {
-  return fmt::format("{}, {} switch{} and {} over the last {}", format_count(report.nodes, "node"),
-                     report.switches, report.switches == 1 ? "" : "es",
-                     format_count(report.jobs.size(), "job"),
-                     format_seconds(to_seconds(report.window)));
+  const std::string switches =
+      fmt::format(", {} switch{}", report.switches, report.switches == 1 ? "" : "es");
+  return fmt::format("{}{} and {} {}", format_count(report.nodes, "node"),
+                     report.coverage == Coverage::everything ? switches : "",
+                     format_count(report.jobs.size(), "job"), window_phrase(report, report.window));
 }
 
 std::vector<std::string> missing_phrases(const ClusterReport& report) {
@@ -60,14 +48,32 @@ std::vector<std::string> missing_phrases(const ClusterReport& report) {
   return lines;
 }
 
-std::array<std::string, kJobColumns.size()> job_cells(const ClusterJob& job) {
-  return {job.id,
-          std::to_string(job.nodes),
-          std::to_string(job.ranks),
-          (job.gpu_is_measured ? "" : "up to ") + format_seconds(job.gpu_lost_seconds),
-          (job.nodes > 1 ? "at least " : "") + format_percent(job.stall_ratio),
-          slowest_cell(job),
-          time_cell(job.time)};
+std::string window_phrase(const ClusterReport& report, Nanos window) {
+  constexpr Nanos kDay = 86400 * kSecond;
+  return (report.coverage == Coverage::summaries ? "in summaries that span " : "over the last ") +
+         (window % kDay == 0 && window > kDay
+              ? format_count(static_cast<std::size_t>(window / kDay), "day")
+              : format_seconds(to_seconds(window)));
+}
+
+std::string shares_phrase(const std::map<std::string, double>& shares) {
+  std::vector<std::string> parts;
+  for (const std::string_view part : kPartsOfTime) {
+    const std::string name(part);
+    if (const double spent = value_in(shares, name); spent >= kLeastShareShown)
+      parts.push_back(spaced(name) + " " + format_percent(spent));
+  }
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+std::string reason_phrase(const std::string& reason) {
+  const ReasonInfo* known = reason_named(reason);
+  if (!known || known->reason == Reason::unknown) return reason;
+  return fmt::format("{} ({})", spaced(known->cause), reason);
+}
+
+std::string gpu_time_phrase(const ClusterJob& job) {
+  return (job.gpu_is_measured ? "" : "up to ") + format_seconds(job.gpu_lost_seconds);
 }
 
 }  // namespace whystall

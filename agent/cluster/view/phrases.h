@@ -8,11 +8,14 @@ namespace whystall {
 
 JobState state_of(const ClusterReport& report);
 JobState state_of(const ClusterFinding& finding);
+JobState state_of(const JobStory& story);
 std::string scope_phrase(const ClusterReport& report);
 std::vector<std::string> missing_phrases(const ClusterReport& report);
-
-inline constexpr std::array<std::string_view, 7> kJobColumns{
-    "JOB", "NODES", "RANKS", "GPU TIME LOST", "STALL", "SLOWEST", "TIME"};
-std::array<std::string, kJobColumns.size()> job_cells(const ClusterJob& job);
+std::string window_phrase(const ClusterReport& report, Nanos window);
+// "input 58%, compute 42%"
+std::string shares_phrase(const std::map<std::string, double>& shares);
+// "client throttling (cpu_bound)"
+std::string reason_phrase(const std::string& reason);
+std::string gpu_time_phrase(const ClusterJob& job);
 
 }  // namespace whystall

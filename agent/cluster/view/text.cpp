@@ -2,38 +2,34 @@
 
 #include "base/text.h"
 #include "cluster/view/phrases.h"
+#include "cluster/view/tables.h"
 #include "cluster/view/views.h"
 
 namespace whystall {
 namespace {
 
 constexpr std::size_t kMostJobsInText = 20;
+constexpr std::size_t kMostBillLinesInText = 10;
+constexpr std::size_t kMostStoriesInText = 3;
 
-std::string job_table_text(const std::vector<ClusterJob>& jobs, const Style& style) {
-  if (jobs.empty()) return {};
-  std::vector<std::array<std::string, kJobColumns.size()>> rows(1);
-  std::ranges::copy(kJobColumns, rows[0].begin());
-  for (std::size_t i = 0; i < std::min(jobs.size(), kMostJobsInText); ++i)
-    rows.push_back(job_cells(jobs[i]));
-  std::array<std::size_t, kJobColumns.size()> widths{};
-  for (auto& row : rows) {
+std::string table_text(ClusterTable table, const Style& style) {
+  if (table.rows.empty()) return {};
+  std::vector<std::size_t> widths(table.rows[0].size());
+  for (auto& row : table.rows) {
     for (std::size_t i = 0; i < row.size(); ++i) {
       row[i] = printable(row[i]);
       widths[i] = std::max(widths[i], row[i].size());
     }
   }
   std::string text = "\n";
-  for (const auto& row : rows) {
+  for (const auto& row : table.rows) {
     std::string line;
     for (std::size_t i = 0; i + 1 < row.size(); ++i)
       line += fmt::format("{:{}}  ", row[i], widths[i]);
     line += row.back();
-    text += (&row == rows.data() ? style.paint(line, Style::Tone::faint) : line) + "\n";
+    text += (&row == table.rows.data() ? style.paint(line, Style::Tone::faint) : line) + "\n";
   }
-  if (jobs.size() > kMostJobsInText)
-    text += fmt::format("and {} more that lose less; --json lists them all\n",
-                        jobs.size() - kMostJobsInText);
-  return text;
+  return table.rest.empty() ? text : text + table.rest + "\n";
 }
 
 std::string headline_text(const JobState& state, const std::string& words, const Style& style) {
@@ -43,12 +39,26 @@ std::string headline_text(const JobState& state, const std::string& words, const
 }  // namespace
 
 std::string cluster_text(const ClusterReport& report, const Style& style) {
-  std::string text = headline_text(state_of(report), scope_phrase(report), style);
+  std::string text;
+  if (report.bill) {
+    text += headline_text({"BILL", Style::Tone::strong}, bill_headline(report), style);
+    for (ClusterTable& table : bill_tables(*report.bill, kMostBillLinesInText))
+      text += table_text(std::move(table), style);
+    text += "\n";
+  }
+  text += headline_text(state_of(report), scope_phrase(report), style);
+  const auto told = jobs_told(report, kMostStoriesInText);
+  for (const ClusterJob* job : told) {
+    text += "\n" + headline_text(state_of(*job->story), job->story->headline, style);
+    for (const auto& [label, lines] : story_lines(*job)) text += style.section(label, lines);
+  }
   for (const ClusterFinding& finding : report.findings) {
+    if (finding.is_in_story) continue;
     text += "\n" + headline_text(state_of(finding), finding.text, style) +
             style.section("Why", finding.evidence) + style.section("Fix", {finding.advice});
   }
-  text += job_table_text(report.jobs, style);
+  if (!report.bill && told.size() < report.jobs.size())
+    text += table_text(job_table(report.jobs, kMostJobsInText), style);
   const std::string rest =
       style.section("Lacks", missing_phrases(report)) + style.section("Note", report.notes);
   return rest.empty() ? text : text + "\n" + rest;
