@@ -98,6 +98,12 @@ def test_one_report_names_the_slow_rank_its_cause_and_its_fix(job, typed):
     check_report(job, job.prometheus.cluster(f"--since={SECONDS}s", "--job", typed))
 
 
+def test_a_job_that_has_run_for_little_of_the_window_is_judged_by_its_own_time(job):
+    report = job.prometheus.cluster("--job=4711")
+    check_report(job, report)
+    assert report["jobs"][0]["slowest"]["stall_ratio"] == pytest.approx(job.stall, abs=0.08)
+
+
 def test_the_text_is_one_report_and_blames_no_node(job):
     check_text(job, try_cluster(job.prometheus.url, f"--since={SECONDS}s", "--job=4711", "--check"))
 

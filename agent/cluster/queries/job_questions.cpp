@@ -39,19 +39,21 @@ void Questions::ask_of_jobs() {
       });
   ask("stalls by rank", rise_of_jobs(kJobSeries.rank_stall_seconds, ", rank"),
       [this](const QueryRow& row) { part_in(row).ranks[row["rank"]] = row.value; });
-  ask("recent stalls",
-      fmt::format("topk by (instance, workload) (1, {})",
-                  lately("rate", select_(kJobSeries.rank_stall_seconds.name))),
-      [this](const QueryRow& row) {
-        part_in(row).recent_rank = row["rank"];
-        part_in(row).recent_stall_ratio = row.value;
-      });
   ask("jobs' time", rise_of_jobs(kJobSeries.job_seconds, ", part") + " > 0",
       [this](const QueryRow& row) { part_in(row).time[row["part"]] = row.value; });
   const auto recent_time = [this](const std::string& matcher) {
     return fmt::format("sum by (instance, workload) (max by (instance, workload, part) ({}))",
                        lately("rate", select_(kJobSeries.job_seconds.name, matcher)));
   };
+  // Of the time in which the job ran, which may be little of the recent part.
+  ask("recent stalls",
+      fmt::format("topk by ({0}) (1, {1} / on ({0}) group_left () ({2} > 0) or on ({0}) {1})",
+                  "instance, workload", lately("rate", select_(kJobSeries.rank_stall_seconds.name)),
+                  recent_time({})),
+      [this](const QueryRow& row) {
+        part_in(row).recent_rank = row["rank"];
+        part_in(row).recent_stall_ratio = row.value;
+      });
   ask("recent stalls",
       fmt::format("{} / ({} > 0)", recent_time(R"(part="input")"), recent_time({})),
       [this](const QueryRow& row) { part_in(row).recent_input_ratio = row.value; });
