@@ -2,7 +2,6 @@
 
 import concurrent.futures
 import json
-import random
 import re
 import subprocess
 import time
@@ -28,10 +27,11 @@ SLURM = {
 }
 
 
-@pytest.fixture(scope="module")
-def job():
+# Of gloo's connection, one rank has made it and the other has accepted it.
+@pytest.fixture(scope="module", params=[0, 1])
+def job(request):
     with Lab(torch_stacks()[-1]) as lab:
-        network, slow = Network(lab), random.randrange(2)
+        network, slow = Network(lab), request.param
         hosts, agents, launches = [network.client, network.server], [], []
         for rank, host in enumerate(hosts):
             cgroup = lab.cgroup(f"node{rank}/slurm/uid_0/job_4711")
@@ -54,13 +54,11 @@ def job():
         started = time.time()
         time.sleep(SECONDS + 4)
         late = ranks[slow]
-        summary = run(WHYSTALL, "summary", "--job=4711", "--json", agents[1 - slow].flag)
         yield types.SimpleNamespace(
             prometheus=prometheus,
             agents=agents,
             slow=slow,
             started=started,
-            others_time=json.loads(summary)["time"],
             stall=late.truth(late.trainers[0], "next", time.time() - SECONDS, time.time()),
         )
 
@@ -72,8 +70,7 @@ def check_report(job, report):
     assert job.stall > 0.4 and found["time"]["input"] == pytest.approx(job.stall, abs=0.08)
     story = found["report"]
     assert story["state"] == "stalled"
-    assert story["other_nodes_time"] == pytest.approx(job.others_time, abs=0.06)
-    assert job.others_time["other_ranks"] > job.stall / 2
+    assert story["other_nodes_time"]["other_ranks"] == pytest.approx(job.stall, abs=0.12)
     (late,) = story["late"]
     assert [(r["node"], r["rank"]) for r in late["ranks"]] == [(f"node{job.slow}", job.slow)]
     assert (late["reason"], late["node_fault"]) == ("cpu_bound", None)

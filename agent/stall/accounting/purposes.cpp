@@ -65,7 +65,27 @@ Phase Purposes::of_thread(Tid tid, Phase awaited_in) const {
                                ? !trainer_.woken_by.contains(tid)
                                : is_input(awaited_in) || !shows_its_loader_;
   const bool is_by_role = !part_for(entry->second) && rank_.is_loader(tid) && trusts_role;
-  return is_by_role ? Phase::loading : entry->second;
+  if (is_by_role) return Phase::loading;
+  const bool is_carrier = awaited_in == Phase::compute && entry->second == Phase::none &&
+                          carries_collectives(tasks_.threads.at(tid));
+  return is_carrier ? Phase::ranks : entry->second;
+}
+
+// Some builds of PyTorch do not name gloo's threads. What computes never sleeps in an event loop,
+// so a native one that a step waits for talks to other ranks, unless it downloads.
+bool Purposes::carries_collectives(const Thread& thread) const {
+  if (!rank_.in_lockstep || thread.latest.pid != rank_.pid || thread.code.is_python()) return false;
+  const auto [entry, is_new] = carriers_.try_emplace(thread.latest.tid);
+  bool& carries = entry->second;
+  if (!is_new) return carries;
+  thread.timeline.visit(tick_, [&](const Slice& slice, double) {
+    carries |= std::ranges::any_of(slice.waits, [](const Wait& wait) {
+      return wait.awaits_events() || wait.kind == WaitKind::socket;
+    });
+  });
+  for (const auto& [peer, seconds] : remote_.seconds_waited_by(thread.latest.tid))
+    carries &= !traffic_of(peer).is_download();
+  return carries;
 }
 
 Phase Purposes::work_out(const Thread& thread) const {

@@ -44,6 +44,7 @@ class Purposes {
  private:
   Traffic traffic_of(PeerId id) const;
   Phase work_out(const Thread& thread) const;
+  bool carries_collectives(const Thread& thread) const;
   TimePart part_of_socket(std::optional<Phase> phase, const Wait& wait, const Lead& lead) const;
   TimePart part_of_stranger(std::optional<Phase> phase, const Wait& wait, const Lead& lead) const;
 
@@ -56,6 +57,7 @@ class Purposes {
   bool has_loader_;
   std::set<Pid> other_ranks_;
   mutable std::map<Tid, Phase> known_;
+  mutable std::map<Tid, bool> carriers_;
 };
 
 std::optional<TimePart> part_for(Phase phase);
