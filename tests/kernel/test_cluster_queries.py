@@ -12,7 +12,7 @@ from lab.fleet import PARTS, Fleet, Writer, encode_samples, writable_prometheus
 from lab.fleet_day import LONG_BLOCKS
 from lab.lab import Lab
 from lab.certificates import make_certificate
-from lab.metric_stores import VictoriaMetrics
+from lab.metric_stores import VictoriaMetrics, unpacked
 from lab.otlp import Receiver
 from lab.prometheus import try_cluster
 from lab.system import ROOT, free_port, run
@@ -54,11 +54,17 @@ def test_the_faults_of_a_simulated_fleet_are_found(store):
     [
         (lambda lab: writable_prometheus(lab, "--query.max-samples=1500"), "too many samples"),
         (
+            lambda lab: writable_prometheus(
+                lab, "--query.max-samples=1500", program=unpacked("prometheus")
+            ),
+            "too many samples",
+        ),
+        (
             lambda lab: VictoriaMetrics(lab, flags=["-search.maxUniqueTimeseries=500"]),
             "maxUniqueTimeseries",
         ),
     ],
-    ids=["prometheus", "victoria"],
+    ids=["prometheus", "prometheus_3", "victoria"],
 )
 def test_queries_that_pass_a_stores_limits_are_split(lab, start, refusal):
     store = start(lab)
@@ -267,3 +273,19 @@ def test_a_store_that_refuses_hangs_or_is_down_is_an_error_without_the_password(
 @pytest.mark.quick
 def test_the_rules_pass_their_tests():
     assert "SUCCESS" in run("promtool", "test", "rules", ROOT / "tests/data/rules_test.yml")
+
+
+def test_hosts_that_share_an_instance_are_left_out_and_the_others_are_judged(store):
+    writer = writer_for(store, "relayed")
+    for host, instance, stall in [("a", HOSTILE, 0.9), ("b", HOSTILE, 0), ("c", "c:10470", 0.5)]:
+        add = functools.partial(writer.add, instance=instance, exported_instance=host)
+        add("node_info", 1, hostname=host)
+        add("collector_up", 1, collector="sched")
+        add("trainer_seconds_total", rate=1, workload=f"slurm/{host}")
+        add("rank_stall_seconds_total", rate=stall, workload=f"slurm/{host}", rank=0)
+    writer.flush()
+    done = try_cluster(store.url, "--label=group=relayed", "--since=4m", "--json")
+    report = json.loads(done.stdout)
+    assert [(job["id"], job["slowest"]["node"]) for job in report["jobs"]] == [("slurm/c", "c")]
+    [missing] = report["missing"]
+    assert missing["why"].startswith("2 hosts are left out") and "honor_labels" in missing["remedy"]

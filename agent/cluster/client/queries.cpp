@@ -136,6 +136,7 @@ Result<ClusterFacts> gather_cluster_facts(HttpTarget prometheus, const Inquiry& 
                 clock.error().remedy);
 
   Questions questions(facts, inquiry);
+  store.ask_all(questions.about_mixed_nodes());
   store.ask_all(questions.about_size());
   const auto of_job = questions.about_nodes_of_job();
   if (!of_job) return Failure(of_job.error());

@@ -64,6 +64,7 @@ class Selectors {
  public:
   // Every selector gets these matchers.
   explicit Selectors(std::vector<std::string> matchers) : matchers_(std::move(matchers)) {}
+  void require(std::string matcher) { matchers_.push_back(std::move(matcher)); }
 
   std::string operator()(std::string_view metric, const std::string& matcher = {}) const;
 

@@ -20,6 +20,8 @@ class Questions {
   Questions(ClusterFacts& facts, const Inquiry& inquiry)
       : facts_(facts), inquiry_(inquiry), select_(inquiry.matchers) {}
 
+  // Keeps nodes that cannot be told apart out of all later queries.
+  std::vector<Question> about_mixed_nodes();
   // These two settle the window, and which nodes are read. The second fails if the job's name is
   // ambiguous.
   std::vector<Question> about_size();
