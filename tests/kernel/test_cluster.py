@@ -1,7 +1,6 @@
 """Faults in one running cluster, each mended before the next."""
 
 import contextlib
-import json
 import random
 import re
 import time
@@ -9,11 +8,12 @@ import time
 import pytest
 
 from lab.cluster import NIC, USUAL_BANDWIDTH, Cluster
+from lab.grafana import BOARDS, Dashboard
 from lab.leaf_spine import NUMBERS, at_spine, host_address
 from lab.lab import Lab
 from lab.network import SERVER
 from lab.prometheus import try_cluster
-from lab.system import ROOT, end_family, wait_for
+from lab.system import end_family, wait_for
 
 JOB = "slurm/uid_0/job_{}"
 
@@ -185,22 +185,22 @@ def test_an_agent_that_stops_is_missing_and_no_link_is_blamed(cluster):
     assert not {"lossy_link", "return_loss", "path_loss"} & {f["kind"] for f in findings}
 
 
-@pytest.mark.parametrize("name", ["cluster", "job", "node", "fabric"])
-def test_every_query_of_a_dashboard_returns_data(cluster, name):
-    """It queries the series that the tests above have left in Prometheus."""
-    board = json.loads((ROOT / f"deploy/grafana/{name}.json").read_text())
-    values = {"workload": "slurm/4", "instance": cluster.agents[1].address, "switch": "leaf1"}
-    for variable in board["templating"]["list"][1:]:
-        metric, label = re.fullmatch(r"label_values\((\w+), (\w+)\)", variable["query"]).groups()
-        assert values[label] in [row["metric"][label] for row in cluster.prometheus.history(metric)]
-    values["__rate_interval"] = "8s"
-    queries = [target["expr"] for panel in board["panels"] for target in panel["targets"]]
-    assert len(queries) >= 8
+@pytest.mark.parametrize("name", BOARDS)
+def test_every_panel_of_a_dashboard_has_data(cluster, name):
+    """It queries the series that the tests above have left in Prometheus. What shows only the
+    present has its answers checked in test_stores.py."""
 
-    def has_data(query):
-        if "whystall_steps_total" in query:  # the GPU job's steps never sleep, and leave no sign
-            query = query.replace("$workload", "slurm/5")
-        rows = cluster.prometheus.history(re.sub(r"\$(\w+)", lambda m: values[m[1]], query))
-        return any(value != "NaN" for row in rows for _, value in row["values"])
+    def board_of(workload):
+        chosen = {"workload": workload, "instance": cluster.agents[1].address, "switch": "leaf1"}
+        store = cluster.prometheus
+        return Dashboard(name, store, store.started, time.time(), **chosen)
 
-    assert [query for query in queries if not has_data(query)] == []
+    # The GPU job's steps never sleep, and leave no sign.
+    boards = [board_of("slurm/4"), board_of("slurm/5")]
+    titles = [
+        title
+        for title, panel in boards[0].panels.items()
+        if not panel["targets"][0].get("instant") or "$__range" in panel["targets"][0]["expr"]
+    ]
+    assert len(titles) >= 8
+    assert [title for title in titles if not any(b.has_data(title) for b in boards)] == []

@@ -20,6 +20,7 @@ from lab.system import ROOT, end_family
 STORES = ["prometheus_2", "prometheus_3", "victoria_scraping", "victoria_by_otlp"]
 ERRORS_A_SECOND = 50
 RDMA_BYTES_A_SECOND = 1e9
+SLOW_READ_SECONDS = 0.1
 SECONDS_BEFORE_CHANGES = 14
 # For the hastened rules' windows to pass the changes, and for rules that read other rules.
 SECONDS_AFTER_CHANGES = 30
@@ -30,8 +31,14 @@ class FourStores:
         self.lab, folder = lab, lab.new_directory("rules")
         rules = [hastened(file, folder) for file in (ROOT / "deploy/prometheus").iterdir()]
         pushed = VictoriaMetrics(lab, rules=rules)
+        # This one drops the label that tells nodes apart.
+        self.mixing = VictoriaMetrics(
+            lab, flags=["-opentelemetry.ignoreResourceAttributes=instance"]
+        )
         self.pushing = {
-            "OTEL_EXPORTER_OTLP_ENDPOINT": Collector(lab, pushed.otlp_url).url,
+            "OTEL_EXPORTER_OTLP_ENDPOINT": Collector(
+                lab, pushed.otlp_url, self.mixing.otlp_url
+            ).url,
             "OTEL_METRIC_EXPORT_INTERVAL": 1000,
         }
         self._start_jobs()
@@ -63,21 +70,25 @@ class FourStores:
 
     def _start_jobs(self):
         self.slow_disk, self.mended_disk = self.lab.disk(), self.lab.disk()
+        # They do not really meet. The nodes share a kernel, so node2's agent would follow a wait in
+        # a collective to node1's disk. test_cluster_job.py has real ones.
+        group = {"WORLD_SIZE": 2, "MASTER_ADDR": "node1", "MASTER_PORT": 29500}
         self.jobs = {
-            "slurm/1": self._rank("node1", 1, data=self.slow_disk.data),
+            "slurm/1": self._rank("node1", 1, {**group, "RANK": 0}, data=self.slow_disk.data),
             "slurm/2": self._rank("node2", 2, decode_ms=2),
             "slurm/3": self._rank("node2", 3, data=self.mended_disk.data),
             "slurm/4": self._rank("node2", 4),
         }
-        self._rank("node2", 1, rank=1)
-        self.slow_disk.slow_down(read_ms=100)
+        self._rank("node2", 1, {**group, "RANK": 1})
+        self.slow_disk.slow_down(read_ms=round(SLOW_READ_SECONDS * 1000))
         self.mended_disk.slow_down(read_ms=50)
         self.jobs["slurm/2"].cgroup.limit_cpu(0.06)
 
-    def _rank(self, node, job, rank=0, **options):
+    def _rank(self, node, job, variables=None, **options):
+        slurm = {"SLURM_JOB_ID": job, "SLURM_JOB_NAME": f"run-{job}"}
         return self.lab.job(
             cgroup=self.lab.cgroup(f"{node}/slurm/uid_0/job_{job}"),
-            environment={"SLURM_PROCID": rank, "SLURM_JOB_ID": job, "SLURM_JOB_NAME": f"run-{job}"},
+            environment={**slurm, **(variables or {})},
             **{"workers": 1, "step_ms": 100, "batch": 4, **options},
         )
 
@@ -95,10 +106,13 @@ class FourStores:
         """The label that a store knows a node by."""
         return node if store == "victoria_by_otlp" else self.agents[node].address
 
-    def true_stall(self, workload, start=None):
+    def true_stall(self, workload):
         """By the loop's own clock, of the job's first rank."""
         job = self.jobs[workload]
-        return job.truth(job.trainers[0], "next", start or self.changed, self.settled)
+        return job.truth(job.trainers[0], "next", self.changed, self.settled)
+
+    def true_gpus_lost(self, workload):
+        return self.true_stall(workload) * (2 if workload == "slurm/1" else 1)
 
     def rules(self, store):
         """As the program that runs them reports them."""

@@ -68,17 +68,18 @@ class VictoriaMetrics(Prometheus):
 
 
 class Collector:
-    """It takes OTLP at `url`, and passes it on."""
+    """It takes OTLP at `url`, and passes it on to each of the others."""
 
-    def __init__(self, lab, onward_url):
+    def __init__(self, lab, *onward_urls):
         port = free_port()
         self.url = f"http://127.0.0.1:{port}"
+        exporters = {f"otlphttp/{n}": {"endpoint": url} for n, url in enumerate(onward_urls)}
         config = {
             "receivers": {"otlp": {"protocols": {"http": {"endpoint": f"127.0.0.1:{port}"}}}},
-            "exporters": {"otlphttp": {"endpoint": onward_url}},
+            "exporters": exporters,
             "service": {
                 "telemetry": {"metrics": {"level": "none"}, "logs": {"level": "warn"}},
-                "pipelines": {"metrics": {"receivers": ["otlp"], "exporters": ["otlphttp"]}},
+                "pipelines": {"metrics": {"receivers": ["otlp"], "exporters": list(exporters)}},
             },
         }
         file = lab.new_directory("collector") / "config.yml"
