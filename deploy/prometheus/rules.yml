@@ -108,13 +108,15 @@ groups:
     interval: 1m
     rules:
       # increase() misses what a counter has counted before its first scrape, which is all of a
-      # short job. So it is left for restarts, and for agents that were not scraped before.
+      # short job. So it is left for restarts, for targets whose labels have changed, and for agents
+      # that were not scraped before.
       - record: workload_instance_reason:whystall_gpus_billed:count
         expr: |
           max by (cluster, instance, workload, reason, gpus) (
             (
               (last_over_time(whystall_billed_gpu_seconds_total[5m]) - whystall_billed_gpu_seconds_total offset 5m >= 0)
-                or (last_over_time(whystall_billed_gpu_seconds_total[5m]) and on (cluster, instance) whystall_build_info offset 5m)
+                or (last_over_time(whystall_billed_gpu_seconds_total[5m]) and on (cluster, instance) whystall_build_info offset 5m
+                  unless on (cluster, instance, workload, reason, gpus) whystall_billed_gpu_seconds_total offset 5m)
             ) unless resets(whystall_billed_gpu_seconds_total[5m]) > 0
             or increase(whystall_billed_gpu_seconds_total[5m])
           ) / 300 > 0
@@ -124,7 +126,8 @@ groups:
           max by (cluster, instance, workload, source, gpus) (
             (
               (last_over_time(whystall_source_billed_gpu_seconds_total[5m]) - whystall_source_billed_gpu_seconds_total offset 5m >= 0)
-                or (last_over_time(whystall_source_billed_gpu_seconds_total[5m]) and on (cluster, instance) whystall_build_info offset 5m)
+                or (last_over_time(whystall_source_billed_gpu_seconds_total[5m]) and on (cluster, instance) whystall_build_info offset 5m
+                  unless on (cluster, instance, workload, source, gpus) whystall_source_billed_gpu_seconds_total offset 5m)
             ) unless resets(whystall_source_billed_gpu_seconds_total[5m]) > 0
             or increase(whystall_source_billed_gpu_seconds_total[5m])
           ) / 300 > 0

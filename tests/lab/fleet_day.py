@@ -1,7 +1,7 @@
 """A simulated day of jobs, written into a real store, with the GPU time that each must be billed.
 
 Groups of nodes run one job after another. Beside them are an array of very short tasks, agents that
-restart, and two unrelated jobs that have the same process ID.
+restart, and two unrelated jobs that have the same process ID. One of those gets a new label.
 """
 
 import collections
@@ -36,6 +36,7 @@ class PlantedJob:
     alias: str = ""
     restart: int = 0  # of its first node's agent
     billed_as: str = ""
+    relabelled: int = 0  # when its target got another label
 
     def gpus_lost(self):
         """By (reason, source)."""
@@ -116,9 +117,9 @@ class Day:
             )
         for node, share in [(1, 0.2), (2, 0.5)]:
             name, losses = f"process/7 on {self.prefix}{node}", {node: {("gil", ""): share}}
-            yield PlantedJob(
-                "process/7", OWNERS[node], self.start, self.until, losses, billed_as=name
-            )
+            job = PlantedJob("process/7", OWNERS[node], self.start, self.until, losses)
+            job.billed_as, job.relabelled = name, self.start + DAY // 2 if node == 1 else 0
+            yield job
 
     def _samples(self, start, end, value=0, rate=0, restart=0, kept=KEPT_AFTER_END, then=None):
         """Of a series that rises from `start` to `end`, and then stays for a while."""
@@ -154,6 +155,18 @@ class Day:
             add("lockstep_gpus", samples=self.samples(*span, RANKS * job.in_lockstep, then=0))
             for (reason, source), share in losses.items():
                 rising = self.samples(*span, 0, RANKS * share, job.restart if place == 0 else 0)
+                if at := job.relabelled:
+                    rising = self.samples(job.start, at, 0, RANKS * share, kept=0)
+                    later = self.samples(
+                        at, job.end, RANKS * share * (at - job.start), RANKS * share
+                    )
+                    add(
+                        "billed_gpu_seconds_total",
+                        samples=later,
+                        reason=reason,
+                        gpus=gpus,
+                        rack="a",
+                    )
                 add("billed_gpu_seconds_total", samples=rising, reason=reason, gpus=gpus)
                 if source:
                     add("source_billed_gpu_seconds_total", samples=rising, source=source, gpus=gpus)

@@ -141,6 +141,44 @@ TEST_F(JobAcrossNodes, AHangIsLaidToTheNodeThatTheOthersWaitFor) {
   EXPECT_EQ(story().headline, "job hangs on n0 and n1");
 }
 
+TEST_F(JobAcrossNodes, AHangThatEndedWithTheJobIsStillItsLoss) {
+  const auto hung_in = [&](int n, const char* reason, const char* part_of_time) {
+    JobOnNode& part = place("job", n);
+    part.runs_now = false;
+    part.time = {{part_of_time, 75}, {"compute", 25}};
+    part.rank_losses = {{std::to_string(n), 75}};
+    part.losses = {{reason, 75}};
+  };
+  for (const int n : {0, 1}) hung_in(n, "in_collective", "other_ranks");
+  EXPECT_EQ(story().headline, "job loses 75% of its time to a hang");
+  EXPECT_EQ(report.status(), "problem");
+  EXPECT_DOUBLE_EQ(report.jobs[0].gpu_lost_seconds, 150);
+  EXPECT_THAT(story().holdups.at(0).next_step, HasSubstr("whystall incidents"));
+  hung_in(1, "in_loader", "input");
+  ASSERT_EQ(story().holdups.size(), 1U);
+  EXPECT_THAT(story().holdups[0].nodes, ElementsAre("n1"));
+}
+
+TEST_F(JobAcrossNodes, NoNodeIsDrainedForAServerThatStallsOtherJobsToo) {
+  place("job", 0, 0.5, "slow_filesystem", "/lustre");
+  place("job", 1);
+  place("other", 2, 0.5, "slow_filesystem", "/lustre");
+  EXPECT_THAT(story().holdups.at(0).node_fault, IsEmpty());
+  EXPECT_EQ(report.findings.at(0).kind, "slow_storage");
+}
+
+TEST_F(JobAcrossNodes, WaitsThatTheGpusWorkThroughAreNoLoss) {
+  JobOnNode& part = place("job", 0, 0.3);
+  part.lockstep_gpus = 8;
+  part.gpu_lost = 8 * 6;
+  EXPECT_EQ(story().health, JobHealth::healthy);
+  EXPECT_NEAR(report.jobs[0].stall_ratio, 0.06, 1e-9);
+  place("job", 0).time = {{"overhead", 20}, {"compute", 80}};
+  EXPECT_EQ(story().health, JobHealth::stalled);
+  part.gpu_lost = 0;
+  EXPECT_EQ(story().health, JobHealth::healthy);
+}
+
 TEST_F(JobAcrossNodes, UnseenRanksAndUnknownVerdictsAreNoHealth) {
   facts.coverage = Coverage::summaries;
   place("job", 0);
@@ -150,6 +188,13 @@ TEST_F(JobAcrossNodes, UnseenRanksAndUnknownVerdictsAreNoHealth) {
   place("job", 1);
   story();
   EXPECT_EQ(report.status(), "healthy");
+  place("job", 1).world_size = 4;
+  EXPECT_EQ(story().health, JobHealth::unknown);
+  EXPECT_THAT(report.missing.at(0).why, HasSubstr("from rank 3"));
+  place("job", 1);
+  facts.failures.push_back({"stalls by rank", "it timed out", "", true});
+  EXPECT_EQ(story().health, JobHealth::unknown);
+  facts.failures.clear();
   place("job", 1).is_undecided = true;
   EXPECT_EQ(story().health, JobHealth::unknown);
   EXPECT_EQ(report.status(), "incomplete");
@@ -247,6 +292,21 @@ TEST(JoinedSummaries, ARequeuedJobIsToldByItsLastRunAndBilledForAll) {
   EXPECT_DOUBLE_EQ(report.bill->owners.at(0).loss.seconds, 180);
   EXPECT_TRUE(report.bill->total.is_upper_bound());
   EXPECT_THAT(report.bill->servers, IsEmpty());
+}
+
+TEST(Bill, AnIdThatPassesToAnotherOwnerIsBilledToEach) {
+  ClusterFacts facts{.bill = BillFacts()};
+  for (const auto& [owner, seconds] : {std::pair("ana", 100.0), {"bo", 1.0}}) {
+    BillSlice slice;
+    BilledPart& part = slice.at("", "torch/n0:29500", "n0");
+    part.names.owner = owner;
+    part.reasons["gil"] = {seconds};
+    slice.add_to(facts.bill->jobs);
+  }
+  const Bill bill = judge_cluster(facts, {}).value().bill.value();
+  ASSERT_EQ(bill.jobs.size(), 2U);
+  EXPECT_EQ(bill.owners.at(0).subject, "ana");
+  EXPECT_DOUBLE_EQ(bill.owners[0].loss.seconds, 100);
 }
 
 TEST(JoinedSummaries, AnyFieldMayBeWrongWithoutACrash) {
@@ -363,7 +423,8 @@ TEST(LossMetrics, AFixReplacesThatOfItsReasonAndIsToldAgainInWords) {
   const auto& [labels, series] = *store.of(kLossSeries.best_fix).begin();
   EXPECT_EQ(fix_in_words({labels[2], labels[3], labels[4], labels[6], series.value}, labels[5]),
             "give it 4 CPUs in place of 1, with --cpus-per-task=4: about 1.7 times as fast");
-  EXPECT_THAT(fix_in_words({"lock"}, ""), IsEmpty());
+  EXPECT_THAT(fix_in_words({"gil"}, ""), HasSubstr("into processes"));
+  EXPECT_THAT(fix_in_words({"slow_device"}, ""), IsEmpty());
 }
 
 TEST(LossMetrics, FixesArePlannedForOneJobInATickAndEverMoreSeldom) {

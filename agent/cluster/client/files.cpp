@@ -11,7 +11,8 @@ namespace {
 namespace fs = std::filesystem;
 
 // A working directory has JSON files of its own beside the epilog's folders.
-Result<std::vector<std::string>> summary_files_in(const fs::path& folder, bool may_descend) {
+Result<std::vector<std::string>> summary_files_in(const fs::path& folder, bool may_descend,
+                                                  std::vector<Error>& errors) {
   std::vector<std::string> files;
   std::vector<fs::path> folders;
   std::error_code error;
@@ -27,9 +28,11 @@ Result<std::vector<std::string>> summary_files_in(const fs::path& folder, bool m
   if (error) return fail_errno("read " + folder.string(), error.value());
   if (!folders.empty()) files.clear();
   for (const fs::path& inner : folders) {
-    const auto more = summary_files_in(inner, false);
-    if (!more) return more;
-    files.insert(files.end(), more->begin(), more->end());
+    if (const auto more = summary_files_in(inner, false, errors)) {
+      files.insert(files.end(), more->begin(), more->end());
+    } else {
+      errors.push_back(more.error());
+    }
   }
   std::ranges::sort(files);
   return files;
@@ -54,7 +57,7 @@ Result<ClusterFacts> read_summaries(const std::vector<std::string>& paths) {
     const bool is_folder = fs::is_directory(path, error);
     if (error == std::errc::no_such_file_or_directory)
       return fail(ErrorKind::bad_input, "there is no " + path, "give a whystall-JOB folder");
-    const auto files = is_folder ? summary_files_in(path, true) : std::vector{path};
+    const auto files = is_folder ? summary_files_in(path, true, errors) : std::vector{path};
     if (!files) return Failure(files.error());
     for (const std::string& file : *files) {
       auto more = summaries_in_file(file);

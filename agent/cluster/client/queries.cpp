@@ -148,7 +148,7 @@ Result<ClusterFacts> gather_cluster_facts(HttpTarget prometheus, const Inquiry& 
 
   constexpr double kLatestTime = 1e11;
   const double now = clock->rows.empty() ? to_seconds(unix_now()) : clock->rows[0].value;
-  BillQuestions bill(facts, Selectors(inquiry.matchers), inquiry.since,
+  BillQuestions bill(facts, questions.selectors(), inquiry.since,
                      std::clamp(now, 0.0, kLatestTime));
   for (auto round = bill.next_round(); !round.empty(); round = bill.next_round())
     store.ask_all(round);

@@ -23,11 +23,13 @@ BilledPart& BillSlice::at(const std::string& cluster, const std::string& workloa
 
 void BillSlice::add_to(std::map<BilledJobKey, BilledJob>& jobs) const {
   for (const auto& [key, parts] : parts_) {
-    BilledJob& job = jobs[key];
+    JobNames names;
+    for (const auto& [node, part] : parts) names.add(part.names);
+    BilledJob& job = jobs[{key.cluster, key.workload, key.only_on, names.owner}];
+    job.names.add(names);
     const BilledPart* worst = nullptr;
     double gpus = 0;
     for (const auto& [node, part] : parts) {
-      job.names.add(part.names);
       if (part.lockstep_gpus <= 0) {
         add_part(part, 1, job);
         continue;

@@ -26,7 +26,8 @@ struct GpuLoss {
 struct BilledJobKey {
   std::string cluster;
   std::string workload;
-  NodeId only_on;  // for an ID that is unique only on its node
+  NodeId only_on;     // for an ID that is unique only on its node
+  std::string owner;  // an address or a number may be someone else's on another day
 
   auto operator<=>(const BilledJobKey&) const = default;
 };

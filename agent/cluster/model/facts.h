@@ -90,7 +90,10 @@ struct JobOnNode {
   // These are only there for a job that was asked for, and cover all losses and not only stalls.
   std::map<std::string, double> losses;  // by reason; only their proportions count
   std::map<std::string, double> rank_losses;
-  std::map<std::string, std::string> rank_reasons;  // from a summary
+  double deadlocked = 0;  // seconds in which all of the job's nodes hung in a collective
+  // These two are from a summary.
+  std::map<std::string, std::string> rank_reasons;
+  double world_size = 0;
 };
 
 using JobOnNodes = std::map<NodeId, JobOnNode>;

@@ -26,6 +26,8 @@ struct NodeTime {
   std::string node;
   std::map<std::string, double> shares;  // by part
   double lost_ratio = 0;
+  double other_loss_ratio = 0;  // the part of that which is neither input nor checkpoints
+  double deadlocked_ratio = 0;  // a part of that in turn
   std::string overhead_reason;
 };
 

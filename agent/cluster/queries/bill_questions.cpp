@@ -140,7 +140,7 @@ Question BillQuestions::of_rules(Stretch stretch) {
       "the bill", sum(kReasonRule, "reason") + " or " + sum(kSourceRule, "source"),
       [this](const QueryRow& row) {
         add_row(row, row.value * value_in(evaluations_, row["cluster"]).interval(),
-                facts_.bill->jobs[{row["cluster"], row["workload"], row["only_on"]}]);
+                facts_.bill->jobs[{row["cluster"], row["workload"], row["only_on"], row["owner"]}]);
       },
       stretch.to + kLagOfRules);
   question.split = [this, stretch](Excess excess) -> std::vector<Question> {
@@ -160,7 +160,7 @@ void BillQuestions::add_slices(Stretch stretch) {
 
 // increase() misses what a counter has counted before its first scrape, which is all of a short
 // job. A counter is new if its agent was scraped without it when the slice began, or has started
-// since. increase() is left for the others, and for those that were reset.
+// since. increase() is left for the others, and for those that were reset or relabelled.
 Question BillQuestions::of_counters(Stretch stretch) {
   const std::string agents = fmt::format("{0} offset {1}s or last_over_time({2}[{1}s]) > {3}",
                                          select_(kProgramSeries.build_info.name), stretch.length(),
@@ -169,7 +169,8 @@ Question BillQuestions::of_counters(Stretch stretch) {
     return fmt::format(
         "max by (cluster, instance, workload, gpus, {2}) ("
         "((last_over_time({0}[{1}s]) - {0} offset {1}s >= 0)"
-        " or (last_over_time({0}[{1}s]) and on (cluster, instance) ({3})))"
+        " or (last_over_time({0}[{1}s]) and on (cluster, instance) ({3})"
+        " unless on (cluster, instance, workload, gpus, {2}) {0} offset {1}s))"
         " unless resets({0}[{1}s]) > 0 or increase({0}[{1}s])) > 0",
         select_(metric.name), stretch.length(), label, agents);
   };

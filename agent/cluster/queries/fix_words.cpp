@@ -24,6 +24,14 @@ constexpr std::pair<std::string_view, std::string_view> kWordsOfSettings[] = {
     {"epoch_length", "let the dataset run on from one epoch into the next"},
     {"checkpoint_interval", "save {1} times less often"},
     {"async_checkpoint", "save in the background"},
+    {"blocking_call", "make the call that blocks less often, or from another thread"},
+    {"gil", "move the threads that hold the GIL into processes"},
+    {"garbage_collection", "call gc.freeze() after start-up, or collect less often"},
+    {"lock", "let its workers read without sharing a lock"},
+    {"backoff", "find why the server refuses its requests, since it sleeps between retries"},
+    {"name_lookup", "keep connections open, or cache the answers of DNS"},
+    {"loss", "find where packets are lost with whystall path"},
+    {"queueing", "find the full queue with whystall path"},
 };
 
 std::string change_in_words(const NodeFix& fix) {

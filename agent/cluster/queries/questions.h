@@ -31,6 +31,8 @@ class Questions {
   std::vector<Question> first_round();
   std::vector<Question> second_round();
 
+  const Selectors& selectors() const { return select_; }
+
  private:
   using Part = double Rise::*;
 

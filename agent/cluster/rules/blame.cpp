@@ -9,9 +9,10 @@
 namespace whystall {
 namespace {
 
-bool is_behind_a_bad_link(const ClusterJob& job, const std::vector<ClusterFinding>& findings) {
+bool has_a_shared_cause(const ClusterJob& job, const std::vector<ClusterFinding>& findings) {
   return std::ranges::any_of(findings, [&](const ClusterFinding& finding) {
-    return (finding.kind == "bad_port" || finding.kind == "lossy_link") &&
+    return (finding.kind == "bad_port" || finding.kind == "lossy_link" ||
+            finding.kind == "slow_storage") &&
            (finding.jobs.contains(job.id) || finding.jobs_exposed.contains(job.id));
   });
 }
@@ -63,7 +64,7 @@ std::string node_fault(const ClusterContext& context, const ClusterJob& job, con
     case Reason::queueing:
     case Reason::rdma:
       if (!may_be_shared(source) || count_other_readers(context, {source}, {node}) == 0 ||
-          is_behind_a_bad_link(job, findings))
+          has_a_shared_cause(job, findings))
         return {};
       return fmt::format("check the link and the mount of {}, or drain it", name);
     default:
@@ -73,7 +74,13 @@ std::string node_fault(const ClusterContext& context, const ClusterJob& job, con
 
 std::string diagnose_advice(const ClusterContext& context, const ClusterJob& job,
                             const std::string& node_name, const std::string& reason) {
-  if (context.facts.coverage == Coverage::summaries || context.has_ended(job.id)) return {};
+  if (context.facts.coverage == Coverage::summaries) return {};
+  if (context.has_ended(job.id)) {
+    return fmt::format("for the evidence, run on {}: whystall {}", node_name,
+                       job.names.workload.starts_with("slurm/")
+                           ? "summary --job " + shell_word(job.names.workload)
+                           : "incidents");
+  }
   const bool has_fix = std::ranges::any_of(context.facts.jobs.at(job.id), [&](const auto& entry) {
     return context.facts.name_of(entry.first) == node_name &&
            value_in(entry.second.explanations, reason).fix;

@@ -10,9 +10,20 @@
 namespace whystall {
 namespace {
 
-// A GPU works through its queue while the trainer waits, and that part of a wait is no loss.
+double storage_waits(const JobOnNode& part) {
+  return value_in(part.time, "input") + value_in(part.time, "checkpoint");
+}
+
+double other_waits(const JobOnNode& part) {
+  return value_in(part.time, "overhead") + value_in(part.time, "unexplained") + part.deadlocked;
+}
+
+// A GPU works through its queue while the trainer waits, and that part of a wait is no loss. In
+// lockstep, the agent counts what is left on each of the GPUs.
 double costly_share(const JobOnNode& part) {
-  const double waited = total_of(part.ranks) + part.checkpointing;
+  const double waited = std::max(
+      total_of(part.ranks) + part.checkpointing,
+      std::max(part.lockstep_gpus.value_or(0), 1.0) * (storage_waits(part) + other_waits(part)));
   return part.gpu_lost && waited > 0 ? share(*part.gpu_lost, waited) : 1;
 }
 
@@ -37,6 +48,8 @@ std::optional<NodeTime> time_of_worst_node(const ClusterContext& context, const 
   const double whole = total_of(worst.time);
   NodeTime time{.node = context.facts.name_of(node),
                 .lost_ratio = share(lost_seconds(worst), whole),
+                .other_loss_ratio = share(other_waits(worst) * costly_share(worst), whole),
+                .deadlocked_ratio = share(worst.deadlocked, whole),
                 .overhead_reason = greatest_of(worst.overhead_verdicts)};
   for (const auto& [name, seconds] : worst.time) time.shares[name] = share(seconds, whole);
   return time;
@@ -98,8 +111,8 @@ ClusterJob summarise_job(const ClusterContext& context, const std::string& id,
     const double checkpoint_ratio =
         std::max(share(part.checkpointing, part.watched) * costly_share(part),
                  costly_ratio(part, "checkpoint"));
-    const double lost = node_stall_ratio(part) + checkpoint_ratio + costly_ratio(part, "overhead") +
-                        costly_ratio(part, "unexplained");
+    const double lost =
+        node_stall_ratio(part) + checkpoint_ratio + stall_ratio_of(other_waits(part), part);
     longest_wait = std::max(longest_wait, std::min(lost, 1.0) * seconds_of_rank(part));
     measured_loss += part.gpu_lost.value_or(0);
     job.gpu_is_measured &= part.gpu_lost.has_value();
@@ -128,8 +141,20 @@ double recent_rank_ratio(const JobOnNode& part) {
 
 double lost_seconds(const JobOnNode& part) {
   if (part.time.empty()) return node_stall_ratio(part) * seconds_of_rank(part);
-  return (value_in(part.time, "input") + value_in(part.time, "checkpoint")) * costly_share(part) +
-         value_in(part.time, "overhead") + value_in(part.time, "unexplained");
+  return (storage_waits(part) + other_waits(part)) * costly_share(part);
+}
+
+// Where one node did not hang there, the others only waited for it, and its own loss tells why.
+void note_deadlocks(JobOnNodes& parts) {
+  const std::string reason(info(Reason::in_collective).name);
+  double shortest = std::numeric_limits<double>::infinity();
+  for (const auto& [node, part] : parts) {
+    const double lost = value_in(part.rank_losses, greatest_of(part.rank_losses));
+    shortest =
+        std::min(shortest, lost * share(value_in(part.losses, reason), total_of(part.losses)));
+  }
+  for (auto& [node, part] : parts)
+    part.deadlocked = std::min(shortest, value_in(part.time, "other_ranks"));
 }
 
 std::string greatest_of(const std::map<std::string, double>& seconds) {

@@ -28,4 +28,7 @@ std::string greatest_of(const std::map<std::string, double>& seconds);
 // By falling loss.
 std::vector<ClusterJob> rank_jobs(const ClusterContext& context);
 
+// A hang in a collective counts as time for other ranks, which is otherwise no loss.
+void note_deadlocks(JobOnNodes& parts);
+
 }  // namespace whystall

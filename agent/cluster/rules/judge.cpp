@@ -50,6 +50,7 @@ void tell_stories(const ClusterContext& context, ClusterReport& report) {
 
 Result<ClusterReport> judge_cluster(ClusterFacts facts, const ClusterRules& rules) {
   tidy_jobs(facts);
+  for (auto& [id, parts] : facts.jobs) note_deadlocks(parts);
   const Topology topology(facts);
   const ClusterContext context{facts, rules, topology};
   ClusterReport report{.window = facts.window,

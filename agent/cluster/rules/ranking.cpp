@@ -10,8 +10,8 @@ class BillColumn {
  public:
   // Once for each job and subject.
   BillLine& add(const std::string& subject, const GpuLoss& loss,
-                const std::map<std::string, GpuLoss>& reasons = {}) {
-    Entry& entry = entries_[subject];
+                const std::map<std::string, GpuLoss>& reasons = {}, const std::string& owner = {}) {
+    Entry& entry = entries_[{subject, owner}];
     entry.line.loss += loss;
     ++entry.line.jobs;
     for (const auto& [reason, part] : reasons) entry.reasons[reason] += part.seconds;
@@ -21,9 +21,9 @@ class BillColumn {
   std::vector<BillLine> ranked() const {
     std::vector<BillLine> lines;
     lines.reserve(entries_.size());
-    for (const auto& [subject, entry] : entries_) {
+    for (const auto& [key, entry] : entries_) {
       BillLine& line = lines.emplace_back(entry.line);
-      line.subject = subject;
+      line.subject = key.first;
       line.reason = greatest_of(entry.reasons);
     }
     std::ranges::stable_sort(lines, std::greater(),
@@ -36,7 +36,7 @@ class BillColumn {
     BillLine line;
     std::map<std::string, double> reasons;
   };
-  std::map<std::string, Entry> entries_;
+  std::map<std::pair<std::string, std::string>, Entry> entries_;
 };
 
 }  // namespace
@@ -56,7 +56,7 @@ Bill rank_losses(const ClusterFacts& facts) {
     const std::string array = job.names.array();
     BillLine& line = jobs.add(shown_id(array.empty() ? key.workload : "slurm/" + array + "_*",
                                        facts.name_of(key.only_on), cluster),
-                              loss, job.reasons);
+                              loss, job.reasons, key.owner);
     line.names = job.names;
     if (!array.empty()) line.names.alias.clear();
     bill.total += loss;

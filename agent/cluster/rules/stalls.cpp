@@ -202,10 +202,8 @@ std::optional<ClusterFinding> lost_time_finding(const ClusterContext& context,
   const double threshold = context.rules.threshold;
   if (!job.time) return std::nullopt;
   const NodeTime& time = *job.time;
-  const double overhead = value_in(time.shares, "overhead");
   const bool has_finding = job.is_stalled || job.checkpoint_ratio >= threshold;
-  const double loss =
-      has_finding ? overhead + value_in(time.shares, "unexplained") : time.lost_ratio;
+  const double loss = has_finding ? time.other_loss_ratio : time.lost_ratio;
   if (loss < threshold) return std::nullopt;
 
   ClusterFinding finding{
@@ -213,7 +211,9 @@ std::optional<ClusterFinding> lost_time_finding(const ClusterContext& context,
       .severity = Severity::warning,
       .subject = job.id,
       .text = fmt::format("{} loses {} of its time{}", job.id, format_percent(loss),
-                          has_finding ? " to overhead and unexplained waits" : ""),
+                          2 * time.deadlocked_ratio > loss ? " to a hang"
+                          : has_finding                    ? " to overhead and unexplained waits"
+                                                           : ""),
       .advice = advice_on(context, job, time.node, time.overhead_reason, {}),
       .jobs = {job.id},
       .nodes = {time.node}};
@@ -225,6 +225,9 @@ std::optional<ClusterFinding> lost_time_finding(const ClusterContext& context,
       finding.evidence.push_back(
           fmt::format("on {}, {} goes to {}", time.node, format_percent(lost), words));
   }
+  if (time.deadlocked_ratio >= kLeastShareShown)
+    finding.evidence.push_back(fmt::format("all of its nodes hung in a collective for {} of it",
+                                           format_percent(time.deadlocked_ratio)));
   if (!time.overhead_reason.empty())
     finding.evidence.push_back("the usual reason for the overhead is " +
                                spaced(time.overhead_reason));

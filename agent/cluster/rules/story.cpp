@@ -138,6 +138,27 @@ bool is_undecided(const JobOnNodes& parts) {
   return std::ranges::any_of(parts, [](const auto& entry) { return entry.second.is_undecided; });
 }
 
+// Without a summary's world size, ranks past the last that is seen leave no trace.
+std::optional<MissingData> unseen_ranks(const ClusterJob& job, const JobOnNodes& parts) {
+  std::set<std::size_t> numbers;
+  std::size_t all = 0;
+  bool is_numbered = false;
+  for (const auto& [node, part] : parts) {
+    is_numbered |= part.lockstep_gpus > 0;
+    all = std::max(all, static_cast<std::size_t>(part.world_size));
+    for (const auto& [rank, seconds] : part.ranks)
+      numbers.insert(parse_number<std::uint32_t>(rank).value_or(0));
+  }
+  if (!numbers.empty()) all = std::max(all, *numbers.rbegin() + 1);
+  if (!is_numbered || all == numbers.size()) return std::nullopt;
+  std::size_t first = 0;
+  while (numbers.contains(first)) ++first;
+  return MissingData{"ranks",
+                     fmt::format("nothing is known of {} of {}, from rank {} on",
+                                 format_count(all - numbers.size(), "rank"), job.id, first),
+                     "the others may wait for them, so check that each of its nodes has an agent"};
+}
+
 }  // namespace
 
 JobStory story_of(const ClusterContext& context, const ClusterJob& job,
@@ -160,7 +181,9 @@ JobStory story_of(const ClusterContext& context, const ClusterJob& job,
                  : story.holdups.empty()      ? JobHealth::healthy
                  : goes_on || story.has_ended ? JobHealth::stalled
                                               : JobHealth::recovered;
-  if (story.health == JobHealth::healthy && is_undecided(parts)) story.health = JobHealth::unknown;
+  if (story.health == JobHealth::healthy &&
+      (is_undecided(parts) || unseen_ranks(job, parts) || !context.facts.failures.empty()))
+    story.health = JobHealth::unknown;
   if (story.holdups.empty() && job.is_in_lockstep)
     story.holdups = holdups_by_compute(context, parts);
   if (job.time) add_others_time(context, job, parts, story);
@@ -169,26 +192,13 @@ JobStory story_of(const ClusterContext& context, const ClusterJob& job,
 
 std::vector<MissingData> missing_from_story(const ClusterContext& context, const ClusterJob& job) {
   std::vector<MissingData> missing;
-  std::set<std::size_t> numbers;
+  const JobOnNodes& parts = context.facts.jobs.at(job.id);
+  if (auto unseen = unseen_ranks(job, parts)) missing.push_back(std::move(*unseen));
   NodeIds undecided;
-  bool is_numbered = false;
-  for (const auto& [node, part] : context.facts.jobs.at(job.id)) {
-    is_numbered |= part.lockstep_gpus > 0;
+  for (const auto& [node, part] : parts) {
     if (part.is_undecided) undecided.insert(node);
-    for (const auto& [rank, seconds] : part.ranks)
-      numbers.insert(parse_number<std::uint32_t>(rank).value_or(0));
   }
-  // Ranks past the last that is seen leave no such trace.
-  if (is_numbered && !numbers.empty() && *numbers.rbegin() >= numbers.size()) {
-    std::size_t first = 0;
-    while (numbers.contains(first)) ++first;
-    missing.push_back(
-        {"ranks",
-         fmt::format("nothing is known of {} of {}, from rank {} on",
-                     format_count(*numbers.rbegin() + 1 - numbers.size(), "rank"), job.id, first),
-         "the others may wait for them, so check that each of its nodes has an agent"});
-  }
-  if (job.story->health == JobHealth::unknown)
+  if (job.story->health == JobHealth::unknown && !undecided.empty())
     missing.push_back({"a verdict",
                        fmt::format("no loss of {} is seen on {}, and no health either", job.id,
                                    listed(context.names_of(undecided))),

@@ -20,6 +20,7 @@ void add_summary(const JobOnNode& later, JobOnNode& total) {
     add_all(total.*member, later.*member);
   total.names.add(later.names);
   total.lockstep_gpus = std::max(total.lockstep_gpus, later.lockstep_gpus);
+  total.world_size = later.world_size;
   total.is_undecided = later.is_undecided;
   for (const auto& [reason, words] : later.explanations) total.explanations[reason] = words;
   for (const auto& [rank, reason] : later.rank_reasons) total.rank_reasons[rank] = reason;

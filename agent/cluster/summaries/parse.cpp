@@ -173,6 +173,7 @@ NodeSummary node_summary_in(const Document& summary) {
   for (const auto& hop : hops.items())
     part.hops[hop.key()] = figure_in(hops, hop.key()).value_or(0);
   part.gpu_lost = figure_in(summary, "gpu_lost_seconds");
+  part.world_size = figure_in(summary, "world_size").value_or(0);
   part.is_undecided = text_in(summary, "cause") == cause_name::unknown;
 
   const double lost_by_ranks = read_ranks(summary, part);
