@@ -174,8 +174,9 @@ bool is_local_mpi(const ProcessFacts& facts) {
 bool keeps_to_its_pod(const ProcessFacts& facts) {
   if (!facts.environment.contains("MASTER_ADDR"))
     return has_loopback_coordinator(facts) || is_local_mpi(facts);
-  const bool is_private = is_loopback_host(facts.environment.at("MASTER_ADDR")) ||
-                          is_uuid(value_in(facts.environment, "TORCHELASTIC_RUN_ID"));
+  const bool is_local = is_loopback_host(facts.environment.at("MASTER_ADDR"));
+  if (is_local && world_size(facts) == 1) return true;
+  const bool is_private = is_local || is_uuid(value_in(facts.environment, "TORCHELASTIC_RUN_ID"));
   return is_private &&
          (has_all_ranks_here(facts, "WORLD_SIZE", "LOCAL_WORLD_SIZE") ||
           has_all_ranks_here(facts, "WORLD_SIZE", "LOCAL_SIZE") || is_local_mpi(facts));
@@ -322,6 +323,21 @@ std::optional<std::uint32_t> rank_number(const ProcessFacts& facts) {
     }
   }
   return facts.pod.index;
+}
+
+std::optional<std::uint32_t> world_size(const ProcessFacts& facts) {
+  constexpr std::pair<std::string_view, const char*> kSizes[] = {
+      {"RANK", "WORLD_SIZE"},
+      {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+      {"PMI_RANK", "PMI_SIZE"},
+      {"SLURM_PROCID", "SLURM_NTASKS"}};
+  const auto* const numbering = std::ranges::find_if(
+      kRankVariables, [&](const char* name) { return facts.environment.contains(name); });
+  for (const auto& [rank, size] : kSizes) {
+    if (numbering != kRankVariables.end() && rank == *numbering)
+      return parse_number<std::uint32_t>(value_in(facts.environment, size));
+  }
+  return std::nullopt;
 }
 
 }  // namespace whystall

@@ -51,6 +51,8 @@ inline std::string process_tree_id(Pid top) { return "process/" + std::to_string
 JobIdentity identify_tree(Pid top, const ProcessFacts& facts);
 
 std::optional<std::uint32_t> rank_number(const ProcessFacts& facts);
+// As the launcher that gave it that number says.
+std::optional<std::uint32_t> world_size(const ProcessFacts& facts);
 
 // Whether a training launcher gave the process a rank. Slurm numbers every task, whatever it runs.
 bool is_launched_as_rank(const ProcessFacts& facts);

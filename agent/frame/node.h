@@ -97,10 +97,13 @@ struct MemoryGroup {
   std::uint64_t limit_hits = 0;
   std::uint64_t refaulted_bytes = 0;  // evicted and read again
   std::uint64_t thrashed_bytes = 0;   // the part of those that twice the cache would have kept
-  std::optional<std::uint64_t> limit_with_swap;  // on v1, where `limit` cannot be set above it
+  // One that is no lower, and must rise too: v1's with swap, or the other of v2's two.
+  std::optional<std::uint64_t> second_limit;
+  std::optional<std::uint64_t> on_node;  // all the memory that there is
 };
 FIELDS(MemoryGroup, 5, Label<&T::file>, Label<&T::limit>, Counter<&T::limit_hits>,
-       Counter<&T::refaulted_bytes>, Counter<&T::thrashed_bytes>, Label<&T::limit_with_swap>)
+       Counter<&T::refaulted_bytes>, Counter<&T::thrashed_bytes>, Label<&T::second_limit>,
+       Label<&T::on_node>)
 
 // A job's /dev/shm, in bytes. Only one that is smaller than kAmple is recorded.
 struct SharedMemory {

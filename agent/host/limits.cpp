@@ -67,12 +67,17 @@ void read_memory_group(const Group& group, NodeCounters& into) {
       group.v2 ? std::vector{"memory.max", "memory.high"} : std::vector{"memory.limit_in_bytes"};
   for (const char* name : limit_files) {
     const std::uint64_t limit = read_number(group.file(name)).value_or(kUnlimited);
-    if (limit < kUnlimited && (memory.limit == 0 || limit < memory.limit)) {
+    if (limit >= kUnlimited) continue;
+    if (memory.limit > 0) memory.second_limit = std::max(memory.limit, limit);
+    if (memory.limit == 0 || limit < memory.limit) {
       memory.limit = limit;
       memory.file = group.file(name);
     }
   }
   if (memory.limit == 0 && !group.has_members) return;
+  const auto page = static_cast<std::uint64_t>(::sysconf(_SC_PAGESIZE));
+  if (memory.limit > 0)
+    memory.on_node = page * static_cast<std::uint64_t>(::sysconf(_SC_PHYS_PAGES));
 
   if (memory.limit > 0 && group.v2) {
     // Unlike memory.events, this leaves out the descendants' own limits.
@@ -83,7 +88,7 @@ void read_memory_group(const Group& group, NodeCounters& into) {
     memory.limit_hits = read_number(group.file("memory.failcnt")).value_or(0) +
                         read_number(group.file("memory.memsw.failcnt")).value_or(0);
     const auto with_swap = read_number(group.file("memory.memsw.limit_in_bytes"));
-    if (with_swap && *with_swap < kUnlimited) memory.limit_with_swap = with_swap;
+    if (with_swap && *with_swap < kUnlimited) memory.second_limit = with_swap;
   }
 
   const std::string stat = read_or_empty(group.file("memory.stat"));
@@ -92,7 +97,7 @@ void read_memory_group(const Group& group, NodeCounters& into) {
     const std::string key = (group.v2 ? "workingset_" : "total_workingset_") + counter;
     const std::uint64_t pages = keyed_number(stat, key + "_file").value_or(0) +
                                 keyed_number(stat, key + "_anon").value_or(0);
-    return pages * static_cast<std::uint64_t>(::sysconf(_SC_PAGESIZE));
+    return pages * page;
   };
   memory.refaulted_bytes = bytes("refault");
   memory.thrashed_bytes = bytes("activate");

@@ -10,6 +10,13 @@ namespace {
 
 constexpr std::size_t kMostSlurmJobsKept = 256;
 constexpr std::size_t kMostSlurmAncestors = 32;
+constexpr std::size_t kMostOfAScriptRead = 8;
+
+std::map<std::string, std::string> job_variables_of(const ProcessFacts& facts) {
+  auto variables = facts.environment;
+  std::erase_if(variables, [](const auto& one) { return !is_slurm_job_variable(one.first); });
+  return variables;
+}
 
 }  // namespace
 
@@ -27,8 +34,21 @@ void SlurmJobs::learn_from_ancestors(Pid pid, Known& job, InvocationReader& invo
       job.number = facts->environment.at("SLURM_JOB_ID");
       return;
     }
-    job.variables = facts->environment;
-    std::erase_if(job.variables, [](const auto& one) { return !is_slurm_job_variable(one.first); });
+    job.variables = job_variables_of(*facts);
+  }
+}
+
+// Under `srun env -i`, no ancestor has the variables. Only the job's first node has its script.
+void SlurmJobs::learn_from_script(const CgroupPaths& of_step, Known& job,
+                                  InvocationReader& invocations) const {
+  const std::size_t step = of_step.memory.find("/step_");
+  if (step == std::string::npos) return;
+  auto pids =
+      cgroups_.members(of_step.memory.substr(0, step) + "/step_batch").value_or(std::vector<Pid>());
+  pids.resize(std::min(pids.size(), kMostOfAScriptRead));
+  for (const auto& [pid, facts] : invocations.read(pids)) {
+    if (facts.command != kSlurmStepDaemon && facts.environment.contains("SLURM_JOB_ID"))
+      job.variables = job_variables_of(facts);
   }
 }
 
@@ -43,6 +63,7 @@ void SlurmJobs::complete(Pid pid, ProcessFacts& facts, InvocationReader& invocat
   Known& job = jobs_[cgroup.slurm_job + cgroup.slurm_unique_id];
   if ((lacks_number && !job.number) || (lacks_variables && job.variables.empty()))
     learn_from_ancestors(pid, job, invocations);
+  if (lacks_variables && job.variables.empty()) learn_from_script(facts.cgroups, job, invocations);
   if (lacks_number) facts.slurm_job = job.number;
   if (lacks_variables) facts.environment.insert(job.variables.begin(), job.variables.end());
 }

@@ -59,7 +59,8 @@ Placement placement_of(const Rank& rank, const std::set<Pid>& outsiders, const T
   Placement placement{.lineage = lineage_of(rank.pid, tasks),
                       .trainers_cgroups = trainer.cgroups,
                       .network_namespace = trainer.network_namespace,
-                      .allocation = allocation_of(trainer)};
+                      .allocation = allocation_of(trainer),
+                      .world_size = world_size(trainer)};
   if (!trainer.pod.name.empty()) placement.pod = trainer.pod.name;
   for (const Pid pid : outsiders) {
     placement.mount_namespaces.insert(

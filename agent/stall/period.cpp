@@ -9,7 +9,15 @@ namespace {
 // A rank seen for less than this share of the longest-seen rank's time is not judged. One short
 // stall could make it the worst.
 constexpr double kSeenEnough = 0.25;
+// Unless it is a long stage of a longer job, and has lost this share of the whole.
+constexpr double kStageSeconds = 60;
+constexpr double kLossOfAStage = 0.05;
 constexpr double kSameLoss = 1e-6;
+
+bool is_seen_enough(const RankPeriod& rank, double longest) {
+  return rank.ledger.observed >= kSeenEnough * longest ||
+         (rank.ledger.observed >= kStageSeconds && rank.lost() >= kLossOfAStage * longest);
+}
 
 // A hang is worse than any stall.
 double loss_of(const RankPeriod& rank) {
@@ -98,7 +106,7 @@ std::vector<Pid> JobPeriod::ranks_to_judge() const {
   for (const auto& [pid, rank] : ranks) longest = std::max(longest, rank.ledger.observed);
   std::vector<Pid> pids;
   for (const auto& [pid, rank] : ranks) {
-    if (rank.ledger.observed >= kSeenEnough * longest) pids.push_back(pid);
+    if (is_seen_enough(rank, longest)) pids.push_back(pid);
   }
   std::ranges::stable_sort(pids, {}, [&](Pid pid) { return ranks.at(pid).number; });
   return pids;
@@ -110,7 +118,7 @@ Pid JobPeriod::worst_rank() const {
 
 const RankPeriod& JobPeriod::whole() const {
   const RankPeriod& worst = ranks.at(worst_rank());
-  const bool is_seen = together && together->ledger.observed >= kSeenEnough * worst.ledger.observed;
+  const bool is_seen = together && is_seen_enough(*together, worst.ledger.observed);
   return is_seen && loss_of(*together) >= loss_of(worst) - kSameLoss ? *together : worst;
 }
 

@@ -49,11 +49,12 @@ struct Placement {
   std::optional<Netns> network_namespace;  // its trainer's
   std::optional<std::string> pod;          // likewise
   std::optional<Allocation> allocation;
+  std::optional<std::uint32_t> world_size;  // its job's ranks on all nodes, by its launcher
 };
 FIELDS(Placement, 8, Stored<&T::cpu_cgroups>, Stored<&T::memory_cgroups>, Stored<&T::io_cgroups>,
        Stored<&T::cpus>, Stored<&T::unused_cpus>, Stored<&T::mount_namespaces>, Stored<&T::lineage>,
        Stored<&T::trainers_cgroups>, Stored<&T::network_namespace>, Stored<&T::pod>,
-       Stored<&T::allocation>)
+       Stored<&T::allocation>, Stored<&T::world_size>)
 
 // How busy the node was in the ticks that a rank ran in, in seconds. A window's own counters would
 // also cover the time before and after it.
@@ -151,6 +152,7 @@ struct JobPeriod {
 
   Owner owner() const { return {user, identity.realm.value_or("")}; }
   Claimant claimant() const { return {user, identity.id}; }
+  bool runs(Pid rank) const { return std::ranges::count(loader_pids, rank) > 0; }
   std::vector<Pid> ranks_to_judge() const;  // by number
   Pid worst_rank() const;                   // the one that loses the largest share of its time
   // What speaks for the job: its ranks together, unless one that is not in lockstep loses more.

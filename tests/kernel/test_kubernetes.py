@@ -80,6 +80,7 @@ class TestAStarvedJob:
         job = expect_the_clocks_stall(report, resnet)
         assert (job["id"], job["name"], job["owner"]) == ("k8s/ml/resnet", "resnet", "ml")
         assert name_of(job["verdict"]) == THROTTLED
+        assert "in pauses" not in str(job["verdict"])  # the quota's periods are not the loader's
         # They do not wait for each other, so the job loses what its worst rank does.
         assert job["stall_ratio"] == max(rank["stall_ratio"] for rank in job["ranks"])
         scrape = kubernetes.scrape()
@@ -92,7 +93,9 @@ class TestAStarvedJob:
         assert [one for one in collectors if one["reason"] and one["name"] not in absent] == []
         spots = diagnose(kubernetes, seconds=1)["blind_spots"]
         assert [one for one in spots if one["collector"] not in absent] == []
-        assert "labels" not in kubernetes.kubectl("logs", "-n", "whystall", "ds/whystall")
+        log = kubernetes.kubectl("logs", "-n", "whystall", "ds/whystall")
+        assert "labels" not in log and "warning" not in log and "error" not in log
+        assert kubernetes.scrape().select("node_info", hostname="node1")
 
     def test_it_answers_to_the_names_that_kubectl_shows(self, kubernetes, resnet):
         pod = list(resnet.clocks())[1]
@@ -170,8 +173,8 @@ def test_the_printed_limit_ends_the_stall(kubernetes):
         expect_no_stall(kubernetes, training, "vit", step)
 
 
-def test_the_command_for_root_works_under_the_pods_own_limit(kubernetes):
-    with starved_pod(kubernetes, "bert") as training:
+def test_the_command_for_root_cures_every_pod_under_its_own_limit(kubernetes):
+    with Training(kubernetes, "ml", cpu="150m", **HUNGRY).job("bert", pods=2) as training:
         fix, step = first_fix(kubernetes, training, "bert")
         kubernetes.run("sh", "-c", fix["command"])
         expect_no_stall(kubernetes, training, "bert", step)

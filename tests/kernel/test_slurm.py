@@ -129,10 +129,42 @@ def test_more_memory_as_printed_ends_the_stall(slurm):
     spare = f"/var/log/whystall-jobs/{alice.uid}/whystall-{number}/node1"
     [summary] = summaries_in(alice, spare + ".json")
     assert summary["causes"][0]["reason"] == "memory_pressure"
+    assert summary["fixes"][0]["request"]["name"] == "--mem"
     assert "echo" not in alice.run("cat", spare + ".txt", spare + ".json")
 
     run("dd", f"if={slurm.disk.data}", "iflag=nocache", "count=0")
     assert diagnose(alice, thrash(slurm, printed_flag(live)))["verdict"]["cause"] == "healthy"
+
+
+def test_a_fast_disk_does_not_hide_that_more_memory_is_the_fix(slurm):
+    """Most of the loss is then the CPU time of reading again."""
+    alice, options = slurm.alice, {
+        "data": "/disk/data",
+        "access": "mmap",
+        "batch": 64,
+        "step_ms": 2,
+    }
+    run("dd", f"if={slurm.disk.data}", "iflag=nocache", "count=0")
+    number = alice.train("--mem=56M", launcher="srun", **options)
+    time.sleep(3)
+    live = alice.ask("diagnose", f"--job={number}", "--duration=4")["jobs"][0]
+    assert printed_flag(live) == "--mem=120M"
+    slurm.cancel_all()
+    [summary] = summaries_in(alice, f"whystall-{number}/node1.json")
+    assert summary["fixes"][0]["request"] == {"name": "--mem", "value": "120M"}
+
+
+def test_a_step_with_an_empty_environment_keeps_its_jobs_names_to_its_own_end(slurm):
+    alice = slurm.alice
+    step = "srun -n2 timeout 14 env -i /usr/bin/" + training(workers=4, **STARVED)
+    number = alice.submit(step, "-J", "clean", "-n2", "--array=3")
+    alice.await_training(number, ranks=2)
+    task = f"{number}_3"
+    for name in [task, "clean", f"{task}.0"]:
+        [job] = alice.ask("diagnose", f"--job={name}", "--duration=2")["jobs"]
+        assert (job["alias"], len(job["ranks"]), job["verdict"]["reason"]) == (task, 2, "cpu_bound")
+    slurm.wait_for(lambda: not slurm.queue(), "the job to end")
+    assert "STALLED" in alice.run("cat", f"whystall-{task}/node1.txt")
 
 
 def test_a_hog_on_the_jobs_cpu_is_the_cause_live_and_afterwards(slurm):
@@ -144,7 +176,13 @@ def test_a_hog_on_the_jobs_cpu_is_the_cause_live_and_afterwards(slurm):
         live = diagnose(alice, victim)["verdict"]
         # Bob's workers are as busy, but on another CPU.
         [seen] = slurm.operator.ask("diagnose", f"--job=slurm/{victim}", "--last=3")["jobs"]
-        assert "sha256sum" in seen["verdict"]["advice"]
+        assert (
+            "sha256sum" in seen["verdict"]["advice"] and "python" not in seen["verdict"]["advice"]
+        )
+        assert verdicts_on(slurm.operator) == {
+            f"slurm/{victim}": "cpu_contention",
+            f"slurm/{busy}": "cpu_bound",
+        }
         assert diagnose(bob, busy)["verdict"]["reason"] == "cpu_bound"
         slurm.cancel_all()
     finally:
@@ -176,6 +214,7 @@ def test_each_run_of_a_requeued_job_leaves_its_ranks_figures(slurm):
     slurm.cancel_all()
 
     kept, second = summaries_in(alice, file)
+    assert alice.run("cat", f"whystall-{number}/node1.txt").count("\nTIME ") == 2
     assert kept == first and second["start_unix_seconds"] == first["start_unix_seconds"]
     assert [(rank["rank"], rank["reason"]) for rank in first["by_rank"]] == [
         (0, None),
@@ -210,6 +249,7 @@ def test_an_array_is_known_by_its_tasks_and_its_name_but_only_to_its_owner(slurm
     assert verdicts_on(alice, f"--job={stalled}") == {stalled: "cpu_bound"}
     for selection in [[f"--job={array}"], ["--job=sweep"], []]:
         assert verdicts_on(alice, *selection) == both
+    assert alice.ask("summary", f"--job={array}")["alias"] == stalled
     [(labels, _)] = slurm.agent.scrape().select("workload_info", alias=stalled)
     assert (labels["name"], labels["owner"]) == ("sweep", "alice")
     assert labels["workload"] == f"slurm/{numbers[stalled]}"
@@ -224,6 +264,10 @@ def test_an_array_is_known_by_its_tasks_and_its_name_but_only_to_its_owner(slurm
     assert alice.ask("summary", f"--job={stalled}")["reason"] == "cpu_bound"
     assert alice.ask("summary", f"--job={array}")["alias"] == stalled
     assert verdicts_on(alice, f"--job={array}", window="--last=5m") == both
+    assert verdicts_on(alice, f"--job={numbers[stalled]}", window="--last=5m") == {
+        stalled: "cpu_bound"
+    }
+    assert verdicts_on(alice, window="--last=5m").items() >= both.items()
     its_id = json.dumps(labels["workload"])
     slurm.wait_for(lambda: its_id in json.dumps(alice.ask("incidents")), "its incident")
     assert its_id not in json.dumps(bob.ask("incidents"))

@@ -47,6 +47,7 @@ TEST_F(Limits, AreFoundInAncestorsOnV2) {
   EXPECT_EQ(node.cpu_quotas["/pod"].throttled, 700000);
   const MemoryGroup& memory = node.memory_groups["/pod/job"];
   EXPECT_EQ(memory.file, tree.path("v2/pod/job/memory.high"));
+  EXPECT_THAT(memory.second_limit, Optional(2000));
   EXPECT_EQ(memory.limit_hits, 5U);
   EXPECT_EQ(memory.refaulted_bytes, 3 * page);
   ASSERT_EQ(node.io_limits.size(), 2U);

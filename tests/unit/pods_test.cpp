@@ -105,6 +105,8 @@ TEST_F(LabelledPods, ALauncherThatKeepsToItsPodMakesAJobOfItsOwn) {
   EXPECT_EQ(id_with({{"JAX_COORDINATOR_ADDRESS", "localhost:1234"}}), "k8s/ml/llm-3-x7k2p");
   EXPECT_EQ(id_with({{"OMPI_COMM_WORLD_SIZE", "8"}, {"OMPI_COMM_WORLD_LOCAL_SIZE", "8"}}),
             "k8s/ml/llm-3-x7k2p");
+  EXPECT_EQ(id_with({{"MASTER_ADDR", "localhost"}, {"RANK", "0"}, {"WORLD_SIZE", "1"}}),
+            "k8s/ml/llm-3-x7k2p");
   // The master of a PyTorchJob may be told to look for itself on loopback.
   EXPECT_EQ(id_with({{"MASTER_ADDR", "localhost"}, {"RANK", "0"}, {"WORLD_SIZE", "4"}}),
             "k8s/ml/llm");

@@ -78,6 +78,12 @@ TEST(Requests, NoMoreCpusAreAskedForEachTaskThanTheNodeHasForAll) {
   EXPECT_EQ(with_tasks("16"), "");
 }
 
+TEST(Requests, AStepWithACleanedEnvironmentIsNotTakenForItsJobsScript) {
+  const Variables of_script{{"SLURM_CPUS_ON_NODE", "4"}, {"SLURM_JOB_CPUS_PER_NODE", "4"}};
+  EXPECT_THAT(best_fix(decoding_on(kSlurmStep, {0}, of_script)).text,
+              StartsWith("run srun with --cpus-per-task=2,"));
+}
+
 TEST(Requests, CpusThatTheStepHasAlreadyNeedOnlyBeUnbound) {
   const auto bound_to = [](const char* list) {
     return in_step_with({{"SLURM_CPUS_ON_NODE", "4"}, {"SLURM_CPU_BIND_LIST", list}});
@@ -160,7 +166,7 @@ Fix for_memory(const std::string& cgroup, const std::map<std::string, MemoryGrou
 }
 
 TEST(Requests, MoreMemoryIsAskedOfTheSchedulerAndRootRaisesEveryLimitInTheWay) {
-  const MemoryGroup step{.file = "step/limit", .limit = 100 * kMiB, .limit_with_swap = 110 * kMiB};
+  const MemoryGroup step{.file = "step/limit", .limit = 100 * kMiB, .second_limit = 110 * kMiB};
   const auto in_job_with = [&](std::uint64_t mebibytes) {
     return for_memory(kSlurmStep,
                       {{kSlurmJob, {"job/limit", mebibytes * kMiB}}, {kSlurmStep, step}});
@@ -173,6 +179,30 @@ TEST(Requests, MoreMemoryIsAskedOfTheSchedulerAndRootRaisesEveryLimitInTheWay) {
             "echo '200M' > step/limit");
   EXPECT_EQ(flag_of(for_memory(kContainer, {{kContainer, step}})), "resources.limits.memory=200Mi");
   EXPECT_EQ(flag_of(for_memory("/job", {{"/job", step}})), "");
+}
+
+TEST(Requests, BothOfTheMemoryLimitsOfCgroupV2AreRaised) {
+  const MemoryGroup step{.file = "s/memory.max", .limit = 100 * kMiB, .second_limit = 100 * kMiB};
+  EXPECT_EQ(for_memory(kSlurmStep, {{kSlurmStep, step}}).command,
+            "echo '200M' > s/memory.high && echo '200M' > s/memory.max");
+}
+
+TEST(Requests, NoMoreMemoryIsAskedForThanTheNodeHasForJobs) {
+  const auto on_node = [](std::uint64_t mebibytes) {
+    return flag_of(
+        for_memory(kSlurmStep, {{kSlurmStep, {.limit = 100 * kMiB, .on_node = mebibytes * kMiB}}}));
+  };
+  EXPECT_EQ(on_node(200), "--mem=180M");
+  EXPECT_EQ(on_node(110), "");
+  const Fix fix = for_memory(
+      kContainer, {{"/kubepods", {"all/limit", 200 * kMiB}}, {kContainer, {"limit", 100 * kMiB}}});
+  EXPECT_EQ(fix.command, "echo '180M' > limit");
+}
+
+TEST(Requests, AGuaranteedPodIsToldToRaiseItsRequestToo) {
+  const std::string container = "/kubepods" + kContainer.substr(19);
+  EXPECT_THAT(for_memory(container, {{container, {"limit", 100 * kMiB}}}).text,
+              HasSubstr("resources.limits.memory, and the request with it, to 200Mi"));
 }
 
 TEST(Requests, MoreWorkersComeWithALargerDevShmOnlyIfTheirBatchesWouldNotFit) {

@@ -129,6 +129,25 @@ TEST(Summary, ARankThatRunsAgainIsOneRankWithoutItsStartUps) {
   EXPECT_NEAR(summary.totals.stalled, 60, 1e-6);
 }
 
+TEST(Summary, AStarvedStageCountsAfterALongerOneUnlessItIsBrief) {
+  const auto after_a_healthy_stage = [](int seconds) {
+    JobTotals totals;
+    for (int second = 0; second < 500 + seconds; ++second) {
+      Period tick{{second * kSecond, (second + 1) * kSecond}, 1};
+      JobPeriod& job = tick.jobs["run"] = {.identity = {"run"}};
+      RankPeriod& rank = job.ranks[second < 500 ? 10 : 20];
+      rank.ledger.observed = rank.ledger.ran = 1;
+      if (second >= 500) rank.label = 3;
+      if (second >= 500) rank.losses[{Reason::cpu_bound, Hop::ingest}] = 0.6;
+      totals.add(tick);
+    }
+    return totals.summary_of("run", 0.1).value();
+  };
+  EXPECT_FALSE(after_a_healthy_stage(100).is_healthy);
+  EXPECT_EQ(after_a_healthy_stage(100).worst_rank, 3);
+  EXPECT_EQ(after_a_healthy_stage(10).worst_rank, 0);
+}
+
 TEST(Summary, IsOnlyOfAJobThatWasSeenLately) {
   JobTotals totals = totals_of(starved_by(on_file(WaitKind::read, kRemote)));
   for (const char* other : {"", "100", "process/10"}) EXPECT_FALSE(totals.summary_of(other, 0.1));

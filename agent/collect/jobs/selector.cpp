@@ -64,7 +64,7 @@ void Selector::read_processes(InvocationReader& invocations, Nanos deadline,
     if (const auto pid = parse_number<Pid>(entry.name)) turns.back().push_back(*pid);
   }
   std::map<std::string, Pod> pods;
-  SlurmJobs slurm_jobs(directories_);
+  SlurmJobs slurm_jobs(directories_, cgroups_);
   for (std::vector<Pid>& pids : turns) {
     if (monotonic_now() >= deadline) break;
     std::erase_if(pids, [&](Pid pid) {

@@ -17,7 +17,7 @@ class WatchedProcesses {
   WatchedProcesses(HostDirectories directories, CgroupLayout layout)
       : directories_(std::move(directories)),
         layout_(std::move(layout)),
-        slurm_jobs_(directories_) {}
+        slurm_jobs_(directories_, layout_) {}
 
   void collect(const std::set<Pid>& gpu_holders, InvocationReader& invocations, Frame& frame);
 

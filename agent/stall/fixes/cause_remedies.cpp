@@ -17,6 +17,7 @@ namespace {
 constexpr double kHeadroom = 1.3;
 // The kernel tells only whether twice the memory would do.
 constexpr double kMemoryRaise = 2;
+constexpr double kLeastMemoryRaise = 1.1;
 // A checkpoint has no rate that it must keep up with, so its limit gets a raise that is clearly
 // felt.
 constexpr double kCheckpointLimitRaise = 4;
@@ -52,6 +53,9 @@ class CauseRemedies {
         return raise_io_limit();
       case Reason::memory_pressure:
         return raise_memory_limit();
+      case Reason::cpu_bound:
+        stop_rereading();
+        return advise({});
       case Reason::slow_write:
         return save_less();
       case Reason::cpu_contention:
@@ -164,19 +168,44 @@ class CauseRemedies {
     cure(io_limit_fix(*disk.limit, std::max(speedup_of(cured_), 1.0) * kHeadroom));
   }
 
+  // Empty if the node has hardly more.
+  std::optional<Fix> more_memory(const std::string& blamed) const {
+    const std::string cgroup = memory_limit_to_raise(context_, blamed);
+    const auto limit = static_cast<double>(context_.period.node.memory_groups.at(cgroup).limit);
+    const double room = room_for_memory(context_, cgroup);
+    if (room < kLeastMemoryRaise * limit) return std::nullopt;
+    const auto wanted =
+        static_cast<double>(round_up_estimate(kMemoryRaise * limit / kBytesInMebibyte));
+    return memory_fix(context_, cgroup,
+                      static_cast<std::uint64_t>(std::min(wanted, room / kBytesInMebibyte)));
+  }
+
+  // No gain can be predicted, since the CPU time of reading again is not known.
+  void stop_rereading() {
+    const MemoryEvidence memory = weigh_memory(context_);
+    if (!rereading_for_cpu(context_, cause_.reason) || !nearly_fits(*memory.group)) return;
+    if (auto fix = more_memory(memory.cgroup)) {
+      fix->text += ", so that no CPU time goes to reading the data again";
+      advise(std::move(*fix));
+      remedies_.back().comes_first = true;
+    }
+  }
+
   void raise_memory_limit() {
     const MemoryGroup group = value_in(context_.period.node.memory_groups, blame_.subject);
     if (group.limit_hits == 0) return advise({});
-    const std::string cgroup = memory_limit_to_raise(context_, blame_.subject);
-    const auto limit = static_cast<double>(context_.period.node.memory_groups.at(cgroup).limit);
-    Fix fix =
-        memory_fix(context_, cgroup, round_up_estimate(kMemoryRaise * limit / kBytesInMebibyte));
-    fix.text += nearly_fits(group) ? "" : " or more";
-    fix.text += ", so that the data stays cached";
+    std::optional<Fix> fix = more_memory(blame_.subject);
+    if (!fix) {
+      return advise({.text = "it has nearly all of the node's memory, so spread the data over more "
+                             "nodes, or read it from faster storage"});
+    }
+    const bool is_doubled = std::get<double>(fix->to) >= kMemoryRaise * std::get<double>(fix->from);
+    fix->text += nearly_fits(group) || !is_doubled ? "" : " or more";
+    fix->text += ", so that the data stays cached";
     for (const Reason reason : {Reason::slow_device, Reason::slow_filesystem})
       cured_ = forecast_.without(cured_, reason);
-    cure(std::move(fix));
-    if (!nearly_fits(group))
+    cure(std::move(*fix));
+    if (!nearly_fits(group) || !is_doubled)
       remedies_.back().after =
           "that holds only if the data then fits, or else it needs faster storage";
   }

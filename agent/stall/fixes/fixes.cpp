@@ -67,8 +67,9 @@ void plan_fixes(const RankContext& context, Verdict& verdict) {
     return one.reason == verdict.causes[0].reason && one.fix.speedup;
   });
   std::ranges::stable_sort(found, std::greater{}, [&](const Remedy& one) {
-    return std::pair(!first_has_gain && one.reason == verdict.causes[0].reason,
-                     one.fix.speedup.value_or(0));
+    return std::tuple(one.comes_first && one.reason == verdict.causes[0].reason,
+                      !first_has_gain && one.reason == verdict.causes[0].reason,
+                      one.fix.speedup.value_or(0));
   });
 
   for (Cause& cause : verdict.causes) cause.advice.clear();

@@ -15,6 +15,9 @@ inline constexpr double kBytesInMebibyte = 1 << 20;
 std::string quota_to_raise(const RankContext& context, const std::string& blamed);
 std::string memory_limit_to_raise(const RankContext& context, const std::string& blamed);
 
+// The most bytes that the cgroup could be given.
+double room_for_memory(const RankContext& context, const std::string& cgroup);
+
 Fix quota_fix(const RankContext& context, const std::string& cgroup, double cores);
 Fix memory_fix(const RankContext& context, const std::string& cgroup, std::uint64_t mebibytes);
 

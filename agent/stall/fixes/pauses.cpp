@@ -1,5 +1,6 @@
 #include "stall/fixes/pauses.h"
 
+#include "base/maps.h"
 #include "base/numbers.h"
 #include "stall/fixes/loaders.h"
 
@@ -16,6 +17,8 @@ constexpr double kFewestRoundsApart = 2;
 std::optional<Pauses> find_pauses(const RankPeriod& rank) {
   if (!rank.ledger.steps || rank.ledger.steps->latest.empty() || 2 * rank.stalled() < rank.lost())
     return std::nullopt;
+  // A quota stops the whole job for the rest of each period. That says nothing of its batches.
+  if (2 * value_in(rank.lost_by_reason(), Reason::cpu_quota) > rank.lost()) return std::nullopt;
   std::vector<Step> steps = rank.ledger.steps->latest;
   const auto middle = steps.begin() + std::ssize(steps) / 2;
   std::ranges::nth_element(steps, middle, {}, &Step::length);

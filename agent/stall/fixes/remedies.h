@@ -16,6 +16,7 @@ struct Remedy {
   Reason reason = Reason::unknown;
   std::string after;          // what limits the job then, or what the gain depends on
   bool takes_effort = false;  // more than changing a setting
+  bool comes_first = false;   // the others only treat what it would take away
 };
 
 // The loader's settings, and the job's CPUs.

@@ -1,19 +1,13 @@
 #include "stall/fixes/requests.h"
 
+#include <utility>
+
 #include <fmt/format.h>
 
 namespace whystall {
 namespace {
 
 bool is_slurms(const JobIdentity& job) { return job.id.starts_with("slurm/"); }
-
-// Only a pod of the Guaranteed class is given CPUs of its own. The others lie under their class.
-bool is_guaranteed_pod(const RankContext& context) {
-  const std::string& cgroup = context.rank.placement.trainers_cgroups.cpu;
-  return scheduler_of(cgroup, context.job.identity) == Scheduler::kubernetes &&
-         cgroup.find("burstable") == std::string::npos &&
-         cgroup.find("besteffort") == std::string::npos;
-}
 
 Fix cpus_fix(std::string setting, std::size_t from, std::size_t to, std::string text,
              std::optional<SchedulerRequest> request = {}) {
@@ -62,8 +56,17 @@ CpuOffer slurm_offer(const RankContext& context, std::size_t now, std::size_t on
       granted > now)
     return unbinding(allocation, now, granted);
 
-  const std::size_t tasks = std::max(allocation.tasks, 1U);
+  // Where each rank has CPUs of its own, each is a task.
+  const auto ranks = std::ranges::count_if(context.job.ranks, [&](const auto& entry) {
+    return entry.second.placement.allocation.value_or(Allocation()).step == allocation.step;
+  });
+  const std::size_t tasks =
+      allocation.tasks == 0 && std::cmp_equal(ranks, sets) ? sets : allocation.tasks;
   const auto fix_for = [=](std::size_t cpus) {
+    if (tasks == 0) {
+      return cpus_fix("cpus", now, cpus,
+                      fmt::format("raise --cpus-per-task, for {} CPUs in place of {}", cpus, now));
+    }
     const std::size_t for_task = (cpus * sets + tasks - 1) / tasks;
     // From Slurm 22.05, srun does not take that flag over from sbatch.
     const std::string_view how = !allocation.step                          ? "submit it with"
@@ -86,6 +89,14 @@ Scheduler scheduler_of(const std::string& cgroup, const JobIdentity& job) {
     return named.slurm_job.empty() && named.slurm_unique_id.empty() ? Scheduler::none
                                                                     : Scheduler::slurm;
   return named.pod_uid.empty() ? Scheduler::none : Scheduler::kubernetes;
+}
+
+// The others lie under their class.
+bool is_guaranteed_pod(const RankContext& context) {
+  const std::string& cgroup = context.rank.placement.trainers_cgroups.cpu;
+  return scheduler_of(cgroup, context.job.identity) == Scheduler::kubernetes &&
+         cgroup.find("burstable") == std::string::npos &&
+         cgroup.find("besteffort") == std::string::npos;
 }
 
 CpuOffer way_to_more_cpus(const RankContext& context) {

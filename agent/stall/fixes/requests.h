@@ -12,6 +12,9 @@ enum class Scheduler : std::uint8_t { none, slurm, kubernetes };
 // The job's scheduler, if the cgroup is one that it has made for a job.
 Scheduler scheduler_of(const std::string& cgroup, const JobIdentity& job);
 
+// Such a pod's requests equal its limits, and only it is given CPUs of its own.
+bool is_guaranteed_pod(const RankContext& context);
+
 // One way to get a rank more CPUs.
 struct CpuOffer {
   std::size_t most = 0;  // that it can have in all

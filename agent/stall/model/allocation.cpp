@@ -4,6 +4,7 @@
 
 #include "base/maps.h"
 #include "base/text.h"
+#include "frame/identity.h"
 
 namespace whystall {
 namespace {
@@ -36,16 +37,22 @@ std::uint32_t cpus_in_first_binding(std::string_view list) {
 std::optional<Allocation> allocation_of(const ProcessFacts& facts) {
   const auto variable = [&](const char* name) { return value_in(facts.environment, name); };
   const auto step_cpus = parse_number<std::uint16_t>(variable("SLURM_CPUS_ON_NODE"));
+  const auto job_cpus = counts_for_nodes(variable("SLURM_JOB_CPUS_PER_NODE"));
+  const std::uint32_t fewest_job_cpus = job_cpus.empty() ? 0 : std::ranges::min(job_cpus);
+  const auto step = parse_number<std::uint32_t>(variable("SLURM_STEP_ID"));
+  if (const auto by_cgroup =
+          parse_number<std::uint32_t>(identify_cgroups(facts.cgroups).slurm_step);
+      by_cgroup && !step)
+    return Allocation{.step = by_cgroup, .tasks = 0, .job_cpus = fewest_job_cpus};
   if (!step_cpus) return std::nullopt;
-  Allocation allocation{.step = parse_number<std::uint32_t>(variable("SLURM_STEP_ID")),
+  Allocation allocation{.step = step,
                         .step_cpus = *step_cpus,
+                        .job_cpus = fewest_job_cpus,
                         .bound_cpus = cpus_in_first_binding(variable("SLURM_CPU_BIND_LIST"))};
   // A job that asks for no tasks has one, but is told of as many as its cores have threads.
   if (const auto tasks = counts_for_nodes(variable("SLURM_TASKS_PER_NODE"));
       !tasks.empty() && !variable("SLURM_NTASKS").empty())
     allocation.tasks = std::ranges::max(tasks);
-  if (const auto cpus = counts_for_nodes(variable("SLURM_JOB_CPUS_PER_NODE")); !cpus.empty())
-    allocation.job_cpus = std::ranges::min(cpus);
   return allocation;
 }
 

@@ -8,7 +8,7 @@ namespace whystall {
 // A count of CPUs is 0 where it is not known.
 struct Allocation {
   std::optional<std::uint32_t> step;  // none in the batch script itself
-  std::uint32_t tasks = 1;
+  std::uint32_t tasks = 1;            // 0 where the step's variables have been cleaned away
   std::uint32_t step_cpus = 0;
   std::uint32_t job_cpus = 0;
   std::uint32_t bound_cpus = 0;  // to which srun has bound each task

@@ -48,9 +48,11 @@ struct SummaryDetails {
   std::vector<RankSummary> ranks;
   bool in_lockstep = false;  // whether any rank waits for others, here or on other nodes
   std::size_t gpus = 0;
+  std::optional<std::uint32_t> world_size;
 };
 FIELDS(SummaryDetails, 7, Stored<&T::code>, Stored<&T::fixes>, Stored<&T::no_help>,
-       Stored<&T::step_seconds>, Stored<&T::ranks>, Stored<&T::in_lockstep>, Stored<&T::gpus>)
+       Stored<&T::step_seconds>, Stored<&T::ranks>, Stored<&T::in_lockstep>, Stored<&T::gpus>,
+       Stored<&T::world_size>)
 
 // The totals, hops and causes are of the ranks in lockstep together, or else of the worst rank.
 struct JobSummary {

@@ -115,6 +115,8 @@ JobReport report_job(const Period& window, const JobPeriod& job, double threshol
   report.cpu_denied_ratio = share(whole.ledger.cpu_denied, whole.ledger.observed);
   add_hops(window, whole, report);
   report.verdict = judge_job(window, job, threshold, Fixes::planned);
+  // A step or a pod that has ended has taken its cgroups with it.
+  if (!job.runs(worst)) report.verdict.leave_out_commands();
   return report;
 }
 

@@ -73,6 +73,7 @@ JobSummary sum_up(const JobLife& life, const std::set<Reason>& once_stalled, dou
   details.fixes = verdict.fixes;
   details.no_help = verdict.no_help;
   details.gpus = job.gpus.indices.size();
+  details.world_size = whole.placement.world_size;
   if (report.whole.steps) details.step_seconds = report.whole.steps->seconds;
   for (const CodeShare& code : verdict.code)
     details.code.push_back({code.at, code.from, std::string(code.doing), code.share});

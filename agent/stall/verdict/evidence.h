@@ -83,6 +83,10 @@ MemoryEvidence weigh_memory(const RankContext& context);
 // Whether twice the cache would have saved most of what the group read again.
 bool nearly_fits(const MemoryGroup& group);
 
+// Evicting pages and reading them again takes CPU time too, which passes for the loader's own.
+// Returns the bytes a second, if a limit makes it read enough again for that to matter.
+std::optional<double> rereading_for_cpu(const RankContext& context, Reason first);
+
 struct FabricEvidence {
   std::optional<PortTrouble> trouble;  // none unless the mount runs over RDMA
   std::string port;

@@ -99,17 +99,6 @@ std::optional<Activity> main_disk(const Ledger& ledger) {
   return std::nullopt;
 }
 
-// Evicting pages and reading them again takes CPU time too, which passes for the loader's own.
-// Returns the bytes a second, if a limit makes it read enough again for that to matter.
-std::optional<double> rereading_for_cpu(const RankContext& context, Reason first) {
-  constexpr double kBytesInACpuSecond = 1 << 30;  // roughly
-  const MemoryGroup* group = weigh_memory(context).group;
-  if (first != Reason::cpu_bound || !group || group->limit_hits == 0) return std::nullopt;
-  const double rate = ratio(group->refaulted_bytes, context.seconds());
-  const double cores = ratio(context.rank.job_cpu_seconds, context.rank.ledger.observed);
-  return rate / kBytesInACpuSecond > kNegligible * cores ? std::optional(rate) : std::nullopt;
-}
-
 // Only what was measured can be ruled out.
 std::vector<std::string> rule_out(const RankContext& context, const std::vector<Cause>& causes) {
   const auto seconds = context.rank.lost_by_reason();
@@ -181,6 +170,14 @@ std::vector<std::string> notes_on(const RankContext& context, bool healthy) {
   if (const double denied = share(ledger.cpu_denied, ledger.observed); denied >= kWorthMentioning) {
     notes.push_back(fmt::format("apart from the stall, the trainer waits for a CPU {} of the time",
                                 format_percent(denied)));
+    if (const CpuEvidence cpu = weigh_cpu(context);
+        healthy && cpu.quota && cpu.quota_share >= kClearWinner) {
+      notes.push_back(
+          fmt::format("its CPU quota of {:.3g} cores throttled it in {} of {} periods, which "
+                      "counts as compute; a higher one would shorten its steps",
+                      ratio(cpu.quota->quota_us, cpu.quota->period_us),
+                      cpu.quota->throttled_periods, cpu.quota->periods));
+    }
   }
   if (context.rank.startup_seconds) {
     notes.push_back(fmt::format("start-up is left out: {} until the first batch",

@@ -137,6 +137,7 @@ std::string summary_json(const JobSummary& summary) {
        {"loss_ratio", number(share(totals.lost, totals.observed))},
        {"step_seconds", figure(details.step_seconds)},
        {"in_lockstep", details.in_lockstep},
+       {"world_size", details.world_size ? Json(*details.world_size) : Json()},
        {"time", summary.time ? time_json(*summary.time) : Json()},
        {"hops", hops},
        {"gpus", details.gpus > 0 ? Json(details.gpus) : Json()},
