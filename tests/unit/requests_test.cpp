@@ -200,8 +200,8 @@ TEST(Requests, NoMoreMemoryIsAskedForThanTheNodeHasForJobs) {
 }
 
 TEST(Requests, AGuaranteedPodIsToldToRaiseItsRequestToo) {
-  const std::string container = "/kubepods" + kContainer.substr(19);
-  EXPECT_THAT(for_memory(container, {{container, {"limit", 100 * kMiB}}}).text,
+  const std::string guaranteed = "/kubepods" + kContainer.substr(19);
+  EXPECT_THAT(for_memory(guaranteed, {{guaranteed, {"limit", 100 * kMiB}}}).text,
               HasSubstr("resources.limits.memory, and the request with it, to 200Mi"));
 }
 

@@ -275,16 +275,22 @@ TEST(Shares, ASweepLosesItsOwnHistoryAndNobodyElses) {
 }
 
 TEST(Shares, AJobWhoseOldestHistoryHasGoneIsToldSo) {
-  DigestHistory history(8000 + 4 * sizeof(JobListing), 3600 * kSecond);
-  for (int second = 1; second <= 400; ++second) {
-    std::map<Claimant, double> running{{{kBystander, "mine"}, 0.5}};
-    for (int run = 0; run < 3; ++run) running[run_of_a_sweep(run)] = 0.5;
-    history.add(tick_of_jobs(second, running));
+  int cuts = 0;
+  for (std::size_t size = 8000; size <= 20'000; size += 2000) {
+    DigestHistory history(size, 3600 * kSecond);
+    for (int second = 1; second <= 400; ++second) {
+      std::map<Claimant, double> running{{{kBystander, "mine"}, 0.5}};
+      for (int run = 0; run < 3; ++run) running[run_of_a_sweep(run)] = 0.5;
+      history.add(tick_of_jobs(second, running));
+    }
+    const Period all = digested(history, kAllTime);
+    for (const auto& [id, job] : all.jobs) {
+      if (job.whole().ledger.observed >= all.seconds) continue;
+      EXPECT_TRUE(job.is_history_cut) << id << " in " << size;
+      cuts += id == "mine" ? 0 : 1;
+    }
   }
-  const Period all = digested(history, kAllTime);
-  const JobPeriod& cut = all.jobs.at("run/0");
-  EXPECT_LT(cut.whole().ledger.observed, all.jobs.at("mine").whole().ledger.observed);
-  EXPECT_TRUE(cut.is_history_cut);
+  EXPECT_GT(cuts, 0);
 }
 
 TEST(Claimants, AProcessKeepsItsJobThroughAnExecButTheNextWithItsNumberDoesNot) {

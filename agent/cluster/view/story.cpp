@@ -32,8 +32,7 @@ std::vector<std::string> time_lines(const ClusterJob& job) {
 }
 
 std::string ranks_phrase(const ClusterJob& job, const Holdup& holdup) {
-  const std::string nodes =
-      format_list({holdup.nodes.begin(), holdup.nodes.end()}, kMostRanksNamed);
+  std::string nodes = format_list({holdup.nodes.begin(), holdup.nodes.end()}, kMostRanksNamed);
   if (holdup.ranks.empty()) return nodes;
   if (holdup.ranks.size() == job.ranks && job.ranks > 1) return "every rank";
   std::vector<std::string> names;

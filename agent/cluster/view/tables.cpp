@@ -62,9 +62,9 @@ ClusterTable job_table(const std::vector<ClusterJob>& jobs, std::size_t most) {
 
 std::string bill_headline(const ClusterReport& report) {
   const GpuLoss& total = report.bill->total;
-  const std::string text = fmt::format(
-      "{}{} GPU-hours lost {}", report.has_failure() ? "incomplete, since data is missing: " : "",
-      gpu_hours(total), window_phrase(report, report.bill->window));
+  std::string text = fmt::format("{}{} GPU-hours lost {}",
+                                 report.has_failure() ? "incomplete, since data is missing: " : "",
+                                 gpu_hours(total), window_phrase(report, report.bill->window));
   if (!total.is_upper_bound()) return text;
   return fmt::format(
       "{}; for {} of them no GPU was measured, so whole waits are counted, as \"up to\" marks",

@@ -35,17 +35,19 @@ void conceal_in_rank(const std::set<Pid>& hidden, RankPeriod& rank, Belongings& 
     ledger.names[kFirstStandInPid] = kAnotherJob;
     rank.worker_name.clear();  // it may be one of their threads
   }
-  // By whether a hidden process used them. What the job uses itself is no secret.
+  // By whether a hidden process may have used them. What the job uses itself is no secret.
   std::array<std::set<DeviceId>, 2> used_filesystems{std::set<DeviceId>{0}};
   std::array<std::set<PeerId>, 2> used_peers{std::set<PeerId>{0}};
   for (TimeByState* table : {&ledger.stall, &ledger.checkpoint, &ledger.overhead,
                              &ledger.unexplained, &ledger.work, &ledger.file_wait_counts}) {
+    const bool names_no_owner = table == &ledger.work || table == &ledger.file_wait_counts;
     for (const auto& [known, amount] : std::exchange(*table, {})) {
       Activity activity = known;
       const bool is_theirs = hidden.contains(activity.owner);
       if (is_theirs) activity.owner = kFirstStandInPid;
-      used_filesystems.at(is_theirs ? 1 : 0).insert(activity.filesystem);
-      used_peers.at(is_theirs ? 1 : 0).insert(activity.peer);
+      const std::size_t user = is_theirs || names_no_owner ? 1 : 0;
+      used_filesystems.at(user).insert(activity.filesystem);
+      used_peers.at(user).insert(activity.peer);
       (*table)[activity] += amount;
     }
   }

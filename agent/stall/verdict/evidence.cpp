@@ -115,6 +115,8 @@ void weigh_limits(const RankContext& context, DeviceId disk, bool writes, DiskEv
 // as a stall. Some use of the CPUs is on every node, and is left out.
 double workers_lag(const RankPeriod& rank, double others_share, double quota_share) {
   constexpr double kUsualOthersShare = 0.1;
+  // The CPU time of workers that come and go is partly missed, and would pass for that of others.
+  if (rank.ledger.worker_starts > 0) return 0;
   const double waiting = total_in_state(rank.ledger.work, State::cpu_wait) * (1 - quota_share);
   const double wanted = total_in_state(rank.ledger.work, State::cpu) + waiting;
   const double each = std::min(ratio(wanted, rank.workers), rank.ledger.observed);
