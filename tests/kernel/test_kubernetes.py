@@ -94,7 +94,8 @@ class TestAStarvedJob:
         spots = diagnose(kubernetes, seconds=1)["blind_spots"]
         assert [one for one in spots if one["collector"] not in absent] == []
         log = kubernetes.kubectl("logs", "-n", "whystall", "ds/whystall")
-        assert "labels" not in log and "warning" not in log and "error" not in log
+        for line in log.splitlines():
+            assert " info: " in line or any(f"the {name} collector" in line for name in absent)
         assert kubernetes.scrape().select("node_info", hostname="node1")
 
     def test_it_answers_to_the_names_that_kubectl_shows(self, kubernetes, resnet):

@@ -153,6 +153,12 @@ def test_a_fast_disk_does_not_hide_that_more_memory_is_the_fix(slurm):
     [summary] = summaries_in(alice, f"whystall-{number}/node1.json")
     assert summary["fixes"][0]["request"] == {"name": "--mem", "value": "120M"}
 
+    again = alice.train(printed_flag(live), launcher="srun", **options)
+    time.sleep(3)
+    [after] = alice.ask("diagnose", f"--job={again}", "--duration=3")["jobs"]
+    lost = [job["stall_ratio"] / (1 - job["stall_ratio"]) for job in [live, after]]
+    assert lost[1] < lost[0] / 2
+
 
 def test_a_step_with_an_empty_environment_keeps_its_jobs_names_to_its_own_end(slurm):
     alice = slurm.alice

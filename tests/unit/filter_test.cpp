@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "stall/filter/job_filter.h"
+#include "stall/filter/owners_view.h"
 #include "stall/view/json.h"
 #include "store/digests.h"
 #include "store/frames.h"
@@ -243,6 +244,18 @@ Play waiting_for_the_marked_one(bool is_outsider) {
 TEST(OwnersFilter, WaitingForAnotherUsersProcessTellsNothingOfIt) {
   for (const bool is_outsider : {true, false})
     expect_alice_sees(of_two_users(waiting_for_the_marked_one(is_outsider)), "another job");
+}
+
+TEST(OwnersFilter, AHiddenProcessIsHiddenUnderEachNameThatItHasHad) {
+  JobPeriod job{.hidden = {{7}}};
+  RankPeriod& rank = job.ranks[kTrainer];
+  rank.ledger.names[7] = "PID 7";
+  for (const char* name : {"PID 7", "sh (PID 7)", "zebra.py (PID 7)"})
+    rank.losses[{.reason = Reason::lock, .subject = name}] = 1;
+  Belongings own;
+  conceal_hidden(job, own);
+  ASSERT_EQ(rank.losses.size(), 1U);
+  EXPECT_EQ(rank.losses.begin()->first.subject, "another job");
 }
 
 TEST(OwnersFilter, AMountThatTheJobReadsItselfKeepsItsNameThoughAHiddenProcessUsesItToo) {

@@ -31,6 +31,12 @@ void conceal_in_rank(const std::set<Pid>& hidden, RankPeriod& rank, Belongings& 
   for (const Pid pid : hidden) {
     if (auto entry = ledger.names.extract(pid)) names.insert(std::move(entry.mapped()));
   }
+  // The ledger has only the first name of a process, which may have had several.
+  const auto is_their_name = [&](const std::string& subject) {
+    return names.contains(subject) || std::ranges::any_of(hidden, [&](Pid pid) {
+             return subject.ends_with(process_phrase("", pid));
+           });
+  };
   if (!names.empty()) {
     ledger.names[kFirstStandInPid] = kAnotherJob;
     rank.worker_name.clear();  // it may be one of their threads
@@ -75,7 +81,7 @@ void conceal_in_rank(const std::set<Pid>& hidden, RankPeriod& rank, Belongings& 
         own.peers.erase(blame.peer);
         blame.source = kAnotherJob;
       }
-      if (is_their_source || names.contains(blame.subject) || is_their_cgroup(blame.subject))
+      if (is_their_source || is_their_name(blame.subject) || is_their_cgroup(blame.subject))
         blame.subject = kAnotherJob;
       (*blames)[blame] += seconds;
     }

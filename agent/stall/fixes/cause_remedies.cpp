@@ -183,11 +183,14 @@ class CauseRemedies {
   // No gain can be predicted, since the CPU time of reading again is not known.
   void stop_rereading() {
     const MemoryEvidence memory = weigh_memory(context_);
-    if (!rereading_for_cpu(context_, cause_.reason) || !nearly_fits(*memory.group)) return;
+    constexpr double kMuchOfItsCpu = 0.3;
+    if (!rereading_for_cpu(context_, cause_.reason, kMuchOfItsCpu)) return;
     if (auto fix = more_memory(memory.cgroup)) {
       fix->text += ", so that no CPU time goes to reading the data again";
       advise(std::move(*fix));
       remedies_.back().comes_first = true;
+      if (!nearly_fits(*memory.group))
+        remedies_.back().after = "that holds only if the data then fits";
     }
   }
 

@@ -1,6 +1,6 @@
 #include "stall/report/spells.h"
-#include "stall/filter/owners_view.h"
 
+#include "stall/filter/owners_view.h"
 #include "stall/report/reporting.h"
 
 namespace whystall {

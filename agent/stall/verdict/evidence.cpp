@@ -262,14 +262,14 @@ bool nearly_fits(const MemoryGroup& group) {
          kMostlyThrashed * static_cast<double>(group.refaulted_bytes);
 }
 
-std::optional<double> rereading_for_cpu(const RankContext& context, Reason first) {
+std::optional<double> rereading_for_cpu(const RankContext& context, Reason first,
+                                        double least_share) {
   constexpr double kBytesInACpuSecond = 1 << 30;  // roughly
-  constexpr double kShareThatMatters = 0.1;
   const MemoryGroup* group = weigh_memory(context).group;
   if (first != Reason::cpu_bound || !group || group->limit_hits == 0) return std::nullopt;
   const double rate = ratio(group->refaulted_bytes, context.seconds());
   const double cores = ratio(context.rank.job_cpu_seconds, context.rank.ledger.observed);
-  return rate / kBytesInACpuSecond > kShareThatMatters * cores ? std::optional(rate) : std::nullopt;
+  return rate / kBytesInACpuSecond > least_share * cores ? std::optional(rate) : std::nullopt;
 }
 
 MemoryEvidence weigh_memory(const RankContext& context) {

@@ -84,8 +84,9 @@ MemoryEvidence weigh_memory(const RankContext& context);
 bool nearly_fits(const MemoryGroup& group);
 
 // Evicting pages and reading them again takes CPU time too, which passes for the loader's own.
-// Returns the bytes a second, if a limit makes it read enough again for that to matter.
-std::optional<double> rereading_for_cpu(const RankContext& context, Reason first);
+// Returns the bytes a second, if a limit makes it read enough again for that share of its CPU time.
+std::optional<double> rereading_for_cpu(const RankContext& context, Reason first,
+                                        double least_share = 0.1);
 
 struct FabricEvidence {
   std::optional<PortTrouble> trouble;  // none unless the mount runs over RDMA
