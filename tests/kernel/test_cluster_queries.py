@@ -116,6 +116,43 @@ def test_a_long_window_is_shortened_for_a_fleet_but_not_for_one_job(store):
         assert done.returncode == 2 and "0 (of gus) and 1 (of gus)" in done.stderr
 
 
+@pytest.mark.parametrize(
+    "start", [lambda lab: writable_prometheus(lab, *LONG_BLOCKS), VictoriaMetrics], ids=["2", "vm"]
+)
+def test_a_requeued_job_loses_each_runs_waits_on_that_runs_gpus(lab, start):
+    store = start(lab)
+    writer = Writer(store, minutes=60, ahead=5)
+    first, second = writer.times[20:101], writer.times[104:185]  # of 1,200 s each
+
+    def run_on(node, job, rank, times, stall):
+        labels = {"instance": node, "workload": f"slurm/{job}"}
+        writer.add("collector_up", 1, instance=node, collector="sched")
+        writer.add("node_info", 1, instance=node, hostname=node)
+        kept = range(times[0], times[-1] + 300, times.step)
+        gpus = encode_samples((t, 4 * (t in times)) for t in kept)
+        writer.add_encoded("lockstep_gpus", gpus, **labels)
+        for metric, rate, more in [
+            ("trainer_seconds_total", 1, {}),
+            ("rank_stall_seconds_total", stall, {"rank": rank}),
+            ("job_seconds_total", stall, {"part": "input"}),
+            ("job_seconds_total", 1 - stall, {"part": "compute"}),
+        ]:
+            samples = encode_samples((t, rate * (min(t, times[-1]) - times[0])) for t in kept)
+            writer.add_encoded(metric, samples, **labels, **more)
+
+    for node, times, stall in [(0, first, 0.5), (1, first, 0), (2, second, 0), (3, second, 0.1)]:
+        run_on(f"moved{node}", 1, node % 2, times, stall)
+        run_on(f"stayed{node}", 2, node % 2, first, stall)  # whose numbers repeat
+    writer.flush()
+    for flags in [["--since=59m"], ["--since=1d", "--job=1"]]:
+        job = {job["id"]: job for job in store.cluster(*flags)["jobs"]}["slurm/1"]
+        assert job["ranks"] == 2
+        assert job["gpu_lost_seconds"] == pytest.approx(8 * 1200 * (0.5 + 0.1), rel=0.02)
+    [job] = store.cluster("--since=1d", "--job=2")["jobs"]
+    assert job["ranks"] == 4
+    assert job["gpu_lost_seconds"] == pytest.approx(16 * 1200 * 0.5, rel=0.02)
+
+
 def test_a_job_that_ended_an_hour_ago_is_told_as_ended_with_its_last_fix(lab):
     store = writable_prometheus(lab, *LONG_BLOCKS)
     writer, job = Writer(store, minutes=120, ahead=5), {"workload": "slurm/5", "instance": "n0"}

@@ -171,7 +171,8 @@ class Fleet:
             for part in PARTS:
                 rate = {"input": max(stalls), "compute": 1 - max(stalls)}.get(part, 0)
                 add("job_seconds_total", rate=rate, part=part)
-        add("gpu_lost_seconds_total", rate=sum(stalls))
+        add("workload_gpu_seconds_total", rate=RANKS)
+        add("gpu_lost_seconds_total", rate=RANKS * max(stalls))
         add("source_stall_seconds_total", rate=sum(stalls), source="nvme0n1")
         for local, stall in enumerate(stalls):
             add("rank_stall_seconds_total", rate=stall, rank=self.rank(node, local))

@@ -118,7 +118,9 @@ class Day:
         for node, share in [(1, 0.2), (2, 0.5)]:
             name, losses = f"process/7 on {self.prefix}{node}", {node: {("gil", ""): share}}
             job = PlantedJob("process/7", OWNERS[node], self.start, self.until, losses)
-            job.billed_as, job.relabelled = name, self.start + DAY // 2 if node == 1 else 0
+            # Between two scrapes, since an agent that is scraped always has its counters.
+            noon = (self.start + DAY // 2) // 60 * 60 + 1
+            job.billed_as, job.relabelled = name, noon if node == 1 else 0
             yield job
 
     def _samples(self, start, end, value=0, rate=0, restart=0, kept=KEPT_AFTER_END, then=None):

@@ -15,7 +15,7 @@ from lab.prometheus import Prometheus
 from lab.rdma import Cards
 from lab.scraping import fetch
 from lab.switches import Switches, cabled_host
-from lab.system import ROOT, end_family
+from lab.system import ROOT, end_family, wait_for
 
 STORES = ["prometheus_2", "prometheus_3", "victoria_scraping", "victoria_by_otlp"]
 ERRORS_A_SECOND = 50
@@ -66,7 +66,13 @@ class FourStores:
         end_family(self.agents["node3"].process)
         # Every store can answer for this moment, and nothing changes after it.
         self.settled = self.changed + SECONDS_AFTER_CHANGES
-        time.sleep(SECONDS_AFTER_CHANGES + VICTORIA_LAG_SECONDS + 5)
+        time.sleep(SECONDS_AFTER_CHANGES + VICTORIA_LAG_SECONDS)
+        wait_for(lambda: all(map(self._has_recorded, self.stores.values())), "the rules' results")
+
+    def _has_recorded(self, store):
+        """vmalert writes through several queues, so one series may be ahead of the others."""
+        rows = store.ask("query", query="cluster:whystall_bill:timestamp_seconds[2m]")
+        return any(float(row["values"][-1][1]) >= self.settled + 4 for row in rows)
 
     def _start_jobs(self):
         self.slow_disk, self.mended_disk = self.lab.disk(), self.lab.disk()

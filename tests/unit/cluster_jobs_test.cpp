@@ -130,6 +130,19 @@ TEST_F(JobAcrossNodes, ASweepLosesOnlyEachRunsOwnTime) {
   EXPECT_THAT(cluster_text(report, {}), Not(testing::ContainsRegex("holds up|ranks wait")));
 }
 
+TEST_F(JobAcrossNodes, ARankThatHasMovedCountsOnceAndEachRunLosesItsOwnWaits) {
+  place("job", 0, 0.5).stay = {0, 100};
+  place("job", 1).stay = {0, 100};
+  for (const int rank : {0, 1}) {
+    JobOnNode& part = place("job", 2 + rank, 0.2 * rank);
+    part.ranks = {{std::to_string(rank), 20 * rank}};
+    part.stay = {110, 210};
+  }
+  story();
+  EXPECT_EQ(report.jobs[0].ranks, 2U);
+  EXPECT_DOUBLE_EQ(report.jobs[0].gpu_lost_seconds, 2 * 50 + 2 * 20);
+}
+
 TEST_F(JobAcrossNodes, AHangIsLaidToTheNodeThatTheOthersWaitFor) {
   place("job", 0).hang = "in_collective";
   JobOnNode& part = place("job", 1);
@@ -177,6 +190,15 @@ TEST_F(JobAcrossNodes, WaitsThatTheGpusWorkThroughAreNoLoss) {
   EXPECT_EQ(story().health, JobHealth::stalled);
   part.gpu_lost = 0;
   EXPECT_EQ(story().health, JobHealth::healthy);
+}
+
+TEST_F(JobAcrossNodes, GpusThatWereNotMeasuredHideNoWait) {
+  JobOnNode& part = place("job", 0, 0.5);
+  part.lockstep_gpus = 8;
+  part.gpu_measured = 100;
+  part.gpu_lost = 50;
+  EXPECT_EQ(story().health, JobHealth::stalled);
+  EXPECT_DOUBLE_EQ(report.jobs[0].gpu_lost_seconds, 8 * 50);
 }
 
 TEST_F(JobAcrossNodes, UnseenRanksAndUnknownVerdictsAreNoHealth) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <compare>
+#include <limits>
 #include <map>
 #include <optional>
 #include <set>
@@ -63,11 +64,20 @@ struct NodeWords {
   std::vector<std::string> code;
 };
 
+// Unix times. The default overlaps every other.
+struct Stay {
+  double from = 0;
+  double until = std::numeric_limits<double>::infinity();
+
+  bool overlaps(const Stay& other) const { return from <= other.until && other.from <= until; }
+};
+
 // One job on one node. Times are seconds, summed over its ranks there.
 struct JobOnNode {
   double watched = 0;
   double checkpointing = 0;
   std::optional<double> gpu_lost;
+  double gpu_measured = 0;  // summed over its GPUs; 0 if it is not known
   // These four hold stalled seconds.
   std::map<std::string, double> ranks;
   std::map<std::string, double> hops;
@@ -84,6 +94,7 @@ struct JobOnNode {
   JobNames names;
   // Of its ranks here that wait for each other or for other nodes. Older agents do not say.
   std::optional<double> lockstep_gpus;
+  Stay stay;                                      // only known for a job that may have moved
   std::string hang;                               // its reason, if the job hangs here now
   bool is_undecided = false;                      // the verdict is `unknown`
   std::map<std::string, NodeWords> explanations;  // by reason

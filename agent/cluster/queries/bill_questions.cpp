@@ -160,18 +160,23 @@ void BillQuestions::add_slices(Stretch stretch) {
 
 // increase() misses what a counter has counted before its first scrape, which is all of a short
 // job. A counter is new if its agent was scraped without it when the slice began, or has started
-// since. increase() is left for the others, and for those that were reset or relabelled.
+// since. increase() is left for the others, and for those that were reset. Where a target has got
+// new labels, the series that has ended and the one that has taken over add up.
 Question BillQuestions::of_counters(Stretch stretch) {
   const std::string agents = fmt::format("{0} offset {1}s or last_over_time({2}[{1}s]) > {3}",
                                          select_(kProgramSeries.build_info.name), stretch.length(),
                                          select_(kProgramSeries.start_time.name), stretch.from);
   const auto rise = [&](const Metric& metric, const char* label) {
     return fmt::format(
-        "max by (cluster, instance, workload, gpus, {2}) ("
+        "(max by (cluster, instance, workload, gpus, {2})"
+        " ((last_over_time({0}[{1}s]) - {0} offset {1}s >= 0) unless {0})"
+        " + max by (cluster, instance, workload, gpus, {2})"
+        " (increase({0}[{1}s]) and {0} unless {0} offset {1}s)"
+        " or max by (cluster, instance, workload, gpus, {2}) ("
         "((last_over_time({0}[{1}s]) - {0} offset {1}s >= 0)"
         " or (last_over_time({0}[{1}s]) and on (cluster, instance) ({3})"
         " unless on (cluster, instance, workload, gpus, {2}) {0} offset {1}s))"
-        " unless resets({0}[{1}s]) > 0 or increase({0}[{1}s])) > 0",
+        " unless resets({0}[{1}s]) > 0 or increase({0}[{1}s]))) > 0",
         select_(metric.name), stretch.length(), label, agents);
   };
   const auto most = [&](const Metric& metric, const char* labels, const char* figure) {

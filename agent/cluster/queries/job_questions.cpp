@@ -6,6 +6,20 @@
 #include "stall/series/subjects.h"
 
 namespace whystall {
+namespace {
+
+bool has_rank_on_two_nodes(const JobOnNodes& parts) {
+  std::set<std::string_view> seen;
+  for (const auto& [node, part] : parts) {
+    if (part.lockstep_gpus.value_or(0) == 0) continue;
+    for (const auto& [rank, seconds] : part.ranks) {
+      if (!seen.insert(rank).second) return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
 
 JobOnNode& Questions::part_in(const QueryRow& row) {
   return facts_.jobs[row["workload"]][row["instance"]];
@@ -69,6 +83,8 @@ void Questions::ask_of_jobs() {
       [this](const QueryRow& row) { part_in(row).checkpointing = row.value; });
   ask("GPU time", rise_of_jobs(kJobGpuSeries.lost_seconds, ""),
       [this](const QueryRow& row) { part_in(row).gpu_lost = row.value; });
+  ask("GPU time", rise_of_jobs(kJobGpuSeries.measured_seconds, ""),
+      [this](const QueryRow& row) { part_in(row).gpu_measured = row.value; });
   ask("lockstep",
       fmt::format("max by (instance, workload) ({})",
                   over("max_over_time", select_(kLossSeries.lockstep_gpus.name))),
@@ -114,6 +130,25 @@ void Questions::ask_of_chosen_jobs() {
       [this](const QueryRow& row) { part_in(row).losses[row["reason"]] += row.value; });
   ask(reach, "losses", rise_of_jobs(kLossSeries.rank_lost, ", rank"),
       [this](const QueryRow& row) { part_in(row).rank_losses[row["rank"]] = row.value; });
+}
+
+// A rank that two nodes have had has moved, as after a requeue, or else each node numbers its own.
+// Only the times tell which.
+void Questions::ask_of_moved_jobs() {
+  constexpr Nanos kLooksInWindow = 2048;
+  std::set<std::string> jobs;
+  for (const auto& [id, parts] : facts_.jobs) {
+    if (has_rank_on_two_nodes(parts)) jobs.insert(id);
+  }
+  if (jobs.empty()) return;
+  const std::string times = fmt::format(
+      "(({} > 0) * 0 + time())[{}s:{}s]", select_(kLossSeries.lockstep_gpus.name),
+      facts_.window / kSecond, std::max(facts_.window / kLooksInWindow, kSecond) / kSecond);
+  for (const auto& [pick, end] : {std::pair("min", &Stay::from), std::pair("max", &Stay::until)}) {
+    ask(Reach(nodes_).only("workload", jobs), "jobs' moves",
+        fmt::format("{0} by (instance, workload) ({0}_over_time({1}))", pick, times),
+        [this, end = end](const QueryRow& row) { part_in(row).stay.*end = row.value; });
+  }
 }
 
 }  // namespace whystall

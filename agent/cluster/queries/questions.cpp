@@ -171,6 +171,7 @@ std::vector<Question> Questions::second_round() {
   ask_of_recent_errors();
   ask_of_sources();
   ask_of_chosen_jobs();
+  ask_of_moved_jobs();
   return std::exchange(round_, {});
 }
 

@@ -57,6 +57,7 @@ class Questions {
   void ask_of_jobs();
   void ask_of_verdicts();
   void ask_of_chosen_jobs();
+  void ask_of_moved_jobs();
   void ask_of_switches();
   void ask_of_mesh();
   void ask_of_paths(const Reach& reach, const std::string& matcher);

@@ -21,9 +21,12 @@ double other_waits(const JobOnNode& part) {
 // A GPU works through its queue while the trainer waits, and that part of a wait is no loss. In
 // lockstep, the agent counts what is left on each of the GPUs.
 double costly_share(const JobOnNode& part) {
-  const double waited = std::max(
-      total_of(part.ranks) + part.checkpointing,
-      std::max(part.lockstep_gpus.value_or(0), 1.0) * (storage_waits(part) + other_waits(part)));
+  const double in_lockstep = std::max(part.lockstep_gpus.value_or(0), 1.0);
+  double waited = std::max(total_of(part.ranks) + part.checkpointing,
+                           in_lockstep * (storage_waits(part) + other_waits(part)));
+  // Only the GPUs and the time that were measured can have shown a loss.
+  const double users = std::max(in_lockstep, static_cast<double>(part.ranks.size()));
+  if (part.gpu_measured > 0) waited *= share(part.gpu_measured, users * seconds_of_rank(part));
   return part.gpu_lost && waited > 0 ? share(*part.gpu_lost, waited) : 1;
 }
 
@@ -37,6 +40,11 @@ double worst_rank_ratio(const JobOnNode& part) {
 
 double costly_ratio(const JobOnNode& part, const char* name) {
   return stall_ratio_of(value_in(part.time, name), part);
+}
+
+double checkpoint_ratio(const JobOnNode& part) {
+  return std::max(share(part.checkpointing, part.watched) * costly_share(part),
+                  costly_ratio(part, "checkpoint"));
 }
 
 // The other nodes spend that node's loss in waiting for it, so their time says less.
@@ -92,10 +100,42 @@ void find_worst_rank(const ClusterContext& context, const JobOnNodes& parts, Clu
                       : ratio_of(worst) > kStragglerFactor * lower_median(others));
 }
 
+double wait_ratio(const JobOnNode& part) {
+  return std::min(
+      node_stall_ratio(part) + checkpoint_ratio(part) + stall_ratio_of(other_waits(part), part),
+      1.0);
+}
+
+// Whether it left one node before it came to another.
+bool has_moved(const JobOnNodes& parts) {
+  Stay on_all;
+  for (const auto& [node, part] : parts)
+    on_all = {std::max(on_all.from, part.stay.from), std::min(on_all.until, part.stay.until)};
+  return on_all.from > on_all.until;
+}
+
+// A node's GPUs have waited only for the nodes that ran beside it, and only while it ran itself.
+double gpu_seconds_lost_in_runs(const JobOnNodes& parts) {
+  std::map<const JobOnNode*, double> longest_waits;
+  for (const auto& [late_node, late] : parts) {
+    const double ratio = wait_ratio(late);
+    for (const auto& [node, part] : parts) {
+      if (!part.stay.overlaps(late.stay)) continue;
+      double& longest = longest_waits[&part];
+      longest = std::max(longest, ratio * std::min(seconds_of_rank(late), seconds_of_rank(part)));
+    }
+  }
+  double lost = 0;
+  for (const auto& [part, seconds] : longest_waits)
+    lost += seconds * part->lockstep_gpus.value_or(part->ranks.size());
+  return lost;
+}
+
 ClusterJob summarise_job(const ClusterContext& context, const std::string& id,
                          const JobOnNodes& parts) {
   ClusterJob job{.id = id, .nodes = parts.size(), .gpu_is_measured = true};
   std::vector<double> ratios;
+  std::set<std::string_view> numbers;
   double longest_wait = 0;
   double measured_loss = 0;
   double own_losses = 0;
@@ -107,20 +147,20 @@ ClusterJob summarise_job(const ClusterContext& context, const std::string& id,
     gpus += std::max(part.lockstep_gpus.value_or(0), static_cast<double>(part.ranks.size()));
     own_losses += part.gpu_lost.value_or(
         std::max(total_of(part.ranks) + part.checkpointing, total_of(part.rank_losses)));
-    for (const auto& [rank, seconds] : part.ranks) ratios.push_back(stall_ratio_of(seconds, part));
-    const double checkpoint_ratio =
-        std::max(share(part.checkpointing, part.watched) * costly_share(part),
-                 costly_ratio(part, "checkpoint"));
-    const double lost =
-        node_stall_ratio(part) + checkpoint_ratio + stall_ratio_of(other_waits(part), part);
-    longest_wait = std::max(longest_wait, std::min(lost, 1.0) * seconds_of_rank(part));
+    for (const auto& [rank, seconds] : part.ranks) {
+      ratios.push_back(stall_ratio_of(seconds, part));
+      numbers.insert(rank);
+    }
+    longest_wait = std::max(longest_wait, wait_ratio(part) * seconds_of_rank(part));
     measured_loss += part.gpu_lost.value_or(0);
     job.gpu_is_measured &= part.gpu_lost.has_value();
-    job.checkpoint_ratio = std::max(job.checkpoint_ratio, checkpoint_ratio);
+    job.checkpoint_ratio = std::max(job.checkpoint_ratio, checkpoint_ratio(part));
   }
-  job.ranks = ratios.size();
+  const bool is_moved = has_moved(parts);
+  job.ranks = is_moved ? numbers.size() : ratios.size();
   // A GPU that waits for a straggler in a collective looks busy, so no agent counts it as lost.
-  job.gpu_lost_seconds = std::max(measured_loss, longest_wait * gpus);
+  job.gpu_lost_seconds =
+      std::max(measured_loss, is_moved ? gpu_seconds_lost_in_runs(parts) : longest_wait * gpus);
   if (!job.is_in_lockstep && job.ranks > 1) job.gpu_lost_seconds = own_losses;
   job.median_stall_ratio = lower_median(std::move(ratios));
   job.time = time_of_worst_node(context, parts);
