@@ -51,16 +51,15 @@ class SmallCluster : public testing::Test {
   void run_job(const std::string& id, int n, double stall = 0, const std::string& hop = "endpoint",
                const std::string& source = "/data") {
     const double seconds = 100 * stall;
-    facts.jobs[id][node(n)] = {100,
-                               0,
-                               {},
-                               {{std::to_string(n), seconds}},
-                               {{hop, seconds}},
-                               {{hop == "endpoint" ? "slow_server" : "queueing", seconds}},
-                               {{source, seconds}},
-                               true,
-                               std::to_string(n),
-                               stall};
+    facts.jobs[id][node(n)] = {
+        .watched = 100,
+        .ranks = {{std::to_string(n), seconds}},
+        .hops = {{hop, seconds}},
+        .reasons = {{hop == "endpoint" ? "slow_server" : "queueing", seconds}},
+        .sources = {{source, seconds}},
+        .runs_now = true,
+        .recent_rank = std::to_string(n),
+        .recent_stall_ratio = stall};
     facts.nodes[node(n)].sources_read.insert(source);
   }
   // 0 for any leaf.
