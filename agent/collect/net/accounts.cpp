@@ -116,6 +116,9 @@ void NetAccounts::drop_inherited_flows(Frame& frame) const {
   RemoteCounters& remote = frame.node.remote;
   for (const ThreadSample& thread : frame.threads) {
     if (thread.started < frame.time - kLongestIdleFlow) continue;
+    // A daemon's account is opened before its user is known.
+    const auto is_its = [&](const auto& served) { return served.second == thread.pid; };
+    if (std::ranges::any_of(remote.fuse_daemons, is_its)) continue;
     for (const auto& [id, seconds] : remote.seconds_waited_by(thread.tid)) {
       const PeerCounters* peer = find_in(remote.peers, id);
       const auto* user = peer ? find_in(users_, peer->client.value_or(0)) : nullptr;
