@@ -34,11 +34,14 @@ TEST(Steps, BatchesThatLeaveNoSignAreCountedByAMarker) {
   for (const int sleeps : {1, 3}) EXPECT_NEAR(step_of(stepping(sleeps, sometimes)), 0.1, 1e-6);
 }
 
-// Only the wait for each delivery leaves a sign. A step sleeps once.
-Play delivering(const std::function<int(int)>& batches_at) {
+// Only the wait for each delivery leaves a sign, and the clock in `sampled` of each three. A step
+// sleeps once.
+Play delivering(const std::function<int(int)>& batches_at, int sampled = 0) {
   Play play = trainer_with_worker();
-  for (int t = 0; t < 8000;) {
-    play.wait(kTrainer, t, t + 60, asleep(WaitKind::channel), in_loader());
+  for (int t = 0, delivery = 0; t < 8000; ++delivery) {
+    const bool is_sampled = delivery % 3 < sampled;
+    play.wait(kTrainer, t, t + (is_sampled ? 59 : 60), asleep(WaitKind::channel), in_loader());
+    if (is_sampled) play.run(kTrainer, t + 59, t + 60, in_loader());
     t += 60;
     for (int left = batches_at(t); left > 0; --left, t += 40) {
       play.run(kTrainer, t, t + 1);
@@ -50,7 +53,8 @@ Play delivering(const std::function<int(int)>& batches_at) {
 
 TEST(Steps, BatchesThatAlwaysComeTogetherAreNotTakenForOne) {
   EXPECT_NEAR(step_of(delivering([](int) { return 1; })), 0.1, 1e-6);
-  EXPECT_FALSE(only_job(delivering([](int) { return 2; }), 8).whole.steps);
+  for (const int sampled : {0, 2})
+    EXPECT_FALSE(only_job(delivering([](int) { return 2; }, sampled), 8).whole.steps) << sampled;
 }
 
 TEST(Steps, OneBatchThatComesAloneShowsWhatAStepIs) {

@@ -30,6 +30,8 @@ constexpr double kLeftUnexplained = 0.5;
 constexpr double kNowAndThen = 0.04;
 // A step is one call if one place has this share of the trainer's sleeps.
 constexpr double kNearlyAllSleeps = 0.8;
+// The clock meets a loader by chance in some cycles, even if a batch that is ready leaves no sign.
+constexpr double kNearlyAllCycles = 0.9;
 
 // These bound memory.
 constexpr std::size_t kMostMarkers = 64;
@@ -266,7 +268,8 @@ bool StepCounter::is_stray(const Cycle& cycle) const {
 std::optional<std::vector<Step>> StepCounter::ending_in(Span span) const {
   const auto usual = pace();
   if (!usual || usual->mean < kShortestStep) return std::nullopt;
-  if (2 * active_cycles_ <= closed_cycles_ && !has_marker(1)) return std::nullopt;
+  if (ratio(active_cycles_, closed_cycles_) < kNearlyAllCycles && !has_marker(1))
+    return std::nullopt;
   if (2 * long_cycles_ <= closed_cycles_ && !has_marker(kMostVisits)) return std::nullopt;
   std::vector<Step> steps;
   Nanos strayed = 0;  // goes to the next step
