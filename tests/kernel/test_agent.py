@@ -157,6 +157,9 @@ def test_a_pod_gets_its_names_and_hostile_text_stays_text(lab):
         (
             {
                 "workload": r"k8s/ml/a\"\\\\x0a\\x1b[2J\\xff",
+                "name": "llm-0",
+                "owner": "ml",
+                "alias": "",
                 "hpc_job": "",
                 "namespace": "ml",
                 "pod": "llm-0",

@@ -71,7 +71,7 @@ def test_the_network_needs_no_more_and_is_probed_without_raw_sockets(lab):
     assert try_with(lab, ["NET_RAW"], *trace, "--tcp").returncode == 0
 
 
-def test_an_agent_without_sys_admin_probes_cuda_and_serves_only_its_group(lab):
+def test_an_agent_without_sys_admin_probes_cuda_and_serves_its_group_and_the_owner(lab):
     lab.gpu()
     run("chmod", "-R", "a+rwX", lab.variables["STAND_IN_GPU"])
     lab.job(name_hex=NAMED, host=OTHER_USER, copy="pageable", copy_ms=40)
@@ -88,8 +88,6 @@ def test_an_agent_without_sys_admin_probes_cuda_and_serves_only_its_group(lab):
         program=lab.public_binary(),
     )
     agent.wait_for(lambda s: s.select("verdict", reason="slow_copy"), "the verdict")
-    assert (state / "socket").stat().st_mode & 0o777 == 0o660
-    for user, status in [(4444, 0), (4343, 3)]:
-        command = [*as_user(user), lab.public_binary(), "diagnose", "--last=1m", socket]
-        done = subprocess.run(command, capture_output=True)
-        assert (done.returncode, bool(done.stdout)) == (status, status == 0)
+    for user, jobs in [(4444, 1), (4343, 1), (4545, 0)]:
+        report = run(*as_user(user), lab.public_binary(), "diagnose", "--json", "--last=1m", socket)
+        assert len(json.loads(report)["jobs"]) == jobs

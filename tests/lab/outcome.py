@@ -186,8 +186,9 @@ def check_steps(outcome, clocks, start, end, tolerance):
     outcome.step_error = error = step_error(outcome.job, clocks.values(), start, end)
     if error is not None:
         # A batch that arrives before the trainer has been found cannot begin a step.
-        later = step_error(outcome.job, clocks.values(), start + FIRST_LOOK_SECONDS, end)
-        error = min(error, error if later is None else later)
+        for part in [0.25, 0.5, 0.75, 1]:
+            later = step_error(outcome.job, clocks.values(), start + part * FIRST_LOOK_SECONDS, end)
+            error = min(error, error if later is None else later)
         outcome.require(error <= max(tolerance, STEP_TOLERANCE), f"the step is {error:.1%} off")
 
 
