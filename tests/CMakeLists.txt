@@ -16,6 +16,9 @@ target_link_libraries(recording PRIVATE store)
 add_executable(slowfs lab/tools/slowfs.cpp)
 target_link_libraries(slowfs PRIVATE PkgConfig::fuse)
 
+add_executable(rdma_sysfs lab/tools/rdma_sysfs.cpp)
+target_link_libraries(rdma_sysfs PRIVATE PkgConfig::fuse)
+
 add_executable(crowd lab/tools/crowd.cpp)
 
 add_executable(pingpong lab/tools/pingpong.cpp)
@@ -46,3 +49,6 @@ set_target_properties(cuda_calls PROPERTIES ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_B
 
 add_custom_target(lab_tools DEPENDS crowd cuda_calls cuda_leaver empty_hooks pingpong recording
                                     slowfs stand_in_nvml stand_in_runtime)
+
+add_stand_in(mlx5_ethtool libmlx5_ethtool.so)
+add_dependencies(lab_tools rdma_sysfs stand_in_mlx5_ethtool)
