@@ -9,7 +9,7 @@ declare -A PACKAGES=(
   [gnmi]="libgrpc-dev"
   [lab]="libgtest-dev libgmock-dev libfuse3-dev fuse3 python3 e2fsprogs fio iproute2 mount
          apache2-utils curl iperf3 mtr-tiny nftables nginx-light openssl rclone traceroute
-         iputils-tracepath tmux"
+         iputils-tracepath"
   [fuzz]="libclang-rt-16-dev llvm-16"
   [package]="debhelper make"
   [image]="debootstrap umoci"
