@@ -1,5 +1,5 @@
 # Settings for `whystall-gnmi --config.file FILE`. docs/cluster.md is the manual.
-# SIGHUP takes over a change, and then connects to every switch again.
+# SIGHUP takes over a change, and connects again only to the switches that it touches.
 web:
   listen_address: ":10471"  # a change takes a restart
   # config_file: /etc/whystall/web.yml  # TLS and passwords, as for any Prometheus exporter
@@ -17,7 +17,7 @@ otlp:
 
 # For every switch. Each of these keys may also stand in a switch's own entry.
 defaults:
-  profile: openconfig  # or cumulus, sonic, or one from below
+  profile: openconfig  # or cumulus, cumulus-5.14, sonic, or one from below
   username: telemetry  # none by default
   password_file: /etc/whystall/switch-password
   tls:
@@ -37,6 +37,8 @@ switches:
   - name: leaf1
     address: leaf1.example.net:9339
     profile: cumulus
+    # For a switch that does not report its own. They tie traced hops to its ports.
+    addresses: [lo=192.0.2.11, swp1=198.51.100.1/31]
   - name: spine1
     address: 192.0.2.1:6030
     profile: example
@@ -48,12 +50,14 @@ profiles:
   - name: example
     extends: openconfig
     encoding: json_ietf  # or json or proto
+    connection_per_group: false  # true for a switch that keeps one subscription on a connection
     groups:              # a subscription each, merged with the profile's by name
       - name: queues
         enabled: false
       - name: pfc
         origin: vendor   # of each path; none by default
         # target: COUNTERS_DB  # of the prefix
+        by_alias: false  # true if it names ports by the aliases that a leaf for alias_info gives
         subscribe:
           - /pfc/port[name=*]
         leaves:

@@ -51,7 +51,7 @@ Result<Profiles> compile_profiles(const std::vector<ProfileSpec>& written) {
     if (!base && !spec.extends.empty()) {
       return fail(ErrorKind::bad_input,
                   fmt::format("profile '{}' extends the unknown '{}'", spec.name, spec.extends),
-                  "name openconfig, cumulus, sonic or a profile further up");
+                  "name a built-in profile, or one further up");
     }
     specs[spec.name] = extended(base ? *base : ProfileSpec{}, spec);
   }
@@ -105,7 +105,7 @@ Result<> complete_config(Config& config) {
 Result<Config> parse_config(std::string_view text, const std::string& name) {
   // The text is read twice, since the defaults may come after the switches.
   Config first;
-  Config config{.text = std::string(text)};
+  Config config;
   const auto read = read_keys(text, name, keys_of(first, {})).and_then([&] {
     return read_keys(text, name, keys_of(config, first.defaults));
   });

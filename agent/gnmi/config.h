@@ -18,6 +18,15 @@ struct Credentials {
   std::string authorities;
   std::string certificate;
   std::string key;
+
+  bool operator==(const Credentials&) const = default;
+};
+
+struct PortAddress {
+  std::string interface;
+  std::string address;
+
+  bool operator==(const PortAddress&) const = default;
 };
 
 struct SwitchConfig {
@@ -35,6 +44,9 @@ struct SwitchConfig {
   Nanos max_backoff = 60 * kSecond;
   std::uint64_t max_message = 4 << 20;  // gRPC's own default
   std::size_t max_series = 50'000;      // bounds the memory that one switch can take
+  std::vector<PortAddress> addresses;   // for a switch that does not report its own
+
+  bool operator==(const SwitchConfig&) const = default;
 
   // After this long without data, a leaf is stale and a subscription is taken for dead.
   Nanos longest_silence() const {
@@ -50,7 +62,6 @@ struct Config {
   SwitchConfig defaults;
   std::vector<SwitchConfig> switches;
   std::vector<ProfileSpec> profiles;
-  std::string text;          // of the file
   PublisherPlan publishing;  // from `web` and `otlp`, once the flags have been applied
 };
 

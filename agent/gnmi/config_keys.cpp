@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
+#include "gnmi/values.h"
 
 namespace whystall::gnmi {
 namespace {
@@ -34,6 +35,25 @@ Result<double> parse_scale(const std::string& text) {
   return fail(ErrorKind::bad_input, fmt::format("'{}' is not a number above 0", text));
 }
 
+Result<PortAddress> parse_port_address(std::string_view text) {
+  const std::size_t equals = text.rfind('=');
+  if (equals != std::string_view::npos) {
+    const std::string_view interface = trimmed(text.substr(0, equals));
+    const auto address = plain_address(trimmed(text.substr(equals + 1)));
+    if (address && !interface.empty()) return PortAddress{std::string(interface), *address};
+  }
+  return fail(ErrorKind::bad_input, fmt::format("'{}' is not a port and its address", text),
+              "write it like swp1=10.1.1.1 or lo=10.0.0.7/32");
+}
+
+Key addresses_into(std::vector<PortAddress>& addresses) {
+  return {[&addresses](const std::string& text) {
+            return parse_port_address(text).map(
+                [&](const PortAddress& address) { addresses.push_back(address); });
+          },
+          true};
+}
+
 template <typename Section>
 Key sections_into(std::vector<Section>& sections, Keys (*keys)(Section&), Section start = {}) {
   return {.next_section = [&sections, keys, start] { return keys(sections.emplace_back(start)); }};
@@ -49,6 +69,7 @@ Keys leaf_keys(LeafSpec& leaf) {
 Keys group_keys(GroupSpec& group) {
   return {{"name", text_into(group.name)},
           {"enabled", parsed_into(group.enabled, parse_switch)},
+          {"by_alias", parsed_into(group.by_alias, parse_switch)},
           {"target", text_into(group.target)},
           {"origin", text_into(group.origin)},
           {"subscribe", list_into(group.subscribe)},
@@ -59,6 +80,7 @@ Keys profile_keys(ProfileSpec& profile) {
   return {{"name", text_into(profile.name)},
           {"extends", text_into(profile.extends)},
           {"encoding", parsed_into(profile.encoding, parse_encoding)},
+          {"connection_per_group", parsed_into(profile.connection_per_group, parse_switch)},
           {"groups", sections_into(profile.groups, group_keys)}};
 }
 
@@ -81,6 +103,7 @@ Keys switch_keys(SwitchConfig& one) {
   Keys keys = inherited_keys(one);
   keys["name"] = text_into(one.name);
   keys["address"] = parsed_into(one.address, parse_switch_address);
+  keys["addresses"] = addresses_into(one.addresses);
   return keys;
 }
 

@@ -69,25 +69,21 @@ Result<Credentials> CredentialFiles::read_for(const SwitchConfig& config) {
   return read;
 }
 
-void CredentialRenewal::tend(std::vector<SwitchConfig>& switches,
-                             const std::function<bool(std::size_t index)>& is_connected) {
-  if (auto renewed = reading_.take()) take(std::move(*renewed), switches);
+void CredentialRenewal::tend(Fleet& fleet) {
+  if (auto renewed = reading_.take()) take(std::move(*renewed), fleet);
   if (reading_.is_begun() || monotonic_now() < due_) return;
-  std::map<std::size_t, SwitchConfig> waiting;
-  for (std::size_t index = 0; index < switches.size(); ++index) {
-    if (!is_connected(index)) waiting.emplace(index, switches[index]);
-  }
+  std::vector<SwitchConfig> waiting = fleet.unconnected();
   if (waiting.empty()) return;
   due_ = monotonic_now() + kRenewEvery;
   reading_.begin("a file of credentials", [waiting = std::move(waiting)](const ReadStep& step) {
     CredentialFiles files(step);
     Renewed renewed;
-    for (const auto& [index, one] : waiting) renewed.emplace(index, files.read_for(one));
+    for (const SwitchConfig& one : waiting) renewed.emplace(one.name, files.read_for(one));
     return renewed;
   });
 }
 
-void CredentialRenewal::take(Result<Renewed> renewed, std::vector<SwitchConfig>& switches) {
+void CredentialRenewal::take(Result<Renewed> renewed, Fleet& fleet) {
   const std::set<std::string> earlier = std::exchange(complaints_, {});
   const auto complain = [&](const Error& error) {
     complaints_.insert(error.what);
@@ -96,9 +92,9 @@ void CredentialRenewal::take(Result<Renewed> renewed, std::vector<SwitchConfig>&
                    error.remedy);
   };
   if (!renewed) return complain(renewed.error());
-  for (auto& [index, credentials] : *renewed) {
+  for (auto& [name, credentials] : *renewed) {
     if (credentials) {
-      switches[index].credentials = std::move(*credentials);
+      fleet.renew(name, std::move(*credentials));
     } else {
       complain(credentials.error());
     }

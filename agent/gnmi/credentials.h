@@ -5,7 +5,7 @@
 #include <string>
 
 #include "base/limited_read.h"
-#include "gnmi/config.h"
+#include "gnmi/fleet.h"
 
 namespace whystall::gnmi {
 
@@ -26,14 +26,13 @@ class CredentialFiles {
 // password or certificate needs no reload. Files that are bad or hang change nothing.
 class CredentialRenewal {
  public:
-  // Never waits. Every call must pass the same switches.
-  void tend(std::vector<SwitchConfig>& switches,
-            const std::function<bool(std::size_t index)>& is_connected);
+  // Never waits. The fleet must have the same switches in every call.
+  void tend(Fleet& fleet);
 
  private:
-  using Renewed = std::map<std::size_t, Result<Credentials>>;
+  using Renewed = std::map<std::string, Result<Credentials>>;  // by switch
 
-  void take(Result<Renewed> renewed, std::vector<SwitchConfig>& switches);
+  void take(Result<Renewed> renewed, Fleet& fleet);
 
   LimitedRead<Renewed> reading_;
   Nanos due_ = 0;

@@ -11,6 +11,7 @@ namespace {
 
 enum Code {
   kOk = 0,
+  kCancelled = 1,
   kInvalidArgument = 3,
   kNotFound = 5,
   kPermissionDenied = 7,
@@ -40,12 +41,21 @@ constexpr auto kKnownEndings = std::to_array<KnownEnding>({
     {kUnavailable, "*DNS resolution failed*", "its name was not found", "check the address"},
     {kUnavailable, "empty address list*", "no connection could be set up",
      "check the address, and that the tls files are whole and belong together"},
+    {kUnavailable, "*at capacity*", "it has too many subscriptions",
+     "close other clients, or raise the threshold of its gNMI server"},
     {kUnavailable, "*", "the connection failed or was lost",
      "check the switch, the network to it and the tls settings"},
     {kUnauthenticated, "*", "the login was refused", "check username and password_file"},
     {kPermissionDenied, "*", "this user may not subscribe", "check its role on the switch"},
     {kResourceExhausted, "*larger than max*", "a message was too large", "raise max_message"},
     {kResourceExhausted, "*", "the switch is out of resources", "subscribe to fewer groups"},
+    {kCancelled, "*busy*", "it was busy setting up or ending another subscription",
+     "it will be asked again; if this lasts, look for other gNMI clients of the switch"},
+    {kCancelled, "*", "the switch cancelled the subscription",
+     "it will be asked again; if this lasts, see the switch's log"},
+    // SONiC's words for a subscription that it has closed.
+    {kInvalidArgument, "queue: disposed", "it closed the subscription for a later one",
+     "set connection_per_group: true in the profile"},
     {kInvalidArgument, "*", "the subscription was refused as invalid", kCheckPaths},
     {kNotFound, "*", "a path is unknown to the switch", kCheckPaths},
     {kUnimplemented, "*", "a path, the encoding or gNMI itself is not implemented", kCheckPaths},
@@ -63,5 +73,7 @@ Error explain_ending(const Status& status) {
           fmt::format("the subscription failed with gRPC status {}", status.code),
           "see the switch's log"};
 }
+
+bool is_busy(const Status& status) { return status.code == kCancelled; }
 
 }  // namespace whystall::gnmi

@@ -8,4 +8,7 @@ namespace whystall::gnmi {
 // spelling, so no filter could make that text safe to log.
 Error explain_ending(const Status& status);
 
+// Whether the switch may merely have been setting up or ending another subscription.
+bool is_busy(const Status& status);
+
 }  // namespace whystall::gnmi

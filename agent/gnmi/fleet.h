@@ -1,37 +1,33 @@
 #pragma once
 
-#include <deque>
+#include <map>
 
 #include "gnmi/session.h"
 
 namespace whystall::gnmi {
 
-// The sessions with all switches. The config and the transport must outlive it.
+// The sessions with all switches. The transport must outlive it.
 class Fleet {
  public:
-  Fleet(const Config& config, Transport& transport, Session::Clock clock = monotonic_now) {
-    for (const SwitchConfig& one : config.switches) sessions_.emplace_back(one, transport, clock);
-  }
+  explicit Fleet(Transport& transport, Session::Clock clock = monotonic_now)
+      : transport_(transport), clock_(clock) {}
 
-  void tend() {
-    for (Session& session : sessions_) session.tend();
-  }
+  // Watches these switches and no others. One whose settings are as before keeps its session.
+  void take_over(std::vector<SwitchConfig> switches);
+  void tend();
 
-  bool is_connected(std::size_t index) const { return sessions_[index].is_connected(); }
+  std::vector<SwitchConfig> unconnected() const;
+  // For that switch's next connection.
+  void renew(const std::string& name, Credentials credentials);
 
   // Readings keep pointers into the store, so every call must pass the same store, and nothing else
   // may remove series from it. `now` must be later than in the last call.
-  void publish(SeriesStore& store, Nanos now) {
-    for (Session& session : sessions_) {
-      session.readings().renew(store, now);
-      session.write_health(store, now);
-    }
-    store.expire_unseen_since(now);
-    for (Session& session : sessions_) session.readings().write(store, now);
-  }
+  void publish(SeriesStore& store, Nanos now);
 
  private:
-  std::deque<Session> sessions_;
+  Transport& transport_;
+  Session::Clock clock_;
+  std::map<std::string, Session> sessions_;  // by name
 };
 
 }  // namespace whystall::gnmi

@@ -22,20 +22,27 @@ struct Template {
   bool matches(std::string_view text, Captures& captures) const;
   // Also takes "module:name" for a literal name.
   bool matches_name(std::string_view text, Captures& captures) const;
+  bool operator==(const Template&) const = default;
 };
 
 struct Pattern {
   struct Key {
     std::string name;
     Template value;
+
+    bool operator==(const Key&) const = default;
   };
   struct Step {
     Template name;
     std::vector<Key> keys;
+
+    bool operator==(const Step&) const = default;
   };
 
   std::vector<Step> steps;
   std::vector<std::string> placeholders;
+
+  bool operator==(const Pattern&) const = default;
 };
 
 Result<Pattern> parse_pattern(std::string_view text);

@@ -71,7 +71,7 @@ Result<Rule> compile_leaf(const LeafSpec& leaf, std::size_t group) {
 Result<> add_group(const GroupSpec& spec, Profile& profile) {
   if (spec.name.empty() || spec.subscribe.empty() || spec.leaves.empty())
     return fail(ErrorKind::bad_input, "it is incomplete", "give name, subscribe and leaves");
-  Group group{spec.name, spec.target, spec.origin, {}};
+  Group group{spec.name, spec.target, spec.origin, {}, spec.by_alias.value_or(false)};
   for (const std::string& path : spec.subscribe) {
     auto pattern = parse_pattern(path);
     if (!pattern) return Failure(pattern.error());
@@ -87,7 +87,12 @@ Result<> add_group(const GroupSpec& spec, Profile& profile) {
       return fail(ErrorKind::bad_input, fmt::format("leaf {}: {}", leaf.path, rule.error().what),
                   rule.error().remedy);
     }
+    group.has_aliases |= rule->metric == &kSwitchMetrics.alias;
     profile.rules.push_back(std::move(*rule));
+  }
+  if (group.has_aliases && group.is_by_alias) {
+    return fail(ErrorKind::bad_input, "it has by_alias, and so cannot give the ports' names",
+                "put the leaf for alias_info in a group without by_alias");
   }
   profile.groups.push_back(std::move(group));
   return {};
@@ -103,6 +108,7 @@ bool feed_one_series(const Rule& a, const Rule& b) {
 ProfileSpec extended(ProfileSpec base, const ProfileSpec& changes) {
   base.name = changes.name;
   if (changes.encoding) base.encoding = changes.encoding;
+  if (changes.connection_per_group) base.connection_per_group = changes.connection_per_group;
   auto next_new = std::ptrdiff_t{0};
   for (const GroupSpec& change : changes.groups) {
     const auto group = std::ranges::find(base.groups, change.name, &GroupSpec::name);
@@ -111,6 +117,7 @@ ProfileSpec extended(ProfileSpec base, const ProfileSpec& changes) {
       continue;
     }
     group->enabled = change.enabled;
+    if (change.by_alias) group->by_alias = change.by_alias;
     if (!change.target.empty()) group->target = change.target;
     if (!change.origin.empty()) group->origin = change.origin;
     if (!change.subscribe.empty()) group->subscribe = change.subscribe;
@@ -123,7 +130,8 @@ ProfileSpec extended(ProfileSpec base, const ProfileSpec& changes) {
 }
 
 Result<Profile> compile_profile(const ProfileSpec& spec) {
-  Profile profile{.encoding = spec.encoding.value_or(Encoding::json)};
+  Profile profile{.encoding = spec.encoding.value_or(Encoding::json),
+                  .has_connection_per_group = spec.connection_per_group.value_or(false)};
   for (const GroupSpec& group : spec.groups) {
     if (!group.enabled) continue;
     if (const auto added = add_group(group, profile); !added) {
@@ -136,6 +144,10 @@ Result<Profile> compile_profile(const ProfileSpec& spec) {
   if (profile.groups.empty()) {
     return fail(ErrorKind::bad_input, fmt::format("profile '{}' has no groups", spec.name),
                 "give it groups, or name the profile that it extends");
+  }
+  // With the table's group turned off, there is nothing to wait for.
+  if (std::ranges::none_of(profile.groups, &Group::has_aliases)) {
+    for (Group& group : profile.groups) group.is_by_alias = false;
   }
   for (auto later = profile.rules.begin(); later != profile.rules.end(); ++later) {
     for (auto earlier = profile.rules.begin(); earlier != later; ++earlier) {

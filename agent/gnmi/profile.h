@@ -20,6 +20,10 @@ struct Group {
   std::string target;
   std::string origin;
   std::vector<Pattern> subscribe;
+  bool is_by_alias = false;  // it names ports by their aliases, and a group has the table
+  bool has_aliases = false;  // it has that table
+
+  bool operator==(const Group&) const = default;
 };
 
 // Where a label's value comes from: fixed text, a placeholder of the pattern, or the leaf.
@@ -27,6 +31,8 @@ struct LabelSource {
   std::string constant;
   std::optional<std::size_t> capture;
   bool is_value = false;  // the leaf's own text
+
+  bool operator==(const LabelSource&) const = default;
 };
 
 // Sends the leaves that match a pattern to the series of one metric.
@@ -39,12 +45,17 @@ struct Rule {
   // Of the rules that may feed one series, the first is preferred and the others are fallbacks.
   bool is_fallback = false;
   bool has_fallback = false;
+
+  bool operator==(const Rule&) const = default;
 };
 
 struct Profile {
   Encoding encoding = Encoding::json;
+  bool has_connection_per_group = false;
   std::vector<Group> groups;
   std::vector<Rule> rules;
+
+  bool operator==(const Profile&) const = default;
 };
 
 // Such a series is always 1, and several leaves may each give one of its labels.
@@ -65,12 +76,14 @@ struct GroupSpec {
   std::string target;
   std::string origin;
   bool enabled = true;
+  std::optional<bool> by_alias;
 };
 
 struct ProfileSpec {
   std::string name;
   std::string extends;
   std::optional<Encoding> encoding;
+  std::optional<bool> connection_per_group;
   std::vector<GroupSpec> groups;
 };
 

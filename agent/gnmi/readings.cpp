@@ -15,7 +15,14 @@ constexpr int kIntervalsToHold = 2;
 }  // namespace
 
 Readings::Readings(const SwitchConfig& config)
-    : config_(config), rules_(config.profile->rules), tables_(rules_.size()) {}
+    : config_(config),
+      groups_(config.profile->groups),
+      rules_(config.profile->rules),
+      names_(config.longest_silence()),
+      tables_(rules_.size()) {
+  // The store may still have this switch's series from before a reload.
+  for (const Metric* metric : kSwitchMetrics.metrics()) reshaped_.insert(metric);
+}
 
 Message Readings::take(std::size_t group, std::string_view message, Nanos now) {
   const LeafUse use = [&](std::size_t rule, const Captures& captures, std::string_view text) {

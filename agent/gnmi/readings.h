@@ -8,6 +8,7 @@
 #include <set>
 
 #include "gnmi/config.h"
+#include "gnmi/port_names.h"
 #include "gnmi/wire.h"
 #include "metrics/series.h"
 
@@ -20,6 +21,7 @@ class Readings {
   Message take(std::size_t group, std::string_view message, Nanos now);
   void withdraw_group(std::size_t group);
   bool has_overflowed() const { return has_overflowed_; }
+  const std::optional<Error>& trouble_with_names() const { return names_.trouble(); }
 
   // A fleet has a million series, too many to look up each second. So readings point at their
   // series, and those of a metric are made anew only when some come or go. Call `renew` for every
@@ -46,13 +48,19 @@ class Readings {
   void remove(std::size_t group, const GnmiPath& path);
   Table::iterator withdraw(std::size_t rule, Table::iterator entry);
   void age(std::size_t rule, Nanos now);
-  Labels labels_of(const Rule& rule, const Table::value_type& entry) const;
+  PortNames::Facts facts_of_ports() const;
+  void follow_names(Nanos now);
+  static const std::string& label_from(const LabelSource& source, const Table::value_type& entry);
+  // Nothing while its port's name is not known.
+  std::optional<Labels> labels_of(const Rule& rule, const Table::value_type& entry) const;
   void make_numbers(const Metric& metric, SeriesStore& store);
   void make_info(const Metric& metric, SeriesStore& store);
   std::string owner_of(const Metric& metric) const;
 
   const SwitchConfig& config_;
+  const std::vector<Group>& groups_;
   const std::vector<Rule>& rules_;
+  PortNames names_;
   std::vector<Table> tables_;  // one for each rule
   std::size_t size_ = 0;
   bool has_overflowed_ = false;

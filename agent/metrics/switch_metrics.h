@@ -113,6 +113,12 @@ struct SwitchMetrics : MetricSet {
                  "switch interface address",
                  "1 for each IP address, by which traced hops are tied to ports.",
                  kOfSwitch};
+  Metric alias{this,
+               "whystall_switch_alias_info",
+               gauge,
+               "switch interface alias",
+               "1 for a port's second name, which SONiC announces over LLDP.",
+               kOfSwitch};
 };
 
 inline constexpr SwitchMetrics kSwitchMetrics;

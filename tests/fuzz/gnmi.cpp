@@ -67,6 +67,11 @@ std::vector<std::string> gnmi_seeds() {
       }
       const std::string number = message_of([](pbf_writer& writer) { writer.add_uint64(3, 7); });
       std::string& seed = seeds.emplace_back(1, static_cast<char>(profile));
+      // SONiC's counters wait for the table of aliases, which its first group has.
+      if (one_switch_of_each_profile()[profile].profile->groups[rule.group].is_by_alias) {
+        seed += '\0' + update_of("", "/PORT_TABLE", as_json(R"({"2": {"alias": "1"}})")) +
+                std::string(kBetweenParts);
+      }
       for (const std::string& message :
            {update_of(parent, leaf, as_text("UP")), update_of(parent, leaf, number),
             update_of("", parent, as_json("{\"" + leaf.substr(1) + R"(": "8", "a": [{"b": 1}]})")),

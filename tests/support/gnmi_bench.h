@@ -3,7 +3,12 @@
 
 #include <gtest/gtest.h>
 
+#include <deque>
+#include <sstream>
+
 #include <fmt/format.h>
+#include <spdlog/sinks/ostream_sink.h>
+#include <spdlog/spdlog.h>
 
 #include "gnmi/fleet.h"
 #include "support/gnmi_messages.h"
@@ -16,6 +21,8 @@ inline constexpr std::string_view kOneSwitch = "switches: [{name: leaf, address:
 
 struct FakeCall {
   Connection::Receiver receiver;
+  std::size_t connection = 0;  // its place in Bench::connections
+  Nanos started = 0;
   std::optional<Status> ending;
   bool is_open = true;
   bool wants_message = false;
@@ -30,20 +37,55 @@ struct FakeStream : Stream {
   FakeCall& call;
 };
 
+// Holds the warnings that are logged while it lives.
+class GnmiWarnings {
+ public:
+  GnmiWarnings() {
+    auto logger = std::make_shared<spdlog::logger>(
+        "test", std::make_shared<spdlog::sinks::ostream_sink_st>(text_));
+    logger->set_pattern("%v");
+    logger->set_level(spdlog::level::warn);
+    spdlog::set_default_logger(logger);
+  }
+  ~GnmiWarnings() { spdlog::set_default_logger(usual_); }
+
+  std::string take() { return std::exchange(text_, {}).str(); }
+
+ private:
+  std::shared_ptr<spdlog::logger> usual_ = spdlog::default_logger();
+  std::ostringstream text_;
+};
+
 inline Nanos bench_time = 0;
 
-// One switch, whose part the test plays.
+// Switches whose part the test plays. Groups are named for the first.
 class Bench : public Transport {
  public:
-  explicit Bench(const std::string& more = {})
-      : config_(parse_config(std::string(kOneSwitch) + more, "c.yml").value()),
-        fleet_(config_, *this, [] { return bench_time; }) {
+  enum class Start { all_accepted, unanswered };
+
+  explicit Bench(const std::string& more = {}, Start start = Start::all_accepted)
+      : fleet_(*this, [] { return bench_time; }) {
+    reload(parse_config(std::string(kOneSwitch) + more, "c.yml").value());
+    if (start == Start::all_accepted) accept_all();
+  }
+
+  void reload(const Config& config) {
+    first_ = config.switches.at(0);
+    fleet_.take_over(config.switches);
     fleet_.tend();
   }
 
-  std::unique_ptr<Connection> connect(const SwitchConfig&, const Credentials&) override {
-    connections.push_back(bench_time);
-    return std::make_unique<FakeConnection>(*this);
+  // Answers each new subscription, until no more come.
+  void accept_all() {
+    for (; accepted_ < calls.size(); ++accepted_) {
+      if (calls[accepted_].is_open) calls[accepted_].receiver(sync_message());
+      fleet_.tend();
+    }
+  }
+
+  std::unique_ptr<Connection> connect(const SwitchConfig& config, const Credentials&) override {
+    connections.push_back(config.name);
+    return std::make_unique<FakeConnection>(*this, connections.size() - 1);
   }
 
   void run_until(Nanos deadline) override {
@@ -55,9 +97,9 @@ class Bench : public Transport {
   void pass(Nanos seconds) { run_until(bench_time + seconds * kSecond); }
 
   FakeCall& call(std::string_view name) {
-    const SwitchConfig& one = config_.switches[0];
-    const Group& group = *std::ranges::find(one.profile->groups, name, &Group::name);
-    return *latest_.at(encode_subscribe(group, one.profile->encoding, one.interval));
+    const Group& group = *std::ranges::find(first_.profile->groups, name, &Group::name);
+    return *latest_.at(
+        {first_.name, encode_subscribe(group, first_.profile->encoding, first_.interval)});
   }
 
   void send(std::string_view group, const std::string& message) {
@@ -66,30 +108,37 @@ class Bench : public Transport {
     call(group).receiver(message);
   }
 
-  Shown shown(const Metric& metric) {
+  const std::map<Labels, Series>& published(const Metric& metric) {
     fleet_.tend();
     fleet_.publish(store_, ++bench_time);
+    return store_.of(metric);
+  }
+
+  Shown shown(const Metric& metric) {
     Shown found;
-    for (const auto& [labels, series] : store_.of(metric))
+    for (const auto& [labels, series] : published(metric))
       found[fmt::format("{}", fmt::join(labels.begin() + 1, labels.end(), " "))] = series.value;
     return found;
   }
 
   std::deque<FakeCall> calls;
-  std::vector<Nanos> connections;
+  std::vector<std::string> connections;  // the switch of each that was made
 
  private:
   struct FakeConnection : Connection {
-    explicit FakeConnection(Bench& owner) : bench(owner) {}
+    FakeConnection(Bench& owner, std::size_t place) : bench(owner), number(place) {}
     std::unique_ptr<Stream> subscribe(const std::string& request, Receiver receiver) override {
-      bench.latest_[request] = &bench.calls.emplace_back(FakeCall{std::move(receiver)});
+      bench.latest_[{bench.connections[number], request}] =
+          &bench.calls.emplace_back(FakeCall{std::move(receiver), number, bench_time});
       return std::make_unique<FakeStream>(bench.calls.back());
     }
     Bench& bench;
+    std::size_t number;
   };
 
-  Config config_;
-  std::map<std::string, FakeCall*> latest_;
+  SwitchConfig first_;
+  std::map<std::pair<std::string, std::string>, FakeCall*> latest_;  // by switch and request
+  std::size_t accepted_ = 0;
   SeriesStore store_;
   Fleet fleet_;
 };

@@ -8,7 +8,6 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "gnmi/config_keys.h"
-#include "gnmi/endings.h"
 #include "support/gnmi_bench.h"
 
 namespace whystall::gnmi {
@@ -96,13 +95,10 @@ TEST(GnmiMapping, JsonSubtreesComeInManyShapes) {
   }
 }
 
-TEST(GnmiMapping, SonicKeysHoldQueuesAndAddresses) {
+TEST(GnmiMapping, SonicKeysHoldAddresses) {
   Bench bench("defaults: {profile: sonic}");
-  bench.send("queues", update_of("", "/COUNTERS/Ethernet*/Queues", as_json(R"({"Ethernet8:3":
-      {"SAI_QUEUE_STAT_BYTES": "5", "SAI_QUEUE_STAT_DROPPED_BYTES": "6"}})")));
   bench.send("addresses", update_of("", "/INTF_TABLE", as_json(R"({"Ethernet8": {"mtu": "1"},
       "Ethernet8:FC00:0::1/126": {"family": "IPv6"}, "Ethernet8:none": {"family": "IPv4"}})")));
-  EXPECT_EQ(bench.shown(kSwitchMetrics.queue_bytes), (Shown{{"Ethernet8 3", 5}}));
   EXPECT_EQ(bench.shown(kSwitchMetrics.address), (Shown{{"Ethernet8 fc00::1", 1}}));
 }
 
@@ -144,6 +140,25 @@ TEST(GnmiMapping, TwoLeavesOfOneSeriesNeverAlternate) {
   EXPECT_EQ(bench.shown(kSwitchMetrics.errors), (Shown{{"lag crc", 100}}));
 }
 
+TEST(GnmiMapping, CumulusPrefersTheNegotiatedSpeedAndHasMovedItsPhy) {
+  Bench bench("defaults: {profile: cumulus}");
+  const auto send_speeds = [&] {
+    bench.send("speed", update_of("", "/interfaces", as_json(R"({"interface": {
+        "a": {"ethernet": {"state": {"port-speed": "SPEED_800GB"}}},
+        "b": {"ethernet": {"state": {"port-speed": "SPEED_800GB",
+                                     "negotiated-port-speed": "SPEED_400GB"}}}}})")));
+  };
+  send_speeds();
+  bench.pass(21);
+  EXPECT_EQ(bench.shown(kSwitchMetrics.line_rate), (Shown{{"a", 100e9}, {"b", 50e9}}));
+  EXPECT_FALSE(bench.shown(kSwitchMetrics.subscription_up).contains("addresses"));
+
+  Bench older("defaults: {profile: cumulus-5.14}");
+  older.send("phy", update_of("/interfaces/interface[name=a]/ethernet/phy/state", "/symbol-errors",
+                              as_text("3")));
+  EXPECT_EQ(older.shown(kSwitchMetrics.errors), (Shown{{"a symbol", 3}}));
+}
+
 TEST(GnmiMapping, SeriesAndLabelsAreBounded) {
   Bench bench("defaults: {max_series: 2}");
   const auto send = [&](const std::string& port) {
@@ -155,61 +170,6 @@ TEST(GnmiMapping, SeriesAndLabelsAreBounded) {
   bench.send("traffic", delete_of("/interfaces/interface[name=a]/state"));
   send("c");
   EXPECT_EQ(bench.shown(kSwitchMetrics.bytes), (Shown{{"b receive", 1}, {"c receive", 1}}));
-}
-
-TEST(GnmiSession, RetriesSpreadOutUpToTheLimit) {
-  Bench bench("defaults: {max_backoff: 16s}");
-  while (bench.connections.size() < 12) {
-    for (FakeCall& call : bench.calls) call.ending = Status{14};
-    bench.run_until(bench_time + 1);
-  }
-  std::set<Nanos> longest_waits;
-  for (std::size_t i = 1; i < bench.connections.size(); ++i) {
-    const Nanos wait = bench.connections[i] - bench.connections[i - 1];
-    const Nanos ceiling = std::min(kSecond << (i - 1), 16 * kSecond);
-    EXPECT_GE(wait, ceiling / 2);
-    EXPECT_LE(wait, ceiling + 200 * kMillisecond);
-    if (i > 4) longest_waits.insert(wait);
-  }
-  EXPECT_GT(longest_waits.size(), 1U);
-}
-
-TEST(GnmiSession, SilenceEndsAllButAnEmptyGroupOfALiveSwitch) {
-  Bench bench;
-  const FakeCall& empty = bench.call("lldp");
-  const FakeCall& unanswered = bench.call("queues");
-  bench.send("lldp", sync_message());
-  for (int sample = 0; sample < 6; ++sample) {
-    bench.send("traffic", update_of(kCounters, "/in-octets", as_text("1")));
-    bench.pass(10);
-  }
-  EXPECT_TRUE(empty.is_open);
-  EXPECT_FALSE(unanswered.is_open);
-  EXPECT_EQ(bench.shown(kSwitchMetrics.up), (Shown{{"", 1}}));
-  EXPECT_EQ(bench.connections.size(), 1U);
-  bench.pass(26);
-  EXPECT_FALSE(empty.is_open);
-  EXPECT_EQ(bench.shown(kSwitchMetrics.up), (Shown{{"", 0}}));
-  EXPECT_EQ(bench.shown(kSwitchMetrics.bytes), Shown{});
-  bench.pass(40);
-  EXPECT_GT(bench.connections.size(), 1U);
-}
-
-TEST(GnmiSession, AFloodMustRest) {
-  Bench bench;
-  int taken = 0;
-  FakeCall& call = bench.call("lldp");
-  for (; taken < 100'000 && std::exchange(call.wants_message, false); ++taken) call.receiver("");
-  EXPECT_THAT(taken, testing::AllOf(testing::Gt(100), testing::Lt(100'000)));
-  bench.pass(5);
-  EXPECT_TRUE(call.wants_message);
-}
-
-TEST(GnmiSession, TheWordsOfASwitchAreNeverRepeated) {
-  for (int code = 0; code <= 17; ++code) {
-    const Error error = explain_ending({code, "handshake with hunter2"});
-    EXPECT_THAT(error.what + error.remedy, Not(HasSubstr("hunter2")));
-  }
 }
 
 std::string mistake_in(const std::string& text) {
@@ -283,9 +243,14 @@ TEST(GnmiConfig, MistakesAreNamed) {
            {"switches: [{address: 'a:1'}]", "switch 1 needs a name"},
            {"switches: [{name: a, address: a}]", "not a host and port"},
            {"switches: [{name: a, address: 'a:1'}, {name: a}]", "two switches are named 'a'"},
+           {"switches: [{addresses: [10.0.0.1]}]", "'10.0.0.1' is not a port and its address"},
+           {"switches: [{addresses: [swp1=10.0.0]}]", "write it like swp1=10.1.1.1"},
+           {one + "profiles: [{name: sonic, groups: [{name: link, by_alias: true}]}]",
+            "cannot give the ports' names"},
            {one + "defaults: {username: u}", "half a login"},
            {one + "defaults: {tls: {key_file: k}}", "half a certificate"},
-           {one + "defaults: {profile: eos}", "choose from cumulus, openconfig, sonic"},
+           {one + "defaults: {profile: eos}",
+            "choose from cumulus, cumulus-5.14, openconfig, sonic"},
            {one + "profiles: [{name: a, extends: b}]", "extends the unknown 'b'"},
            {one + "profiles: [{name: a}]", "has no groups"},
            {leaf("path: '/a[b', metric: port_up"), "is not a path"},

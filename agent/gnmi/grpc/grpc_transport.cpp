@@ -25,7 +25,8 @@ std::vector<grpc_arg> channel_arguments(const SwitchConfig& config) {
       number_argument(GRPC_ARG_ENABLE_HTTP_PROXY, 0),
       number_argument(GRPC_ARG_SERVICE_CONFIG_DISABLE_RESOLUTION, 1),
       number_argument(GRPC_ARG_ENABLE_RETRIES, 0),
-      // Else a new channel would take over the old one's dead connection.
+      // Else channels to one switch would share a connection: a new one would take over the old
+      // one's dead connection, and SONiC would close one group's subscription for another's.
       number_argument(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1),
       number_argument(GRPC_ARG_KEEPALIVE_TIME_MS, keepalive / kMillisecond),
       number_argument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0),
