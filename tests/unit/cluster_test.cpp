@@ -136,6 +136,32 @@ TEST_F(SmallCluster, OneCableIsOneFindingAndANodesOnlyLinkIsNotToBeDisabled) {
   EXPECT_THAT(report.findings[0].advice, testing::StartsWith("drain n1"));
 }
 
+TEST_F(SmallCluster, LldpMayNameAPortByAnAliasThatIsAnothersName) {
+  const std::map<std::string, std::string> aliases{{"spine1", "spine2"}, {"spine2", "etp2"}};
+  for (const auto& [port, alias] : aliases) {
+    facts.ports[{"leaf1", port}].aliases = {alias};
+    facts.ports[{port, "leaf1"}].neighbours[0].port = alias;
+  }
+  hurt_a_job();
+  count_errors({"spine1", "leaf1"});
+  count_errors({"leaf1", "spine1"}, {50, 10});
+  EXPECT_THAT(judged(), ElementsAre("critical bad_port spine1 leaf1"));
+  EXPECT_THAT(report.findings[0].evidence,
+              testing::Contains("LLDP shows its cable to lead to leaf1 spine1"));
+}
+
+TEST_F(SmallCluster, ASwitchWithNoAddressIsMissedOnlyIfAHopIsNobodys) {
+  run_job("job", 1);
+  facts.ports[{"bridge", "p1"}].neighbours = {{"printer", "eth0"}};
+  facts.switches_counting_errors.insert("bridge");
+  judged();
+  EXPECT_THAT(report.missing, IsEmpty());
+  for (const char* leaf : {"leaf1", "leaf2", "leaf3"}) facts.ports[{"spine2", leaf}].addresses = {};
+  judged();
+  ASSERT_EQ(report.missing.size(), 1U);
+  EXPECT_THAT(report.missing[0].why, HasSubstr("none is known of bridge and spine2"));
+}
+
 TEST_F(SmallCluster, AFewErrorsBesideThousandsAreNotBlamed) {
   hurt_a_job();
   run_job("ended", 1);

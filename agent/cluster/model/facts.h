@@ -131,6 +131,7 @@ struct PortFacts {
   bool errors_are_current = false;     // whether the recent part was measured
   std::vector<LldpNeighbour> neighbours;
   std::set<std::string> addresses;
+  std::set<std::string> aliases;
 };
 
 struct ProbedPathKey {

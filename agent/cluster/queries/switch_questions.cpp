@@ -87,6 +87,8 @@ void Questions::ask_of_switches() {
       });
   ask(switches_, "switches' addresses", by_port(", address", last(kSwitchMetrics.address)),
       [=](const QueryRow& row) { port(row).addresses.insert(row["address"]); });
+  ask(switches_, "ports' aliases", by_port(", alias", last(kSwitchMetrics.alias)),
+      [=](const QueryRow& row) { port(row).aliases.insert(row["alias"]); });
   ask(switches_, "subscriptions",
       fmt::format("max by (switch, group) ({}) == 0 and on (switch) {} == 1",
                   select_(kSwitchMetrics.subscription_up.name), select_(kSwitchMetrics.up.name)),

@@ -1,8 +1,10 @@
 // What the report cannot speak for. An empty answer is never taken for health.
 #include <fmt/format.h>
 
+#include "base/text.h"
 #include "base/units.h"
 #include "cluster/rules/rules.h"
+#include "path/model/mesh.h"
 
 namespace whystall {
 namespace {
@@ -65,6 +67,32 @@ void add_unbilled_nodes(const ClusterContext& context, std::vector<MissingData>&
                        "upgrade those agents, or let the store keep all their series"});
 }
 
+// A switch that only bridges has no address, so one without any is a gap only beside a hop that is
+// nobody's.
+void add_missing_addresses(const ClusterFacts& facts, std::vector<MissingData>& missing) {
+  std::set<std::string, std::less<>> known{std::string(kSilentHop), std::string(kSprayedPath)};
+  std::map<std::string, bool> has_address;  // by switch
+  for (const auto& [key, port] : facts.ports) {
+    known.insert(port.addresses.begin(), port.addresses.end());
+    has_address[key.device] |= !port.addresses.empty();
+  }
+  std::set<std::string> without;
+  for (const auto& [device, has_any] : has_address) {
+    if (!has_any) without.insert(device);
+  }
+  const auto is_tied = [&](const auto& entry) {
+    return std::ranges::all_of(split(entry.first.path),
+                               [&](std::string_view hop) { return known.contains(hop); });
+  };
+  if (without.empty() ||
+      (without.size() < has_address.size() && std::ranges::all_of(facts.paths, is_tied)))
+    return;
+  missing.push_back(
+      {"switches' addresses",
+       "none is known of " + listed(without) + ", so probed paths cannot be tied to their ports",
+       "read them with whystall-gnmi or, for Cumulus, list them under addresses in its config"});
+}
+
 void add_missing_switches(const ClusterContext& context, std::vector<MissingData>& missing) {
   const ClusterFacts& facts = context.facts;
   if (!facts.silent_switches.empty())
@@ -83,9 +111,7 @@ void add_missing_switches(const ClusterContext& context, std::vector<MissingData
   std::set<std::string> uncounted;
   std::set<std::string> uncabled;
   std::set<std::string> cabled;
-  bool has_addresses = false;
   for (const auto& [key, port] : facts.ports) {
-    has_addresses |= !port.addresses.empty();
     if (facts.silent_switches.contains(key.device)) continue;
     if (!facts.switches_counting_errors.contains(key.device)) uncounted.insert(key.device);
     (context.topology.far_end(key) ? cabled : uncabled).insert(key.device);
@@ -99,10 +125,7 @@ void add_missing_switches(const ClusterContext& context, std::vector<MissingData
         {"LLDP",
          "the neighbours of " + listed(uncabled) + " are not known, so neither are their uplinks",
          "turn on LLDP, and read it with whystall-gnmi"});
-  if (!has_addresses)
-    missing.push_back({"switches' addresses",
-                       "no switch has reported one, so probed paths cannot be tied to ports",
-                       "read them with whystall-gnmi"});
+  add_missing_addresses(facts, missing);
 }
 
 }  // namespace

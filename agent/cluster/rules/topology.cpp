@@ -63,6 +63,12 @@ void Topology::read_neighbours() {
   };
   for (const auto& [key, port] : facts_.ports) add_names(switches, key.device, key.device);
   for (const auto& [id, node] : facts_.nodes) add_names(hosts, node.hostname, id);
+  // SONiC announces a port by its alias, even if another of its ports has that name.
+  std::map<std::string, std::map<std::string, std::string>> ports_by_alias;  // of each switch
+  for (const auto& [key, port] : facts_.ports) {
+    for (const std::string& alias : port.aliases)
+      add_if_unique(ports_by_alias[key.device], alias, key.interface);
+  }
 
   for (const auto& [key, port] : facts_.ports) {
     for (const LldpNeighbour& neighbour : port.neighbours) {
@@ -70,7 +76,8 @@ void Topology::read_neighbours() {
       if (!node) node = named(hosts, neighbour.name);
       if (!node) node = node_with(lower_case(neighbour.chassis));
       if (const std::string* device = named(switches, neighbour.name)) {
-        cables_[key] = {{*device, neighbour.port}, EndKind::watched_switch};
+        const std::string* aliased = unique_in(ports_by_alias[*device], neighbour.port);
+        cables_[key] = {{*device, aliased ? *aliased : neighbour.port}, EndKind::watched_switch};
       } else if (node) {
         cables_[key] = {{*node, neighbour.port}, EndKind::node};
       } else {
