@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from lab.cluster import NIC, USUAL_BANDWIDTH, Cluster
+from lab.cluster import NIC, SONIC_SPINES, USUAL_BANDWIDTH, Cluster
 from lab.grafana import BOARDS, Dashboard
 from lab.leaf_spine import NUMBERS, at_spine, host_address
 from lab.lab import Lab
@@ -84,7 +84,8 @@ def test_uneven_uplinks_are_named_until_they_are_mended(cluster):
 
 
 def test_the_bad_port_is_told_from_decoys_and_its_recovery_is_reported(cluster, running):
-    spine, leaf = random.choice(NUMBERS), random.choice([1, 2])
+    # These count errors under a port's alias, and leaf1 also announces its ports by theirs.
+    spine, leaf = random.choice(SONIC_SPINES), random.choice([1, 2])
     decoy = f"spine{random.choice(NUMBERS)}"
     port = f"spine{spine} leaf{leaf}"
     print("the port is", port)
@@ -108,6 +109,7 @@ def test_the_bad_port_is_told_from_decoys_and_its_recovery_is_reported(cluster, 
     (finding,) = problems(report)
     assert (finding["subject"], finding["severity"]) == (port, "critical")
     assert "slurm/2" in finding["jobs"] and finding["nodes"] == ["node1", "node2"]
+    assert f"LLDP shows its cable to lead to leaf{leaf} spine{spine}" in finding["evidence"]
     assert finding["advice"].startswith(f"disable port leaf{leaf} on spine{spine}")
     assert [f["subject"] for f in report["findings"] if f is not finding] == [f"{decoy} leaf4"]
     text = try_cluster(cluster.prometheus.url, "--since=50s", "--job=2", "--check")

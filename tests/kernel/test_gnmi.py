@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from lab.certificates import make_certificate
-from lab.gnmi_target.models import PAUSE_FRAMES, QUEUE_DROPS
+from lab.gnmi_target.models import MENDED_SYMBOLS, PAUSE_FRAMES, QUEUE_DROPS
 from lab.otlp import CHECKERS
 from lab.switches import (
     ERROR_KINDS,
@@ -49,6 +49,17 @@ def port_series(scrape, switch):
     return [n for n, labels in scrape.samples if ("switch", switch) in labels and n not in HEALTH]
 
 
+def interfaces(scrape):
+    return {value for _, labels in scrape.samples for key, value in labels if key == "interface"}
+
+
+def all_are_served(scrape, *switches):
+    return all(
+        set(values(scrape, "subscription_up", "group", switch=name).values()) == {1}
+        for name in switches
+    )
+
+
 def log_of(lab):
     return (lab.directory / "log").read_text()
 
@@ -74,17 +85,16 @@ def test_gnmi_gives_the_real_counters_under_each_profile(lab):
 
     def agrees(scrape, name):
         real, port = statistics(host), {"switch": name, "interface": "swp1"}
-        counted = dict(errors)
-        mended = counted.pop("symbol") if name == "sonic" else None
+        mended = MENDED_SYMBOLS if name == "sonic" else None
         return (
             all(
                 values(scrape, f"{what}_total", "direction", **port)
                 == {"transmit": real["tx"][what], "receive": real["rx"][what]}
                 for what in ["bytes", "packets"]
             )
-            and values(scrape, "errors_total", "kind", **port) == counted
+            and values(scrape, "errors_total", "kind", **port) == errors
             and values(scrape, "fec_corrected_total", "unit", **port).get("symbols") == mended
-            and set(values(scrape, "subscription_up", "group", switch=name).values()) == {1}
+            and all_are_served(scrape, name)
         )
 
     scrape = exporter.wait_for(lambda s: all(agrees(s, n) for n in PROFILES), "equal counters")
@@ -100,8 +110,11 @@ def test_gnmi_gives_the_real_counters_under_each_profile(lab):
         assert (
             scrape.total("switch_pause_frames_total", direction="receive", **port) == PAUSE_FRAMES
         )
-        rising = "switch_fec_corrected_total" if name == "sonic" else "switch_errors_total"
-        assert scrape.total(rising, switch=name, interface="swp2") > 0
+        assert scrape.total("switch_errors_total", switch=name, interface="swp2") > 0
+    assert interfaces(scrape) == {"swp1", "swp2"}
+    assert values(scrape, "alias_info", "alias", interface="swp1") == {"etp1": 1}
+    assert values(scrape, "reconnects_total", "switch") == dict.fromkeys(PROFILES, 0)
+    assert [len(set(switches.clients(name))) for name in PROFILES] == [1, 1, 5]
     assert scrape.total("switch_pause_seconds_total", switch="cumulus", interface="swp1") == 1.5
     check = ["promtool", "check", "metrics"]
     subprocess.run(check, input=scrape.text, text=True, check=True)
@@ -191,6 +204,61 @@ def test_gnmi_bad_switches_leave_a_good_one_alone_and_come_back(lab):
         switches.set_fault(name, None)
     scrape = exporter.wait_for(lambda s: all(port_series(s, n) for n in faults), "their return")
     assert all(scrape.total("switch_reconnects_total", switch=name) > 0 for name in faults)
+
+
+def test_gnmi_says_why_sonic_closes_and_cumulus_cancels_a_subscription(lab):
+    names = ["sonic", "cumulus"]
+    switches = Switches(
+        lab, dict.fromkeys(names, cabled_host(lab)), profiles=dict(zip(names, names))
+    )
+    switches.set_fault("cumulus", "busy")
+    exporter = switches.exporter("profiles: [{name: sonic, connection_per_group: false}]")
+    wait_for(lambda: len(switches.clients("cumulus")) > 1, "a refusal")
+    switches.set_fault("cumulus", None)
+    exporter.wait_for(lambda s: all_are_served(s, "cumulus"), "the busy switch to have time")
+    assert "'cumulus', group phy: it was busy setting up" in log_of(lab)
+    assert "'sonic', group link: it closed the subscription for a later" in log_of(lab)
+
+
+def test_gnmi_follows_sonics_aliases_through_a_breakout(lab):
+    switches = Switches(lab, {"leaf": cabled_host(lab)}, profiles={"leaf": "sonic"})
+    switches.set_aliases("leaf", swp1="swp2", swp2="etp2")
+    switches.set_errors("leaf", "swp1", total=1)
+    switches.set_errors("leaf", "swp2", total=2)
+    exporter = switches.exporter()
+
+    def await_errors(**counts):
+        return exporter.wait_for(
+            lambda s: values(s, "errors_total", "interface", kind="symbol") == counts, f"{counts}"
+        )
+
+    await_errors(swp1=1, swp2=2)
+    switches.set_aliases("leaf", swp2="etp2a")
+    await_errors(swp1=1)
+    wait_for(lambda: "restart its gNMI service" in log_of(lab), "the advice")
+    switches.set_fault("leaf", "down")
+    await_errors()
+    switches.set_fault("leaf", None)
+    assert interfaces(await_errors(swp1=1, swp2=2)) == {"swp1", "swp2"}
+
+
+def test_gnmi_connects_again_only_to_what_a_reload_has_changed(lab):
+    profiles = {"same": "sonic", "slower": "cumulus", "password": "openconfig"}
+    switches = Switches(lab, dict.fromkeys(profiles, cabled_host(lab)), profiles=profiles)
+    password = switches.home / "own"
+    password.write_text(PASSWORD)
+    settings = {"password": {"password_file": password}}
+    exporter = switches.exporter(settings=settings)
+    exporter.wait_for(lambda s: all_are_served(s, *profiles), "all to send")
+    before = {name: set(switches.clients(name)) for name in profiles}
+
+    password.write_text("tr0ub4dor")
+    exporter.reload(switches.config(settings | {"slower": {"interval": "2s"}}))
+    wait_for(lambda: "'password': the login was refused" in log_of(lab), "the new password")
+    scrape = exporter.wait_for(lambda s: all_are_served(s, "slower"), "the new interval")
+    assert set(switches.clients("slower")) > before["slower"]
+    assert sorted(switches.clients("same")) == sorted(before["same"])
+    assert port_series(scrape, "same") and not port_series(scrape, "password")
 
 
 def test_gnmi_paths_can_be_added_and_an_unknown_one_costs_only_its_group(lab):

@@ -16,6 +16,7 @@ from lab.system import ROOT, wait_for
 
 NIC = "mlx5_0"
 USUAL_BANDWIDTH = 20e9
+SONIC_SPINES = [1, 3]
 CONFIG = """
 verdict: {{window: 3s}}
 recorder: {{incidents_per_hour: 0}}
@@ -54,7 +55,8 @@ class Cluster:
                 for n in NUMBERS
                 for s in NUMBERS
             },
-            profiles={"spine2": "cumulus", "leaf3": "sonic"},
+            profiles={"spine2": "cumulus", "leaf1": "sonic", "leaf3": "sonic"}
+            | {f"spine{s}": "sonic" for s in SONIC_SPINES},
         )
         self.switches.set_errors("spine1", "leaf2", total=100_000)  # from long ago
         lab.gpu()

@@ -13,7 +13,7 @@ PROTO = ROOT / "tests/lab/gnmi_target/gnmi.proto"
 USERNAME, PASSWORD = "telemetry", "correct horse+battery"
 SERVER_NAME = "switch.lab"
 ERROR_KINDS = ["symbol", "crc", "fec_uncorrectable", "receive", "transmit"]
-FAULTS = [None, "down", "hang", "garbage", "flood"]
+FAULTS = [None, "down", "hang", "garbage", "flood", "busy"]
 
 
 def cabled_host(lab):
@@ -29,11 +29,22 @@ def cabled_host(lab):
     return host
 
 
+def addresses_of(host):
+    """By port."""
+    links = json.loads(host.run("ip", "-j", "address"))
+    return {
+        link["ifname"]: [address["local"] for address in link["addr_info"]]
+        for link in links
+        if link["ifname"] != "lo"
+    }
+
+
 class Switches:
     """Counters, state and addresses are those of each host's namespace. Errors are scripted.
 
     `neighbors` maps (switch, interface) to (system name, port ID). `security` maps a switch to
-    "none" or "mutual", in place of TLS with a password alone."""
+    "none" or "mutual", in place of TLS with a password alone. The ports of a SONiC switch
+    have the aliases etp1, etp2 and so on, in the order of their names."""
 
     def __init__(
         self, lab, hosts, neighbors=None, speed="SPEED_100MB", profiles=None, security=None
@@ -45,6 +56,10 @@ class Switches:
         self.password_file = self.home / "password"
         self.password_file.write_text(PASSWORD + "\n")
         self.script = {name: {"errors": {}, "resets": {}, "fault": None} for name in hosts}
+        self.hosts = hosts
+        for name, host in hosts.items():
+            ports = sorted(addresses_of(host)) if self.profiles[name] == "sonic" else []
+            self.script[name]["aliases"] = {port: f"etp{n}" for n, port in enumerate(ports, 1)}
         self._write_script()
         switches = {
             name: {
@@ -88,7 +103,27 @@ class Switches:
         self.script[switch]["fault"] = fault
         self._write_script()
 
+    def set_aliases(self, switch, **aliases):
+        """A port whose alias changes is taken for a new one, as after a breakout."""
+        self.script[switch]["aliases"] |= aliases
+        self._write_script()
+
+    def clients(self, switch):
+        """The address and port that each of its subscriptions has come from."""
+        file = self.home / f"clients-of-{switch}"
+        return file.read_text().split() if file.exists() else []
+
+    def _entry(self, name):
+        entry = {"name": name, "address": self.addresses[name], "profile": self.profiles[name]}
+        if self.profiles[name] == "cumulus":  # it does not report its addresses
+            ports = addresses_of(self.hosts[name]).items()
+            entry["addresses"] = [f"{port}={one}" for port, all_ in ports for one in all_]
+        return entry
+
     def exporter(self, extra_config="", settings=None, variables=None):
+        return Exporter(self.lab, self.config(settings) + extra_config, variables)
+
+    def config(self, settings=None):
         """`settings` maps a switch to keys that replace the defaults."""
         defaults = {
             "username": USERNAME,
@@ -97,16 +132,11 @@ class Switches:
             "interval": "1s",
             "max_backoff": "2s",
         }
-        switches = [
-            {"name": name, "address": address, "profile": self.profiles[name]}
-            | (settings or {}).get(name, {})
-            for name, address in self.addresses.items()
-        ]
-        config = "".join(
+        switches = [self._entry(name) | (settings or {}).get(name, {}) for name in self.addresses]
+        return "".join(
             f"{key}: {json.dumps(value, default=str)}\n"
             for key, value in [("defaults", defaults), ("switches", switches)]
         )
-        return Exporter(self.lab, config + extra_config, variables)
 
 
 class Exporter(Served):

@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import contextlib
 import hashlib
 import json
 import pathlib
@@ -11,6 +12,7 @@ import time
 import gnmi_pb2 as gnmi  # compiled by lab.switches
 import grpc
 
+from lab.gnmi_target.admission import admission_for, refuse_as_busy
 from lab.gnmi_target.notifications import (
     UnknownPath,
     json_value,
@@ -23,6 +25,11 @@ from lab.gnmi_target.ports import Namespace
 HOME = pathlib.Path(sys.argv[1])
 SETUP = json.loads((HOME / "setup.json").read_text())
 SCRIPTED_COUNTERS = {"receive": "in_errors", "transmit": "out_errors"}
+SHORTEST_INTERVAL = {"openconfig": 0.1, "cumulus": 1, "sonic": 1}
+
+
+def scripts():
+    return json.loads((HOME / "script.json").read_text())
 
 
 def chassis_of(system):
@@ -42,16 +49,22 @@ class Switch:
         self.name, self.setup = name, setup
         self.namespace = Namespace(setup["pid"])
         self.server, self.port, self.counted = None, 0, {}
+        self.admission = admission_for(setup["profile"])
+        # SONiC's gNMI server reads these once, and knows no other ports until it restarts.
+        self.first_aliases = None
 
     def script(self):
-        return json.loads((HOME / "script.json").read_text())[self.name]
+        return scripts()[self.name]
 
     def ports(self, script):
         ports = self.namespace.ports()
         for port in ports:
-            port.speed = SETUP["speed"]
+            port.speed, port.alias = SETUP["speed"], script["aliases"].get(port.name, "")
             if port.is_up and (neighbor := self.setup["neighbors"].get(port.name)):
-                port.neighbor = (*neighbor, chassis_of(neighbor[0]))
+                system, far_port = neighbor
+                # SONiC's lldpmgrd announces a port by its alias.
+                far_aliases = scripts().get(system, {}).get("aliases", {})
+                port.neighbor = (system, far_aliases.get(far_port, far_port), chassis_of(system))
             port.counters |= {"symbol": 0, "crc": 0, "fec_uncorrectable": 0}
             for kind, (total, rate, since) in script["errors"].get(port.name, {}).items():
                 count = int(total + rate * (time.monotonic() - since))
@@ -76,18 +89,28 @@ class Switch:
         return answer.SerializeToString()
 
     async def subscribe(self, _, context):
+        with open(HOME / f"clients-of-{self.name}", "a") as clients:
+            print(context.peer(), file=clients)
+        if self.script()["fault"] == "busy":
+            await refuse_as_busy(context)
+        async with self.admission.admit(context) as closed:
+            await self.stream(context, closed)
+
+    async def stream(self, context, closed):
         await self.check_login(context)
         request = (await context.read()).subscribe
+        self.first_aliases = self.first_aliases or self.script()["aliases"]
         try:
-            sampler = sampler_for(self.setup["profile"], request)
+            sampler = sampler_for(self.setup["profile"], request, self.first_aliases)
         except UnknownPath:
             await context.abort(grpc.StatusCode.NOT_FOUND, "no such path")
         is_once = request.mode == gnmi.SubscriptionList.ONCE
         interval = min(one.sample_interval for one in request.subscription) / 1e9
-        if not is_once and (interval < 0.1 or request.subscription[0].mode != gnmi.SAMPLE):
-            await context.abort(grpc.StatusCode.INVALID_ARGUMENT, "only samples, 100 ms apart")
+        is_too_short = interval < SHORTEST_INTERVAL[self.setup["profile"]]
+        if not is_once and (is_too_short or request.subscription[0].mode != gnmi.SAMPLE):
+            await context.abort(grpc.StatusCode.INVALID_ARGUMENT, "only samples, and not so often")
         ending, due = [gnmi.SubscribeResponse(sync_response=True)], time.monotonic()
-        while True:
+        while not closed.is_set():
             script = self.script()
             await self.misbehave(script["fault"], context)
             for response in sampler.sample(self.ports(script)) + ending:
@@ -95,7 +118,8 @@ class Switch:
             if is_once:
                 return
             ending, due = [], max(due + interval, time.monotonic())
-            await asyncio.sleep(due - time.monotonic())
+            with contextlib.suppress(asyncio.TimeoutError):
+                await asyncio.wait_for(closed.wait(), due - time.monotonic())
 
     @staticmethod
     async def misbehave(fault, context):
@@ -134,7 +158,7 @@ class Switch:
     async def go_up_or_down(self, fault):
         if fault == "down" and self.server:
             await self.server.stop(None)
-            self.server = None
+            self.server = self.first_aliases = None
         elif fault != "down" and not self.server:
             await self.serve()
 
@@ -146,7 +170,7 @@ async def main():
     (HOME / "ports.new").write_text(json.dumps({one.name: one.port for one in switches}))
     (HOME / "ports.new").rename(HOME / "ports.json")
     while True:
-        script = json.loads((HOME / "script.json").read_text())
+        script = scripts()
         for switch in switches:
             await switch.go_up_or_down(script[switch.name]["fault"])
         await asyncio.sleep(0.2)

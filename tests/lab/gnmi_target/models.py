@@ -4,7 +4,11 @@ The namespaces have no queues and send no pauses, so those leaves hold fixed num
 
 import functools
 
-QUEUE_DROPS, PAUSE_FRAMES, PAUSE_MICROSECONDS = 11, 12, 1_500_000
+QUEUE_DROPS, PAUSE_FRAMES, PAUSE_MICROSECONDS, MENDED_SYMBOLS = 11, 12, 1_500_000, 13
+# From the deviations of Cumulus Linux 5.16 and 5.18, in NVIDIA/networking-yang.
+UNSUPPORTED = {
+    "cumulus": ("interfaces/interface/subinterfaces", "interfaces/interface/ethernet/phy")
+}
 
 
 @functools.cache
@@ -26,28 +30,34 @@ def common_leaves(port):
         {
             "state/counters/carrier-transitions": counters["transitions"],
             "state/oper-status": "UP" if port.is_up else "DOWN",
-            "ethernet/state/port-speed": f"openconfig-if-ethernet:{port.speed}",
         },
     )
-    for address, length in port.addresses:
-        leaves |= under(
-            f"{interface}/subinterfaces/subinterface[index=0]/ipv{6 if ':' in address else 4}"
-            f"/addresses/address[ip={address}]/state",
-            {"ip": address, "prefix-length": length},
-        )
     return leaves | under(
         f"lldp/interfaces/interface[name={port.name}]/neighbors/neighbor[id=1]/state",
         dict(zip(["system-name", "port-id", "chassis-id"], port.neighbor)),
     )
 
 
+def address_leaves(port):
+    leaves = {}
+    for address, length in port.addresses:
+        leaves |= under(
+            f"interfaces/interface[name={port.name}]/subinterfaces/subinterface[index=0]"
+            f"/ipv{6 if ':' in address else 4}/addresses/address[ip={address}]/state",
+            {"ip": address, "prefix-length": length},
+        )
+    return leaves
+
+
 def openconfig(port):
     counters = port.counters
     return (
         common_leaves(port)
+        | address_leaves(port)
         | under(
             f"interfaces/interface[name={port.name}]",
             {
+                "ethernet/state/port-speed": f"openconfig-if-ethernet:{port.speed}",
                 "state/counters/in-fcs-errors": counters["crc"],
                 "ethernet/state/counters/in-crc-errors": counters["crc"],
                 "ethernet/state/counters/in-symbol-error": counters["symbol"],
@@ -69,6 +79,9 @@ def cumulus(port):
         | under(
             f"interfaces/interface[name={port.name}]",
             {
+                "ethernet/state/port-speed": "SPEED_800GB",  # the highest that it offers
+                "ethernet/state/negotiated-port-speed": port.speed,
+                "ethernet/state/counters/in-crc-errors": counters["crc"],
                 "ethernet/state/counters/in-fcs-errors": counters["crc"],
                 "ethernet/state/counters/in-symbol-error": counters["symbol"],
                 "phy/state/symbol-errors": counters["symbol"],
@@ -87,6 +100,7 @@ def cumulus(port):
     )
 
 
+# Of those that orchagent polls, in portsorch.cpp of sonic-swss.
 SONIC_COUNTERS = {
     "IF_IN_OCTETS": "in_octets",
     "IF_OUT_OCTETS": "out_octets",
@@ -96,35 +110,55 @@ SONIC_COUNTERS = {
     "IF_OUT_DISCARDS": "out_discards",
     "IF_IN_ERRORS": "in_errors",
     "IF_OUT_ERRORS": "out_errors",
-    "ETHER_STATS_CRC_ALIGN_ERRORS": "crc",
-    "IF_IN_FEC_SYMBOL_ERRORS": "symbol",
+    "DOT3_STATS_FCS_ERRORS": "crc",
+    "DOT3_STATS_SYMBOL_ERRORS": "symbol",
     "IF_IN_FEC_NOT_CORRECTABLE_FRAMES": "fec_uncorrectable",
 }
 
 
-def sonic(port):
-    """Its rows in each table, by target and path."""
-    counters = {f"SAI_PORT_STAT_{sai}": port.counters[ours] for sai, ours in SONIC_COUNTERS.items()}
-    megabits = int(port.speed[len("SPEED_") : -2]) * (1000 if port.speed.endswith("GB") else 1)
-    lldp = dict(
-        zip(["lldp_rem_sys_name", "lldp_rem_port_id", "lldp_rem_chassis_id"], port.neighbor)
-    )
+def sonic_counters(port):
+    counters = {sai: port.counters[ours] for sai, ours in SONIC_COUNTERS.items()}
+    counters |= {"PFC_3_RX_PKTS": PAUSE_FRAMES, "IF_IN_FEC_SYMBOL_ERRORS": MENDED_SYMBOLS}
+    return {port.alias: {f"SAI_PORT_STAT_{name}": count for name, count in counters.items()}}
+
+
+def sonic_queues(port):
     return {
-        ("COUNTERS_DB", "COUNTERS/Ethernet*"): {
-            port.name: counters | {"SAI_PORT_STAT_PFC_3_RX_PKTS": PAUSE_FRAMES}
+        f"{port.alias}:3": {
+            "SAI_QUEUE_STAT_BYTES": port.counters["out_octets"],
+            "SAI_QUEUE_STAT_DROPPED_PACKETS": QUEUE_DROPS,
         },
-        ("COUNTERS_DB", "COUNTERS/Ethernet*/Queues"): {
-            f"{port.name}:3": {
-                "SAI_QUEUE_STAT_BYTES": port.counters["out_octets"],
-                "SAI_QUEUE_STAT_DROPPED_PACKETS": QUEUE_DROPS,
-            }
-        },
-        ("APPL_DB", "PORT_TABLE"): {
-            port.name: {"oper_status": "up" if port.is_up else "down", "speed": megabits}
-        },
-        ("APPL_DB", "LLDP_ENTRY_TABLE"): {port.name: lldp} if lldp else {},
-        ("APPL_DB", "INTF_TABLE"): {
-            f"{port.name}:{address}/{length}": {"family": "IPv6" if ":" in address else "IPv4"}
-            for address, length in port.addresses
-        },
+        f"{port.alias}:3:periodic": {"SAI_QUEUE_STAT_SHARED_WATERMARK_BYTES": 192},
     }
+
+
+def sonic_ports(port):
+    megabits = int(port.speed[len("SPEED_") : -2]) * (1000 if port.speed.endswith("GB") else 1)
+    status = "up" if port.is_up else "down"
+    return {
+        port.name: {"alias": port.alias, "oper_status": status, "speed": megabits},
+        "PortInitDone": {"lanes": 0},
+    }
+
+
+def sonic_neighbors(port):
+    row = dict(zip(["lldp_rem_sys_name", "lldp_rem_port_id", "lldp_rem_chassis_id"], port.neighbor))
+    return {port.name: row} if row else {}
+
+
+def sonic_addresses(port):
+    return {
+        f"{port.name}:{address}/{length}": {"family": "IPv6" if ":" in address else "IPv4"}
+        for address, length in port.addresses
+    }
+
+
+# What gives a port's rows, by target and path. The wildcards answer by alias, as v2rEthPortStats
+# and v2rEthPortQueStats do in sonic-gnmi's virtual_db.go.
+SONIC_TABLES = {
+    ("COUNTERS_DB", "COUNTERS/Ethernet*"): sonic_counters,
+    ("COUNTERS_DB", "COUNTERS/Ethernet*/Queues"): sonic_queues,
+    ("APPL_DB", "PORT_TABLE"): sonic_ports,
+    ("APPL_DB", "LLDP_ENTRY_TABLE"): sonic_neighbors,
+    ("APPL_DB", "INTF_TABLE"): sonic_addresses,
+}

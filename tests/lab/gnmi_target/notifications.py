@@ -7,7 +7,6 @@ import time
 import gnmi_pb2 as gnmi  # compiled by lab.switches
 
 from lab.gnmi_target import models
-from lab.gnmi_target.ports import Port
 
 ROOTS = {"interfaces", "qos", "lldp"}
 
@@ -59,7 +58,7 @@ class TreeSampler:
     """JSON comes as subtrees in one message, with deletes. PROTO comes as single leaves under a
     prefix, and what is gone just stops coming."""
 
-    def __init__(self, request, model):
+    def __init__(self, request, model, unsupported):
         self.encoding, self.model, self.sent = request.encoding, model, set()
         self.wanted = [
             [
@@ -69,6 +68,9 @@ class TreeSampler:
             for one in request.subscription
         ]
         if not all(elements and elements[0][0] in ROOTS for elements in self.wanted):
+            raise UnknownPath
+        paths = ["/".join(name for name, _ in elements) for elements in self.wanted]
+        if any(path.startswith(unsupported) for path in paths):
             raise UnknownPath
 
     def sample(self, ports):
@@ -98,32 +100,38 @@ class TreeSampler:
 
 
 class TableSampler:
-    """SONiC sends a whole table as one value, under the path that was asked for."""
+    """SONiC sends a whole table as one value, under the path that was asked for. As in
+    dbTableKeySubscribe of sonic-gnmi's db_client.go, a row that is deleted stays: empty in a real
+    table, and with its last counts under a wildcard."""
 
-    ANY_PORT = Port("", False, collections.defaultdict(int), speed="SPEED_1GB")
-
-    def __init__(self, request):
-        self.prefix = request.prefix
+    def __init__(self, request, first_aliases):
+        self.prefix, self.first_aliases = request.prefix, first_aliases
         self.paths = {
             (request.prefix.target, "/".join(element.name for element in one.path.elem)): one.path
             for one in request.subscription
         }
-        if not self.paths.keys() <= models.sonic(self.ANY_PORT).keys():
+        if not self.paths.keys() <= models.SONIC_TABLES.keys():
             raise UnknownPath
+        self.sent = {table: {} for table in self.paths}
 
     def sample(self, ports):
         updates = []
         for table, path in self.paths.items():
-            rows = {
+            if table[0] == "COUNTERS_DB":
+                known = [p for p in ports if p.alias == self.first_aliases.get(p.name)]
+                rows = self.sent[table]
+            else:
+                known, rows = ports, dict.fromkeys(self.sent[table], {})
+            self.sent[table] = rows | {
                 key: {name: str(value) for name, value in row.items()}
-                for port in ports
-                for key, row in models.sonic(port)[table].items()
+                for port in known
+                for key, row in models.SONIC_TABLES[table](port).items()
             }
-            updates.append(gnmi.Update(path=path, val=json_value(rows, gnmi.JSON_IETF)))
+            updates.append(gnmi.Update(path=path, val=json_value(self.sent[table], gnmi.JSON_IETF)))
         return [notification(prefix=self.prefix, update=updates)]
 
 
-def sampler_for(profile, request):
+def sampler_for(profile, request, first_aliases):
     if profile == "sonic":
-        return TableSampler(request)
-    return TreeSampler(request, getattr(models, profile))
+        return TableSampler(request, first_aliases)
+    return TreeSampler(request, getattr(models, profile), models.UNSUPPORTED.get(profile, ()))

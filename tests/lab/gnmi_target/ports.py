@@ -20,6 +20,7 @@ class Port:
     addresses: list = dataclasses.field(default_factory=list)  # of (address, prefix length)
     neighbor: tuple = ()  # system name, port ID and chassis ID
     speed: str = ""
+    alias: str = ""  # on SONiC
 
 
 def enter(namespace):
