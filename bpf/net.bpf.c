@@ -111,6 +111,7 @@ int BPF_PROG(note_queue, struct sk_buff* skb) {
   }
 
   const bool queues = has_queue(dev);
+  if (queues) offer_to_queue(skb);
   const bool stamped = sk && skb->tstamp && !is_stacked(dev) && sk->sk_protocol == IPPROTO_TCP;
   const __u32 weight = queues || stamped ? draw_weight() : 0;
   if (weight && stamped) {
@@ -124,6 +125,7 @@ int BPF_PROG(note_queue, struct sk_buff* skb) {
 
 SEC("tp_btf/net_dev_start_xmit")
 int BPF_PROG(note_transmit, const struct sk_buff* skb, const struct net_device* dev) {
+  take_from_queue(skb);
   if (has_queue(dev)) leave_queue(skb, dev);
   count_traffic(dev, skb->len, WS_SENT_BYTES);
   enter_driver(skb, dev);
@@ -225,6 +227,13 @@ int BPF_PROG(note_datagram_freed, struct sk_buff* skb) {
   if (!slot || slot->stage != WS_STAGE_PROTOCOL) return 0;
   struct task_struct* task = bpf_get_current_task_btf();
   if (!(task->flags & PF_KTHREAD) && acts_on_its_own(task, ctx)) leave_socket(slot);
+  return 0;
+}
+
+// A packet that is cut up on its way never reaches a driver, and another will have its address.
+SEC("tp_btf/consume_skb")
+int BPF_PROG(note_cut_up, const struct sk_buff* skb) {
+  take_from_queue(skb);
   return 0;
 }
 

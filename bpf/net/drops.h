@@ -23,7 +23,26 @@ static __always_inline void add_count(void* map, const void* key, __u64 amount) 
   if (count) __sync_fetch_and_add(count, amount);
 }
 
+// Before Linux 5.18 a queue frees what it drops with no reason, in kfree_skb_list(). There we note
+// which packets are between a queue's entrance and their driver, and so give the reason ourselves.
+const volatile __u32 finds_queue_drops;
+SLOT_TABLE(offered_packets, __u64, 13)
+
+static __always_inline void offer_to_queue(const struct sk_buff* skb) {
+  __u64* slot = finds_queue_drops ? slot_in_offered_packets(address_of(skb)) : NULL;
+  if (slot) *slot = address_of(skb);
+}
+
+// Returns whether it was in a queue.
+static __always_inline bool take_from_queue(const struct sk_buff* skb) {
+  __u64* slot = finds_queue_drops ? slot_in_offered_packets(address_of(skb)) : NULL;
+  if (!slot || *slot != address_of(skb)) return false;
+  *slot = 0;
+  return true;
+}
+
 static __always_inline void count_drop(const struct sk_buff* skb, __u32 reason) {
+  if (take_from_queue(skb)) reason = WS_DROPPED_BY_QUEUE;
   if (skb->protocol != bpf_htons(ETH_P_IP) && skb->protocol != bpf_htons(ETH_P_IPV6)) return;
   struct ws_drop_key key = {.reason = reason};
   // Sockets and queues reuse the field, so check that it still points at a device.

@@ -39,6 +39,9 @@ struct ws_interface {
 };
 WS_ASSERT_SIZE(struct ws_interface, 10536);
 
+// The reason that we give where the kernel has none for a full queue. Its own are far lower.
+enum { WS_DROPPED_BY_QUEUE = 0xffff };
+
 struct ws_drop_key {
   __u32 netns;
   __u32 reason;

@@ -8,6 +8,7 @@ import pytest
 
 from bench import meter
 from lab.agent import Agent
+from lab.btf import hide_from_btf
 from lab.network import SERVER, SERVER_V6, TRAFFIC, Host, Network, address
 from lab.system import run, wait_for
 
@@ -74,9 +75,16 @@ def test_a_slow_reader_shows_in_the_socket_stage(lab, protocol, server):
 
 
 @pytest.mark.parametrize(
-    "server", [pytest.param(SERVER, id="ipv4", marks=GUEST_TOO), pytest.param(SERVER_V6, id="ipv6")]
+    "server, hidden",
+    [
+        pytest.param(SERVER, [], id="ipv4", marks=GUEST_TOO),
+        pytest.param(SERVER_V6, [], id="ipv6"),
+        pytest.param(SERVER, ["QDISC"], id="as-on-linux-5.15", marks=GUEST_TOO),
+    ],
 )
-def test_a_full_queue_shows_in_the_qdisc_stage(lab, server):
+def test_a_full_queue_shows_in_the_qdisc_stage(lab, server, hidden):
+    if hidden:
+        hide_from_btf(lab, *hidden)
     network = Network(lab)
     start_reader(lab, network.server, "udp")
     network.client.shell("tc qdisc add dev eth0 root tbf rate 100kbit burst 2k limit 2000")
@@ -104,6 +112,21 @@ def test_a_tcp_packet_that_the_queue_cuts_up_is_still_timed(lab):
     queue = stages_in(report, network.client)[network.client, "eth0", "qdisc"]
     assert queue["count"] > 100
     assert 0.005 < queue["p50_seconds"] < 14000 * 8 / 4e6
+
+
+def test_with_no_reason_from_the_kernel_other_drops_do_not_pass_for_the_queues(lab):
+    """The queue cuts up each packet and drops none. Their addresses are then used again."""
+    hide_from_btf(lab, "QDISC")
+    network = Network(lab, "cubic")
+    start_reader(lab, network.server, "tcp")
+    network.client.shell("tc qdisc add dev eth0 root tbf rate 40mbit burst 2k limit 1m")
+    network.client.shell(
+        "nft 'add table ip odd; add chain ip odd out { type filter hook output priority 0; };"
+        f" add rule ip odd out tcp dport {PORT} numgen inc mod 3 == 2 drop'"
+    )
+    report = lab.diagnose_during(*sender(network.client, "tcp", SERVER, 60, 40, size=14000))
+    reasons = {drop["reason"] for drop in report["drops"]}
+    assert "netfilter_drop" in reasons and "qdisc_drop" not in reasons
 
 
 def bridged_hosts(lab, bonded):

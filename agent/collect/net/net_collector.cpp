@@ -27,7 +27,11 @@ Result<> choose_programs(net_bpf& bpf, const KernelTypes& kernel) {
 
   bpf.rodata->drops_have_reasons = kernel.argument_count("kfree_skb") > 2;
   bpf.rodata->retransmits_have_errors = kernel.argument_count("tcp_retransmit_skb") > 2;
-  if (bpf.rodata->drops_have_reasons == 0) limits.emplace_back("drops have no reasons");
+  // Later releases of Linux 5.15 have a dozen reasons, all for packets that arrive.
+  const bool names_queues = kernel.enumerator("SKB_DROP_REASON_QDISC_DROP").has_value();
+  bpf.rodata->finds_queue_drops = !names_queues;
+  bpf_program__set_autoload(bpf.progs.note_cut_up, !names_queues);
+  if (!names_queues) limits.emplace_back("most drops outside a queue have no reason");
 
   for (bpf_program* program : programs_of(bpf.obj)) {
     const std::string_view section = bpf_program__section_name(program);

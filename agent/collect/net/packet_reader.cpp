@@ -28,7 +28,7 @@ constexpr std::uint32_t kFirstSubsystemReason = 1 << 16;
 
 std::map<std::uint32_t, std::string> drop_reasons_of(const KernelTypes& kernel) {
   constexpr std::string_view kPrefix = "SKB_DROP_REASON_";
-  std::map<std::uint32_t, std::string> names;
+  std::map<std::uint32_t, std::string> names{{WS_DROPPED_BY_QUEUE, "qdisc_drop"}};
   for (auto [name, value] : kernel.enumerators_in("_drop_reason")) {
     const bool is_core = name.starts_with(kPrefix);
     if (name.starts_with("__") || (!is_core && value < kFirstSubsystemReason)) continue;
