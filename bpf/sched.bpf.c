@@ -48,6 +48,7 @@ static __always_inline void end_sleep(struct thread* thread, __u64 now) {
   __u64 woken = thread->woken_ns ? thread->woken_ns : now;
   woken = woken < since ? since : woken > now ? now : woken;
   thread->woken_ns = 0;  // in case we miss the next wake-up
+  classify_again(thread, woken);
   struct ws_wait wait = current_sleep(thread);
   wait.count = 1;
   wait.slept_ns = wait.longest_ns = woken - since;
@@ -225,6 +226,33 @@ int BPF_PROG(note_disk, struct bio* bio) {
   if (!thread || thread->sent_bio) return 0;
   thread->last_disk = disk_number(bio->bi_bdev->bd_disk);
   thread->sent_bio = true;
+  return 0;
+}
+
+// Linux 6.3 renamed this tracepoint.
+SEC("tp_btf/io_uring_submit_sqe")
+int note_ring_sqe(const __u64* arguments) {
+  note_submission(arguments);
+  return 0;
+}
+
+SEC("tp_btf/io_uring_submit_req")
+int note_ring_request(const __u64* arguments) {
+  note_submission(arguments);
+  return 0;
+}
+
+SEC("tp_btf/io_uring_complete")
+int note_ring_completion(const __u64* arguments) {
+  complete_request(arguments);
+  return 0;
+}
+
+// A new ring may have the address of an old one.
+SEC("tp_btf/io_uring_create")
+int forget_ring(const __u64* arguments) {
+  const __u64 key = kernel_word_at(arguments + 1);
+  bpf_map_delete_elem(&rings, &key);
   return 0;
 }
 

@@ -8,7 +8,7 @@
 
 #if defined(__TARGET_ARCH_x86)
 struct pt_regs {
-  unsigned long di, si, dx, cx, r8, sp, orig_ax;
+  unsigned long di, si, dx, cx, r8, r10, sp, orig_ax;
 };
 #elif defined(__TARGET_ARCH_arm64)
 struct pt_regs {
@@ -45,10 +45,19 @@ struct nameidata {
   struct path path;
   struct inode* inode;
 };
+typedef struct {
+  __s64 counter;
+} atomic64_t;
 struct file {
   struct path f_path;
   struct inode* f_inode;
   void* private_data;
+  struct {
+    atomic64_t refcnt;
+  } f_ref;
+};
+struct file___with_count {
+  atomic64_t f_count;
 };
 struct fdtable {
   unsigned int max_fds;
@@ -73,7 +82,7 @@ struct mm_struct {
   struct file* exe_file;
 };
 struct task_io_accounting {
-  __u64 rchar, wchar;
+  __u64 rchar, wchar, read_bytes, write_bytes;
 };
 struct ns_common {
   unsigned int inum;
@@ -136,6 +145,7 @@ struct task_struct {
   char comm[16];
   struct nameidata* nameidata;
   struct files_struct* files;
+  struct io_uring_task* io_uring;
   struct pipe_inode_info* splice_pipe;
   struct task_io_accounting ioac;
   struct bpf_local_storage* bpf_storage;

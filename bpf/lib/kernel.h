@@ -8,6 +8,7 @@
 
 enum {
   PF_EXITING = 0x4,
+  PF_IO_WORKER = 0x10,
   PF_FORKNOEXEC = 0x40,
   PF_KTHREAD = 0x200000,
   TASK_HALTED = 0x4 | 0x8,  // stopped or traced
@@ -62,16 +63,17 @@ static __always_inline __u64 time_off_cpu(const struct task_struct* task) {
 // entered by a fault or an interrupt.
 struct entry {
   long call;
-  __u64 args[3];
+  __u64 args[4];
   __u64 stack_pointer;
 };
 
 static __always_inline struct entry task_entry(struct task_struct* task) {
   const struct pt_regs* regs = (const struct pt_regs*)bpf_task_pt_regs(task);
 #if defined(__TARGET_ARCH_x86)
-  return (struct entry){(long)regs->orig_ax, {regs->di, regs->si, regs->dx}, regs->sp};
+  return (struct entry){(long)regs->orig_ax, {regs->di, regs->si, regs->dx, regs->r10}, regs->sp};
 #else
-  return (struct entry){regs->syscallno, {regs->orig_x0, regs->regs[1], regs->regs[2]}, regs->sp};
+  return (struct entry){
+      regs->syscallno, {regs->orig_x0, regs->regs[1], regs->regs[2], regs->regs[3]}, regs->sp};
 #endif
 }
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "net.h"
-#include "sched/thread.h"
+#include "sched/async_io.h"
 
 #include <bpf/bpf_endian.h>
 
@@ -13,22 +13,13 @@ enum { CALL_SITE_SHIFT = 23 };
 enum { DNS_PORT = 53 };
 
 enum {
-  // A run of writes is a checkpoint's from this size. A step's log lines are far smaller.
-  BULK_BYTES = 64 << 10,
-  // The run ends with a sleep for anything else, or with this much CPU time between two sleeps.
+  // A run of writes ends with a sleep for anything else, or with this much CPU time between two.
   WRITES_APART_NS = 20000000,
   // A page fault can sleep several times, with no more CPU time than this in between.
   WITHIN_ONE_FAULT_NS = 20000,
 };
 
 const volatile __u8 call_table[WS_CALL_TABLE_SIZE];
-
-static __always_inline struct file* open_file(const struct task_struct* task, __u32 fd) {
-  const struct fdtable* table = task->files->fdt;
-  struct file* file = NULL;
-  if (fd < table->max_fds) bpf_probe_read_kernel(&file, sizeof(void*), table->fd + fd);
-  return file;
-}
 
 static __always_inline __u8 call_class(const struct entry* entry) {
   __u64 number = entry->call;
@@ -49,19 +40,14 @@ static __always_inline __u32 classify_descriptor(struct thread* thread,
                                                  __u32 file_kind) {
   const struct file* file = open_file(task, fd);
   if (!file) return WS_WAIT_OTHER;
-  const struct inode* inode = BPF_CORE_READ(file, f_inode);
-  const __u32 type = BPF_CORE_READ(inode, i_mode) & S_IFMT;
-  if (type != S_IFREG && type != S_IFDIR && type != S_IFBLK) {
-    if (file_kind == WS_WAIT_WRITE) thread->marks = WS_MARK_SENDS;
-    const struct sock* sk = type == S_IFSOCK ? socket_of(file) : NULL;
-    if (!sk || BPF_CORE_READ(sk, __sk_common.skc_family) == AF_UNIX) return WS_WAIT_CHANNEL;
-    if (BPF_CORE_READ(sk, __sk_common.skc_dport) == bpf_htons(DNS_PORT))
-      thread->marks = WS_MARK_NAME_LOOKUP;
-    return WS_WAIT_SOCKET;
-  }
-  // A device's own file lies in /dev, which says nothing of where its data is.
-  thread->who = type == S_IFBLK ? BPF_CORE_READ(inode, i_rdev) : BPF_CORE_READ(inode, i_sb, s_dev);
-  return file_kind;
+  thread->who = filesystem_of_file(file);
+  if (thread->who) return file_kind;
+  if (file_kind == WS_WAIT_WRITE) thread->marks = WS_MARK_SENDS;
+  const struct sock* sk = socket_of(file);
+  if (!sk || BPF_CORE_READ(sk, __sk_common.skc_family) == AF_UNIX) return WS_WAIT_CHANNEL;
+  if (BPF_CORE_READ(sk, __sk_common.skc_dport) == bpf_htons(DNS_PORT))
+    thread->marks = WS_MARK_NAME_LOOKUP;
+  return WS_WAIT_SOCKET;
 }
 
 // The kernel only says which mount a path is on while it walks that path. Afterwards, the best
@@ -79,6 +65,11 @@ static __always_inline __u32 classify_path(struct thread* thread, const struct t
 static __always_inline __u32 classify_events(struct thread* thread) {
   thread->detail = WS_SITE_AWAITS_EVENTS;
   return WS_WAIT_CHANNEL;
+}
+
+// A queue of requests with none for a file is an event loop's.
+static __always_inline __u32 file_or_events(struct thread* thread, __u32 kind) {
+  return kind == WS_WAIT_CHANNEL ? classify_events(thread) : kind;
 }
 
 // Python waits for a socket that has a time-out in poll, on that one descriptor.
@@ -115,6 +106,9 @@ static __always_inline bool writes_its_copy(const struct task_struct* task) {
 static __always_inline __u32 classify_call(struct thread* thread, const struct task_struct* task,
                                            const struct entry* entry, bool is_current) {
   const bool for_io = BPF_CORE_READ_BITFIELD(task, in_iowait);
+  // io_uring's own threads keep the registers of the thread that started them.
+  if (task->flags & PF_IO_WORKER)
+    return task->nameidata ? classify_path(thread, task, WS_WAIT_METADATA) : WS_WAIT_OTHER;
   if (entry->call < 0) return classify_fault(thread, for_io);
 
   __u32 fd = entry->args[0];
@@ -135,8 +129,13 @@ static __always_inline __u32 classify_call(struct thread* thread, const struct t
       return classify_poll(thread, task, entry, is_current);
     case WS_CALL_MEMORY:
       return classify_fault(thread, for_io);
-    case WS_CALL_ASYNC_IO:
-      return WS_WAIT_READ;
+    case WS_CALL_AIO_SUBMIT:
+    case WS_CALL_AIO_WAIT:
+      if (!is_current) return WS_WAIT_OTHER;  // its memory is out of reach
+      return file_or_events(thread,
+                            classify_aio(thread, entry, call_class(entry) == WS_CALL_AIO_SUBMIT));
+    case WS_CALL_RING:
+      return file_or_events(thread, classify_ring(thread, task, entry));
     case WS_CALL_SYNC_ALL:
       return classify_path(thread, task, WS_WAIT_SYNC);
     case WS_CALL_LOOKUP:
@@ -194,16 +193,20 @@ static __always_inline __u64 bytes_being_written(const struct entry* entry) {
   return call == WS_CALL_WRITE ? entry->args[2] : 0;
 }
 
+static __always_inline void mark_small_write(struct thread* thread, __u64 being_written) {
+  if (thread->kind < WS_WAIT_CHANGE || thread->kind > WS_WAIT_SYNC) return;
+  if (thread->written - thread->written_before + being_written < BULK_BYTES)
+    thread->marks = WS_MARK_SMALL_WRITE;
+}
+
 // Tells a log's writes and syncs from a checkpoint's.
 static __always_inline void weigh_writes(struct thread* thread, const struct task_struct* task,
                                          const struct entry* entry, bool was_writing) {
   if (!bpf_core_field_exists(task->ioac.wchar)) return;
   if (!was_writing || thread->ran_ns - thread->ran_until_sleep_ns > WRITES_APART_NS)
     thread->written_before = thread->written;
-  thread->written = task->ioac.wchar;
-  if (thread->kind < WS_WAIT_CHANGE || thread->kind > WS_WAIT_SYNC) return;
-  if (thread->written - thread->written_before + bytes_being_written(entry) < BULK_BYTES)
-    thread->marks = WS_MARK_SMALL_WRITE;
+  thread->written = task->ioac.wchar + thread->written_async;
+  mark_small_write(thread, bytes_being_written(entry));
 }
 
 // Sets thread->kind, who, detail and marks.
@@ -216,6 +219,7 @@ static __always_inline void classify(struct thread* thread, struct task_struct* 
   thread->who = 0;
   thread->detail = 0;
   thread->marks = 0;
+  thread->awaited_ring = 0;
   thread->kind =
       task->__state & TASK_HALTED ? WS_WAIT_OTHER : classify_call(thread, task, &entry, is_current);
   if (thread->kind <= WS_WAIT_SYNC) {
@@ -231,4 +235,13 @@ static __always_inline void classify(struct thread* thread, struct task_struct* 
   thread->fuse_metadata = false;
   thread->sent_bio = false;
   thread->added_page = false;
+}
+
+// For a sleep that has just ended.
+static __always_inline void classify_again(struct thread* thread, __u64 woken_ns) {
+  const __u64 before = thread->written_async;
+  if (!thread->awaited_ring || !reclassify_ring(thread, woken_ns)) return;
+  note_file_wait(thread);
+  thread->written += thread->written_async - before;
+  mark_small_write(thread, 0);
 }

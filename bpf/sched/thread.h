@@ -6,7 +6,15 @@
 #include "lib/pids.h"
 #include "lib/users.h"
 #include "python/thread.h"
+#include "sched/awaited.h"
 #include "whystall/sched.h"
+
+// For sched/aio.h.
+struct aio_history {
+  struct mixture mixture;
+  __u64 looked_through_ns;
+  __u64 read_bytes, write_bytes;  // the task's counts at its last wait for completions
+};
 
 struct thread {
   __u64 since_ns;  // when the phase began; 0 until the state is ready
@@ -41,6 +49,7 @@ struct thread {
 
   // Its count of bytes written, at its last sleep and before its present run of writes.
   __u64 written, written_before;
+  __u64 written_async;  // which the kernel leaves out of that count
   __u64 ran_until_sleep_ns;
 
   // Clues for sleeps whose system call names no file.
@@ -48,6 +57,8 @@ struct thread {
   __u32 faulted_filesystem;
   __u32 last_disk, last_disk_filesystem;
   bool fuse_metadata, sent_bio, added_page, last_wrote;
+  struct aio_history aio;
+  __u64 awaited_ring;  // the io_uring that it sleeps on, if no file was seen there
 
   __u32 parent_pid, parent_tid;  // at birth, since orphans are reparented
   struct python_thread python;

@@ -19,7 +19,9 @@ enum ws_call {
   WS_CALL_OPEN_AT,    // flags in the third argument
   WS_CALL_CHANGE,     // rename, unlink and the like
   WS_CALL_CLOSE,
-  WS_CALL_ASYNC_IO,
+  WS_CALL_AIO_SUBMIT,
+  WS_CALL_AIO_WAIT,
+  WS_CALL_RING,  // io_uring
   WS_CALL_POLL,
   WS_CALL_SELECT,
   WS_CALL_EVENTS,   // epoll
@@ -142,6 +144,9 @@ struct ws_snapshot {
   struct ws_slice slice;
 };
 WS_ASSERT_SIZE(struct ws_snapshot, 504);
+
+// Of an entry in the map of io_urings, which user space only empties.
+enum { WS_RING_BYTES = 824 };
 
 struct ws_file_wait_key {
   __u32 filesystem;

@@ -8,6 +8,7 @@ declare -A PACKAGES=(
            libcrypt-dev libgnutls28-dev prometheus-cpp-dev"
   [gnmi]="libgrpc-dev"
   [lab]="libgtest-dev libgmock-dev libfuse3-dev fuse3 python3 e2fsprogs fio iproute2 mount
+         libaio1 liburing2
          apache2-utils curl iperf3 mtr-tiny nftables nginx-light openssl rclone traceroute
          iputils-tracepath"
   [fuzz]="libclang-rt-16-dev llvm-16"

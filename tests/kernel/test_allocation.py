@@ -22,7 +22,7 @@ MAY_ALLOCATE = """iter/* uprobe tp_btf/sched_process_fork tp_btf/task_rename
     tp_btf/block_* tp_btf/fuse_* tp_btf/nfs_* tp_btf/rpc_* tp_btf/net_dev_* tp_btf/netif_*
     tp_btf/napi_gro_* tp_btf/tcp_* tp_btf/inet_sock_set_state tp_btf/sk_data_ready
     tp_btf/sock_recv_length tp_btf/skb_copy_datagram_iovec tp_btf/consume_skb
-    tp_btf/kfree_skb""".split()
+    tp_btf/kfree_skb tp_btf/io_uring_*""".split()
 
 # Helpers, by their numbers in linux/bpf.h.
 NEVER_ALLOCATE = {

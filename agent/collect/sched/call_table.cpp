@@ -30,7 +30,9 @@ void fill_call_table(std::span<std::uint8_t> table) {
   set(WS_CALL_CHANGE, {SYS_renameat, SYS_renameat2, SYS_unlinkat, SYS_mkdirat, SYS_linkat,
                        SYS_symlinkat, SYS_truncate, SYS_fchmodat, SYS_utimensat});
   set(WS_CALL_CLOSE, {SYS_close});
-  set(WS_CALL_ASYNC_IO, {SYS_io_getevents, SYS_io_pgetevents, SYS_io_submit});
+  set(WS_CALL_AIO_SUBMIT, {SYS_io_submit});
+  set(WS_CALL_AIO_WAIT, {SYS_io_getevents, SYS_io_pgetevents});
+  set(WS_CALL_RING, {SYS_io_uring_enter});
   set(WS_CALL_POLL, {SYS_ppoll});
   set(WS_CALL_SELECT, {SYS_pselect6});
   set(WS_CALL_EVENTS, {SYS_epoll_pwait, SYS_epoll_pwait2});

@@ -3,9 +3,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <array>
 #include <thread>
 
 #include "base/files.h"
+#include "base/text.h"
 #include "collect/bpf/maps.h"
 #include "collect/collector_set.h"
 #include "collect/sched/call_table.h"
@@ -29,6 +31,24 @@ bool put_slot(const bpf_map* map, Pid pid, JobShares::Slot slot) {
   return bpf_map_update_elem(bpf_map__fd(map), &pid, &slot, BPF_ANY) == 0;
 }
 
+// They are attached in this order, so that no request is seen to begin and not to end.
+std::vector<bpf_program*> ring_programs(const sched_bpf& bpf) {
+  return {bpf.progs.forget_ring, bpf.progs.note_ring_completion, bpf.progs.note_ring_sqe,
+          bpf.progs.note_ring_request};
+}
+
+// A kernel has one of the two tracepoints for submissions, or none of these if it has no io_uring.
+void choose_ring_programs(sched_bpf& bpf, const KernelTypes& kernel) {
+  constexpr std::size_t kArgumentsWithoutRequest = 4;
+  for (bpf_program* program : ring_programs(bpf)) {
+    bpf_program__set_autoload(
+        program, kernel.has_tracepoint(last_component(bpf_program__section_name(program))));
+  }
+  bpf.rodata->submissions_begin_with_ring = kernel.argument_count("io_uring_submit_sqe") > 2;
+  bpf.rodata->completions_have_only_tags =
+      kernel.argument_count("io_uring_complete") == kArgumentsWithoutRequest;
+}
+
 }  // namespace
 
 struct SchedCollector::Programs {
@@ -46,6 +66,7 @@ StartedCollector start_sched(CollectorSetup& setup) {
   auto bpf = load_skeleton<sched_bpf>([&](sched_bpf& opened) {
     opened.rodata->own_pid = static_cast<__u32>(::getpid());
     fill_call_table(opened.rodata->call_table);
+    choose_ring_programs(opened, *setup.kernel());
     bpf_map__set_max_entries(opened.maps.records, SchedCollector::capacity().ring_bytes);
   });
   if (!bpf) return Failure(bpf.error());
@@ -84,7 +105,10 @@ SchedCollector::SchedCollector(std::unique_ptr<Programs> programs, HostDirectori
       shares_({programs_->shares.get(), WS_SHARE_SLOTS}, capacity()),
       sees_all_jobs_(check_sees_all_jobs()) {
   const auto& progs = programs_->bpf->progs;
-  hooks_ = Hooks({progs.time_switch, progs.note_waker, progs.follow_fork, progs.follow_exit});
+  std::vector<bpf_program*> hooks = ring_programs(*programs_->bpf);
+  hooks.insert(hooks.end(),
+               {progs.time_switch, progs.note_waker, progs.follow_fork, progs.follow_exit});
+  hooks_ = Hooks(std::move(hooks));
   io_hooks_ = Hooks({progs.note_fault, progs.note_disk});
 }
 
@@ -193,6 +217,7 @@ Result<> SchedCollector::collect(Frame& frame) {
   return hooks_.set_attached(false)
       .and_then([&] { return trace_io(false); })
       .and_then([&] { return clear_map<__u32, __u32>(bpf.maps.fuse_daemons); })
+      .and_then([&] { return clear_map<__u64, std::array<char, WS_RING_BYTES>>(bpf.maps.rings); })
       .and_then([&] { return clear_map<ws_file_wait_key, ws_histogram>(bpf.maps.file_waits); });
 }
 

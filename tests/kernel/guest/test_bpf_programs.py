@@ -12,10 +12,18 @@ from lab.system import BUILD, run, wait_for
 # The only hooks whose programs a kernel is not shown.
 NOT_USED = {
     # It has none of these tracepoints.
-    "6.1": {"fuse_request_send", "fuse_request_end", "sk_data_ready", "sock_recv_length"},
-    # It has the last two, for which this one stands in.
-    "6.12": {"consume_skb"},
+    "6.1": {
+        "fuse_request_send",
+        "fuse_request_end",
+        "io_uring_submit_req",
+        "sk_data_ready",
+        "sock_recv_length",
+    },
+    # It has the last three, for which these stand in.
+    "6.12": {"consume_skb", "io_uring_submit_sqe"},
 }
+# test_packets.py loads this one, by hiding the kernel's reason for a queue's drops.
+ONLY_BEFORE_6_1 = {"note_cut_up"}
 
 
 def built_programs():
@@ -38,6 +46,7 @@ def test_the_agent_loads_every_program(lab, nfs_module):
     agent.wait_for(lambda s: s.total("collector_up", collector="nfs"), "the NFS collector")
     left_out = built.keys() - loaded_programs()
     print(f"Linux {series} took {len(built) - len(left_out)} of {len(built)} programs")
-    assert left_out == {name for name, hook in built.items() if hook in NOT_USED[series]}
+    unused = {name for name, hook in built.items() if hook in NOT_USED[series]}
+    assert left_out == unused | ONLY_BEFORE_6_1
     agent.process.terminate()
     assert agent.process.wait(20) == 0

@@ -11,6 +11,7 @@ import time
 import zlib
 
 import helper
+from async_io import QUEUES, QueuedSamples
 from barrier import Barrier
 from chores import chores_of
 from interludes import INTERLUDES
@@ -19,7 +20,7 @@ from saving import SAVERS
 from steps import STEPS, burn, in_background, name_thread
 from stopwatch import Stopwatch
 
-ACCESSES = ["read", "mmap", "files", "list", "http", "sibling", "socket"]
+ACCESSES = ["read", "mmap", "files", "list", "http", "sibling", "socket", "queue"]
 POLL_SECONDS = 0.007
 
 
@@ -29,6 +30,11 @@ def parse_options():
     add("--truth", required=True, help="prefix of the file that the loop's own times go to")
     add("--data", required=True)
     add("--access", default="read", choices=ACCESSES)
+    add("--queue", choices=QUEUES, help="for --access=queue")
+    add("--beside", help="a file that each sample also reads from, through the same queue")
+    add("--background", help="a file that the same queue keeps reading, for nobody")
+    add("--ask", help="a server that each sample also waits for, through the same queue")
+    add("--timer-ms", type=float, default=0, help="a timer for each sample, in the same queue")
     add("--sibling-ms", type=float, help="fork a process that takes this long for each sample")
     add("--batch", type=int, default=8)
     add("--sample-kib", type=int, default=64)
@@ -114,6 +120,8 @@ class Samples:
             self.requests, self.replies = helper.open_pipes(self.path)
         elif options.access == "socket":
             self.requests = self.replies = helper.connect(self.path).detach()
+        elif options.access == "queue":
+            self.read_queue = QueuedSamples(options, self.path).read
         elif options.access == "files":
             self.names = [os.path.join(self.path, str(number)) for number in range(64)]
         else:

@@ -6,6 +6,8 @@ import os
 import shutil
 import tempfile
 
+from async_io import Aio, Ring, write_through
+
 
 def by_trainer(target, save):
     def write():
@@ -61,7 +63,15 @@ def by_upload(target, save):
     return upload
 
 
+def by_aio(target, save):
+    return write_through(Aio(), target, save)
+
+
+def by_ring(target, save):
+    return write_through(Ring(), target, save)
+
+
 SAVERS = {
     way.__name__.removeprefix("by_"): way
-    for way in [by_trainer, by_thread, by_child, by_sendfile, by_upload]
+    for way in [by_trainer, by_thread, by_child, by_sendfile, by_upload, by_aio, by_ring]
 }
