@@ -10,6 +10,7 @@ from lab.outcome import TOLERANCE_BESIDE_OTHERS
 from lab.system import BUILD, IS_GUEST
 
 collect_ignore = [] if IS_GUEST else ["guest"]
+collect_ignore += [] if IS_GUEST and os.uname().release.startswith("5.") else ["old_guest"]
 # Of a guest's files only those under $OUT outlive it.
 KEPT = pathlib.Path(os.environ["OUT"]) if IS_GUEST else BUILD
 

@@ -1,0 +1,1 @@
+"""Tests that run only in the guest with Linux 5.10."""
