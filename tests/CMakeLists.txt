@@ -37,8 +37,9 @@ add_stand_in(runtime libcudart.so.13)
 add_stand_in(nvml libnvidia-ml.so.1)
 target_link_libraries(stand_in_runtime PRIVATE stand_in_driver)
 
-add_dependencies(unit_tests stand_in_runtime)
-target_compile_definitions(unit_tests PRIVATE STAND_IN_RUNTIME="$<TARGET_FILE:stand_in_runtime>")
+add_dependencies(unit_tests stand_in_runtime stand_in_nvml)
+target_compile_definitions(unit_tests PRIVATE STAND_IN_RUNTIME="$<TARGET_FILE:stand_in_runtime>"
+                           STAND_IN_NVML="$<TARGET_FILE:stand_in_nvml>")
 
 add_executable(cuda_leaver lab/tools/cuda_leaver.cpp)
 target_link_libraries(cuda_leaver PRIVATE stand_in_runtime stand_in_driver)

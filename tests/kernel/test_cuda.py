@@ -1,7 +1,6 @@
 """Uprobes: exact counts, and a job that survives them."""
 
 import json
-import os
 import pathlib
 import signal
 import subprocess
@@ -9,11 +8,10 @@ import subprocess
 import pytest
 
 from lab.agent import Agent
-from lab.gpu import LIBRARIES
+from lab.gpu import LIBRARIES, TOOLKIT
 from lab.jobs import WORKLOAD
 from lab.system import BUILD, WHYSTALL, run, wait_for
 
-TOOLKIT = pathlib.Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
 ROUNDS = 1000  # of tools/cuda_calls.cpp, over its two threads
 NOT_NEEDED = [f"--no-collector.{name}" for name in ["block", "discovery", "fuse", "net", "nfs"]]
 

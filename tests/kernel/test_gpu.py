@@ -50,6 +50,17 @@ def test_a_call_that_fails_or_hangs_costs_only_its_own_value(lab):
     assert agent.process.wait(10) == 0
 
 
+def test_a_client_of_mps_has_its_gpu_until_another_client_shares_it(lab):
+    gpu = lab.gpu(quirks=["mps", "early_535"])
+    job = lab.job(copy="pageable", copy_ms=50, step_ms=50, read_loss=True)
+    lab.expect(job, "gpu_transfer/slow_copy", subject="gpu0")
+
+    gpu.add_user(1, 1 << 30)
+    report = lab.diagnose(job, seconds=1)
+    assert report["jobs"][0]["gpu_lost_seconds"] is None
+    assert any("shares its GPU" in spot["why"] for spot in report["blind_spots"])
+
+
 @pytest.mark.parametrize("fault, words", [("fail", "no driver"), ("hang", "not finished starting")])
 def test_a_driver_that_does_not_start_is_a_blind_spot(lab, fault, words):
     getattr(lab.gpu(), fault)("nvmlInit_v2")

@@ -8,7 +8,7 @@ import statistics
 import sys
 import traceback
 
-from lab import gpu, path_scenarios, runner
+from lab import path_scenarios, runner
 from lab.draws.draw import Draw
 from lab.draws.onset import run_onsets
 from lab.draws.score import run_draws
@@ -118,8 +118,6 @@ def main():
         chosen = chosen - {"paths"} | set(path_scenarios.SCENARIOS)
     if "gpu" in chosen:
         chosen = chosen - {"gpu"} | {name for name in runner.NAMES if name.startswith("gpu_")}
-    if gpu.IS_REAL:
-        chosen -= {name for name in runner.NAMES if hasattr(runner.load(name), "NEEDS_STAND_IN")}
     if unknown := chosen - set(names):
         parser.error(f"no such scenario: {', '.join(sorted(unknown))}")
     enter_private_namespaces()

@@ -17,6 +17,8 @@ namespace {
 constexpr std::uint32_t kMostGpus = 64;
 // The second is tried if the driver says that the first is too small.
 constexpr std::array<std::uint32_t, 2> kRoomForProcesses{64, 4096};
+// A driver has been known to lengthen its records unannounced, which must not overrun the heap.
+constexpr std::size_t kSpareForLongerRecords = 2;
 // The driver keeps about a hundred.
 constexpr std::size_t kRoomForSamples = 256;
 
@@ -104,16 +106,17 @@ std::string Nvml::text(const char* function, GpuIndex gpu) const {
 std::string Nvml::uuid(GpuIndex gpu) const { return text("nvmlDeviceGetUUID", gpu); }
 std::string Nvml::model(GpuIndex gpu) const { return text("nvmlDeviceGetName", gpu); }
 
-std::optional<std::map<Pid, std::uint64_t>> Nvml::processes(GpuIndex gpu) const {
+std::optional<Nvml::Holdings> Nvml::holdings(const std::string& function, GpuIndex gpu) const {
   for (const std::uint32_t room : kRoomForProcesses) {
-    std::vector<RawProcess> raw(room);
+    std::vector<RawProcess> raw(room * kSpareForLongerRecords);
     std::uint32_t count = room;
-    int status = ask("nvmlDeviceGetComputeRunningProcesses_v3", gpu, &count, raw.data());
+    // The records of _v2 have never changed. Those of _v3 were longer from 535.43 to 535.86.
+    int status = ask((function + "_v2").c_str(), gpu, &count, raw.data());
     if (status == kNvmlNoFunction)
-      status = ask("nvmlDeviceGetComputeRunningProcesses_v2", gpu, &count, raw.data());
+      status = ask((function + "_v3").c_str(), gpu, &count, raw.data());
     if (status == kNvmlTooSmall) continue;
     if (status != kNvmlOk || count > room) break;
-    std::map<Pid, std::uint64_t> found;
+    Holdings found;
     for (std::uint32_t i = 0; i < count; ++i) {
       const bool is_known = raw[i].memory != std::numeric_limits<std::uint64_t>::max();
       found[raw[i].pid] += is_known ? raw[i].memory : 0;
@@ -121,6 +124,14 @@ std::optional<std::map<Pid, std::uint64_t>> Nvml::processes(GpuIndex gpu) const 
     return found;
   }
   return std::nullopt;
+}
+
+std::optional<Nvml::Holdings> Nvml::processes(GpuIndex gpu) const {
+  auto found = holdings("nvmlDeviceGetComputeRunningProcesses", gpu);
+  if (!found) return std::nullopt;
+  // A client of MPS may be in both lists, and holds its memory only once.
+  found->merge(holdings("nvmlDeviceGetMPSComputeRunningProcesses", gpu).value_or(Holdings()));
+  return found;
 }
 
 std::vector<NvmlSample> Nvml::samples_after(GpuIndex gpu, std::uint64_t microseconds) const {

@@ -17,6 +17,8 @@ struct NvmlSample {
 
 class Nvml {
  public:
+  using Holdings = std::map<Pid, std::uint64_t>;  // the GPU memory of each process
+
   // The library stays loaded, since a thread may be stuck in it.
   static Result<Nvml> open();
 
@@ -24,7 +26,7 @@ class Nvml {
 
   std::string uuid(GpuIndex gpu) const;
   std::string model(GpuIndex gpu) const;
-  std::optional<std::map<Pid, std::uint64_t>> processes(GpuIndex gpu) const;
+  std::optional<Holdings> processes(GpuIndex gpu) const;  // with the clients of MPS
 
   // From the driver's own buffer, oldest first.
   std::vector<NvmlSample> samples_after(GpuIndex gpu, std::uint64_t microseconds) const;
@@ -49,6 +51,7 @@ class Nvml {
   template <typename Value>
   std::optional<Value> get(const char* function, GpuIndex gpu) const;
   std::string text(const char* function, GpuIndex gpu) const;
+  std::optional<Holdings> holdings(const std::string& function, GpuIndex gpu) const;
   std::optional<std::uint64_t> field(GpuIndex gpu, std::uint32_t id) const;
 
   void* library_ = nullptr;

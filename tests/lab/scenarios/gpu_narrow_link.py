@@ -1,7 +1,5 @@
 """The GPU's link has trained at a quarter of its width. The copies are pinned and asynchronous."""
 
-NEEDS_STAND_IN = True
-
 
 def not_told_to_pin(outcome):
     outcome.require("pin_memory" not in outcome.advice, "the memory is pinned already")

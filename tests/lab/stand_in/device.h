@@ -23,7 +23,8 @@ struct Kernel {
 struct Device {
   std::uint32_t generation;
   std::uint32_t width;
-  std::atomic<std::uint32_t> pid;
+  std::atomic<std::uint32_t> context_count;
+  std::array<std::atomic<pid_t>, 8> pids;  // of the latest contexts
   std::atomic<std::uint64_t> bytes_received;
   std::atomic<std::uint64_t> kernel_count;
   std::array<Kernel, 4096> kernels;
@@ -33,6 +34,11 @@ inline std::string folder() {
   const char* path = std::getenv("STAND_IN_GPU");
   if (!path) std::abort();
   return path;
+}
+
+// How this driver differs from the usual one. tests/lab/gpu.py lists the names.
+inline bool has_quirk(const char* name) {
+  return ::access((folder() + "/quirk." + name).c_str(), F_OK) == 0;
 }
 
 inline Device& device() {

@@ -1,4 +1,4 @@
-"""A training step that makes the CUDA calls that PyTorch would, on a real driver or a stand-in."""
+"""A training step that makes the CUDA calls that PyTorch would, on the stand-in driver."""
 
 import ctypes
 import time
@@ -6,24 +6,6 @@ from ctypes import byref, c_size_t, c_uint64, c_void_p
 
 TO_DEVICE, TO_HOST = 1, 2
 CHUNK = 64 << 20
-SPIN = b"""
-.version 6.0
-.target sm_50
-.address_size 64
-.visible .entry spin(.param .u64 nanoseconds)
-{
-    .reg .u64 %end, %now;
-    .reg .pred %early;
-    ld.param.u64 %end, [nanoseconds];
-    mov.u64 %now, %globaltimer;
-    add.u64 %end, %end, %now;
-again:
-    mov.u64 %now, %globaltimer;
-    setp.lt.u64 %early, %now, %end;
-    @%early bra again;
-    ret;
-}
-"""
 
 
 def check(status):
@@ -47,14 +29,12 @@ class Step:
         self.options = options
         self.driver = driver = ctypes.CDLL("libcuda.so.1")
         self.runtime = find_runtime()
-        gpu, context, module = ctypes.c_int(), c_void_p(), c_void_p()
-        self.kernel, self.memory, self.stream = c_void_p(), c_void_p(), c_void_p()
+        gpu, context = ctypes.c_int(), c_void_p()
+        self.memory, self.stream = c_void_p(), c_void_p()
         check(driver.cuInit(0))
         check(driver.cuDeviceGet(byref(gpu), 0))
         check(driver.cuDevicePrimaryCtxRetain(byref(context), gpu))
         check(driver.cuCtxSetCurrent(context))
-        check(driver.cuModuleLoadData(byref(module), SPIN))
-        check(driver.cuModuleGetFunction(byref(self.kernel), module, b"spin"))
         check(driver.cuMemAlloc_v2(byref(self.memory), c_size_t(CHUNK)))
         if options.copy == "overlapped":
             check(driver.cuStreamCreate(byref(self.stream), 1))  # it does not wait for the default
@@ -101,7 +81,7 @@ class Step:
             time.sleep(self.options.python_ms / 1000)
         nanoseconds = c_uint64(int(self.options.step_ms * 1e6))
         arguments = (c_void_p * 1)(ctypes.addressof(nanoseconds))
-        check(self.driver.cuLaunchKernel(self.kernel, 1, 1, 1, 1, 1, 1, 0, None, arguments, None))
+        check(self.driver.cuLaunchKernel(None, 1, 1, 1, 1, 1, 1, 0, None, arguments, None))
         if self.options.read_loss:  # loss.item()
             self.copy(4, TO_HOST)
             self.sync()
