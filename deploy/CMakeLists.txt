@@ -39,9 +39,20 @@ if(gnmi_kind STREQUAL "EXECUTABLE")
   install_program(whystall-gnmi gnmi --manual --completion)
 endif()
 
-# The tarball's whystall: the same objects, linked for older hosts and for the libraries beside it.
-add_executable(whystall-portable EXCLUDE_FROM_ALL tarball/old_hosts.cpp)
+find_package(spdlog REQUIRED)
+add_library(old_hosts OBJECT EXCLUDE_FROM_ALL tarball/old_hosts.cpp)
+target_link_libraries(old_hosts PRIVATE spdlog::spdlog)
+
+# Links a program for older hosts and for the libraries beside it. Unlike a RUNPATH, the old kind of
+# path also serves what those libraries need.
+function(make_portable program)
+  target_link_libraries(${program} PRIVATE old_hosts)
+  target_link_options(${program} PRIVATE LINKER:--as-needed,--disable-new-dtags)
+  set_target_properties(${program} PROPERTIES BUILD_WITH_INSTALL_RPATH ON
+                        INSTALL_RPATH "$ORIGIN/../lib/whystall")
+endfunction()
+
+# The tarball's whystall, from the same objects.
+add_executable(whystall-portable EXCLUDE_FROM_ALL)
 target_link_libraries(whystall-portable PRIVATE option_tree)
-target_link_options(whystall-portable PRIVATE LINKER:--as-needed)
-set_target_properties(whystall-portable PROPERTIES BUILD_WITH_INSTALL_RPATH ON
-                      INSTALL_RPATH "$ORIGIN/../lib/whystall")
+make_portable(whystall-portable)

@@ -53,7 +53,7 @@ def test_the_tarball_works_wherever_it_is_put(lab):
     root = FreshRoot(lab)
     place = root.path / "opt/any place"
     place.mkdir()
-    run("tar", "-C", place, "--strip-components=1", "-xf", shipped("*.tar.gz"))
+    run("tar", "-C", place, "--strip-components=1", "-xf", shipped("whystall-*.tar.gz"))
     expect_diagnosis(lab, root, "/opt/any place/bin/whystall")
     # These are the versions that RHEL 9 has.
     needs = (place / "share/doc/whystall/REQUIREMENTS").read_text()

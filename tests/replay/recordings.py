@@ -57,5 +57,8 @@ def jobs_in(file):
         yield RecordedJob(name, file, window, truth, tolerance_of(file))
 
 
-FILES = [file for folder in [SCENARIOS, DRAWS, GUEST] for file in sorted(folder.glob("*.wsr"))]
+# What scripts/gpu-check has left on real GPUs goes here, in a folder for each machine.
+GPUS = SCENARIOS.parent / "gpus"
+FOLDERS = [SCENARIOS, DRAWS, GUEST, *sorted(GPUS.glob("*/"))]
+FILES = [file for folder in FOLDERS for file in sorted(folder.glob("*.wsr"))]
 JOBS = [job for file in FILES for job in jobs_in(file)]
