@@ -101,6 +101,7 @@ class Comparison {
     const Json& job = job_in(seen_);
     if (const std::size_t ranks = job.at("ranks").size(); ranks != 1)
       problems_.push_back(fmt::format("whystall sees {} ranks, not 1", ranks));
+    compare_wait(job);
     if (has_probes || training_.copy != "pageable") {
       compare_loss(job);
       compare_verdict(job);
@@ -118,6 +119,17 @@ class Comparison {
   }
 
  private:
+  // A busy GPU would hide a wrong wait from the loss.
+  void compare_wait(const Json& job) {
+    const Json& copying = job.at("hops").at("gpu_transfer");
+    const double wait = job.at("stall_ratio").get<double>() -
+                        (copying.is_null() ? 0 : copying.get<double>() / seen_.window.seconds());
+    if (std::abs(wait - seen_.figures.waiting) > kTolerance) {
+      problems_.push_back(fmt::format("the wait for batches is {} by the loop, not {}",
+                                      percent(seen_.figures.waiting), percent(wait)));
+    }
+  }
+
   void compare_loss(const Json& job) {
     if (job.at("gpu_lost_seconds").is_null()) {
       problems_.emplace_back("whystall did not measure the GPU");

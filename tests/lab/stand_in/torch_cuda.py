@@ -110,6 +110,10 @@ if hasattr(torch, "accelerator"):
     replace(torch.accelerator, "set_device_index", lambda device: None)
 if hasattr(torch.cuda, "gds"):
     torch.cuda.gds.GdsFile = GdsFile
+# In a stack, the real one is a frame of this file.
+Event.synchronize.__code__ = Event.synchronize.__code__.replace(
+    co_filename=torch.cuda.streams.__file__
+)
 torch.cuda.Event = Event
 del sys.argv[0]
 runpy.run_path(sys.argv[0], run_name="__main__")
