@@ -13,6 +13,8 @@ bool is_same_host(const Endpoint& a, const Endpoint& b) {
 }
 
 bool bears_on(Reason reason, const PathFinding& finding) {
+  // A long link is no fault of the path, but it is where the distance lies.
+  if (reason == Reason::distance && finding.kind == PathProblem::latency_step) return true;
   if (finding.severity == Severity::info) return false;
   const bool drops = finding.kind == PathProblem::loss || finding.kind == PathProblem::unreachable;
   const bool delays =
