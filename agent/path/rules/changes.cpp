@@ -9,6 +9,7 @@
 #include "base/address.h"
 #include "base/maps.h"
 #include "base/units.h"
+#include "path/model/gaps.h"
 #include "path/rules/odds.h"
 #include "path/rules/rules.h"
 #include "path/rules/wording.h"
@@ -32,7 +33,9 @@ std::map<int, Tier> tiers_of(const PathReport& report) {
   std::map<int, Tier> tiers;
   for (const Path& path : report.paths) {
     std::string before = report.source;
-    for (const PathHop& hop : path.hops) {
+    for (std::size_t i = 0; i < path.hops.size(); ++i) {
+      const PathHop& hop = path.hops[i];
+      if (has_gap_before(path, i)) before.clear();
       Tier& tier = tiers[hop.ttl];
       tier.has_silence |= hop.is_silent();
       if (hop.is_silent() || !hop.refusal.empty()) continue;
@@ -165,6 +168,7 @@ void compare_latency(const PathReport& report, const PathReport& baseline, const
     const double now = target.mean.value_or(*settled_latency(target));
     PathFinding finding{PathProblem::above_baseline, Severity::warning,
                         first > 0 ? path.hops[first - 1].address : report.source, to};
+    finding.placed = !has_gap_before(path, first);
     finding.text = fmt::format(
         "the round trip to {} takes {}, against {} in the baseline. It is slower from {} on.",
         report.label(target.address), format_seconds(now), format_seconds(*was(target)),

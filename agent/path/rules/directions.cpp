@@ -35,8 +35,9 @@ std::string host_part(const std::string& name) {
 enum class Match : std::uint8_t { no, by_subnet, sure };
 
 std::string first_hop_of(const PathReport& report) {
-  return report.paths.empty() || report.paths[0].hops.empty() ? ""
-                                                              : report.paths[0].hops[0].address;
+  const bool has_it =
+      !report.paths.empty() && !report.paths[0].hops.empty() && report.paths[0].hops[0].ttl == 1;
+  return has_it ? report.paths[0].hops[0].address : "";
 }
 
 // mtr names its source but gives no address, and traceroute gives neither. There, a first hop on
@@ -93,7 +94,8 @@ class Mirror {
   std::optional<bool> matches(const Path& there, const Path& back) const {
     const std::size_t length = there.hops.size();
     if (there.hops.back().ttl != back.hops.back().ttl) return false;
-    if (length != back.hops.size() || there.hops[0].ttl != 1) return std::nullopt;
+    if (length != back.hops.size() || there.hops.back().ttl != std::ssize(there.hops))
+      return std::nullopt;
     std::optional<bool> verdict = length <= 2 ? std::optional(true) : std::nullopt;
     // Link i joins hops i - 1 and i. The first and the last link are the hosts' own.
     for (std::size_t i = 1; i + 1 < length; ++i) {

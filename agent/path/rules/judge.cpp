@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/address.h"
 #include "base/maps.h"
 #include "path/rules/directions.h"
 #include "path/rules/rules.h"
@@ -19,6 +20,37 @@ PathJudgement judge_alone(const PathReport& report, const PathRules& rules,
   judge_moves(report, judgement);
   if (baseline) judge_against_baseline(report, *baseline, rules, judgement);
   return judgement;
+}
+
+// Whether `other` starts where `report` does, and gets through to its target by another protocol.
+bool gets_through_otherwise(const PathReport& report, const PathReport& other) {
+  if (other.target != report.target || !other.any_reached() || report.any_reached() ||
+      protocol_of(other) == protocol_of(report)) {
+    return false;
+  }
+  if (!report.source.empty() && other.source == report.source) return true;
+  const bool names_both =
+      !report.source.empty() && !other.source.empty() &&
+      IpAddress::parse(report.source).has_value() == IpAddress::parse(other.source).has_value();
+  const PathHop& first = report.paths[0].hops[0];
+  return !names_both && !first.is_silent() && first.address == other.paths[0].hops[0].address;
+}
+
+// A target that never answers is only deaf to that protocol, if it answers another.
+void excuse_silent_target(const PathReport& report, Reports reports, PathJudgement& own) {
+  const auto other = std::ranges::find_if(
+      reports, [&](const PathReport& one) { return gets_through_otherwise(report, one); });
+  if (other == reports.end()) return;
+  for (PathFinding& finding : own.findings) {
+    if (finding.kind != PathProblem::unreachable || finding.severity != Severity::warning) continue;
+    finding = {
+        PathProblem::silent_hop,
+        Severity::info,
+        {},
+        report.target,
+        fmt::format("{} answers {} probes in another report, but not these, which is harmless.",
+                    report.label(report.target), name_of(protocol_of(*other)))};
+  }
 }
 
 // One source cannot tell a dead target from a dead path, but several can.
@@ -79,12 +111,17 @@ PathJudgement judge_path(const PathReport& report, const PathRules& rules,
 
 Explanation explain_paths(std::vector<PathReport> reports, const PathRules& rules,
                           const std::vector<PathReport>& baselines) {
-  for (PathReport& report : reports) report.judgement = judge_path(report, rules, baselines);
+  for (PathReport& report : reports) {
+    const std::vector<std::string> assumed = std::move(report.judgement.notes);
+    report.judgement = judge_path(report, rules, baselines);
+    report.judgement.notes.insert(report.judgement.notes.begin(), assumed.begin(), assumed.end());
+  }
   if (reports.size() == 1) return {reports, reports[0].judgement};
 
   PathJudgement all;
   for (auto report = reports.begin(); report != reports.end(); ++report) {
     PathJudgement own = judge_alone(*report, rules, baselines);
+    excuse_silent_target(*report, reports, own);
     for (PathFinding& finding : own.findings) {
       finding.text.insert(0, report->title() + ": ");
       all.findings.push_back(std::move(finding));

@@ -11,7 +11,7 @@ const PathReport* baseline_for(const PathReport& report, const std::vector<PathR
 PathJudgement judge_path(const PathReport& report, const PathRules& rules,
                          const std::vector<PathReport>& baselines = {});
 
-// Judges each report by itself, and then all of them together.
+// Judges each report by itself, and then all of them together. Notes that a report has are kept.
 Explanation explain_paths(std::vector<PathReport> reports, const PathRules& rules,
                           const std::vector<PathReport>& baselines = {});
 

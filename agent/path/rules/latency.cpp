@@ -1,12 +1,17 @@
 // Finds steps in latency. A router may be slow to answer and still forward at once, so a hop counts
 // with the least latency of itself and all later hops. Only a rise in that lasting latency delays
 // real traffic.
+//
+// Across the internet a steady rise is distance, and no fault. There a step counts if some probes
+// escaped much of it, as they do when a queue drains, or if it is longer than any cable.
 #include <cmath>
 
 #include <fmt/core.h>
 
 #include "base/units.h"
 #include "path/rules/directions.h"
+#include "path/rules/internet.h"
+#include "path/rules/loss_symptoms.h"
 #include "path/rules/rules.h"
 #include "path/rules/wording.h"
 
@@ -21,6 +26,11 @@ constexpr double kClearlySlower = 1.5;
 constexpr double kQueueJitter = 0.25;
 // Taken off a mean, this gives about the lower end of its 95% confidence interval.
 constexpr double kStandardErrors = 2;
+// In seconds, there and back through 2,000 km of fibre. On the internet, any access line or Wi-Fi
+// may add less than this.
+constexpr double kLongHaul = 0.02;
+// In seconds, there and back through a cable to the far side of the earth.
+constexpr double kLongestCable = 0.3;
 
 struct Level {
   std::size_t hop = 0;
@@ -54,20 +64,89 @@ bool is_borne_out(const Path& path, const std::vector<Level>& levels, std::size_
          (path.reached && levels[n].hop + 1 == path.hops.size() && path.hops.back().sent != 1);
 }
 
-void add_steps(const PathReport& report, const Path& path, const PathRules& rules,
-               std::vector<Symptom>& symptoms) {
+// The part of the lasting latency at a level that the fastest probe to it or beyond escaped.
+double queued_at(const PathReport& report, const Path& path, const Level& level) {
+  double fastest = level.lasting;
+  for (const PathHop& hop : std::span(path.hops).subspan(level.hop)) {
+    fastest = std::min(fastest, hop.best.value_or(fastest));
+  }
+  for (const Path& other : report.paths) {
+    if (other.reached) fastest = std::min(fastest, other.hops.back().best.value_or(fastest));
+  }
+  return level.lasting - fastest;
+}
+
+enum class Rise : std::uint8_t { fault, distance, ordinary };
+
+Rise nature_of_rise(const PathReport& report, const Path& path, const std::vector<Level>& levels,
+                    std::size_t n) {
+  if (!is_on_the_internet(report, path, levels[n].hop)) return Rise::fault;
+  const double step = levels[n].lasting - (n > 0 ? levels[n - 1].lasting : 0);
+  const double queued =
+      queued_at(report, path, levels[n]) - (n > 0 ? queued_at(report, path, levels[n - 1]) : 0);
+  if (step < kLongHaul) return Rise::ordinary;
+  return queued >= kLongHaul || step > kLongestCable ? Rise::fault : Rise::distance;
+}
+
+struct Steps {
+  std::vector<Symptom> faults;
+  std::vector<Symptom> distances;
+  bool has_ordinary = false;
+};
+
+void add_steps(const PathReport& report, const Path& path, const PathRules& rules, Steps& steps) {
   const double least = to_seconds(rules.latency_step);
+  // Whoever sets a limit knows what the path should take.
+  const bool is_set = rules.latency_step != PathRules().latency_step;
   const std::vector<Level> levels = levels_of(path);
   for (std::size_t n = 0; n < levels.size(); ++n) {
     const double before = n > 0 ? levels[n - 1].lasting : 0;
     const double step = levels[n].lasting - before;
-    if (step < std::max(least, (kClearlySlower - 1) * before) || !is_borne_out(path, levels, n))
-      continue;
+    if (step < std::max(least, (kClearlySlower - 1) * before)) continue;
+    // What comes before a report's first row is no step: it adds up over hops that we do not see.
+    if (n == 0 && path.hops[0].ttl > 1) continue;
     std::size_t last = n;
     while (levels[last].is_slow_to_answer(rules)) ++last;
     if (path.hops[levels[last].hop].ttl == 1) continue;  // see judge_first_hop()
     const std::size_t first = n > 0 ? levels[n - 1].hop + 1 : 0;
-    symptoms.push_back({&report, &path, first, first, levels[last].hop, {}, step});
+    const Symptom symptom{&report, &path, first, first, levels[last].hop, {}, step};
+    const Rise rise = is_set ? Rise::fault : nature_of_rise(report, path, levels, n);
+    if (rise == Rise::fault && is_borne_out(path, levels, n)) steps.faults.push_back(symptom);
+    if (rise == Rise::distance) steps.distances.push_back(symptom);
+    steps.has_ordinary |= rise == Rise::ordinary;
+  }
+}
+
+bool is_clearly_longer(const Symptom& a, const Symptom& b) {
+  return a.size > kClearlySlower * b.size;
+}
+
+// Distance is harmless by itself, but TCP's speed under loss falls with the round trip.
+void report_distances(const std::vector<Symptom>& symptoms, Reports reports,
+                      PathJudgement& judgement) {
+  const bool has_loss = std::ranges::any_of(judgement.findings, [](const PathFinding& finding) {
+    return finding.kind == PathProblem::loss && finding.severity != Severity::info;
+  });
+  const auto never = [](const Symptom&, std::span<const Crossing>) { return false; };
+  for (const Fault& fault : locate(symptoms, reports, {never, is_clearly_longer})) {
+    PathFinding finding = finding_for(fault, reports, PathProblem::latency_step,
+                                      "adds " + format_seconds(fault.size()), {});
+    const Symptom& symptom = fault.symptoms[0];
+    const bool is_last =
+        !symptom.path->reached && symptom.last + 1 == symptom.path->answering_length();
+    const bool loses =
+        has_loss && !is_last && !loss_symptoms(*symptom.report, *symptom.path).empty();
+    finding.text +=
+        is_last ? " That looks like distance, though no later hop answers to bear it out."
+        : loses ? " That looks like distance, but it makes each lost packet on this path cost more."
+                : " That looks like distance, which is no fault.";
+    finding.severity = loses ? Severity::warning : Severity::info;
+    finding.advice = loses ? "mend the loss first, and then see whether there is a shorter route "
+                             "or a nearer server"
+                           : "";
+    finding.placed &= !is_last;
+    finding.added_seconds = fault.size();
+    judgement.findings.push_back(std::move(finding));
   }
 }
 
@@ -97,14 +176,18 @@ std::optional<double> settled_latency(const PathHop& hop) {
 }
 
 void judge_latency(Reports reports, const PathRules& rules, PathJudgement& judgement) {
-  std::vector<Symptom> symptoms;
+  Steps steps;
   for (const PathReport& report : reports) {
-    for (const Path& path : report.paths) add_steps(report, path, rules, symptoms);
+    for (const Path& path : report.paths) add_steps(report, path, rules, steps);
   }
-  const auto is_worse = [](const Symptom& a, const Symptom& b) {
-    return a.size > kClearlySlower * b.size;
-  };
-  std::vector<Fault> faults = locate(symptoms, reports, {is_cleared_of_delay, is_worse});
+  if (steps.has_ordinary && reports.size() == 1) {
+    judgement.notes.push_back(
+        fmt::format("The path crosses the internet, where a rise of under {} at a hop is ordinary.",
+                    format_seconds(kLongHaul)));
+  }
+  report_distances(steps.distances, reports, judgement);
+  std::vector<Fault> faults =
+      locate(steps.faults, reports, {is_cleared_of_delay, is_clearly_longer});
   place_by_opposite_reports(faults);
   for (const Fault& fault : faults) {
     PathFinding finding = finding_for(
@@ -127,6 +210,8 @@ void judge_first_hop(const PathReport& report, const PathRules& rules, PathJudge
     if (levels.empty() || path.hops[levels[0].hop].ttl != 1 || !is_borne_out(path, levels, 0) ||
         levels[0].is_slow_to_answer(rules))
       continue;
+    const bool is_set = rules.first_hop != PathRules().first_hop;
+    if (!is_set && nature_of_rise(report, path, levels, 0) != Rise::fault) continue;
     double& delay = delays.try_emplace(path.hops[0].address, levels[0].lasting).first->second;
     delay = std::min(delay, levels[0].lasting);
   }

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "base/maps.h"
+#include "path/model/gaps.h"
 
 namespace whystall {
 namespace {
@@ -12,8 +13,8 @@ using Link = std::pair<std::string, std::string>;
 // An end that did not answer is empty.
 Link link_at(const PathReport& report, const Path& path, std::size_t index) {
   const PathHop& hop = path.hops[index];
-  if (index == 0) return {hop.ttl == 1 ? report.source : "", hop.address};
-  return {path.hops[index - 1].address, hop.address};
+  if (has_gap_before(path, index)) return {"", hop.address};
+  return {index == 0 ? report.source : path.hops[index - 1].address, hop.address};
 }
 
 // The last address before the link.
@@ -125,13 +126,17 @@ class Locator {
 
     Fault fault{.from = known_start(symptom, *likely), .to = lead.into(end)};
     for (const Suspects* one : group) fault.symptoms.push_back(*one->symptom);
-    const bool is_one_link = *likely == end && (end == 0 || !lead.into(end - 1).empty());
+    const bool is_one_link = *likely == end && (end == 0 || !lead.into(end - 1).empty()) &&
+                             !has_gap_before(*symptom.path, end);
     if (std::ranges::all_of(group, &Suspects::all_cleared)) {
       fault.place = Place::unseen;
     } else if (!is_one_link) {
       fault.place = Place::span;
       for (std::size_t link = *likely; link < end; ++link) {
         if (!lead.into(link).empty()) fault.between.push_back(lead.into(link));
+      }
+      for (std::size_t link = *likely; link <= end; ++link) {
+        fault.spans_a_gap |= has_gap_before(*symptom.path, link);
       }
     } else if (!symptom.is_at_target_only() && has_mixed_ends(*symptom.path, end)) {
       fault.place = Place::mixed_rows;

@@ -70,6 +70,7 @@ struct Fault {
   std::vector<const PathReport*> explains;  // reports of the opposite direction
 
   bool is_from_check = false;
+  bool spans_a_gap = false;  // the report lacks some of the span's hops
 
   const PathReport& report() const { return *symptoms[0].report; }
   bool is_placed() const { return place == Place::link || place == Place::device; }

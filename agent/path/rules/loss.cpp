@@ -29,6 +29,13 @@ constexpr std::uint64_t kFewestForMoreThanAGlance = 10;
 // is taken to have tested it.
 constexpr std::uint64_t kAssumedWaysBack = 4;
 
+// traceroute sends its probes in a burst, and a router that misses one of them is too common to
+// mention.
+bool is_one_star(const PathReport& report, Losses losses) {
+  return losses.lost == 1 && losses.sent < kFewestForMoreThanAGlance &&
+         report.paths[0].flows.empty();
+}
+
 bool is_cleared_of_loss(const Symptom& symptom, std::span<const Crossing> others) {
   Losses beyond;
   for (const auto& [report, path, link] : others) {
@@ -57,7 +64,9 @@ class LossJudge {
       return loses_clearly_more(a.losses, b.losses);
     };
     std::vector<Fault> faults = locate(symptoms, reports_, {is_cleared_of_loss, is_worse});
-    std::erase_if(faults, is_only_the_targets_icmp);
+    std::erase_if(faults, [](const Fault& fault) {
+      return is_only_the_targets_icmp(fault) || is_one_star(fault.report(), fault.losses());
+    });
     for (const Fault& fault : faults) note_as_real(fault);
     for (const PathReport& report : reports_) add_loss_on_the_way_back(report, faults);
     place_by_opposite_reports(faults);
@@ -226,7 +235,8 @@ class LossJudge {
       }
     }
     for (const auto& [address, losses] : own) {
-      if (losses.lost == 0 || !told_of_.insert(address).second) continue;
+      if (losses.lost == 0 || is_one_star(report, losses) || !told_of_.insert(address).second)
+        continue;
       const LossNature nature = nature_of_loss(report, address);
       const bool is_target = address == report.target;
       PathFinding finding{PathProblem::icmp_rate_limit, Severity::info, {}, address};

@@ -29,6 +29,8 @@ class ReachJudge {
       if (path.reached || path.hops.empty()) continue;
       if (const PathHop* last = last_answering(path); last && !last->refusal.empty()) {
         refused[{last->address, last->refusal}].push_back(&path);
+      } else if (!path.hops.back().refusal.empty()) {
+        report_nameless_refusal(path);
       } else if (path.loops()) {
         looping[last_address(path)].push_back(&path);
       } else if (stops_where_others_pass(path)) {
@@ -134,6 +136,20 @@ class ReachJudge {
                      address)});
   }
 
+  // mtr prints the error in place of the router that sent it.
+  void report_nameless_refusal(const Path& path) {
+    PathFinding finding{PathProblem::unreachable,
+                        Severity::critical,
+                        last_address(path),
+                        report_.target,
+                        fmt::format("a router refuses the probes at hop {}: {}.",
+                                    path.hops.back().ttl, path.hops.back().refusal),
+                        "check that the target is up, and the routes and filters at the last hop "
+                        "that answers and the next"};
+    finding.placed = false;
+    judgement_.findings.push_back(std::move(finding));
+  }
+
   void report_loop(const std::string& address, const std::vector<const Path*>& paths) {
     judgement_.findings.push_back({PathProblem::unreachable, Severity::critical, address,
                                    report_.target,
@@ -143,10 +159,26 @@ class ReachJudge {
   }
 
   // Whether the trace ended at its highest TTL, and not in silence. We and mtr add one silent row
-  // only when later hops were tried. traceroute lists every hop that it tried, so one silent row
-  // there is still too few.
+  // only when later hops were tried, as does trippy. The others list every hop that they tried, so
+  // one silent row there is still too few.
   bool was_cut_short(const Path& path) const {
-    return path.hops.size() - path.answering_length() <= (report_.tool == "traceroute" ? 1U : 0U);
+    const bool lists_all = report_.tool != "mtr" && report_.tool != "trippy" && path.flows.empty();
+    const std::size_t length = path.answering_length();
+    return path.hops.back().ttl - path.hops[length - 1].ttl <= (lists_all ? 1 : 0);
+  }
+
+  // Many healthy hosts ignore one kind of probe.
+  std::string_view other_probes_to_try() const {
+    switch (protocol_of(report_)) {
+      case Protocol::udp:
+        return "first trace with ICMP or TCP probes (traceroute -I, or -T -p PORT), since many "
+               "hosts ignore UDP; if those fail too, ";
+      case Protocol::icmp:
+        return "first trace with TCP probes (traceroute -T -p PORT), since many hosts ignore ICMP; "
+               "if those fail too, ";
+      default:
+        return {};
+    }
   }
 
   void report_silent_target(const Path& path, bool has_black_hole) {
@@ -162,8 +194,13 @@ class ReachJudge {
                                  has_black_hole ? "its other answers may go into the black hole"
                                                 : "not these, which is harmless");
     } else if (last && was_cut_short(path)) {
-      judgement_.notes.push_back(fmt::format("The trace ends at hop {}, before it reaches {}.",
-                                             path.hops.back().ttl, target));
+      const int end = path.hops.back().ttl;
+      judgement_.notes.push_back(
+          report_.target.empty()
+              ? fmt::format(
+                    "The trace ends at hop {}, and nothing in it says that this is the target.",
+                    end)
+              : fmt::format("The trace ends at hop {}, before it reaches {}.", end, target));
       return;
     } else {
       // Where three protocols get no answer, a firewall is the less likely cause.
@@ -176,7 +213,8 @@ class ReachJudge {
                       last ? fmt::format("the last hop that does is {} at hop {}",
                                          report_.label(last->address), last->ttl)
                            : "nor does any hop");
-      finding.advice = "check that it is up, and then the route and filters after that hop";
+      finding.advice = std::string(checked ? "" : other_probes_to_try()) +
+                       "check that it is up, and then the route and filters after that hop";
     }
     judgement_.findings.push_back(std::move(finding));
   }
@@ -205,6 +243,11 @@ class ReachJudge {
 };
 
 }  // namespace
+
+Protocol protocol_of(const PathReport& report) {
+  const bool sends_udp = report.tool == "traceroute" || report.tool == "tracepath";
+  return report.protocol.value_or(sends_udp ? Protocol::udp : Protocol::icmp);
+}
 
 void judge_reach(const PathReport& report, const PathReport* baseline, PathJudgement& judgement) {
   ReachJudge(report, baseline, judgement).judge();

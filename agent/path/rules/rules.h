@@ -25,6 +25,9 @@ void judge_moves(const PathReport& report, PathJudgement& judgement);
 void judge_against_baseline(const PathReport& report, const PathReport& baseline,
                             const PathRules& rules, PathJudgement& judgement);
 
+// The one that the report names, or else its tool's usual one.
+Protocol protocol_of(const PathReport& report);
+
 // A hop's latency in seconds: its mean, less the part that a few slow answers may have added.
 std::optional<double> settled_latency(const PathHop& hop);
 

@@ -95,6 +95,8 @@ std::string doubt_about(const Fault& fault) {
     case Place::likely_link:
       return " There were too few probes to tell for sure that it does not start earlier.";
     case Place::span:
+      if (fault.spans_a_gap)
+        return " Its place is uncertain: the report lacks the hops in between.";
       return " Its place is uncertain: the hops in between do not answer, or not reliably." +
              (fault.between.empty() ? "" : " They include " + list_of(report, fault.between) + ".");
     case Place::last_link_or_back:

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "base/maps.h"
 #include "base/numbers.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "path/model/gaps.h"
 
 namespace whystall {
 namespace {
@@ -60,6 +62,10 @@ class PathGraph {
     // One silent hop stands for all after the last that answered.
     for (std::size_t i = 0; i < std::min(path.answering_length() + 1, path.hops.size()); ++i) {
       const PathHop& hop = path.hops[i];
+      if (has_gap_before(path, i)) {
+        gaps_.insert(hop.ttl - 1);
+        stops_[route.emplace_back(hop.ttl - 1, "")];
+      }
       Portion& round_trip = stops_[route.emplace_back(hop.ttl, hop.address)];
       if (hop.mean) round_trip += {*hop.mean, 1};
     }
@@ -130,7 +136,10 @@ class PathGraph {
     const auto& [ttl, address] = stop;
     std::string facts = ttl == 0 ? "source" : fmt::format("hop {}", ttl);
     if (round_trip.whole > 0) facts += ", " + format_seconds(round_trip.value());
-    const std::string name = !address.empty() ? address : ttl == 0 ? "(not named)" : "(no answer)";
+    const std::string name = !address.empty()      ? address
+                             : ttl == 0            ? "(not named)"
+                             : gaps_.contains(ttl) ? "(not shown)"
+                                                   : "(no answer)";
     const auto [x, y] = places_.at(stop);
     return Html(
         R"(<g><title>{0}</title><rect class="hop" x="{1:.0f}" y="{2:.0f}" width="{3:.0f}" height="{4}" rx="6"/>)"
@@ -143,6 +152,7 @@ class PathGraph {
   const PathReport& report_;
   std::map<Stop, Portion> stops_;  // with the mean round trip over the routes
   std::map<std::pair<Stop, Stop>, const PathFinding*> links_;
+  std::set<int> gaps_;  // the last TTL of each run of hops that the report lacks
   std::map<Stop, std::pair<double, double>> places_;  // the middle of the top edge
   double hop_width_ = 0;
   double width_ = 0;

@@ -88,7 +88,7 @@ Json path_value(const PathReport& report) {
           {"file", text_or_null(report.file)},
           {"protocol", report.protocol ? Json(name_of(*report.protocol)) : Json()},
           {"port", unless_zero(report.port)},
-          {"tos", report.protocol ? Json(report.tos) : Json()},
+          {"tos", report.protocol && report.tool == "whystall" ? Json(report.tos) : Json()},
           {"packet_bytes", unless_zero(report.size)},
           {"start_unix_seconds", unless_zero(report.unix_start_seconds)},
           {"window_seconds", unless_zero(report.seconds)},

@@ -108,7 +108,9 @@ std::string path_facts(const PathReport& report) {
   std::vector<std::string> facts;
   if (!report.file.empty())
     facts.push_back(report.tool + (report.source.empty() ? "" : " report " + report.file));
-  if (report.protocol) {
+  if (report.protocol && !report.paths.empty() && report.paths[0].flows.empty()) {
+    facts.push_back(fmt::format("{} probes", name_of(*report.protocol)));
+  } else if (report.protocol) {
     facts.push_back(
         format_count(report.flow_count(), std::string(name_of(*report.protocol)) + " flow") +
         (report.port > 0 ? fmt::format(" to port {}", report.port) : ""));
