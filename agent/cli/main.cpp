@@ -271,8 +271,9 @@ void define_commands(CLI::App& app, Options& options, std::string& log_level, Co
   add_path_options(add("path", path_command, "Trace every path to a host, and name the bad link"),
                    options);
 
-  CLI::App& explain = add("explain", explain_command,
-                          "Find the bad link in reports from whystall path, mtr or traceroute");
+  CLI::App& explain =
+      add("explain", explain_command,
+          "Find the bad link in reports from whystall path, mtr, traceroute and others");
   explain.add_option("FILE", options.files, "Reports, or - for standard input")->required();
   add_judging_options(explain, options);
 

@@ -6,6 +6,7 @@
 #include "path/view/json.h"
 #include "path/view/page.h"
 #include "path/view/text.h"
+#include "support/pasted_reports.h"
 #include "support/path_reports.h"
 
 namespace whystall::fuzz {
@@ -26,12 +27,14 @@ bool run_path_report(std::string_view input) {
 }
 
 std::vector<std::string> path_report_seeds() {
-  return {kMtrText,
-          kMtrJson,
-          kMtrCsv,
-          kTraceroute,
-          std::string(kMtrText) + kTraceroute + kMtrCsv,
-          read_file(SOURCE_DIR "/tests/data/path-v1.json").value()};
+  std::vector<std::string> seeds{kMtrText,
+                                 kMtrJson,
+                                 kMtrCsv,
+                                 kTraceroute,
+                                 std::string(kMtrText) + kTraceroute + kMtrCsv,
+                                 read_file(SOURCE_DIR "/tests/data/path-v1.json").value()};
+  for (auto& [file, text] : pasted_reports()) seeds.push_back(std::move(text));
+  return seeds;
 }
 
 }  // namespace

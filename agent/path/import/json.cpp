@@ -1,12 +1,12 @@
-// Our own JSON, from path or explain, and mtr's.
+// Our own JSON, from path or explain, and that of mtr and trippy.
 #include <sstream>
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 #include "base/version.h"
-#include "path/import/formats.h"
-#include "path/import/hops.h"
+#include "path/import/preamble.h"
+#include "path/import/rows.h"
 
 namespace whystall {
 namespace {
@@ -128,13 +128,13 @@ Path our_path(const Fields& fields, PathReport& report) {
                 row.text("refusal")};
     for (const Fields& other : row.list("others"))
       hop.others.push_back(responder_in(other, report));
-    if (auto added = append_hop(std::move(hop), path); !added) {
+    if (auto added = append_hop(std::move(hop), path, true); !added) {
       row.complain("is out of order: " + added.error().what);
     }
   }
   if (path.hops.empty()) fields.complain("has no hops");
-  path.reached =
-      !path.hops.empty() && !report.target.empty() && path.hops.back().address == report.target;
+  path.reached = !path.hops.empty() && !report.target.empty() && !path.hops.back().is_silent() &&
+                 (path.hops.back().address == report.target || fields.is_true("reached"));
   return path;
 }
 
@@ -169,31 +169,54 @@ PathReport our_report(const Fields& fields) {
   return report;
 }
 
-PathReport mtr_report(const Fields& fields) {
-  PathReport report;
-  const Fields run = fields.inner("mtr");
-  report.source = note_host(run.text("src"), report);
-  Path path;
-  for (const Fields& hub : fields.list("hubs", kHighestTtl)) {
-    std::map<std::string, double> cells;
-    for (const char* title : kMtrColumns) {
-      if (const auto figure = hub.number(title)) cells[title] = *figure;
-    }
-    const auto added =
-        mtr_hop(hub.number("count").value_or(0), hub.text("host"), cells, report)
-            .and_then([&](PathHop&& hop) { return append_hop(std::move(hop), path); });
-    if (!added) hub.complain("is wrong: " + added.error().what);
+Figures figures_in(const Fields& row, std::span<const char* const> titles) {
+  Figures figures;
+  for (const char* title : titles) {
+    if (const auto figure = row.number(title)) figures[mtr_title(title)] = *figure;
   }
-  if (path.hops.empty()) {
-    fields.complain("has no hops");
-  } else {
-    finish_mtr(run.text("dst"), std::move(path), report);
-  }
-  return report;
+  return figures;
 }
 
-void add_reports(const Fields& top, std::vector<PathReport>& reports) {
-  if (top.has("report")) return reports.push_back(mtr_report(top.inner("report")));
+Draft mtr_draft(const Fields& fields) {
+  Draft draft{{.tool = "mtr"}};
+  draft.report.source = draft.note_host(fields.inner("mtr").text("src"));
+  draft.report.target = draft.note_host(fields.inner("mtr").text("dst"));
+  for (const Fields& hub : fields.list("hubs", kHighestTtl)) {
+    const auto added = draft.add_row(hub.number("count").value_or(0), hub.text("host"),
+                                     figures_in(hub, kMtrColumns));
+    if (!added) hub.complain("is wrong: " + added.error().what);
+  }
+  return draft;
+}
+
+Draft trippy_draft(const Fields& fields) {
+  constexpr std::array kTitles{"loss_pct", "sent", "last", "avg", "best", "worst", "stddev"};
+  const auto host_of = [](const Fields& host) {
+    const std::string name = host.text("hostname");
+    return fmt::format("{} ({})", looks_like_a_host(name) ? name : host.text("ip"),
+                       host.text("ip"));
+  };
+  Draft draft{{.tool = "trippy"}};
+  draft.report.target = draft.note_host(host_of(fields.inner("info").inner("target")));
+  for (const Fields& hop : fields.list("hops", kHighestTtl)) {
+    const std::vector<Fields> hosts = hop.list("hosts");
+    const auto added =
+        draft.add_row(hop.number("ttl").value_or(0), hosts.empty() ? "" : host_of(hosts[0]),
+                      figures_in(hop, kTitles));
+    if (!added) hop.complain("is wrong: " + added.error().what);
+    for (const Fields& host : added ? hosts : std::vector<Fields>())
+      draft.add_responder(host_of(host));
+  }
+  return draft;
+}
+
+void add_reports(const Fields& top, Cursor& at) {
+  if (top.has("report") || top.has("info")) {
+    Draft draft = top.has("report") ? mtr_draft(top.inner("report")) : trippy_draft(top);
+    if (draft.path.hops.empty()) return top.complain("has no hops");
+    return add_report(draft, Ending::closed, command_above(at, draft.report.tool), at);
+  }
+  std::vector<PathReport>& reports = at.reports;
   if (top.number("schema") > kSchema) return top.complain("is from a newer whystall");
   if (top.has("jobs")) {
     const std::vector<Fields> traces = top.list("traces");
@@ -212,21 +235,23 @@ std::string document_at(const PastedText& text, std::size_t& line) {
   int depth = 0;
   do {
     bool quoted = false;
-    const std::string& content = text[line++];
+    const std::string_view content = text[line++];
     for (std::size_t i = 0; i < content.size(); ++i) {
       if (content[i] == '"') quoted = !quoted;
       if (content[i] == '\\') ++i;
       if (!quoted && i < content.size())
         depth += content[i] == '{' ? 1 : content[i] == '}' ? -1 : 0;
     }
-    document += content + "\n";
+    document.append(content) += '\n';
   } while (depth > 0 && line < text.size());
   return document;
 }
 
 }  // namespace
 
-Result<> read_json(const PastedText& text, std::size_t& line, std::vector<PathReport>& reports) {
+Result<> read_json(Cursor& at) {
+  const PastedText& text = at.text;
+  std::size_t line = at.line;
   // A brace starts JSON only if a quote or the line's end follows, since tickets have markup such
   // as {code}.
   const std::size_t second = text[line].find_first_not_of(" \t", 1);
@@ -243,16 +268,16 @@ Result<> read_json(const PastedText& text, std::size_t& line, std::vector<PathRe
     return text.error_at(
         start +
             static_cast<std::size_t>(std::count(document.begin(), document.begin() + read, '\n')),
-        error.byte >= document.size() ? "the JSON is cut short" : "this is not valid JSON",
-        std::string(kCopyItWhole));
+        error.byte >= document.size() ? "the JSON is cut short" : "this is not valid JSON");
   } catch (const Json::exception&) {
     return text.error_at(start, "the JSON has a number that is out of range");
   }
   std::string complaint;
-  add_reports({parsed, "", complaint}, reports);
+  add_reports({parsed, "", complaint}, at);
+  at.line = line;
   if (complaint.empty()) return {};
   return text.error_at(start, "this JSON is no path report that we can read: " + complaint,
-                       "give the output of whystall path --json or of mtr --json");
+                       "give the output of whystall path --json, mtr --json or trip --mode json");
 }
 
 }  // namespace whystall

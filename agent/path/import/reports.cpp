@@ -11,8 +11,8 @@ namespace whystall {
 namespace {
 
 constexpr std::string_view kFormats =
-    "give the output of whystall path --json, of mtr with --report, --report-wide, --json or "
-    "--csv, or of traceroute";
+    "give the output of whystall path --json, mtr, traceroute, tracepath, trippy, tracert, "
+    "pathping or WinMTR";
 
 std::size_t rows_in(const std::vector<PathReport>& reports) {
   std::size_t rows = 0;
@@ -37,20 +37,26 @@ Result<> check_size(const std::vector<PathReport>& reports) {
 Result<std::vector<PathReport>> parse_path_reports(std::string_view saved,
                                                    const std::string& name) {
   const PastedText text(saved, name);
-  std::vector<PathReport> reports;
-  for (std::size_t line = 0; line < text.size() && reports.size() <= kMostReports;) {
-    // A reader that finds its format at the line takes all that belongs to it.
-    const std::size_t start = line;
-    for (const auto read : {read_json, read_mtr_text, read_mtr_csv, read_traceroute}) {
-      if (line != start) break;
-      if (auto outcome = read(text, line, reports); !outcome) return Failure(outcome.error());
+  Cursor at{text};
+  while (at.line < text.size() && at.reports.size() <= kMostReports) {
+    // A reader that finds its shape at the line takes all that belongs to it.
+    const std::size_t start = at.line;
+    for (const auto read : {read_json, read_mtr_xml, read_mtr_text, read_table, read_mtr_raw,
+                            read_updates, read_pathping, read_probe_rows}) {
+      if (at.line != start) break;
+      if (auto outcome = read(at); !outcome) return Failure(outcome.error());
     }
-    line += line == start ? 1 : 0;
+    if (at.line == start) {
+      at.line = text.after(start);
+    } else {
+      at.taken = at.line;
+    }
   }
+  std::vector<PathReport>& reports = at.reports;
   for (PathReport& report : reports) report.file = name;
   if (!reports.empty()) return check_size(reports).map([&] { return std::move(reports); });
   if (const auto first = text.first_with_words()) {
-    return text.error_at(*first, "this is no path report that we know", std::string(kFormats));
+    return text.error_at(*first, "this is no path report that we know", kFormats);
   }
   return fail(ErrorKind::bad_input, name + " is empty", std::string(kFormats));
 }

@@ -1,4 +1,4 @@
-// Reads path reports: ours, mtr's (text, JSON and CSV) and traceroute's.
+// Reads path reports: ours, and those of the tools that formats.h lists.
 //
 // Reports arrive pasted into mail and tickets, so a file may hold several with other text around
 // them. Each line is offered to the reader of each format, and skipped if none takes it. Once a
@@ -15,7 +15,8 @@ inline constexpr std::size_t kLargestReportFile = 4 << 20;
 inline constexpr std::size_t kMostReports = 256;
 inline constexpr std::size_t kMostReportRows = 20'000;
 
-// A text may hold several. `name` is for the errors, and becomes each report's `file`.
+// A text may hold several. `name` is for the errors, and becomes each report's `file`. A report's
+// notes say what had to be assumed about it.
 Result<std::vector<PathReport>> parse_path_reports(std::string_view saved, const std::string& name);
 
 // "-" is standard input. The limits on reports and rows hold for all the files together.
