@@ -203,6 +203,7 @@ TEST(Pasted, WhatCannotBeReadIsRefusedWithItsLine) {
               HasSubstr("f:5: no line above says who"));
   EXPECT_THAT(changed("mtr-screen-waiting.txt", " 3. core4", " 9. core4"),
               HasSubstr("f:7: hop 9 stands where hop 3"));
+  EXPECT_THAT(changed("trippy.md", "198.51.100.62", ""), HasSubstr("f:4: the row has no host"));
   EXPECT_THAT(changed("cisco-ios.txt", "3 msec", "3 sec"), HasSubstr("f:5: '3' is no host"));
   EXPECT_THAT(refusal_of("see\n 1. gw.example 0.0% 10 0.3\n"),
               HasSubstr("f:2: the row should end in"));

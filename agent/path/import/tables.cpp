@@ -181,6 +181,7 @@ Result<> add_table_row(const TitledCells& row, bool may_skip_rows, Draft& draft)
   const bool is_further =
       !draft.path.hops.empty() && number && (number->empty() || ttl == draft.last_ttl());
   if (!is_further) {
+    if (hosts->front().empty()) return fail(ErrorKind::bad_input, "the row has no host");
     Figures figures;
     for (const auto& [title, cell] : row) {
       if (auto added = add_figure(title, cell, figures); !added) return added;
@@ -203,7 +204,9 @@ Result<> add_table_row(const TitledCells& row, bool may_skip_rows, Draft& draft)
 bool is_row_of(const Layout& layout, std::string_view line, const Cells& cells) {
   if (layout.separator == '|') return line.starts_with('|');
   if (layout.tool == "mtr") return is_mtr_record(cells) || line.starts_with("MTR");
-  return cells.size() > 1 && IpAddress::parse(cells[1]);
+  return cells.size() > 1 && std::ranges::any_of(cells, [](const std::string& cell) {
+           return IpAddress::parse(cell).has_value();
+         });
 }
 
 // Whether the row is the first of another run, which a script has written to the same file.

@@ -57,6 +57,17 @@ std::vector<Level> levels_of(const Path& path) {
   return levels;
 }
 
+// Windows and some switches count whole milliseconds, so a difference may be one too large.
+double rounding_in(const Path& path) {
+  const bool is_coarse =
+      path.flows.empty() && std::ranges::all_of(path.hops, [](const PathHop& hop) {
+        const double milliseconds = hop.best.value_or(hop.mean.value_or(0)) * 1000;
+        return milliseconds == 0.5 ||
+               std::abs(milliseconds - std::round(milliseconds)) < 1e-6;  // "<1"
+      });
+  return is_coarse ? to_seconds(kMillisecond) : 0;
+}
+
 // Whether the latency at level `n` is confirmed. A router needs a later hop for that, since it may
 // only be slow to answer. The target needs only more than one probe.
 bool is_borne_out(const Path& path, const std::vector<Level>& levels, std::size_t n) {
@@ -95,7 +106,7 @@ struct Steps {
 };
 
 void add_steps(const PathReport& report, const Path& path, const PathRules& rules, Steps& steps) {
-  const double least = to_seconds(rules.latency_step);
+  const double least = to_seconds(rules.latency_step) + rounding_in(path);
   // Whoever sets a limit knows what the path should take.
   const bool is_set = rules.latency_step != PathRules().latency_step;
   const std::vector<Level> levels = levels_of(path);
@@ -212,6 +223,8 @@ void judge_first_hop(const PathReport& report, const PathRules& rules, PathJudge
       continue;
     const bool is_set = rules.first_hop != PathRules().first_hop;
     if (!is_set && nature_of_rise(report, path, levels, 0) != Rise::fault) continue;
+    const double rounding = rounding_in(path);
+    if (rounding > 0 && levels[0].lasting <= to_seconds(rules.first_hop) + rounding) continue;
     double& delay = delays.try_emplace(path.hops[0].address, levels[0].lasting).first->second;
     delay = std::min(delay, levels[0].lasting);
   }
