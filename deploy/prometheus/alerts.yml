@@ -99,7 +99,7 @@ groups:
           summary: "{{ $labels.device }} on {{ $labels.instance }} has {{ $labels.kind }}"
           runbook: >-
             Run `whystall cluster` to find the switch port behind it. If it names none, check this
-            node's cable, and PFC on its leaf.
+            node's cable, and PFC on its leaf. On EFA, look for a peer that has stopped.
 
       - alert: WhystallSwitchPortErrors
         expr: |

@@ -24,7 +24,9 @@ constexpr Nanos kLongestLately = 900 * kSecond;
 constexpr std::array kBothParts{&Rise::whole, &Rise::recent};
 constexpr std::string_view kNicCounters =
     "roce_adp_retrans|packet_seq_err|out_of_sequence|local_ack_timeout_err|rp_cnp_handled|"
-    "np_cnp_sent|out_of_buffer|symbol_error|link_downed|rx_crc_errors_phy";
+    "np_cnp_sent|out_of_buffer|symbol_error|link_downed|rx_crc_errors_phy|port_xmit_wait|"
+    "port_xmit_discards|retrans_timeout_events|unresponsive_remote_events|"
+    "impaired_remote_conn_events";
 
 std::string nic_name(const QueryRow& row) {
   return row["port"] == "1" ? row["device"] : row["device"] + ":" + row["port"];

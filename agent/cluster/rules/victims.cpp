@@ -68,6 +68,8 @@ bool is_loss_on_nic(const std::string& kind) { return kind == "rdma_loss" || kin
 std::string nic_phrase(const std::string& node, const std::string& name, const NicFacts& nic) {
   std::vector<std::string> rises;
   for (const auto& [counter, count] : largest_first(nic.events)) {
+    // It rises by millions on a healthy port, and would always come first.
+    if (counter == "port_xmit_wait" && !nic.findings.contains("rdma_congestion")) continue;
     if (rises.size() < 2) rises.push_back(fmt::format("{} rose by {:.0f}", counter, count));
   }
   const std::string what =
