@@ -167,7 +167,7 @@ std::vector<std::function<RdmaPorts()>> Sampler::rdma_peepholes() const {
 
 Nanos Sampler::news_due() const {
   const auto* rdma = collectors_.find<RdmaCollector>();
-  return rdma ? rdma->news_due() : FastSampler::kNever;
+  return rdma ? rdma->news_due() : PortSampler::kNever;
 }
 
 int Sampler::filling_descriptor() const {

@@ -10,14 +10,15 @@ namespace {
 using enum RdmaTrouble;
 using enum RdmaSign::Weight;
 
-constexpr RdmaSign fast(std::string_view name, RdmaTrouble trouble) {
-  return {name, trouble, event, true};
+constexpr RdmaSign fast(std::string_view name, RdmaTrouble trouble,
+                        RdmaSign::Weight weight = event) {
+  return {name, trouble, weight, true};
 }
 constexpr RdmaSign of_peer(std::string_view name, RdmaSign::Weight weight = event) {
   return {name, receiver, weight, false, true};
 }
 
-// The names of InfiniBand, mlx5 and Soft-RoCE. The first match counts.
+// The names of InfiniBand, mlx5, EFA and Soft-RoCE. The first match counts.
 constexpr std::array kRdmaSigns{
     fast("roce_adp_retrans", loss),
     fast("packet_seq_err", loss),
@@ -25,6 +26,9 @@ constexpr std::array kRdmaSigns{
     fast("local_ack_timeout_err", loss),
     fast("rcvd_seq_err", loss),
     fast("out_of_seq_request", loss),
+    fast("retrans_timeout_events", loss, routine),
+    fast("unresponsive_remote_events", loss),
+    fast("impaired_remote_conn_events", loss),
     RdmaSign{"implied_nak_seq_err", loss},
     RdmaSign{"rx_drops", loss},
     RdmaSign{"req_transport_retries_exceeded", loss, severe},
@@ -33,9 +37,11 @@ constexpr std::array kRdmaSigns{
     RdmaSign{"roce_slow_restart", loss, supports},
     RdmaSign{"duplicate_request", loss, supports},
     RdmaSign{"completer_retry_err", loss, supports},
+    RdmaSign{"retrans_pkts", loss, supports},
 
     fast("rp_cnp_handled", congestion),
     fast("np_cnp_sent", congestion),
+    fast("port_xmit_wait", congestion, waited),
     RdmaSign{"np_ecn_marked_roce_packets", congestion},
     RdmaSign{"rp_cnp_ignored", congestion},
     RdmaSign{"port_xmit_discards", congestion},
@@ -44,7 +50,6 @@ constexpr std::array kRdmaSigns{
     RdmaSign{"rx_prio*_pause_duration", congestion, paused},
     RdmaSign{"rx_global_pause_duration", congestion, paused},
     RdmaSign{"rx_pause_ctrl_phy", congestion, supports},
-    RdmaSign{"port_xmit_wait", congestion, supports},
 
     RdmaSign{"symbol_error", RdmaTrouble::link},
     RdmaSign{"port_rcv_errors", RdmaTrouble::link},
@@ -82,6 +87,14 @@ const RdmaSign* sign_of(std::string_view counter) {
   const auto* found = std::ranges::find_if(
       kRdmaSigns, [&](const RdmaSign& sign) { return matches_glob(counter, sign.pattern); });
   return found == kRdmaSigns.end() ? nullptr : found;
+}
+
+void RdmaSample::count(const RdmaSign& sign, std::uint64_t rise) {
+  if (sign.is_routine()) {
+    routine = rise;
+  } else {
+    events[static_cast<std::size_t>(sign.trouble)] += rise;
+  }
 }
 
 std::uint64_t RdmaPort::packets() const {

@@ -14,6 +14,9 @@ namespace whystall {
 // Whether it counts pauses, discards or bit errors. Only the names of the mlx5 driver are known.
 bool is_health_counter(std::string_view name);
 
+// What mlx5 sends to its firmware for one read, with the counting and naming of the counters.
+inline constexpr int kCommandsForEthtool = 45;
+
 // Some of what `ethtool -S` shows for one interface. A read takes the kernel's lock on all network
 // configuration, and may wait seconds for it.
 class EthtoolCounters {

@@ -34,6 +34,27 @@ std::uint64_t Unwrapper::total_after(std::uint64_t reading) {
   return total_ += rise;
 }
 
+void Retries::note(bool worked, Nanos now) {
+  has_worked_ |= worked;
+  failures_ = worked ? 0 : failures_ + 1;
+  next_ = failures_ < 2 ? now : now + (kSecond << (failures_ - 2));
+}
+
+bool Retries::is_stale() const {
+  constexpr int kForgiven = 2;
+  return failures_ > kForgiven;
+}
+
+bool Retries::has_given_up() const {
+  constexpr int kMostAtFirst = 3;
+  constexpr int kMostLater = 10;  // four minutes, which outlasts a reset of the firmware
+  return failures_ >= (has_worked_ ? kMostLater : kMostAtFirst);
+}
+
+bool Retries::is_due(bool wanted, Nanos now) const {
+  return is_failing() ? !has_given_up() && now >= next_ : wanted;
+}
+
 std::optional<std::uint64_t> CounterFile::read_once() {
   if (struct stat facts{}; file_ && (::fstat(file_.get(), &facts) != 0 || facts.st_nlink == 0)) {
     close();  // it has been removed or replaced
@@ -46,31 +67,21 @@ std::optional<std::uint64_t> CounterFile::read_once() {
   return words.size() == 1 ? parse_number<std::uint64_t>(words[0]) : std::nullopt;
 }
 
-void CounterFile::read() {
-  // The last total stands through a passing failure. After that the value is absent, and the reads
-  // that are skipped double with each failure, up to 32.
-  constexpr int kForgivenFailures = 2;
-  constexpr int kMostDoublings = 5;
-  if (skips_left_ > 0) {
-    --skips_left_;
-    return;
-  }
+std::optional<std::uint64_t> CounterFile::read(Nanos now) {
+  const auto before = retries.is_failing() ? std::nullopt : total();
   const auto reading = read_once();
+  retries.note(reading.has_value(), now);
   if (!reading) {
     close();
-    failures_ = std::min(failures_ + 1, kForgivenFailures + kMostDoublings);
-    if (failures_ <= kForgivenFailures) return;
-    skips_left_ = 1 << (failures_ - kForgivenFailures);
-    total_.reset();
-    return;
+    return std::nullopt;
   }
-  failures_ = 0;
   saturated_ = bits_ < 64 && *reading == (std::uint64_t{1} << bits_) - 1;
   total_ = unwrapper_.total_after(*reading) * unit_;
+  return before ? std::optional(*total_ - *before) : std::nullopt;
 }
 
 std::optional<std::uint64_t> CounterFile::total() const {
-  return saturated_ ? std::nullopt : total_;
+  return saturated_ || retries.is_stale() ? std::nullopt : total_;
 }
 
 }  // namespace whystall

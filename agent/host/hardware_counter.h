@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/descriptor.h"
+#include "base/time.h"
 
 namespace whystall {
 
@@ -21,6 +22,25 @@ class Unwrapper {
   std::uint64_t total_ = 0;
 };
 
+// When to repeat a read that fails. Each failure may be a line in the kernel's log, so the waits
+// double, and they come to an end: in seconds if it has never worked, and else in minutes.
+class Retries {
+ public:
+  void note(bool worked, Nanos now);
+
+  bool is_failing() const { return failures_ > 0; }
+  // What was last read stands through a passing failure.
+  bool is_stale() const;
+  bool has_given_up() const;
+  // A read that fails keeps its own time, whether it is `wanted` or not.
+  bool is_due(bool wanted, Nanos now) const;
+
+ private:
+  bool has_worked_ = false;
+  int failures_ = 0;
+  Nanos next_ = 0;
+};
+
 // A counter in a file of its own.
 class CounterFile {
  public:
@@ -28,14 +48,15 @@ class CounterFile {
   CounterFile(std::string path, int bits, std::uint64_t unit)
       : path_(std::move(path)), bits_(bits), unit_(unit) {}
 
-  // Each read may be a command to the firmware, so one that fails is tried ever less often.
-  void read();
+  // Returns the rise since the last read, unless either failed or the counter was stuck.
+  std::optional<std::uint64_t> read(Nanos now);
   void close() { file_ = {}; }
 
   // Absent if it cannot be read, or is saturated.
   std::optional<std::uint64_t> total() const;
-  bool is_saturated() const { return saturated_; }
-  const std::string& path() const { return path_; }
+  bool is_saturated() const { return saturated_ && !retries.is_stale(); }
+
+  Retries retries;
 
  private:
   std::optional<std::uint64_t> read_once();
@@ -47,8 +68,6 @@ class CounterFile {
   Unwrapper unwrapper_;
   std::optional<std::uint64_t> total_;
   bool saturated_ = false;
-  int failures_ = 0;
-  int skips_left_ = 0;
 };
 
 }  // namespace whystall

@@ -8,10 +8,10 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "collect/cuda/symbols.h"
+#include "collect/rdma/port_reader.h"
 #include "host/ethtool.h"
 #include "host/mappings.h"
 #include "host/mounts.h"
-#include "host/rdma_ports.h"
 #include "support/fixtures.h"
 
 namespace whystall {
@@ -44,15 +44,10 @@ TEST(Unwrapper, NeverFalls) {
 }
 
 RdmaPort read_port(const ScratchTree& sys, const RdmaPortKey& key) {
-  const RdmaTree tree({.sys = sys.path("")}, {});
-  RdmaPort port = tree.describe(key);
-  for (const CounterPace pace : {CounterPace::fast, CounterPace::slow}) {
-    PortCounters counters(tree.directory_of(key), pace);
-    counters.find_files();
-    counters.read_bytes();
-    counters.read_events();
-    counters.put_totals(port);
-  }
+  PortReader reader({{.sys = sys.path("")}, {}}, key, 0);
+  reader.read(reader.plan(kSecond), kSecond);
+  RdmaPort port = reader.slow_totals();
+  add_fast_totals(reader.fast_totals(), port);
   return port;
 }
 
@@ -79,28 +74,51 @@ TEST(RdmaPorts, OnlyTheStandardDataCountersAreInWords) {
   EXPECT_EQ(found.interface, "second");
   EXPECT_THAT(found.bytes.named, testing::ElementsAre(testing::Key("transmit")));
   EXPECT_EQ(found.bytes.named.at("transmit").total, 40U);
-  EXPECT_THAT(found.events.named, testing::ElementsAre(testing::Key("out_of_sequence"),
-                                                       testing::Key("port_xmit_packets"),
-                                                       testing::Key("symbol_error")));
+  EXPECT_THAT(
+      found.events.named,
+      testing::ElementsAre(testing::Key(kLeftActive), testing::Key("out_of_sequence"),
+                           testing::Key("port_xmit_packets"), testing::Key("symbol_error")));
   EXPECT_EQ(found.events.named.at("port_xmit_packets").total, 11U);
   EXPECT_THAT(found.saturated, testing::ElementsAre("link_downed", "port_rcv_data"));
   EXPECT_EQ(read_port(sys, {"efa0", 1}).bytes.named.at("transmit").total, 10U);
 }
 
+// The seconds in which the file is read, if that is wanted in each.
+std::vector<int> reads_between(int first, int last, CounterFile& counter) {
+  std::vector<int> seconds;
+  for (int second = first; second <= last; ++second) {
+    if (!counter.retries.is_due(true, second * kSecond)) continue;
+    counter.read(second * kSecond);
+    seconds.push_back(second);
+  }
+  return seconds;
+}
+
 TEST(RdmaPorts, AFileThatFailsIsReadEverLessOftenAndComesBack) {
   const ScratchTree sys;
   CounterFile counter(sys.path("count"), 64, 1);
-  for (int round = 0; round < 100; ++round) counter.read();
   sys.write("count", "5\n");
-  int reads = 0;
-  for (; !counter.total() && reads < 100; ++reads) counter.read();
-  EXPECT_GT(reads, 1);
-  EXPECT_EQ(counter.total(), 5U);
+  counter.read(0);
+  sys.write("count", "N/A (no PMA)\n");
+  EXPECT_THAT(reads_between(1, 30, counter), testing::ElementsAre(1, 2, 3, 5, 9, 17));
+  EXPECT_FALSE(counter.total());
+  sys.write("count", "7\n");
+  EXPECT_THAT(reads_between(31, 34, counter), testing::ElementsAre(33, 34));
+  EXPECT_EQ(counter.total(), 7U);
 
   sys.write("new", "8\n");
   std::filesystem::rename(sys.path("new"), sys.path("count"));
-  counter.read();
-  EXPECT_EQ(counter.total(), 8U);
+  EXPECT_EQ(counter.read(35 * kSecond), 1U);
+
+  std::filesystem::remove(sys.path("count"));
+  EXPECT_EQ(reads_between(36, 86'400, counter).size(), 10U);
+  EXPECT_TRUE(counter.retries.has_given_up());
+}
+
+TEST(RdmaPorts, AFileThatHasNeverAnsweredIsSoonGivenUp) {
+  const ScratchTree sys;
+  CounterFile counter(sys.path("count"), 64, 1);
+  EXPECT_THAT(reads_between(0, 86'400, counter), testing::ElementsAre(0, 1, 2));
 }
 
 TEST(RdmaPorts, EthtoolsHealthCountersAreKeptAndItsQueuesAreNot) {

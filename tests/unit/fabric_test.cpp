@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "collect/rdma/port_series.h"
+#include "stall/fabric/findings.h"
 #include "support/play.h"
 
 namespace whystall {
@@ -39,8 +40,7 @@ void add_port(const std::string& name, const PortScript& script, int second, Fra
     for (const auto& [counter, rate] : rates.events) {
       const auto total = static_cast<std::uint64_t>(totals[counter] += rate / 50);
       const std::uint64_t rise = total - std::exchange(port.events.named[counter].total, total);
-      if (const RdmaSign* sign = sign_of(counter); sign && sign->is_fast)
-        sample.events[static_cast<std::size_t>(sign->trouble)] += rise;
+      if (const RdmaSign* sign = sign_of(counter); sign && sign->is_fast) sample.count(*sign, rise);
     }
     if (ms >= (second - 1) * 1000) frame.rdma_samples[{name}].push_back(sample);
   }
@@ -163,6 +163,27 @@ TEST(Fabric, ImbalanceIsAmongPortsThatDoTheSameWork) {
   EXPECT_THAT(kinds_on({full, full, full, always({0, 0})}), IsEmpty());      // never used
 }
 
+TEST(Fabric, APortThatWasLastReadBeforeTheJobBeganDoesNotLag) {
+  const PortScript begins = [](int ms) { return ms < 3300 ? PortRates{0, 0} : PortRates{}; };
+  const PortScript unseen = [](int ms) { return ms < 3900 ? PortRates{0, 0} : PortRates{}; };
+  Play play = with_ports({}, {begins, begins, begins, unseen});
+  EXPECT_EQ(play.report().findings.size(), 1U);
+  play.finish_frame = [add_ports = play.finish_frame](Frame& frame, int second) {
+    add_ports(frame, second);
+    frame.node.rdma.at({"mlx5_3"}).sample_period = kSecond;
+  };
+  EXPECT_THAT(play.report().findings, IsEmpty());
+}
+
+TEST(Fabric, PausesAreAShareOfTheTimeBetweenEthtoolsReadings) {
+  RdmaPort port{.clock = kSecond, .ethtool_clock = 24 * kSecond};
+  port.bytes.named["transmit"].rise = 1'000'000'000;
+  port.events.named["rx_prio3_pause_duration"].rise = 240'000;
+  EXPECT_THAT(troubles_of({"mlx5_0"}, port), IsEmpty());
+  port.ethtool_clock = 2 * kSecond;
+  EXPECT_THAT(troubles_of({"mlx5_0"}, port).at(0).evidence, HasSubstr("paused 12% of the time"));
+}
+
 Play reading_over(bool rdma, const std::vector<PortScript>& ports) {
   Play play = with_ports(starved_by(on_file(WaitKind::read, kRemote)), ports);
   play.finish_frame = [rdma, add_ports = play.finish_frame](Frame& frame, int second) {
@@ -191,6 +212,21 @@ TEST(Fabric, TakesTheBlameOnlyForAMountThatRunsOverIt) {
   EXPECT_EQ(quiet.verdict.reason(), "slow_filesystem");
   EXPECT_FALSE(quiet.hops.contains(Hop::network));
   EXPECT_THAT(quiet.verdict.ruled_out, testing::Not(testing::Contains("the network")));
+}
+
+TEST(Fabric, WaitsForCreditsAndTimeOutsTakeTheBlameOnlyWithAFall) {
+  for (const std::string counter : {"port_xmit_wait", "retrans_timeout_events"}) {
+    const double usual = counter == "port_xmit_wait" ? 4e7 : 20;
+    const auto reason_if = [&](double rate) {
+      const PortScript script = [=](int ms) {
+        return ms < 1500 ? PortRates{.events = {{counter, usual}}}
+                         : PortRates{rate, rate, {{counter, 8 * usual}}};
+      };
+      return reading_over(true, {script}).report().jobs.at(0).verdict.reason();
+    };
+    EXPECT_EQ(reason_if(kFull / 3), "rdma") << counter;
+    EXPECT_EQ(reason_if(kFull), "slow_filesystem") << counter;
+  }
 }
 
 }  // namespace

@@ -6,7 +6,7 @@
 namespace whystall {
 namespace {
 
-// A burst or a dip takes 1 Gbit/s and two samples of 20 ms, since one alone may be a late reading.
+// A burst or a dip takes 1 Gbit/s, and more than one sample of 20 ms, which may be a late reading.
 constexpr RateWatch::Rules kRdmaByteRules{
     .floor = 125e6, .shortest = 30 * kMillisecond, .dip_floor = 125e6};
 // Signs of loss are a burst by their number alone.
@@ -40,6 +40,9 @@ std::optional<RdmaSample> PortSeries::without_lumps(RdmaSample sample, std::uint
     sample.start = earlier->start;
     for (std::size_t kind = 0; kind < kTroubleKinds; ++kind)
       sample.events[kind] += earlier->events[kind];
+    sample.routine = sample.routine && earlier->routine
+                         ? std::optional(*sample.routine + *earlier->routine)
+                         : std::nullopt;
   }
   if (!was_lumpy || most > 0 || sample.end - sample.start >= kLongestWaitForLump) return sample;
   held_ = sample;

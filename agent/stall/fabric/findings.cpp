@@ -14,7 +14,6 @@ namespace {
 // samples, and is from a rate that is more than a trickle.
 constexpr double kClearDrop = 0.2;
 constexpr Nanos kShortestDrop = 100 * kMillisecond;
-constexpr double kLeastRateToDrop = 1e6;  // bytes a second
 
 // It must also be this share of both directions together, since the ACKs going the other way may
 // fall when nothing else does. That is a clear drop in one of two equal directions.
@@ -57,18 +56,51 @@ struct Signs {
   double rate_during = 0;
 };
 
-void add_drop(const Slowdown& slowdown, Signs& signs) {
+void add_drop(const Slowdown& slowdown, Signs& signs, bool only_if_sent = false) {
   if (slowdown.length < kShortestDrop) return;
   const auto missing = [&](std::size_t way) {
     return slowdown.expected[way] - slowdown.moved[way];
   };
-  const std::size_t way = missing(0) >= missing(1) ? 0 : 1;
+  const std::size_t way = only_if_sent || missing(0) >= missing(1) ? 0 : 1;
   signs.rate_before = slowdown.expected[way] / to_seconds(slowdown.length);
   signs.rate_during = slowdown.moved[way] / to_seconds(slowdown.length);
   const bool matters =
       missing(way) >= kDropOfBothWays * (slowdown.expected[0] + slowdown.expected[1]);
   const double drop = share(missing(way), slowdown.expected[way]);
-  if (matters && drop >= kClearDrop && signs.rate_before >= kLeastRateToDrop) signs.drop = drop;
+  if (matters && drop >= kClearDrop && signs.rate_before >= kLeastRdmaTraffic) signs.drop = drop;
+}
+
+// Traffic falls for many reasons, and a handful of events does not explain it.
+bool explain_drop(std::uint64_t events, RdmaTrouble kind, const Slowdown& slowdown) {
+  const double packets = (slowdown.expected[0] + slowdown.expected[1]) / kLargestRdmaPacket;
+  return events >= kFewestWithDrop &&
+         static_cast<double>(events) >= kNoticeableShare[static_cast<std::size_t>(kind)] * packets;
+}
+
+// The longest tick that InfiniBand allows is the time of a few thousand bytes. So fewer ticks than
+// missing packets cannot be why they are missing.
+bool waits_explain_drop(const Slowdown& slowdown) {
+  return static_cast<double>(slowdown.routine) >=
+         (slowdown.expected[0] - slowdown.moved[0]) / kLargestRdmaPacket;
+}
+
+// It goes by the samples, which hold the last rise of a counter that has since stuck.
+void add_routine_drop(const std::string& name, RdmaTrouble kind, const Slowdown& slowdown,
+                      Signs& signs) {
+  const RdmaSign* sign = sign_of(name);
+  if (!sign || !sign->is_routine() || sign->trouble != kind) return;
+  const bool is_wait = sign->weight == RdmaSign::Weight::waited;
+  if (is_wait ? waits_explain_drop(slowdown) : explain_drop(slowdown.routine, kind, slowdown))
+    add_drop(slowdown, signs, is_wait);
+  if (signs.drop <= 0) return;
+  signs.supporting.erase(name);
+  signs.leading[name] = slowdown.routine;
+}
+
+bool leads(const RdmaSign& sign, std::uint64_t rise, const RdmaPort& port) {
+  using enum RdmaSign::Weight;
+  if (sign.weight != routine) return sign.weight != supports && sign.weight != waited;
+  return ratio(rise, port.packets()) >= kHarmfulShare[static_cast<std::size_t>(sign.trouble)];
 }
 
 Signs moved_signs(RdmaTrouble kind, const RdmaPort& port) {
@@ -77,23 +109,28 @@ Signs moved_signs(RdmaTrouble kind, const RdmaPort& port) {
   for (const auto& [name, count] : port.events.named) {
     const RdmaSign* sign = count.rise > 0 ? sign_of(name) : nullptr;
     if (!sign || sign->trouble != kind) continue;
-    (sign->weight == supports ? signs.supporting : signs.leading)[name] = count.rise;
-    if (sign->weight == supports) continue;
+    const bool is_leading = leads(*sign, count.rise, port);
+    (is_leading ? signs.leading : signs.supporting)[name] = count.rise;
+    if (!is_leading) continue;
     signs.blames_peer &= sign->blames_peer;
     signs.is_severe |= sign->weight == severe;
     if (sign->weight == paused) {
-      signs.paused = std::max(signs.paused, share(count.rise, port.clock / kPauseUnit));
+      const Nanos seen = port.ethtool_clock.value_or(port.clock);
+      signs.paused = std::max(signs.paused, share(count.rise, seen / kPauseUnit));
     } else {
       signs.events = std::max(signs.events, count.rise);
     }
   }
-  // Traffic falls for many reasons, and a handful of events does not explain it.
-  const auto index = static_cast<std::size_t>(kind);
-  const Slowdown& slowdown = port.slowdowns[index];
-  const double packets = (slowdown.expected[0] + slowdown.expected[1]) / kLargestRdmaPacket;
-  const bool are_enough = signs.events >= kFewestWithDrop &&
-                          static_cast<double>(signs.events) >= kNoticeableShare[index] * packets;
-  if (are_enough || signs.is_severe || signs.paused >= kLongPaused) add_drop(slowdown, signs);
+  const Slowdown& slowdown = port.slowdowns[static_cast<std::size_t>(kind)];
+  if (explain_drop(signs.events, kind, slowdown) || signs.is_severe || signs.paused >= kLongPaused)
+    add_drop(slowdown, signs);
+  if (signs.drop > 0 || port.routine_slowdown.length == 0) return signs;
+  for (const auto& [name, count] : port.events.named) {
+    if (signs.drop <= 0) add_routine_drop(name, kind, port.routine_slowdown, signs);
+  }
+  for (const std::string& name : port.saturated) {
+    if (signs.drop <= 0) add_routine_drop(name, kind, port.routine_slowdown, signs);
+  }
   return signs;
 }
 
@@ -122,13 +159,19 @@ std::string what_moved(const std::string& port, const Signs& signs) {
 }
 
 // What the signs mean, and what to do.
-std::pair<std::string_view, std::string_view> reading_of(RdmaTrouble kind, const Signs& signs) {
+std::pair<std::string_view, std::string_view> reading_of(RdmaTrouble kind, const Signs& signs,
+                                                         std::string_view link_layer) {
   const bool stands_alone = signs.leading.size() == 1 && signs.drop <= 0 && !signs.is_severe;
   switch (kind) {
     case RdmaTrouble::link:
       return {signs.is_severe ? "the link went down or retrained" : "the link corrupts packets",
               "reseat or replace the cable and its transceivers, and check the switch port"};
     case RdmaTrouble::congestion:
+      if (link_layer == kInfiniBand) {
+        return {"the fabric is congested",
+                "follow PortXmitWait across the switches to where it ends: at a port with many "
+                "senders, a slow receiver, or uplinks that are down or unevenly used"};
+      }
       return {"the fabric is congested",
               "look for many senders to one port and for uneven uplinks, and check that ECN marks "
               "before PFC pauses"};
@@ -144,15 +187,26 @@ std::pair<std::string_view, std::string_view> reading_of(RdmaTrouble kind, const
     case RdmaTrouble::loss:
       break;
   }
-  return {stands_alone ? "packets may be lost or reordered" : "packets are being lost",
+  const auto* meaning =
+      stands_alone ? "packets may be lost or reordered" : "packets are being lost";
+  if (link_layer == kInfiniBand)
+    return {meaning, "look for discards and errors on the switch ports along the way"};
+  // Of the drivers whose signs are known, only EFA has no link layer.
+  if (link_layer == "Unknown") {
+    return {meaning,
+            "look for a peer that has stopped, check that the instances share a placement group, "
+            "and replace this one if the loss stays with it"};
+  }
+  return {meaning,
           "look for discards and errors on the switch ports along the way, and check that "
           "this traffic's priority has PFC and ECN end to end"};
 }
 
 std::optional<PortTrouble> judge_signs(RdmaTrouble kind, const Signs& signs,
-                                       const std::string& name, std::uint64_t packets) {
+                                       const std::string& name, const RdmaPort& port) {
+  const std::uint64_t packets = port.packets();
   // Pauses and discards are counted for the whole card, which may carry nothing but TCP.
-  if (packets == 0 && kind != RdmaTrouble::link && !signs.is_severe) return {};
+  if (packets == 0 && kind != RdmaTrouble::link && !signs.is_severe && signs.drop <= 0) return {};
   const auto index = static_cast<std::size_t>(kind);
   const double per_packet = ratio(signs.events, std::max(packets, signs.events));
   const bool is_many = signs.events >= kFewestAlone;
@@ -162,7 +216,7 @@ std::optional<PortTrouble> judge_signs(RdmaTrouble kind, const Signs& signs,
 
   const bool is_harmful = is_paused || (is_many && per_packet >= kHarmfulShare[index]);
   const bool is_seconded = signs.leading.size() > 1 || signs.paused >= kMostlyPaused;
-  const auto [meaning, advice] = reading_of(kind, signs);
+  const auto [meaning, advice] = reading_of(kind, signs, port.link_layer);
   return PortTrouble{kind,
                      is_certain || (is_harmful && is_seconded),
                      is_certain || is_harmful,
@@ -183,11 +237,11 @@ Finding PortTrouble::finding(const RdmaPortKey& port) const {
 
 std::vector<PortTrouble> troubles_of(const RdmaPortKey& key, const RdmaPort& port) {
   const Signs losses = moved_signs(RdmaTrouble::loss, port);
-  auto loss = judge_signs(RdmaTrouble::loss, losses, key.name(), port.packets());
+  auto loss = judge_signs(RdmaTrouble::loss, losses, key.name(), port);
   std::vector<PortTrouble> found;
   for (const RdmaTrouble kind : {RdmaTrouble::link, RdmaTrouble::receiver}) {
     const Signs signs = moved_signs(kind, port);
-    auto cause = judge_signs(kind, signs, key.name(), port.packets());
+    auto cause = judge_signs(kind, signs, key.name(), port);
     if (!cause) continue;
     if (loss && (signs.is_severe || signs.events * kLossesForEachCause >= losses.events)) {
       cause->evidence +=
@@ -200,9 +254,8 @@ std::vector<PortTrouble> troubles_of(const RdmaPortKey& key, const RdmaPort& por
     }
     found.push_back(std::move(*cause));
   }
-  const auto congestion =
-      judge_signs(RdmaTrouble::congestion, moved_signs(RdmaTrouble::congestion, port), key.name(),
-                  port.packets());
+  const auto congestion = judge_signs(RdmaTrouble::congestion,
+                                      moved_signs(RdmaTrouble::congestion, port), key.name(), port);
   if (loss && congestion) loss->evidence += ", most likely from the congested queues";
   if (loss) found.push_back(*loss);
   if (congestion) found.push_back(*congestion);

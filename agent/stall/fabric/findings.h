@@ -3,10 +3,11 @@
 // Each counter is a sign of one kind of trouble (frame/rdma.h). A healthy port counts a few of
 // most, so signs make a finding only if they are many for the traffic, if bandwidth fell while they
 // came (slowdowns.h), if the link was long paused, or if even one is severe. A finding is critical
-// with a fall or a severe sign, or when it is harmful and a second counter agrees.
+// with a fall or a severe sign, or when it is harmful and a second counter agrees. A healthy port
+// counts plenty of InfiniBand's waits for credits and of EFA's time-outs, so those need the fall.
 //
-// Limits: the counters are for a port, and not for a job. Only the names of InfiniBand, mlx5 and
-// Soft-RoCE are known, and the thresholds have met no real card.
+// Limits: the counters are for a port, and not for a job. Only the names of InfiniBand, mlx5, EFA
+// and Soft-RoCE are known, and the thresholds have met no real card.
 #pragma once
 
 #include <vector>

@@ -35,6 +35,13 @@ constexpr std::size_t kFewestToOutvote = 3;
 
 double rate_of(const RdmaPort& port) { return ratio(port.traffic(), to_seconds(port.clock)); }
 
+// An idle port is read seldom, and a job may have begun to use it since.
+double highest_rate_of(const RdmaPort& port) {
+  const double unseen =
+      static_cast<double>(kDirections.size() * port.line_rate) * to_seconds(port.sample_period);
+  return rate_of(port) + ratio(unseen, to_seconds(port.clock));
+}
+
 double sent_share(const RdmaPort& port) {
   return ratio(port.bytes.rise_of(kDirections[0]), port.traffic());
 }
@@ -81,7 +88,7 @@ std::vector<Finding> imbalance_findings(const RdmaPorts& ports) {
     if (as_fast == 0 && others.size() < kFewestToOutvote) continue;
     std::ranges::sort(others);
     const double usual = others[others.size() / 2];
-    if (rate_of(port) >= kLagging * usual) continue;
+    if (highest_rate_of(port) >= kLagging * usual) continue;
     // A job that has only some of the node's GPUs leaves several cards unused.
     if (rate_of(port) < kUnused * usual && (unused > 0 || others.size() < kFewestToOutvote))
       continue;

@@ -10,9 +10,6 @@
 namespace whystall {
 namespace {
 
-// Events come in clusters, and a sender recovers slowly. A shorter gap belongs to the trouble.
-constexpr Nanos kLullWithinTrouble = 300 * kMillisecond;
-
 // The usual rate follows the last few seconds of traffic. It fades more slowly while the port is
 // idle, so that it outlasts the gaps between collectives.
 constexpr Nanos kCalmFadesIn = 2 * kSecond;
@@ -32,6 +29,10 @@ constexpr double kIdleShare = 0.05;
 // An idle sample counts as a slowdown only if the calm traffic was steady, which is busy this many
 // times as long as idle. Otherwise it may be an ordinary gap.
 constexpr Nanos kSteadyForEachIdle = 10;
+
+// Trouble fills only a part of the sample in which it begins, so a longer one would dilute the
+// fall.
+constexpr Nanos kLongestOnset = 50 * kMillisecond;
 
 Slowdown stretch_of(const RdmaSample& sample) {
   return {sample.end - sample.start,
@@ -79,28 +80,38 @@ void SlowdownTracker::Comparison::learn_calm(const RdmaSample& sample) {
   }
 }
 
-void SlowdownTracker::Comparison::compare(const RdmaSample& sample, Slowdown& into) const {
+void SlowdownTracker::Comparison::compare(const RdmaSample& sample) {
   if (calm_.length < kLeastCalm || sample.end - calm_until_ > kCalmGoodFor) return;
-  if (is_idle(sample) && calm_idle_ * kSteadyForEachIdle > calm_.length) return;
+  const bool may_be_gap = is_idle(sample) && calm_idle_ * kSteadyForEachIdle > calm_.length;
+  if (may_be_gap && !(trouble_shows_demand && sample.routine > 0U)) return;
   Slowdown stretch = stretch_of(sample);
+  stretch.routine = sample.routine.value_or(0);
   for (std::size_t way = 0; way < kDirections.size(); ++way)
     stretch.expected[way] = calm_.moved[way] * ratio(stretch.length, calm_.length);
-  fields::add(into, stretch);
+  fields::add(unconfirmed_, stretch);
 }
 
-void SlowdownTracker::Comparison::add(const RdmaSample& sample, bool is_troubled, Slowdown& into) {
+void SlowdownTracker::Comparison::add(const RdmaSample& sample, bool is_troubled, bool has_lasted,
+                                      Slowdown& into) {
+  const bool is_onset = is_troubled && !is_open_ && !has_lasted;
+  if (is_onset && sample.end - sample.start > kLongestOnset) {
+    is_open_ = true;
+    return;
+  }
   since_trouble_.push_back(sample);
   const Nanos lull = sample.end - since_trouble_[0].start;
-  if (!is_troubled && is_open_ && lull < kLullWithinTrouble) return;
+  if (!is_troubled && is_open_ && lull < kLullWithinSurge) return;
   is_open_ = is_troubled;
   for (const RdmaSample& held : since_trouble_) {
     if (is_troubled) {
-      compare(held, into);
+      compare(held);
     } else {
       learn_calm(held);
     }
   }
   since_trouble_.clear();
+  if (is_troubled && has_lasted) fields::add(into, unconfirmed_);
+  if (!is_troubled || has_lasted) unconfirmed_ = {};
 }
 
 void SlowdownTracker::add(const std::map<RdmaPortKey, std::vector<RdmaSample>>& samples,
@@ -109,13 +120,23 @@ void SlowdownTracker::add(const std::map<RdmaPortKey, std::vector<RdmaSample>>& 
   for (const auto& [key, series] : samples) {
     RdmaPort* port = find_in(tick, key);
     if (!port) continue;
-    const auto slow_signs = slow_signs_in(*port);
+    // A counter that is read once a second can only mark the whole tick.
+    auto throughout = slow_signs_in(*port);
     for (std::size_t kind = 0; kind < kTroubleKinds; ++kind) {
-      const auto has_events = [kind](const RdmaSample& sample) { return sample.events[kind] > 0; };
-      // A counter that is read once a second can only mark the whole tick.
-      const bool throughout = slow_signs[kind] && std::ranges::none_of(series, has_events);
-      for (const RdmaSample& sample : series)
-        ports_[key][kind].add(sample, throughout || has_events(sample), port->slowdowns[kind]);
+      throughout[kind] &= std::ranges::none_of(
+          series, [kind](const RdmaSample& sample) { return sample.events[kind] > 0; });
+    }
+    Port& known = ports_[key];
+    for (const RdmaSample& sample : series) {
+      known.surges.add(sample);
+      for (std::size_t kind = 0; kind < kTroubleKinds; ++kind) {
+        const SurgeWatch& watch = known.surges.of_kind(kind);
+        known.kinds[kind].add(sample, throughout[kind] || watch.is_surging(),
+                              throughout[kind] || watch.has_lasted(), port->slowdowns[kind]);
+      }
+      if (!sample.routine) continue;
+      const SurgeWatch& watch = known.surges.routine();
+      known.routine.add(sample, watch.is_surging(), watch.has_lasted(), port->routine_slowdown);
     }
   }
 }

@@ -1,8 +1,9 @@
 // Compares an RDMA port's traffic during each kind of trouble with its traffic just before.
 //
-// While a port is calm, its usual rate is learnt as a fading mean. Collectives come in bursts, so
-// only the samples in which something moves count towards it. During trouble, the bytes that moved
-// are added up beside those that the usual rate would have moved.
+// Trouble is a surge of its signs (frame/surges.h). While a port is calm, its usual rate is learnt
+// as a fading mean. Collectives come in bursts, so only the samples in which something moves count
+// towards it. During trouble, the bytes that moved are added up beside those that the usual rate
+// would have moved.
 //
 // Limits: trouble that was there from the first sample has no calm to compare with. A counter that
 // is read once a second can only mark its whole tick as troubled.
@@ -11,6 +12,7 @@
 #include <map>
 
 #include "frame/frame.h"
+#include "frame/surges.h"
 
 namespace whystall {
 
@@ -20,24 +22,37 @@ class SlowdownTracker {
   void add(const std::map<RdmaPortKey, std::vector<RdmaSample>>& samples, RdmaPorts& tick);
 
  private:
-  // For one kind of trouble on one port.
+  // For one kind of trouble on one port, or for its routine sign.
   class Comparison {
    public:
-    void add(const RdmaSample& sample, bool is_troubled, Slowdown& into);
+    // What was troubled reaches `into` only once the trouble `has_lasted`.
+    void add(const RdmaSample& sample, bool is_troubled, bool has_lasted, Slowdown& into);
+
+    // Whether a sample with trouble and no traffic is known to have had something to send.
+    bool trouble_shows_demand = false;
 
    private:
     bool is_idle(const RdmaSample& sample) const;
     void learn_calm(const RdmaSample& sample);
-    void compare(const RdmaSample& sample, Slowdown& into) const;
+    void compare(const RdmaSample& sample);
 
     Slowdown calm_;        // the calm samples with traffic, fading with time
     Nanos calm_idle_ = 0;  // the length of those without
     Nanos calm_until_ = 0;
     bool is_open_ = false;                   // the trouble may still be going on
     std::vector<RdmaSample> since_trouble_;  // they count as troubled if more trouble follows
+    Slowdown unconfirmed_;
   };
 
-  std::map<RdmaPortKey, std::array<Comparison, kTroubleKinds>> ports_;
+  struct Port {
+    Port() { routine.trouble_shows_demand = true; }
+
+    PortSurges surges;
+    std::array<Comparison, kTroubleKinds> kinds;
+    Comparison routine;
+  };
+
+  std::map<RdmaPortKey, Port> ports_;
 };
 
 }  // namespace whystall

@@ -4,6 +4,7 @@
 
 #include "base/maps.h"
 #include "base/units.h"
+#include "stall/fabric/unseen.h"
 
 namespace whystall {
 namespace {
@@ -158,22 +159,7 @@ std::vector<BlindSpot> find_blind_spots(const Period& window, const Report& repo
          "select the job that you want"});
   }
   for (const JobReport& job : report.jobs) add_job_blind_spots(window, job, spots);
-  for (const auto& [key, port] : window.node.rdma) {
-    if (!port.saturated.empty()) {
-      spots.push_back({"rdma",
-                       fmt::format("on {}, these have reached their maximum and count no more: {}",
-                                   key.name(), fmt::join(port.saturated, ", ")),
-                       "reset them with perfquery -R"});
-    }
-    const auto shows_trouble = [](const auto& entry) {
-      return entry.first != kLeftActive && sign_of(entry.first) != nullptr;
-    };
-    if (port.state.starts_with("ACTIVE") &&
-        std::ranges::none_of(port.events.named, shows_trouble)) {
-      spots.push_back({"rdma", key.name() + " has no error counter that whystall knows",
-                       "watch whystall_rdma_events_total"});
-    }
-  }
+  std::ranges::move(fabric_blind_spots(window.node.rdma), std::back_inserter(spots));
   return spots;
 }
 

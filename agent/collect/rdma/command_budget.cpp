@@ -1,0 +1,30 @@
+#include "collect/rdma/command_budget.h"
+
+namespace whystall {
+
+Nanos CommandLedger::book(int commands, Nanos now) {
+  Nanos granted = now;
+  // Threads that all read at once hold each other up for longer than the kernel caches counters,
+  // and so cause more commands. Each therefore has most of its share of the window to itself.
+  if (!bookings_.empty()) {
+    const auto [time, earlier] = bookings_.back();
+    granted = std::max(now, time + std::min(earlier, limit_) * window_ / limit_ * 3 / 4);
+  }
+  for (; !bookings_.empty(); bookings_.pop_front()) {
+    const auto [time, earlier] = bookings_.front();
+    if (time + window_ > granted && booked_ + commands <= limit_) break;
+    granted = std::max(granted, time + window_);
+    booked_ -= earlier;
+  }
+  bookings_.emplace_back(granted, commands);
+  booked_ += commands;
+  return granted;
+}
+
+Nanos CommandBudget::book(Share share, int commands) const {
+  return ledgers_.with([&](Ledgers& ledgers) {
+    return (share == Share::idle ? ledgers.idle : ledgers.busy).book(commands, monotonic_now());
+  });
+}
+
+}  // namespace whystall
