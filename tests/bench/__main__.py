@@ -9,8 +9,8 @@ from lab.jobs import torch_stacks
 from lab.lab import Lab
 from lab.system import enter_private_namespaces
 
-PARTS = ["latency", "block", "switches", "packets", "agent", "devices", "recordings"]
-PARTS += ["fleet", "bill", "extras", "job", "scale", "cpus", "neighbours"]
+PARTS = ["latency", "block", "switches", "packets", "agent", "ports", "devices", "recordings"]
+PARTS += ["fleet", "bill", "extras", "job", "scale", "cpus", "neighbours", "commands"]
 ONLY_IF_ASKED = ["history"]  # it takes an hour
 
 
@@ -30,9 +30,14 @@ def main():
             block.bench_fio(lab)
     if "cpus" in parts:
         results += footprint.bench_many_cpus()
-    if "devices" in parts:
+    if "ports" in parts:
         with Lab() as lab:
-            devices.bench_ports(lab)
+            results += devices.bench_ports(lab)
+    if "commands" in parts:
+        for kind, number in [("infiniband", 8), ("roce", 8), ("efa", 32)]:
+            with Lab() as lab:
+                results += devices.bench_commands(lab, kind, number)
+    if "devices" in parts:
         with Lab() as lab:
             devices.bench_uprobes(lab, rounds)
     if "recordings" in parts:

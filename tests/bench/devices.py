@@ -5,8 +5,9 @@ import subprocess
 import time
 
 from bench import meter
-from lab.agent import Agent
-from lab.rdma import Cards
+from bench.footprint import within
+from lab.agent import NO_COLLECTORS, Agent
+from lab.rdma import IDLE_AFTER_START, Cards, CountingCards
 from lab.system import end_family
 
 CALLER = """
@@ -36,10 +37,28 @@ def bench_ports(lab):
         for name in names:
             cards.set_rates(name, rate)
         agent = Agent(lab, *flags)
-        shares.append(cpu_share(agent))
+        time.sleep(IDLE_AFTER_START)
+        shares.append(cpu_share(agent, seconds=60))
         end_family(agent.process)
     print("\nthe agent's share of a core with no job")
     print("  no RDMA port {:.2%}, eight idle ones {:.2%}, eight busy ones {:.2%}".format(*shares))
+    return [within("what eight idle ports add, in % of a core", 100 * (shares[1] - shares[0]), 0.2)]
+
+
+def bench_commands(lab, kind, number):
+    names = [f"{kind}{each}" for each in range(number)]
+    cards = CountingCards(lab, *names, kind=kind)
+    agent = Agent(lab, *NO_COLLECTORS, cards.flag, variables=cards.variables)
+    print(f"\nfirmware commands for {number} {kind} ports", flush=True)
+    time.sleep(IDLE_AFTER_START)
+    idle = cards.count_for(60)
+    for name in names:
+        cards.set_rates(name, 10e9)
+    time.sleep(3)
+    busy = cards.count_for(10)
+    end_family(agent.process)
+    print(f"  a second: {idle.mean:.0f} when idle, and {busy.mean:.0f} when busy")
+    return [within("in the worst idle second", idle.worst_second, 100)]
 
 
 def bench_uprobes(lab, rounds):

@@ -1,4 +1,4 @@
-"""RDMA counters, from a sysfs of mlx5's shape. Soft-RoCE is in guest/test_roce.py."""
+"""RDMA counters, from a sysfs of mlx5's or EFA's shape. Soft-RoCE is in guest/test_roce.py."""
 
 import ctypes
 import json
@@ -10,8 +10,8 @@ import time
 
 import pytest
 
-from lab.agent import Agent
-from lab.rdma import Cards
+from lab.agent import NO_COLLECTORS, Agent
+from lab.rdma import IDLE_AFTER_START, Cards, CountingCards
 from lab.system import WHYSTALL, run, wait_for
 
 NAMES = [f"mlx5_{number}" for number in range(4)]
@@ -50,6 +50,81 @@ def test_a_drop_with_retransmits_is_a_finding_within_a_second(lab, cards, phase)
     dips = {"device": "mlx5_2", "signal": "rdma_transmit_bytes", "kind": "dip"}
     cards.set_rates("mlx5_2", 20e9, roce_adp_retrans=0)
     agent.wait_for(lambda s: s.total("burst_longest_seconds", **dips) > 0.1, "the dip")
+
+
+# The rates of the counter in health and in trouble, and the finding.
+ROUTINE_SIGNS = {
+    "infiniband": ("port_xmit_wait", 4e7, 2.4e8, "rdma_congestion"),
+    "efa": ("retrans_timeout_events", 2, 300, "rdma_loss"),
+}
+
+
+@pytest.mark.parametrize("kind, number", [("infiniband", 8), ("efa", 32)])
+def test_a_drop_with_waits_or_time_outs_is_a_finding_within_a_second(lab, kind, number):
+    counter, usual, troubled, finding = ROUTINE_SIGNS[kind]
+    names = [f"card{each}" for each in range(number)]
+    cards = CountingCards(lab, *names, kind=kind)
+    for name in names:
+        cards.set_rates(name, 10e9, **{counter: usual})
+    agent = Agent(lab, *NO_COLLECTORS, cards.flag, variables=cards.variables)
+    time.sleep(2.5)
+    assert not agent.scrape().select("rdma_finding")
+
+    began = time.monotonic()
+    cards.set_rates("card2", 6e9, **{counter: troubled})
+    scrape = agent.wait_for(lambda s: s.select("rdma_finding"), "the finding")
+    took = time.monotonic() - began
+    print(f"found after {took:.2f} s")
+    assert took < 1
+    assert scrape.select("rdma_finding") == [
+        ({"device": "card2", "port": "1", "kind": finding, "severity": "critical"}, 1)
+    ]
+    assert scrape.total("rdma_bandwidth_drop_ratio") == pytest.approx(0.4, abs=0.12)
+
+    # Only that port is read faster.
+    commands = cards.count_for(1)
+    assert commands.by_device.pop("card2") > 1.5 * max(commands.by_device.values())
+    assert commands.worst_second <= 2000
+
+
+@pytest.mark.parametrize("kind, number", [("infiniband", 8), ("roce", 8), ("efa", 32)])
+def test_an_idle_node_keeps_to_its_budget_of_commands(lab, kind, number):
+    names = [f"card{each}" for each in range(number)]
+    cards = CountingCards(lab, *names, kind=kind)
+    for name in names:
+        cards.set_rates(name, 2000)  # the subnet manager's and ARP's packets
+    agent = Agent(lab, *NO_COLLECTORS, cards.flag, variables=cards.variables)
+    time.sleep(IDLE_AFTER_START)
+    commands = cards.count_for(6)
+    print(f"{commands.mean:.0f} commands a second, and {commands.worst_second} in the worst")
+    assert commands.worst_second <= 100
+    assert set(names) <= set(commands.by_device)
+    assert kind == "efa" or any(name.startswith("net-") for name in commands.by_device)
+    assert len(agent.scrape().select("rdma_bytes_total", direction="transmit")) == number
+
+
+def test_a_restricted_function_is_given_up_and_that_is_said_once(lab):
+    cards = CountingCards(lab, "mlx5_0", "mlx5_1", kind="infiniband")
+    cards.restrict("mlx5_0")
+    command = [WHYSTALL, "diagnose", "--json", "--duration=8", *NO_COLLECTORS[1:], cards.flag]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    output, log = lab.spawn(command, variables=cards.variables, **pipes).communicate()
+    failures = [command.time for command in cards.commands() if command.failed]
+    assert 0 < len(failures) <= 18 and failures[-1] - failures[0] < 4
+    assert {command.device for command in cards.commands()} == {"mlx5_0", "mlx5_1", "net-mlx5_1"}
+    assert log.count("keep failing") == log.count("counters of mlx5_0 keep failing") == 1
+    spots = [spot["why"] for spot in json.loads(output)["blind_spots"] if "mlx5" in spot["why"]]
+    assert spots == ["counters that kept failing are no longer read on mlx5_0"]
+
+
+def test_long_pauses_are_found_through_ethtool(lab):
+    cards = CountingCards(lab, "mlx5_0")
+    cards.set_rates("mlx5_0", 10e9, rx_prio3_pause=900, rx_prio3_pause_duration=3e5)
+    command = [WHYSTALL, "diagnose", "--json", "--duration=3.5", *NO_COLLECTORS[1:], cards.flag]
+    diagnosis = lab.spawn(command, variables=cards.variables, stdout=subprocess.PIPE)
+    (finding,) = json.load(diagnosis.stdout)["findings"]
+    paused = int(re.search(r"paused (\d+)% of the time", finding["text"])[1])
+    assert (finding["kind"], paused) == ("rdma_congestion", pytest.approx(30, abs=3))
 
 
 @pytest.mark.quick

@@ -1,0 +1,306 @@
+// From the counter files of InfiniBand, RoCE and EFA ports to findings and blind spots.
+#include <gmock/gmock.h>
+
+#include "cluster/rules/victims.h"
+#include "support/rdma_card.h"
+
+namespace whystall {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+
+// A job's traffic: collectives of every length and speed, gaps, checkpoints and brief incasts, with
+// the signs that each kind of port counts in health.
+class HealthyJob {
+ public:
+  HealthyJob(CardKind kind, unsigned seed) : kind_(kind), engine_(seed) {}
+
+  CardLoad operator()(int ms) {
+    if (ms >= until_) begin_phase(ms);
+    CardLoad load = load_;
+    if (load.sending > 0 && between(0, 1) < 0.0005) {  // strays come in clusters
+      load.events[kind_ == CardKind::efa ? "retrans_timeout_events" : "out_of_sequence"] =
+          1000 * std::floor(between(1, kind_ == CardKind::efa ? 12 : 4));
+    }
+    return load;
+  }
+
+ private:
+  double between(double low, double high) {
+    return low + (high - low) * static_cast<double>(engine_()) / 0x1p32;
+  }
+
+  void begin_phase(int ms) {
+    const double draw = between(0, 1);
+    if (load_.sending > 0) {
+      load_ = {};
+      until_ = ms + static_cast<int>(draw < 0.01 ? between(3000, 15'000) : between(1, 400));
+      return;
+    }
+    const bool is_incast = draw < 0.03;
+    const double sending = is_incast ? 0.3 : between(0.25, 0.8);
+    const double pressure = is_incast ? 2 : between(0.05, 0.25);  // for each byte
+    until_ = ms + static_cast<int>(is_incast ? between(20, 100) : between(5, 700));
+    load_ = {.sending = sending};
+    const double packets = sending * kCardLine / 4096;
+    if (kind_ == CardKind::infiniband) {
+      load_.waiting = sending * pressure;
+    } else if (kind_ == CardKind::roce) {
+      for (const char* name : {"rp_cnp_handled", "np_cnp_sent", "np_ecn_marked_roce_packets"})
+        load_.events[name] = packets * pressure * 0.01;
+    } else {
+      load_.events = {{"retrans_pkts", packets * pressure * 0.01},
+                      {"retrans_timeout_events", pressure * 20}};
+    }
+  }
+
+  CardKind kind_;
+  std::mt19937 engine_;
+  CardLoad load_;
+  int until_ = 0;
+};
+
+std::vector<std::string> texts_of(const std::vector<CardWatch::Found>& found) {
+  std::vector<std::string> texts;
+  texts.reserve(found.size());
+  for (const auto& each : found)
+    texts.push_back(fmt::format("at {} ms: {}", each.ms, each.finding.text));
+  return texts;
+}
+
+std::vector<std::string> fabric_spots_in(const Report& report) {
+  std::vector<std::string> spots;
+  for (const BlindSpot& spot : report.blind_spots) spots.push_back(spot.why);
+  return spots;
+}
+
+class EachCard : public testing::TestWithParam<CardKind> {};
+INSTANTIATE_TEST_SUITE_P(Cards, EachCard,
+                         testing::Values(CardKind::infiniband, CardKind::roce, CardKind::efa));
+
+TEST_P(EachCard, ABusyHealthyPortGivesNothingInTenMinutes) {
+  // --gtest_shuffle with --gtest_repeat draws other jobs.
+  const int seed = GTEST_FLAG_GET(shuffle) ? testing::UnitTest::GetInstance()->random_seed() : 1;
+  Card card(GetParam());
+  CardWatch watch(card.tree());
+  const CardScript job = HealthyJob(GetParam(), static_cast<unsigned>(seed));
+  for (int seconds = 30; seconds <= 600; seconds += 30) {
+    watch.run_until(seconds * 1000, card, job);
+    // As a fabric's manager does. Else the counter would stick, and the test would show nothing.
+    if (GetParam() == CardKind::infiniband) card.set("port_xmit_wait", 0);
+  }
+  EXPECT_THAT(texts_of(watch.found), IsEmpty()) << "seed " << seed;
+  const Report report = watch.report();
+  EXPECT_THAT(report.findings, IsEmpty());
+  EXPECT_THAT(fabric_spots_in(report), IsEmpty());
+  EXPECT_GT(report.node.rdma.at({"card"}).traffic(), 0.4 * kCardLine * 600);
+  EXPECT_LT(watch.looks.size(), 600U * 15);  // so it is seldom read every 20 ms
+}
+
+CardLoad troubled_load(CardKind kind) {
+  if (kind == CardKind::infiniband) return {0.2, 0.7};
+  return {0.2, 0, {{kind == CardKind::efa ? "retrans_timeout_events" : "roce_adp_retrans", 400}}};
+}
+
+TEST_P(EachCard, AFallWithItsSignsIsFoundWithinASecond) {
+  for (unsigned seed = 1; seed <= 8; ++seed) {
+    Card card(GetParam());
+    CardWatch watch(card.tree());
+    const int onset = 5000 + static_cast<int>(seed) * 137;
+    watch.run_until(onset, card, HealthyJob(GetParam(), seed));
+    watch.run_until(onset + 1000, card, [](int) { return troubled_load(GetParam()); });
+    ASSERT_EQ(watch.found.size(), 1U) << "seed " << seed;
+    const auto& [ms, finding] = watch.found[0];
+    EXPECT_GT(ms, onset);
+    EXPECT_EQ(finding.kind, GetParam() == CardKind::infiniband ? "rdma_congestion" : "rdma_loss");
+    EXPECT_EQ(watch.report().findings.at(0).severity, Severity::critical) << "seed " << seed;
+  }
+}
+
+// What is reported when three seconds of one load are followed by three of another.
+Report report_of_change(Card& card, const CardLoad& before, const CardLoad& after) {
+  CardWatch watch(card.tree());
+  watch.run_until(6001, card, [&](int ms) { return ms < 3000 ? before : after; });
+  return watch.report();
+}
+std::vector<Finding> after_change(CardKind kind, const CardLoad& before, const CardLoad& after) {
+  Card card(kind);
+  return report_of_change(card, before, after).findings;
+}
+
+TEST(InfiniBand, CongestionTakesBothMoreWaitsAndLessBandwidth) {
+  const auto findings = [](const CardLoad& before, const CardLoad& after) {
+    return after_change(CardKind::infiniband, before, after);
+  };
+  EXPECT_THAT(findings({0.8, 0.1}, {0.32, 0.6}).at(0).text,
+              testing::AllOf(HasSubstr("fell 60% while port_xmit_wait rose by"),
+                             HasSubstr("PortXmitWait"), testing::Not(HasSubstr("PFC"))));
+  EXPECT_THAT(findings({0.65, 0.3}, {0.35, 0.6}), testing::SizeIs(1));
+  EXPECT_THAT(findings({0.8, 0.1}, {0, 1}).at(0).text, HasSubstr("fell 100%"));
+
+  EXPECT_THAT(findings({0.8, 0.1}, {0.32, 0.04}), IsEmpty());  // the job sends less
+  EXPECT_THAT(findings({0.8, 0.1}, {0.2, 0.1}), IsEmpty());    // and waits as long as ever
+  EXPECT_THAT(findings({0.8, 0.1}, {}), IsEmpty());            // it ends
+  EXPECT_THAT(findings({}, {0.4, 0.5}), IsEmpty());            // it begins
+  EXPECT_THAT(findings({0.5, 0.05}, {0.5, 0.45}), IsEmpty());  // nothing is lost
+  EXPECT_THAT(findings({0.8, 0}, {0.32, 0.001}), IsEmpty());   // too few to be the cause
+}
+
+TEST(InfiniBand, CongestionIsFoundInCollectivesThatComeInFits) {
+  for (const CardLoad& slowed : {CardLoad{0.32, 0.6}, CardLoad{0, 1}}) {
+    Card card(CardKind::infiniband);
+    CardWatch watch(card.tree());
+    watch.run_until(5000, card, [&](int ms) {
+      if (ms >= 4000) return ms % 1000 < 750 ? slowed : CardLoad();
+      return ms % 1000 < 300 ? CardLoad{0.8, 0.1} : CardLoad();
+    });
+    EXPECT_THAT(texts_of(watch.found), ElementsAre(HasSubstr("the fabric is congested")));
+  }
+}
+
+constexpr double kStuckWait = 0x1p32;
+
+TEST(InfiniBand, CongestionThatFillsTheCounterIsStillFound) {
+  Card card(CardKind::infiniband);
+  card.set("port_xmit_wait", kStuckWait - (3 * 0.1 + 0.35 * 0.6) * kCardLine / kBytesInTick);
+  const Report report = report_of_change(card, {0.8, 0.1}, {0.32, 0.6});
+  EXPECT_THAT(report.findings.at(0).text, HasSubstr("while port_xmit_wait rose by"));
+  EXPECT_THAT(fabric_spots_in(report), ElementsAre(HasSubstr("congestion is not seen")));
+}
+
+TEST(InfiniBand, AStuckCounterIsABlindSpotOnlyWhereItHidesSomething) {
+  const auto spots = [](CardKind kind, const std::string& counter, double sending) {
+    Card card(kind);
+    card.set(counter, kStuckWait);
+    const Report report = report_of_change(card, {sending}, {sending / 3});
+    EXPECT_THAT(report.findings, IsEmpty());
+    EXPECT_THAT(report.node.rdma.at({"card"}).saturated, ElementsAre(counter));
+    return fabric_spots_in(report);
+  };
+  EXPECT_THAT(spots(CardKind::infiniband, "port_xmit_wait", 0.8),
+              ElementsAre(HasSubstr("congestion is not seen")));
+  EXPECT_THAT(spots(CardKind::infiniband, "symbol_error", 0),
+              ElementsAre(HasSubstr("count no more: symbol_error on card")));
+  EXPECT_THAT(spots(CardKind::infiniband, "port_xmit_wait", 0), IsEmpty());
+  EXPECT_THAT(spots(CardKind::roce, "port_xmit_wait", 0.8), IsEmpty());
+  EXPECT_THAT(spots(CardKind::infiniband, "VL15_dropped", 0.8), IsEmpty());
+}
+
+TEST(InfiniBand, AResetOfAStuckCounterIsNoSurgeAndGivesSightBack) {
+  Card card(CardKind::infiniband);
+  CardWatch watch(card.tree());
+  card.set("port_xmit_wait", kStuckWait);
+  watch.run_until(5500, card, [](int) { return CardLoad{0.8, 0.1}; });
+  card.set("port_xmit_wait", 0);
+  watch.run_until(9000, card, [](int) { return CardLoad{0.5, 0.1}; });
+  EXPECT_THAT(texts_of(watch.found), IsEmpty());
+  watch.run_until(10'000, card, [](int) { return CardLoad{0.2, 0.7}; });
+  EXPECT_THAT(texts_of(watch.found), ElementsAre(HasSubstr("the fabric is congested")));
+  EXPECT_THAT(fabric_spots_in(watch.report()), ElementsAre(HasSubstr("congestion is not seen")));
+}
+
+TEST(Efa, RetransmitsAreNormalAndTimeOutsAreNot) {
+  const auto findings = [](const CardLoad& after) {
+    return after_change(CardKind::efa, {0.8, 0, {{"retrans_pkts", 2000}}}, after);
+  };
+  EXPECT_THAT(findings({0.3, 0, {{"retrans_pkts", 2e5}}}), IsEmpty());
+  EXPECT_THAT(findings({0.8, 0, {{"retrans_timeout_events", 100}}}), IsEmpty());
+  EXPECT_THAT(
+      findings({0.32, 0, {{"retrans_timeout_events", 50}, {"retrans_pkts", 2e5}}}).at(0).text,
+      testing::AllOf(HasSubstr("fell 60% while retrans_timeout_events rose by"),
+                     HasSubstr("retrans_pkts by"), HasSubstr("placement group")));
+  for (const char* counter : {"unresponsive_remote_events", "impaired_remote_conn_events"})
+    EXPECT_EQ(findings({0.3, 0, {{counter, 50}}}).at(0).kind, "rdma_loss") << counter;
+
+  // With no calm to compare with, it takes very many.
+  const CardLoad lossy{0.3, 0, {{"retrans_timeout_events", 2000}}};
+  EXPECT_EQ(after_change(CardKind::efa, lossy, lossy).at(0).kind, "rdma_loss");
+}
+
+TEST(RdmaDrivers, OneWhoseLossIsNotKnownIsABlindSpot) {
+  const auto spots_without = [](CardKind kind, const std::vector<std::string>& files) {
+    const Card card(kind);
+    for (const std::string& file : files) std::filesystem::remove_all(card.path(file));
+    CardWatch watch(card.tree());
+    watch.run_until(2001);
+    return fabric_spots_in(watch.report());
+  };
+  // As the EFA driver of Linux 6.12 is, which has rx_drops.
+  EXPECT_THAT(spots_without(CardKind::efa, {"hw_counters/retrans_timeout_events",
+                                            "hw_counters/unresponsive_remote_events",
+                                            "hw_counters/impaired_remote_conn_events"}),
+              ElementsAre(HasSubstr("loss is not seen")));
+  EXPECT_THAT(spots_without(CardKind::roce, {"hw_counters"}),
+              ElementsAre(HasSubstr("loss is not seen")));
+  // As mlx4 and hfi1 are.
+  EXPECT_THAT(spots_without(CardKind::infiniband, {"hw_counters"}), IsEmpty());
+}
+
+TEST(RdmaDrivers, ALinkThatComesUpIsTriedAgain) {
+  Card card(CardKind::infiniband);
+  card.write("state", "1: DOWN");
+  card.write("counters/symbol_error", "N/A (no PMA)");
+  PortReader reader(card.tree(), {"card"}, 0);
+  Nanos now = 0;
+  const auto after_a_minute = [&] {
+    for (const Nanos end = now + 60 * kSecond; now < end; now += reader.period())
+      reader.read(reader.plan(now), now);
+    return reader.slow_totals();
+  };
+  EXPECT_EQ(after_a_minute().files_given_up, 1U);
+  card.write("counters/symbol_error", "3");
+  EXPECT_FALSE(after_a_minute().events.has("symbol_error"));
+  card.write("state", "4: ACTIVE");
+  const RdmaPort port = after_a_minute();
+  EXPECT_TRUE(port.events.has("symbol_error") && !port.files_given_up);
+}
+
+TEST(RdmaPace, FollowsWhatThePortDoes) {
+  Card card(CardKind::infiniband);
+  CardWatch watch(card.tree());
+  const auto looks_in_last_second = [&](int seconds, const CardLoad& load) {
+    card.set("port_xmit_wait", 0);
+    watch.run_until(seconds * 1000, card, [&](int) { return load; });
+    return std::ranges::count_if(watch.looks, [&](int ms) { return ms >= (seconds - 1) * 1000; });
+  };
+  EXPECT_EQ(looks_in_last_second(3, {1e-7, 1e-7}), 1);
+  EXPECT_EQ(looks_in_last_second(8, {0.8, 0.01}), 10);
+  EXPECT_EQ(looks_in_last_second(10, {0.3, 0.1}), 50);
+  EXPECT_EQ(looks_in_last_second(12, {0.8, 0.01}), 10);
+  EXPECT_EQ(looks_in_last_second(80, {0.3, 0.1}), 10);  // it has become usual
+  EXPECT_EQ(looks_in_last_second(92, {}), 1);
+}
+
+TEST(CommandBudget, NoWindowHasMoreThanItsAllowanceAndNoneWaitsForNothing) {
+  RandomText random;
+  CommandLedger ledger(100, kSecond);
+  std::vector<std::pair<Nanos, int>> granted;
+  const auto issued_after = [&](Nanos time) {
+    int sum = 0;
+    for (const auto& [at, commands] : granted) sum += at > time ? commands : 0;
+    return sum;
+  };
+  for (Nanos now = 0; now < 200 * kSecond; now += static_cast<Nanos>(random.below(600'000'000))) {
+    const int commands = 1 + static_cast<int>(random.below(45));
+    const auto [last, its_commands] = granted.empty() ? std::pair<Nanos, int>() : granted.back();
+    const Nanos earliest = std::max(now, last + its_commands * 7500 * kMicrosecond);
+    const Nanos at = ledger.book(commands, now);
+    granted.emplace_back(at, commands);
+    ASSERT_GE(at, earliest);
+    ASSERT_LE(issued_after(at - kSecond), 100);
+    ASSERT_TRUE(at == earliest || issued_after(at - kSecond - 1) > 100);
+  }
+}
+
+TEST(ClusterNics, WaitsForCreditsAreQuotedOnlyForCongestion) {
+  NicFacts nic{.findings = {{"rdma_link", {}}},
+               .events = {{"port_xmit_wait", 1e9}, {"symbol_error", 30}}};
+  EXPECT_EQ(nic_phrase("n1", "ib0", nic), "on ib0 of n1, symbol_error rose by 30");
+  nic.findings["rdma_congestion"];
+  EXPECT_THAT(nic_phrase("n1", "ib0", nic), HasSubstr("port_xmit_wait rose by 1000000000"));
+}
+
+}  // namespace
+}  // namespace whystall
