@@ -31,9 +31,9 @@ struct CardLoad {
 };
 using CardScript = std::function<CardLoad(int ms)>;
 
-class Card {
+class CardFiles {
  public:
-  explicit Card(CardKind kind) : kind_(kind) {
+  explicit CardFiles(CardKind kind) : kind_(kind) {
     write("state", "4: ACTIVE");
     write("rate", "400 Gb/sec (4X NDR)");
     write("link_layer", kind == CardKind::infiniband ? "InfiniBand"
@@ -136,7 +136,7 @@ class CardWatch {
       step(ms_);
     }
   }
-  void run_until(int end_ms, Card& card, const CardScript& script) {
+  void run_until(int end_ms, CardFiles& card, const CardScript& script) {
     run_until(
         end_ms, [&](int ms) { card.run_for_a_millisecond(script(ms)); },
         [&] { card.write_counters(); });

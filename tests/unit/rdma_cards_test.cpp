@@ -83,7 +83,7 @@ INSTANTIATE_TEST_SUITE_P(Cards, EachCard,
 TEST_P(EachCard, ABusyHealthyPortGivesNothingInTenMinutes) {
   // --gtest_shuffle with --gtest_repeat draws other jobs.
   const int seed = GTEST_FLAG_GET(shuffle) ? testing::UnitTest::GetInstance()->random_seed() : 1;
-  Card card(GetParam());
+  CardFiles card(GetParam());
   CardWatch watch(card.tree());
   const CardScript job = HealthyJob(GetParam(), static_cast<unsigned>(seed));
   for (int seconds = 30; seconds <= 600; seconds += 30) {
@@ -106,7 +106,7 @@ CardLoad troubled_load(CardKind kind) {
 
 TEST_P(EachCard, AFallWithItsSignsIsFoundWithinASecond) {
   for (unsigned seed = 1; seed <= 8; ++seed) {
-    Card card(GetParam());
+    CardFiles card(GetParam());
     CardWatch watch(card.tree());
     const int onset = 5000 + static_cast<int>(seed) * 137;
     watch.run_until(onset, card, HealthyJob(GetParam(), seed));
@@ -120,13 +120,13 @@ TEST_P(EachCard, AFallWithItsSignsIsFoundWithinASecond) {
 }
 
 // What is reported when three seconds of one load are followed by three of another.
-Report report_of_change(Card& card, const CardLoad& before, const CardLoad& after) {
+Report report_of_change(CardFiles& card, const CardLoad& before, const CardLoad& after) {
   CardWatch watch(card.tree());
   watch.run_until(6001, card, [&](int ms) { return ms < 3000 ? before : after; });
   return watch.report();
 }
 std::vector<Finding> after_change(CardKind kind, const CardLoad& before, const CardLoad& after) {
-  Card card(kind);
+  CardFiles card(kind);
   return report_of_change(card, before, after).findings;
 }
 
@@ -150,7 +150,7 @@ TEST(InfiniBand, CongestionTakesBothMoreWaitsAndLessBandwidth) {
 
 TEST(InfiniBand, CongestionIsFoundInCollectivesThatComeInFits) {
   for (const CardLoad& slowed : {CardLoad{0.32, 0.6}, CardLoad{0, 1}}) {
-    Card card(CardKind::infiniband);
+    CardFiles card(CardKind::infiniband);
     CardWatch watch(card.tree());
     watch.run_until(5000, card, [&](int ms) {
       if (ms >= 4000) return ms % 1000 < 750 ? slowed : CardLoad();
@@ -163,7 +163,7 @@ TEST(InfiniBand, CongestionIsFoundInCollectivesThatComeInFits) {
 constexpr double kStuckWait = 0x1p32;
 
 TEST(InfiniBand, CongestionThatFillsTheCounterIsStillFound) {
-  Card card(CardKind::infiniband);
+  CardFiles card(CardKind::infiniband);
   card.set("port_xmit_wait", kStuckWait - (3 * 0.1 + 0.35 * 0.6) * kCardLine / kBytesInTick);
   const Report report = report_of_change(card, {0.8, 0.1}, {0.32, 0.6});
   EXPECT_THAT(report.findings.at(0).text, HasSubstr("while port_xmit_wait rose by"));
@@ -172,7 +172,7 @@ TEST(InfiniBand, CongestionThatFillsTheCounterIsStillFound) {
 
 TEST(InfiniBand, AStuckCounterIsABlindSpotOnlyWhereItHidesSomething) {
   const auto spots = [](CardKind kind, const std::string& counter, double sending) {
-    Card card(kind);
+    CardFiles card(kind);
     card.set(counter, kStuckWait);
     const Report report = report_of_change(card, {sending}, {sending / 3});
     EXPECT_THAT(report.findings, IsEmpty());
@@ -189,7 +189,7 @@ TEST(InfiniBand, AStuckCounterIsABlindSpotOnlyWhereItHidesSomething) {
 }
 
 TEST(InfiniBand, AResetOfAStuckCounterIsNoSurgeAndGivesSightBack) {
-  Card card(CardKind::infiniband);
+  CardFiles card(CardKind::infiniband);
   CardWatch watch(card.tree());
   card.set("port_xmit_wait", kStuckWait);
   watch.run_until(5500, card, [](int) { return CardLoad{0.8, 0.1}; });
@@ -221,7 +221,7 @@ TEST(Efa, RetransmitsAreNormalAndTimeOutsAreNot) {
 
 TEST(RdmaDrivers, OneWhoseLossIsNotKnownIsABlindSpot) {
   const auto spots_without = [](CardKind kind, const std::vector<std::string>& files) {
-    const Card card(kind);
+    const CardFiles card(kind);
     for (const std::string& file : files) std::filesystem::remove_all(card.path(file));
     CardWatch watch(card.tree());
     watch.run_until(2001);
@@ -239,7 +239,7 @@ TEST(RdmaDrivers, OneWhoseLossIsNotKnownIsABlindSpot) {
 }
 
 TEST(RdmaDrivers, ALinkThatComesUpIsTriedAgain) {
-  Card card(CardKind::infiniband);
+  CardFiles card(CardKind::infiniband);
   card.write("state", "1: DOWN");
   card.write("counters/symbol_error", "N/A (no PMA)");
   PortReader reader(card.tree(), {"card"}, 0);
@@ -258,7 +258,7 @@ TEST(RdmaDrivers, ALinkThatComesUpIsTriedAgain) {
 }
 
 TEST(RdmaPace, FollowsWhatThePortDoes) {
-  Card card(CardKind::infiniband);
+  CardFiles card(CardKind::infiniband);
   CardWatch watch(card.tree());
   const auto looks_in_last_second = [&](int seconds, const CardLoad& load) {
     card.set("port_xmit_wait", 0);
