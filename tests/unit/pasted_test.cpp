@@ -64,7 +64,7 @@ bool is_as_expected(const PathFinding& finding, const nlohmann::json& expected,
 }
 
 TEST(Pasted, EveryFileHasItsRightReadingAndNoOtherFinding) {
-  EXPECT_GE(pasted_reports().size(), 48U);
+  EXPECT_GE(pasted_reports().size(), 71U);
   for (const auto& [file, text] : pasted_reports()) {
     SCOPED_TRACE(file.filename());
     const auto expected =
@@ -213,6 +213,45 @@ TEST(Pasted, WhatCannotBeReadIsRefusedWithItsLine) {
               HasSubstr("f:1: this is no path report"));
 }
 
+TEST(Pasted, ARowUnderAReportIsNeverPassedOver) {
+  const std::string mtr = "HOST: n Avg\n1.|-- 10.0.1.1 0.1\n";
+  const std::string traceroute = "traceroute to 10.0.2.2\n1 10.0.1.1 0.1 ms 0.1 ms\n";
+  for (const std::string& text :
+       {mtr + "BAD 2.|-- 10.0.2.2 9.0\n", mtr + "[b]2.|-- 10.1.1.1 9.0[/b]\n3.|-- 10.0.2.2 9.0\n",
+        traceroute + "!!! 2 10.0.2.2 9.0 ms 9.1 ms\n"}) {
+    EXPECT_THAT(refusal_of(text), HasSubstr("f:3: this looks like a row")) << text;
+  }
+}
+
+TEST(Pasted, TheTargetOfTheCommandIsKeptWhereRowsHaveNames) {
+  const PathReport report = explained(
+                                "$ mtr -r 192.0.2.8\nHOST: n Avg\n1.|-- ae1.isp.example 0.1\n2.|-- "
+                                "dns.site.example 0.2\n")
+                                .reports.at(0);
+  EXPECT_TRUE(report.any_reached());
+  EXPECT_EQ(report.target, "192.0.2.8");
+}
+
+TEST(Pasted, ASlowWayOutIsNotSurelyDistance) {
+  EXPECT_THAT(explained(pasted("further/mtr-slow-uplink.txt")).judgement.findings.at(0).text,
+              HasSubstr("a queue that stays full"));
+}
+
+TEST(Pasted, OurOwnTracesTellOfEveryStep) {
+  const auto severity = [](const char* second, const char* third) {
+    PathReport report =
+        explained(fmt::format("HOST: n Avg Best\n1.|-- 10.0.1.1 0.1 0.1\n2.|-- {} 9.1 9.1\n3.|-- "
+                              "{} 9.2 9.2\n4.|-- 203.0.113.9 9.3 9.3\n",
+                              second, third))
+            .reports.at(0);
+    report.paths[0].flows = {1};
+    return judge_path(report, {}).findings.at(0).severity;
+  };
+  EXPECT_EQ(severity("203.0.1.1", "203.0.2.1"), Severity::warning);
+  EXPECT_EQ(severity("10.1.1.1", "198.51.100.1"), Severity::warning);
+  EXPECT_EQ(severity("198.51.100.1", "203.0.2.1"), Severity::info);
+}
+
 bool is_utf16(std::string_view text) { return text.starts_with("\xff\xfe"); }
 
 std::string rewritten(std::string_view text, std::string_view was, std::string_view is) {
@@ -300,7 +339,8 @@ TEST(Pasted, AnyCutIsRefusedOrReadsAsAPrefixWithNoInventedTarget) {
       // A report that marks no end, and has no addresses to compare, cannot show a cut. There the
       // guess must be owned up to.
       EXPECT_TRUE(original.judgement.notes.size() == 1 ||
-                  matches_any(file.filename().string(), {"*split*", "*ellipsis*", "*no-route*"}));
+                  matches_any(file.filename().string(), {"*split*", "*ellipsis*", "*no-route*",
+                                                         "*among-names*", "*dead-end*"}));
       EXPECT_THAT(part.judgement.notes, testing::Contains(HasSubstr("is taken for the target")));
     }
   }
@@ -312,8 +352,9 @@ TEST(Pasted, ACutThatIsMarkedOrContradictedHasNoTarget) {
   EXPECT_THAT(explained(rows).judgement.notes,
               testing::Contains(HasSubstr("is taken for the target")));
   for (const std::string& text :
-       {rows + "...", rows + "[…]", rows + "<snip>", rows + "3.|-- ??? 0.0\n...",
-        "$ mtr -r 10.0.2.2\n" + rows, "n% mtr -m 2 store.example\n" + rows,
+       {rows + "...", rows + "[…]", rows + "<snip>", rows + "... (3 more)",
+        rows + "... rows omitted ...", rows + "3.|-- ??? 0.0\n...", "$ mtr -r 10.0.2.2\n" + rows,
+        "n% mtr -m 2 store.example\n" + rows,
         "n (10.0.1.2) -> store (10.0.2.2) now\n Host Avg\n1. 10.0.1.1 0.1\n" + std::string()}) {
     const Explanation explanation = explained(text);
     EXPECT_FALSE(explanation.reports.at(0).any_reached()) << text;

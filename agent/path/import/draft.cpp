@@ -42,12 +42,51 @@ std::optional<double> parse_count(std::string_view cell) {
                                   cell[mark] == 'k' ? 3 : 6));
 }
 
-// As in "10.1.x.x", "***.***.***.***" and "<redacted>".
+// As in "10.1.x.x", "***.***.***.***", "<my host>", "SERVER" and "hidden".
 bool is_masked(std::string_view host) {
   const auto is_mask = [](std::string_view part) {
     return part.find_first_not_of("xX*") == std::string_view::npos;
   };
-  return host.starts_with('<') || std::ranges::any_of(split(host, ".:"), is_mask);
+  return host.find_first_of("<([ ") != std::string_view::npos ||
+         std::ranges::any_of(split(host, ".:"), is_mask) ||
+         (!host.empty() &&
+          host.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ_-#") == std::string_view::npos) ||
+         matches_any(lower_case(host),
+                     {"*redact*", "*hidden*", "*masked*", "*removed*", "*censor*"});
+}
+
+// The error that mtr or WinMTR prints in place of a host, if it is one.
+std::string refusal_in(std::string_view host, std::string_view tool) {
+  if (is_mtr_message(host) && host != "(waiting for reply)") {
+    return std::string(host.substr(1, host.size() - 2));
+  }
+  const bool is_winmtrs = tool == "WinMTR" && host.size() < kLongestName &&
+                          (host.ends_with(" unreachable.") || host == "General failure.");
+  return is_winmtrs ? std::string(host.substr(0, host.size() - 1)) : "";
+}
+
+// The rows after a refusal that names no router only repeat it, or are silent.
+void end_at_nameless_refusal(Path& path) {
+  for (std::size_t i = path.answering_length(); i < path.hops.size(); ++i) {
+    if (!path.hops[i].refusal.empty()) path.hops.resize(i + 1);
+  }
+}
+
+// "isp.net" from "ae1.isp.net"; empty for an address or a short name.
+std::string domain_of(const std::string& host) {
+  const Words labels = split(host, ".");
+  return labels.size() < 3 || IpAddress::parse(host) ? "" : joined(WordSpan(labels).last(2));
+}
+
+// A last hop in the domain of the router before it, away from the source's, is most likely another
+// router of that carrier.
+bool ends_among_routers(const Path& path) {
+  const std::string domain = domain_of(path.hops.back().address);
+  const auto first = std::ranges::find_if(
+      path.hops, [](const PathHop& hop) { return !domain_of(hop.address).empty(); });
+  return path.hops.size() > 2 && !domain.empty() &&
+         domain_of(path.hops[path.hops.size() - 2].address) == domain &&
+         domain_of(first->address) != domain;
 }
 
 // Cutting or masking may leave several hops alike, which would pass for a loop.
@@ -162,14 +201,16 @@ std::string Draft::note_host(std::string_view host) {
 Result<> Draft::add_row(double ttl, std::string_view host, const Figures& figures,
                         bool may_skip_rows) {
   const Words words = split(host);
-  const bool is_message = words.size() > 2 || (words.size() == 2 && !words[1].starts_with('(') &&
-                                               !words[1].starts_with('['));
-  PathHop hop{{is_message ? "" : note_host(host)}, static_cast<int>(ttl)};
-  // mtr's words for an ICMP error, which it does not translate.
-  if (host.starts_with('(') && host.ends_with(')') && host != "(waiting for reply)") {
-    hop.refusal = host.substr(1, std::min(host.size() - 2, kLongestName));
-  }
+  const bool is_phrase =
+      host.starts_with('(') || (words.size() > 1 && words[1].find_first_of("([") != 0);
+  PathHop hop{{is_phrase ? "" : note_host(host)}, static_cast<int>(ttl)};
+  hop.refusal = refusal_in(host, report.tool);
   hop.loss_ratio = loss_of(figures);
+  const double* received = find_in(figures, "Rcv");
+  const bool has_answers = !figures.empty() && hop.loss_ratio != 1 && (!received || *received > 0);
+  if (is_phrase && has_answers && hop.refusal.empty() && !is_mtr_message(host)) {
+    hop.address = canonical(host);  // a mask
+  }
   if (hop.loss_ratio > 1) return fail(ErrorKind::bad_input, "the loss is over 100%");
   const bool has_both_counts = figures.contains("Drop") && figures.contains("Rcv");
   hop.sent = static_cast<std::uint64_t>(figures.contains("Snt") ? figures.at("Snt")
@@ -209,6 +250,12 @@ PathReport Draft::finish(Ending ending) {
   const bool is_named = is_named_target(report, path.hops.back().address);
   part_lookalikes(path, report.tool == "mtr");
   if (report.tool == "mtr") settle_repeats(path);
+  end_at_nameless_refusal(path);
+  // Only the command has the address, and only the rows have names.
+  const bool is_guess = ending == Ending::unmarked && !is_named &&
+                        IpAddress::parse(report.target) &&
+                        !IpAddress::parse(path.hops.back().address);
+  if (is_guess && ends_among_routers(path)) ending = Ending::open;
 
   const PathHop& last = path.hops.back();
   path.reached =
@@ -221,8 +268,10 @@ PathReport Draft::finish(Ending ending) {
                     "is, so check that no rows were cut off.",
                     last.address));
   }
-  if (path.reached && last.address != report.target &&
-      !is_another_address(last.address, report.target)) {
+  if (path.reached && is_guess) {
+    report.names.try_emplace(report.target, last.address);
+  } else if (path.reached && last.address != report.target &&
+             !is_another_address(last.address, report.target)) {
     if (!report.target.empty() && !IpAddress::parse(report.target)) {
       report.names.try_emplace(last.address, report.target);
     }

@@ -54,7 +54,7 @@ struct Draft {
   // From "10.0.0.1", "name", "name (10.0.0.1)" or "name [10.0.0.1]". The name goes into the report.
   std::string note_host(std::string_view host);
 
-  // A host of several words is a message that stands in its place.
+  // A host of several words is a message that stands in its place, or a mask if the hop answers.
   Result<> add_row(double ttl, std::string_view host, const Figures& figures,
                    bool may_skip_rows = false);
   // A further responder of the last hop.

@@ -52,17 +52,24 @@ std::optional<int> mtr_row_number(const Words& words) {
 }
 
 // The host comes last: -y and -z put facts about its network first, and old versions a tree.
+// Brackets after it hold its address or a remark, and in its place a message or a mask.
 std::string host_in(WordSpan words) {
-  const auto bracket =
-      std::ranges::find_if(words, [](std::string_view word) { return word.starts_with('('); });
-  if (words.end() - bracket > 1) return joined({bracket, words.end()});  // a message
-  return joined(words.last(std::min<std::size_t>(words.size(), bracket == words.end() ? 1 : 2)));
+  const auto bracket = std::ranges::find_if(words, [&](std::string_view word) {
+    return word.starts_with('(') || (word.starts_with('[') && words.back().ends_with(']'));
+  });
+  if (bracket == words.end()) return words.empty() ? "" : std::string(words.back());
+  const std::string rest = joined({bracket, words.end()});
+  const bool stands_alone =
+      bracket == words.begin() || is_mtr_message(rest) || bracket[-1] == "???" ||
+      (bracket[-1].starts_with("AS") &&
+       bracket[-1].find_first_not_of("0123456789?", 2) == std::string_view::npos);
+  return stands_alone ? rest : joined({bracket - 1, words.end()});
 }
 
 // The screen has no figures for a hop that has not answered.
 bool is_bare_silence(const Words& words) {
   const std::string host = host_in(WordSpan(words).subspan(1));
-  return host == "???" || (host.starts_with('(') && host.ends_with(')'));
+  return host == "???" || is_mtr_message(host);
 }
 
 Result<Figures> mtr_figures(const Words& words, const Words& titles) {

@@ -43,6 +43,30 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 13> kRespell
      {"\\*", "*"},
      {"…", "..."}}};
 
+// Markdown's bold, and an arrow before a row. The stars of a masked address are next to its dots.
+void erase_highlights(std::string& line) {
+  std::string plain;
+  bool is_bold = false;
+  for (std::size_t i = 0; i < line.size(); ++i) {
+    const bool is_pair = line.compare(i, 2, "**") == 0;
+    const unsigned char next = i + 2 < line.size() ? line[i + 2] : ' ';
+    const bool opens = (i == 0 && next == ' ') ||
+                       ((i == 0 || line[i - 1] == ' ') && (std::isalnum(next) != 0 || next == '|'));
+    if (is_pair && (is_bold ? next == ' ' : opens)) {
+      is_bold = !is_bold;
+      ++i;
+    } else {
+      plain += line[i];
+    }
+  }
+  line = trimmed(plain);
+  const std::size_t row = line.find_first_not_of("-=> →");
+  if (row != std::string::npos && line.find_first_of("0123456789|") == row &&
+      (line.find('>') < row || line.find("→") < row)) {
+    line.erase(0, row);
+  }
+}
+
 std::string tidy(std::string_view line) {
   std::string result;
   while (!line.empty()) {
@@ -64,6 +88,7 @@ std::string tidy(std::string_view line) {
   }
   result.erase(0, result.find_first_not_of(" \t>`"));
   result.erase(result.find_last_not_of(" \t`") + 1);
+  erase_highlights(result);
   return result;
 }
 

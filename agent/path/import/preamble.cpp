@@ -167,6 +167,12 @@ PastedCommand command_above(const Cursor& at, std::string_view tool) {
     // A warning starts with the tool's name too, but has a colon after it.
     if (is_run) return command_from(tool, {program + 1, words.end()});
     if (std::ranges::any_of(words, ends_a_prompt) && !line.starts_with('<')) break;
+    // A command that failed, or that stands beyond a sentence, is of another run.
+    const bool is_own = line.starts_with(fmt::format("{}:", tool));
+    if (is_own ? line.find("Warning") == std::string_view::npos
+               : is_prose(line) && !is_traceroute_heading(line)) {
+      break;
+    }
   }
   return {};
 }

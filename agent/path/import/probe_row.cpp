@@ -7,6 +7,7 @@
 namespace whystall {
 namespace {
 
+constexpr std::uint64_t kProbesOfTracert = 3;
 constexpr std::size_t kLongestMessage = 100;
 constexpr std::size_t kMostWordsInBrackets = 32;
 
@@ -76,6 +77,8 @@ Result<> read_row_end(WordSpan words, const std::vector<double>& times, Draft& d
                       ProbeRow& row) {
   row.is_from_windows = true;
   if (times.empty() && !starts_with_a_host(words)) {
+    // A time-out takes all of a hop's probes, and an error cuts them short.
+    if (row.probes.losses().sent < kProbesOfTracert) row.refusal = nameless_refusal_in(words);
     return row.probes.losses().sent > 0 ? Result<>() : unexpected_word(words[0]);
   }
   const bool is_part_of_an_address =
@@ -97,6 +100,17 @@ Result<> read_row_end(WordSpan words, const std::vector<double>& times, Draft& d
 }
 
 }  // namespace
+
+std::string nameless_refusal_in(WordSpan words) {
+  const std::string message = joined(words);
+  const std::string_view stop = message.ends_with("。") ? "。" : ".";
+  if (!message.ends_with(stop) || message.size() > kLongestMessage || holds_probes(words) ||
+      starts_with_a_host(words) ||
+      (std::isupper(static_cast<unsigned char>(message[0])) == 0 && (message[0] & 0x80) == 0)) {
+    return {};
+  }
+  return message.substr(0, message.size() - stop.size());
+}
 
 bool holds_probes(WordSpan words) {
   for (; !words.empty(); words = words.subspan(1)) {

@@ -23,6 +23,10 @@ struct ProbeRow {
 // Adds the probes to the row.
 Result<> read_probes(WordSpan words, Draft& draft, ProbeRow& row);
 
+// The error, if the words have the shape of one that tracert prints with no address, as "General
+// failure." has.
+std::string nameless_refusal_in(WordSpan words);
+
 // Whether there is a star or a time among the words.
 bool holds_probes(WordSpan words);
 

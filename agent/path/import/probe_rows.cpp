@@ -46,6 +46,18 @@ bool continues_hop(const Words& words, bool lacks_probes) {
   return starts_like_probes && holds_probes(words);
 }
 
+// tracert's last row may have nothing but an error. Unlike a sentence that starts with a number, it
+// has two spaces after that, or tracert's closing words under it.
+std::optional<PathHop> nameless_refusal_at(const PastedText& text, std::size_t line, int ttl) {
+  const Words words = row_words(text[line]);
+  if (words.empty() || parse_number<int>(words[0]) != ttl) return std::nullopt;
+  PathHop hop{{}, ttl};
+  hop.refusal = nameless_refusal_in(WordSpan(words).subspan(1));
+  const bool is_row = text[line].substr(words[0].size()).starts_with("  ") ||
+                      !nameless_refusal_in(split(text[text.after(line)])).empty();
+  return is_row && !hop.refusal.empty() && ttl <= kHighestTtl ? std::optional(hop) : std::nullopt;
+}
+
 class ProbeRowsReader {
  public:
   explicit ProbeRowsReader(Cursor& at)
@@ -70,6 +82,11 @@ class ProbeRowsReader {
       if (auto added = append_hop(std::move(hop), draft_.path, sequel.skips_rows); !added) {
         return text_.error_at(*sequel.row, added.error().what);
       }
+    }
+    const auto refusal = nameless_refusal_at(text_, text_.after(at_.line), draft_.last_ttl() + 1);
+    if (refusal && is_from_windows_) {
+      draft_.path.hops.push_back(*refusal);
+      at_.line = text_.after(at_.line);
     }
     const bool has_arrived = is_tracepath_ ? tracepath_has_arrived() : ios_has_arrived(start);
     ++at_.line;
@@ -223,6 +240,13 @@ Result<> read_probe_rows(Cursor& at) {
   if (line.find("hops max") != std::string_view::npos && is_traceroute_heading(line) &&
       !has_rows_below(at.text, at.line)) {
     return at.text.error_at(at.line, "the report has no hops");
+  }
+  if (const auto refusal = nameless_refusal_at(at.text, at.line, 1)) {
+    if (Draft draft{{.tool = "tracert"}, {.hops = {*refusal}}}; read_windows_heading(at, draft)) {
+      ++at.line;
+      add_report(draft, Ending::open, {}, at);
+      return {};
+    }
   }
   const Words words = row_words(line);
   if (!probe_row_number(words) || is_traceroute_heading(line) || !starts_probe_rows(at, words))

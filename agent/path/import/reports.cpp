@@ -6,6 +6,7 @@
 
 #include "base/files.h"
 #include "path/import/formats.h"
+#include "path/import/rows.h"
 
 namespace whystall {
 namespace {
@@ -47,6 +48,10 @@ Result<std::vector<PathReport>> parse_path_reports(std::string_view saved,
       if (auto outcome = read(at); !outcome) return Failure(outcome.error());
     }
     if (at.line == start) {
+      if (!at.reports.empty() && holds_a_row(text[start])) {
+        return text.error_at(start, "this looks like a row of a report, but cannot be read as one",
+                             "take away what was written around the row, or the whole line");
+      }
       at.line = text.after(start);
     } else {
       at.taken = at.line;

@@ -10,7 +10,7 @@ namespace {
 
 // Enough for every responder of a hop, each with its labels.
 constexpr int kMostLinesBetweenRows = 300;
-// More prose than this parts two excerpts, which need not be of one trace.
+// Prose, or more long remarks than this, parts two excerpts, which need not be of one trace.
 constexpr int kMostSentencesBetweenRows = 2;
 constexpr std::size_t kWordsOfASentence = 5;
 
@@ -80,10 +80,57 @@ bool is_label_line(std::string_view line) {
 }
 
 bool is_elision(std::string_view line) {
-  const std::string inner =
-      lower_case(line.substr(std::min(line.find_first_not_of("[(<- "), line.size())));
-  return inner.starts_with("..") || inner.starts_with(". .") || inner == "." ||
-         inner.starts_with("⋮") || inner.starts_with("snip") || inner.starts_with("truncated");
+  const std::string lower = lower_case(line);
+  const Words words = split(lower, " .,-[]()<>");
+  const bool has_dots = line.find("..") != std::string_view::npos ||
+                        line.find(". .") != std::string_view::npos || line == ".";
+  if (words.empty()) return has_dots;
+  if (words[0] == "⋮") return true;
+  const bool is_bracketed =
+      std::string_view("[(<").find(line[line.find_first_not_of(". ")]) != std::string_view::npos &&
+      std::string_view("])>").find(line[line.find_last_not_of(". ")]) != std::string_view::npos;
+  const bool tells_of_a_cut = std::ranges::any_of(words, [](std::string_view word) {
+    return word == "snip" || word == "snipped" || word == "truncated" || word == "omitted" ||
+           word == "skipped" || word == "elided";
+  });
+  const bool starts_with_dots = has_dots && line.substr(0, 2).find('.') != std::string_view::npos;
+  return (starts_with_dots && is_bracketed) ||
+         (tells_of_a_cut && words.size() < kWordsOfASentence &&
+          (starts_with_dots || is_bracketed || words.size() == 1));
+}
+
+bool is_prose(std::string_view line) {
+  const Words words = split(line);
+  if (words.size() < 2 || starts_with_a_host(words) || line.starts_with("←") ||
+      line.starts_with("↑") ||
+      (std::isalpha(static_cast<unsigned char>(line[0])) == 0 && (line[0] & 0x80) == 0)) {
+    return false;
+  }
+  // mtr's own lines start with a label, or with facts about a network.
+  return line.ends_with(':') ||
+         (words.size() >= kWordsOfASentence && !words[0].ends_with(':') && !line.starts_with("AS"));
+}
+
+bool holds_a_row(std::string_view line) {
+  if (line.find(".|--") != std::string_view::npos) return true;
+  const Words words = split(line);
+  if (std::ranges::none_of(words, looks_like_a_host)) return false;
+  for (WordSpan rest = words; rest.size() >= 4; rest = rest.subspan(1)) {
+    const bool are_times = parse_time(rest[0]) && is_time_unit(rest[1]) && parse_time(rest[2]) &&
+                           is_time_unit(rest[3]);
+    const bool are_figures =
+        rest[0].ends_with('%') && std::ranges::all_of(rest.first(4), [](std::string_view word) {
+          return parse_figure(word).has_value();
+        });
+    if (are_times || are_figures) return true;
+  }
+  return false;
+}
+
+bool is_mtr_message(std::string_view host) {
+  return host == "(waiting for reply)" || host == "(no route to host)" ||
+         host == "(no route to network)" || host == "(network down)" ||
+         host == "(network is down)" || host == "(host is down)";
 }
 
 Sequel sequel_of(const PastedText& text, std::size_t line, int first, int last,
@@ -91,6 +138,7 @@ Sequel sequel_of(const PastedText& text, std::size_t line, int first, int last,
   Sequel sequel;
   bool has_aside = false;
   bool has_remark = false;
+  bool has_prose = false;
   int sentences = 0;
   for (int tried = 0; tried < kMostLinesBetweenRows && sentences <= kMostSentencesBetweenRows &&
                       (line = text.after(line)) < text.size();
@@ -100,7 +148,8 @@ Sequel sequel_of(const PastedText& text, std::size_t line, int first, int last,
       if (*number <= first) break;
       sequel.skips_rows |= has_aside && *number > last + 1;
       // A row that is out of order with nothing to account for it is for the reader to refuse.
-      if (!has_remark || *number == last + 1 || (sequel.skips_rows && *number > last)) {
+      if (!has_prose &&
+          (!has_remark || *number == last + 1 || (sequel.skips_rows && *number > last))) {
         sequel.row = line;
       } else {
         sequel.skips_rows |= *number > last;
@@ -108,9 +157,11 @@ Sequel sequel_of(const PastedText& text, std::size_t line, int first, int last,
       break;
     }
     if (is_label_line(content)) continue;
+    if (holds_a_row(content)) break;  // which is then refused, as no reader takes it
+    has_prose |= is_prose(content) || content.ends_with(':');
     // After other text, dots may be a part of anything.
     sequel.skips_rows |= !has_remark && is_elision(content);
-    has_aside |= content.starts_with('(') || content.starts_with('[') || content.starts_with('<');
+    has_aside |= content.find_first_of("([<.") == 0;
     const Words words = split(content);
     const bool is_responder =
         !words.empty() && words.size() < kWordsOfASentence &&

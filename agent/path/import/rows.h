@@ -34,8 +34,14 @@ bool is_bracketed_address(std::string_view word);
 bool starts_with_a_host(WordSpan words);
 // A line of MPLS labels, which belongs to the hop above it.
 bool is_label_line(std::string_view line);
-// "...", or "[snip]".
+// "...", "... (3 more)" or "[snip]", but no sentence that starts with dots.
 bool is_elision(std::string_view line);
+// A sentence, or words that introduce what follows. A remark on a row starts with a mark instead.
+bool is_prose(std::string_view line);
+// Whether the line has what only a report's row has, wherever in it.
+bool holds_a_row(std::string_view line);
+// One of the few that mtr prints in place of a host, with its brackets. It translates none.
+bool is_mtr_message(std::string_view host);
 
 // What follows a report's row.
 struct Sequel {

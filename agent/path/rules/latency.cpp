@@ -57,15 +57,21 @@ std::vector<Level> levels_of(const Path& path) {
   return levels;
 }
 
-// Windows and some switches count whole milliseconds, so a difference may be one too large.
-double rounding_in(const Path& path) {
-  const bool is_coarse =
-      path.flows.empty() && std::ranges::all_of(path.hops, [](const PathHop& hop) {
-        const double milliseconds = hop.best.value_or(hop.mean.value_or(0)) * 1000;
-        return milliseconds == 0.5 ||
-               std::abs(milliseconds - std::round(milliseconds)) < 1e-6;  // "<1"
-      });
-  return is_coarse ? to_seconds(kMillisecond) : 0;
+// Windows and some switches count whole milliseconds, and the clock of older IOS ticks every four.
+// So a difference may be one tick too large.
+double rounding_in(const PathReport& report, const Path& path) {
+  const auto is_in_ticks_of = [&](double tick) {
+    const auto fits = [&](std::optional<double> seconds) {
+      const double milliseconds = seconds.value_or(0) * 1000;
+      return (tick == 1 && milliseconds == 0.5) ||  // "<1"
+             std::abs(std::remainder(milliseconds, tick)) < 1e-6;
+    };
+    return std::ranges::all_of(path.hops, [&](const PathHop& hop) {
+      return fits(hop.best ? hop.best : hop.mean) && (tick == 1 || fits(hop.worst));
+    });
+  };
+  if (!path.flows.empty() || !is_in_ticks_of(1)) return 0;
+  return to_seconds(kMillisecond) * (report.tool == "traceroute" && is_in_ticks_of(4) ? 4 : 1);
 }
 
 // Whether the latency at level `n` is confirmed. A router needs a later hop for that, since it may
@@ -95,7 +101,8 @@ Rise nature_of_rise(const PathReport& report, const Path& path, const std::vecto
   const double step = levels[n].lasting - (n > 0 ? levels[n - 1].lasting : 0);
   const double queued =
       queued_at(report, path, levels[n]) - (n > 0 ? queued_at(report, path, levels[n - 1]) : 0);
-  if (step < kLongHaul) return Rise::ordinary;
+  // A site may have several public networks, so our own traces tell of every step.
+  if (step < kLongHaul) return path.flows.empty() ? Rise::ordinary : Rise::distance;
   return queued >= kLongHaul || step > kLongestCable ? Rise::fault : Rise::distance;
 }
 
@@ -106,7 +113,7 @@ struct Steps {
 };
 
 void add_steps(const PathReport& report, const Path& path, const PathRules& rules, Steps& steps) {
-  const double least = to_seconds(rules.latency_step) + rounding_in(path);
+  const double least = to_seconds(rules.latency_step) + rounding_in(report, path);
   // Whoever sets a limit knows what the path should take.
   const bool is_set = rules.latency_step != PathRules().latency_step;
   const std::vector<Level> levels = levels_of(path);
@@ -147,10 +154,14 @@ void report_distances(const std::vector<Symptom>& symptoms, Reports reports,
         !symptom.path->reached && symptom.last + 1 == symptom.path->answering_length();
     const bool loses =
         has_loss && !is_last && !loss_symptoms(*symptom.report, *symptom.path).empty();
+    // The line out of a site is seldom long, and is where queues stand.
+    const bool is_uplink = follows_private_hops(*symptom.path, symptom.first);
     finding.text +=
         is_last ? " That looks like distance, though no later hop answers to bear it out."
         : loses ? " That looks like distance, but it makes each lost packet on this path cost more."
-                : " That looks like distance, which is no fault.";
+        : is_uplink ? " That is on the way out of the local network, so it may be a long line, a "
+                      "tunnel or a queue that stays full."
+                    : " That looks like distance, which is no fault.";
     finding.severity = loses ? Severity::warning : Severity::info;
     finding.advice = loses ? "mend the loss first, and then see whether there is a shorter route "
                              "or a nearer server"
@@ -216,24 +227,29 @@ void judge_latency(Reports reports, const PathRules& rules, PathJudgement& judge
 void judge_first_hop(const PathReport& report, const PathRules& rules, PathJudgement& judgement) {
   // For each first hop, the least delay over all paths through it: one fast path clears it.
   std::map<std::string, double> delays;
+  bool may_be_far = true;
   for (const Path& path : report.paths) {
     const std::vector<Level> levels = levels_of(path);
     if (levels.empty() || path.hops[levels[0].hop].ttl != 1 || !is_borne_out(path, levels, 0) ||
         levels[0].is_slow_to_answer(rules))
       continue;
     const bool is_set = rules.first_hop != PathRules().first_hop;
-    if (!is_set && nature_of_rise(report, path, levels, 0) != Rise::fault) continue;
-    const double rounding = rounding_in(path);
+    const Rise rise = is_set ? Rise::fault : nature_of_rise(report, path, levels, 0);
+    if (rise == Rise::ordinary) continue;
+    may_be_far &= rise == Rise::distance;
+    const double rounding = rounding_in(report, path);
     if (rounding > 0 && levels[0].lasting <= to_seconds(rules.first_hop) + rounding) continue;
     double& delay = delays.try_emplace(path.hops[0].address, levels[0].lasting).first->second;
     delay = std::min(delay, levels[0].lasting);
   }
   for (const auto& [address, delay] : delays) {
     if (delay <= to_seconds(rules.first_hop)) continue;
-    PathFinding finding{PathProblem::slow_first_hop, Severity::warning, report.source, address};
-    finding.text =
-        fmt::format("the first hop, {}, takes {} and no later hop is faster: the problem is local.",
-                    report.label(address), format_seconds(delay));
+    PathFinding finding{PathProblem::slow_first_hop,
+                        may_be_far ? Severity::info : Severity::warning, report.source, address};
+    finding.text = fmt::format(
+        "the first hop, {}, takes {} and no later hop is faster: the problem is local{}.",
+        report.label(address), format_seconds(delay),
+        may_be_far ? ", unless that hop is the far end of a tunnel or a long line" : "");
     finding.advice =
         "check the source's own queues (tc -s qdisc), its NIC and the link to its switch";
     finding.added_seconds = delay;

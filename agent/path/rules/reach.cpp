@@ -136,16 +136,18 @@ class ReachJudge {
                      address)});
   }
 
-  // mtr prints the error in place of the router that sent it.
+  // mtr and Windows print the error in place of the router that sent it.
   void report_nameless_refusal(const Path& path) {
-    PathFinding finding{PathProblem::unreachable,
-                        Severity::critical,
-                        last_address(path),
-                        report_.target,
-                        fmt::format("a router refuses the probes at hop {}: {}.",
-                                    path.hops.back().ttl, path.hops.back().refusal),
-                        "check that the target is up, and the routes and filters at the last hop "
-                        "that answers and the next"};
+    PathFinding finding{
+        PathProblem::unreachable,
+        Severity::critical,
+        last_address(path),
+        report_.target,
+        fmt::format("{} refuses the probes at hop {}: {}.",
+                    path.hops.back().ttl == 1 ? "the source or its router" : "a router",
+                    path.hops.back().ttl, path.hops.back().refusal),
+        "check that the target is up, and the routes and filters at the last hop "
+        "that answers and the next"};
     finding.placed = false;
     judgement_.findings.push_back(std::move(finding));
   }
