@@ -88,6 +88,10 @@ phases:
 cuda:
   time_calls: true  # false: count calls, and probe no call site; restart
 
+gpfs:
+  # GPFS's monitor, which tells its servers' time from the network's. It must run as root. Restart.
+  # mmpmon: /usr/lpp/mmfs/bin/mmpmon
+
 # In both lists, * matches any text. Restart.
 rdma:
   exclude: []           # devices whose files are never opened
@@ -104,6 +108,8 @@ collectors:
   # net: true
   # nfs: true
   # fuse: true
+  # lustre: true
+  # gpfs: true
   # gpu: true
   # rdma: true
   # cuda: true  # off in the agent unless it is named

@@ -14,6 +14,12 @@ Key collector_switch(Settings& settings, std::string_view name) {
   }};
 }
 
+// whystall runs it with its own privileges, so the working directory must have no say.
+Result<std::string> parse_program_path(const std::string& text) {
+  if (text.starts_with('/')) return text;
+  return fail(ErrorKind::bad_input, "'" + text + "' is not a whole path", "begin it with /");
+}
+
 Keys keys_of(Settings& settings) {
   constexpr std::uint64_t kGiB = 1 << 30;
   RecorderSettings& recorder = settings.recorder;
@@ -38,6 +44,7 @@ Keys keys_of(Settings& settings) {
       {"jobs.kubernetes_key", text_into(settings.job_key_variable)},
       {"jobs.keep_finished", duration_into(settings.keep_finished, kSecond, 86400 * kSecond)},
       {"cuda.time_calls", parsed_into(settings.time_cuda_calls, parse_switch)},
+      {"gpfs.mmpmon", parsed_into(settings.mmpmon, parse_program_path)},
       {"rdma.exclude", list_into(settings.rdma.excluded)},
       {"rdma.ethtool_counters", list_into(settings.rdma.ethtool_counters)},
       {"verdict.probe", parsed_into(settings.probe, parse_switch)},
@@ -84,9 +91,9 @@ Result<Settings> parse_config(std::string_view text, const std::string& name) {
 }
 
 bool takes_restart(const std::string& key) {
-  return matches_any(
-      key, {"collectors.*", "cuda.*", "rdma.*", "path.*", "phases.*", "web.listen_address",
-            "control.socket", "jobs.kubernetes_key", "recorder.memory", "recorder.history"});
+  return matches_any(key, {"collectors.*", "cuda.*", "gpfs.*", "rdma.*", "path.*", "phases.*",
+                           "web.listen_address", "control.socket", "jobs.kubernetes_key",
+                           "recorder.memory", "recorder.history"});
 }
 
 Result<Settings> load_config(const std::string& path) {

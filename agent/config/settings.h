@@ -83,6 +83,7 @@ struct Settings {
   Tracing tracing;
   RdmaSettings rdma;
   bool time_cuda_calls = true;
+  std::string mmpmon;  // the path of GPFS's monitor
   std::vector<PhaseSetting> phases;
 
   WebSettings web;

@@ -15,26 +15,29 @@
 // The columns are the constant by which code refers to the collector, the name by which users do,
 // the function that starts it, when that is called (see collect/collector.h), and what it measures.
 // It is a macro so that the layers below collect/ can take the names without the functions.
-#define WHYSTALL_COLLECTORS(ROW)                                                                 \
-  ROW(kSchedCollector, "sched", start_sched, Starts::as_required(),                              \
-      "stalls, and what workers do during them")                                                 \
-  ROW(kPythonCollector, "python", start_python, Starts::at_once(),                               \
-      "what Python trainers are doing, from their stacks")                                       \
-  ROW(kBlockCollector, "block", start_block, Starts::at_once(),                                  \
-      "disk latency, and whose I/O it is")                                                       \
-  ROW(kCgroupCollector, "cgroup", start_cgroup, Starts::at_once(), "CPU, memory and I/O limits") \
-  ROW(kDiscoveryCollector, "discovery", start_discovery, Starts::at_once(),                      \
-      "jobs, with no selector")                                                                  \
-  ROW(kNetCollector, "net", start_net, Starts::at_once(),                                        \
-      "packets on this host, and the jobs' peers")                                               \
-  ROW(kNfsCollector, "nfs", start_nfs, Starts::with_module("nfs_initiate_read"),                 \
-      "NFS calls, and the servers behind mounts")                                                \
-  ROW(kFuseCollector, "fuse", start_fuse, Starts::with_module("fuse_request_end"),               \
-      "FUSE requests")                                                                           \
-  ROW(kGpuCollector, "gpu", start_gpu, Starts::after_bpf(), "GPU activity and links, from NVML") \
-  ROW(kCudaCollector, "cuda", start_cuda, Starts::at_once(),                                     \
-      "copies to the GPU, NCCL and cuFile calls")                                                \
-  ROW(kRdmaCollector, "rdma", start_rdma, Starts::after_bpf(),                                   \
+#define WHYSTALL_COLLECTORS(ROW)                                                                  \
+  ROW(kSchedCollector, "sched", start_sched, Starts::as_required(),                               \
+      "stalls, and what workers do during them")                                                  \
+  ROW(kPythonCollector, "python", start_python, Starts::at_once(),                                \
+      "what Python trainers are doing, from their stacks")                                        \
+  ROW(kBlockCollector, "block", start_block, Starts::at_once(),                                   \
+      "disk latency, and whose I/O it is")                                                        \
+  ROW(kCgroupCollector, "cgroup", start_cgroup, Starts::at_once(), "CPU, memory and I/O limits")  \
+  ROW(kDiscoveryCollector, "discovery", start_discovery, Starts::at_once(),                       \
+      "jobs, with no selector")                                                                   \
+  ROW(kNetCollector, "net", start_net, Starts::at_once(),                                         \
+      "packets on this host, and the jobs' peers")                                                \
+  ROW(kNfsCollector, "nfs", start_nfs, Starts::with_module("nfs_initiate_read"),                  \
+      "NFS calls, and the servers behind mounts")                                                 \
+  ROW(kFuseCollector, "fuse", start_fuse, Starts::with_module("fuse_request_end"),                \
+      "FUSE requests")                                                                            \
+  ROW(kLustreCollector, "lustre", start_lustre, Starts::after_bpf(), "calls to Lustre's targets") \
+  ROW(kGpfsCollector, "gpfs", start_gpfs, Starts::after_bpf(),                                    \
+      "the network's part of GPFS's calls")                                                       \
+  ROW(kGpuCollector, "gpu", start_gpu, Starts::after_bpf(), "GPU activity and links, from NVML")  \
+  ROW(kCudaCollector, "cuda", start_cuda, Starts::at_once(),                                      \
+      "copies to the GPU, NCCL and cuFile calls")                                                 \
+  ROW(kRdmaCollector, "rdma", start_rdma, Starts::after_bpf(),                                    \
       "the traffic and health of RDMA ports")
 
 namespace whystall {

@@ -21,12 +21,13 @@ struct Mount {
   bool over_rdma = false;
   // Each container can have it at a path of its own, and `point` is any one of those.
   std::optional<std::map<MountNamespace, std::string>> points;
+  std::string lustre_name;
 
   bool is_fuse() const { return type.starts_with("fuse"); }
   bool operator==(const Mount&) const = default;
 };
 FIELDS(Mount, 4, Stored<&T::point>, Stored<&T::type>, Stored<&T::disk>, Stored<&T::over_rdma>,
-       Stored<&T::points>)
+       Stored<&T::points>, Unstored<&T::lustre_name>)
 
 // One tick of raw input. Everything that whystall says is derived from a sequence of these.
 struct Frame {

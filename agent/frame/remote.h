@@ -1,4 +1,5 @@
-// What is counted about storage beyond this node: TCP peers, NFS servers and FUSE daemons.
+// What is counted about storage beyond this node: TCP peers, the servers of NFS, Lustre and GPFS,
+// and FUSE daemons.
 #pragma once
 
 #include <algorithm>
@@ -12,6 +13,7 @@
 #include "base/numbers.h"
 #include "frame/histogram.h"
 #include "frame/ids.h"
+#include "frame/parallel.h"
 
 namespace whystall {
 
@@ -167,6 +169,15 @@ struct RemoteCounters {
   // How often a job's connections were left out, since it had used up its share of a table. The key
   // is one of its processes.
   std::optional<std::map<Pid, std::uint64_t>> crowded_out;
+  std::optional<std::map<DeviceId, LustreClient>> lustre;
+  std::optional<std::map<DeviceId, GpfsClient>> gpfs;
+
+  // Whether the filesystem's client says that it uses RDMA ports, which its mount may not show.
+  bool uses_rdma(DeviceId filesystem) const {
+    return (lustre && lustre->contains(filesystem) &&
+            has_rdma_ports(lustre->at(filesystem).network)) ||
+           (gpfs && gpfs->contains(filesystem) && gpfs->at(filesystem).total().uses_verbs);
+  }
 
   std::map<PeerId, double> seconds_waited_by(Tid owner) const {
     std::map<PeerId, double> seconds;
@@ -179,6 +190,7 @@ struct RemoteCounters {
 };
 FIELDS(RemoteCounters, 6, TableFromZero<&T::peers>, TableFromZero<&T::flows>,
        TableFromZero<&T::probes>, TableFromZero<&T::rpc>, TableFromZero<&T::fuse>,
-       LatestEntries<&T::fuse_daemons>, PerTick<&T::crowded_out>)
+       LatestEntries<&T::fuse_daemons>, PerTick<&T::crowded_out>, PerTick<&T::lustre>,
+       PerTick<&T::gpfs>)
 
 }  // namespace whystall

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "host/disks.h"
 #include "host/fields.h"
+#include "host/lustre.h"
 
 namespace whystall {
 namespace {
@@ -49,9 +50,10 @@ DeviceId disk_under(const MountEntry& entry, const HostDirectories& directories)
       .value_or(0);
 }
 
-// NFS, SMB and Lustre show it in mountinfo. GPFS, BeeGFS and WEKA do not, so are never found.
+// NFS, SMB and Lustre show it in mountinfo. GPFS, BeeGFS and WEKA do not.
 bool runs_over_rdma(const MountEntry& entry) {
-  if (entry.type == "lustre") return entry.source.find("@o2ib") != std::string::npos;
+  if (entry.type == "lustre")
+    return has_rdma_ports(network_of(entry.source.substr(0, entry.source.find(":/"))));
   return std::ranges::any_of(split(entry.options, ","), [](std::string_view option) {
     return option == "rdma" || option == "proto=rdma" || option == "proto=rdma6";
   });
@@ -75,7 +77,11 @@ std::optional<Mount> find_mount(const std::vector<MountEntry>& entries, DeviceId
     if (!best || entry.root.size() < best->root.size()) best = &entry;
   }
   if (!best) return std::nullopt;
-  return Mount{best->point, best->type, disk_under(*best, directories), runs_over_rdma(*best)};
+  return Mount{.point = best->point,
+               .type = best->type,
+               .disk = disk_under(*best, directories),
+               .over_rdma = runs_over_rdma(*best),
+               .lustre_name = best->type == "lustre" ? lustre_name_in(best->source) : ""};
 }
 
 std::optional<Mount> find_raw_device(DeviceId device, const HostDirectories& directories) {

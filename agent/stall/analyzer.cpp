@@ -210,8 +210,11 @@ JobPeriod account_job(const Tracker& tracker, const Job& job, Span span,
 // ticks.
 NodeCounters remote_part_of(const NodeCounters& tick, const std::map<DeviceId, Mount>& mounts) {
   NodeCounters part{.remote = tick.remote};
-  if (std::ranges::any_of(mounts, [](const auto& entry) { return entry.second.over_rdma; }))
-    part.rdma = tick.rdma;
+  // Lustre and GPFS may say only in another tick that they use RDMA.
+  const auto may_use_rdma = [](const auto& entry) {
+    return entry.second.over_rdma || entry.second.type == "lustre" || entry.second.type == "gpfs";
+  };
+  if (std::ranges::any_of(mounts, may_use_rdma)) part.rdma = tick.rdma;
   for (const auto& [key, waits] : tick.file_waits) {
     const auto calls = tick.remote.rpc.lower_bound({key.filesystem});
     const bool has_calls =

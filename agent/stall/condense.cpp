@@ -103,6 +103,9 @@ void condense_node(NodeCounters& node) {
     return one.limit_hits + one.refaulted_bytes + (one.limit > 0 ? 1U : 0U);
   });
   condense_peers(node.remote.peers);
+  if (node.remote.lustre) {
+    for (auto& [filesystem, client] : *node.remote.lustre) client.keep_busiest(kMostNeighboursKept);
+  }
   std::erase_if(node.disks, [](const auto& entry) {
     return !entry.second.ever_used && !entry.second.has_requests() && entry.second.in_flight() == 0;
   });

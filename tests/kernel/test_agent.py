@@ -175,7 +175,8 @@ def test_a_pod_gets_its_names_and_hostile_text_stays_text(lab):
 def test_a_collector_that_is_off_says_so_and_has_no_series(lab):
     scrape = Agent(lab, "--no-collector.block", config="collectors: {block: true}").scrape()
     up = {labels["collector"]: value for labels, value in scrape.select("collector_up")}
-    del up["nfs"], up["fuse"], up["gpu"], up["rdma"]  # these depend on the host
+    for depends_on_host in ["nfs", "fuse", "lustre", "gpfs", "gpu", "rdma"]:
+        del up[depends_on_host]
     running = dict.fromkeys(["sched", "python", "cgroup", "discovery", "net"], 1)
     assert up == {**running, "block": 0, "cuda": 0}
     assert "whystall_block" not in scrape.text

@@ -88,7 +88,7 @@ class TestAStarvedJob:
         assert scrape.select("workload_info", namespace="ml", name="resnet", container="trainer")
 
     def test_only_absent_hardware_is_a_blind_spot(self, kubernetes, resnet):
-        absent = {"gpu", "nfs", "fuse", "rdma"}
+        absent = {"gpu", "nfs", "fuse", "lustre", "gpfs", "rdma"}
         collectors = json.loads(kubernetes.whystall("doctor", "--json"))["collectors"]
         assert [one for one in collectors if one["reason"] and one["name"] not in absent] == []
         spots = diagnose(kubernetes, seconds=1)["blind_spots"]

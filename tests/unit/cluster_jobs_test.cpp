@@ -64,9 +64,9 @@ class JobAcrossNodes : public testing::Test {
 };
 
 TEST_F(JobAcrossNodes, ANodeIsBlamedOnlyForWhatAnotherNodeWouldMend) {
-  const std::set<std::string_view> of_nodes{"slow_device", "slow_copy",      "host_network",
-                                            "rdma",        "unresponsive",   "loss",
-                                            "queueing",    "slow_filesystem"};
+  const std::set<std::string_view> of_nodes{"slow_device", "slow_copy",       "host_network",
+                                            "rdma",        "unresponsive",    "loss",
+                                            "queueing",    "slow_filesystem", "recovery"};
   for (const ReasonInfo& reason : kReasons) {
     for (const int n : {0, 1, 2})
       place("job", n, n == 1 ? 0.5 : 0, std::string(reason.name), "/data");

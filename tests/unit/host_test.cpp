@@ -54,7 +54,7 @@ TEST_F(Sysfs, AMountLeadsToItsWholeDiskOrToNone) {
             (Mount{"/my data", "ext4", disk}));
   EXPECT_EQ(find_mount(mounts, device_id(0, 51), directories), (Mount{"/pool", "btrfs", disk}));
   EXPECT_EQ(find_mount(mounts, device_id(0, 50), directories),
-            (Mount{"/lustre", "lustre", 0, true}));
+            (Mount{"/lustre", "lustre", 0, true, {}, "fs"}));
   EXPECT_EQ(find_mount(mounts, device_id(0, 52), directories), (Mount{"/gpfs", "gpfs", 0}));
   EXPECT_EQ(find_mount(mounts, device_id(0, 99), directories), std::nullopt);
 }

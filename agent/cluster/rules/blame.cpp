@@ -60,6 +60,7 @@ std::string node_fault(const ClusterContext& context, const ClusterJob& job, con
       return fmt::format("check the NIC and the queues of {}, or drain it", name);
     case Reason::slow_filesystem:
     case Reason::unresponsive:
+    case Reason::recovery:
     case Reason::loss:
     case Reason::queueing:
     case Reason::rdma:

@@ -43,9 +43,10 @@ RemoteCounters visible_remote(const RemoteCounters& remote, const Belongings& ow
   kept.probes = own_entries(remote.probes, is_peer);
   kept.rpc = own_entries(remote.rpc, is_on_mount);
   kept.fuse = own_entries(remote.fuse, is_on_mount);
-  kept.fuse_daemons = own_entries(remote.fuse_daemons, [&](DeviceId filesystem) {
-    return own.filesystems.contains(filesystem);
-  });
+  const auto is_mount = [&](DeviceId filesystem) { return own.filesystems.contains(filesystem); };
+  kept.fuse_daemons = own_entries(remote.fuse_daemons, is_mount);
+  kept.lustre = own_entries(remote.lustre, is_mount);
+  kept.gpfs = own_entries(remote.gpfs, is_mount);
   kept.crowded_out = own_entries(remote.crowded_out, [&](Pid pid) { return own.has(pid); });
   return kept;
 }

@@ -9,6 +9,7 @@
 #include "stall/fixes/remedies.h"
 #include "stall/fixes/shared_memory.h"
 #include "stall/verdict/explain.h"
+#include "stall/verdict/parallel.h"
 
 namespace whystall {
 namespace {
@@ -21,6 +22,8 @@ constexpr double kLeastMemoryRaise = 1.1;
 // A checkpoint has no rate that it must keep up with, so its limit gets a raise that is clearly
 // felt.
 constexpr double kCheckpointLimitRaise = 4;
+constexpr std::uint64_t kRpcLimitRaise = 4;
+constexpr std::uint64_t kHighestRpcLimit = 255;  // Lustre takes no more than 256 for an OST
 // More would put too much work at risk.
 constexpr std::size_t kRarestCheckpoints = 4;
 
@@ -51,6 +54,8 @@ class CauseRemedies {
         return raise_quota();
       case Reason::io_limit:
         return raise_io_limit();
+      case Reason::rpc_limit:
+        return raise_rpc_limit();
       case Reason::memory_pressure:
         return raise_memory_limit();
       case Reason::cpu_bound:
@@ -166,6 +171,29 @@ class CauseRemedies {
     const DiskEvidence disk = weigh_disk(context_, blame_.disk, writes);
     if (!disk.limit) return advise({});
     cure(io_limit_fix(*disk.limit, std::max(speedup_of(cured_), 1.0) * kHeadroom));
+  }
+
+  // No gain is predicted, since it depends on the room that the servers have.
+  void raise_rpc_limit() {
+    const LustreClient* client = lustre_client(context_, blame_.filesystem);
+    if (!client) return advise({});
+    const bool is_mdt = client->targets.contains(blame_.subject);
+    const std::uint64_t limit = limit_on_calls(*client, is_mdt);
+    const std::uint64_t wanted = std::min(kRpcLimitRaise * limit, kHighestRpcLimit);
+    if (wanted <= limit) return advise({.text = "read in fewer, larger pieces"});
+    const auto setting = [&](std::string_view name, std::uint64_t value) {
+      return shell_word(
+          fmt::format("{}.{}-*.{}={}", is_mdt ? "mdc" : "osc", client->name, name, value));
+    };
+    // The limit on calls that modify must stay below the other, and the server has one too.
+    advise({is_mdt ? "max_mod_rpcs_in_flight" : "max_rpcs_in_flight",
+            static_cast<double>(limit),
+            static_cast<double>(wanted),
+            {},
+            fmt::format("raise the limit on calls in flight from {} to {}{}", limit, wanted,
+                        is_mdt ? ", as far as the server's max_mod_rpcs_per_client allows" : ""),
+            "lctl set_param " + setting("max_rpcs_in_flight", wanted + (is_mdt ? 1 : 0)) +
+                (is_mdt ? " " + setting("max_mod_rpcs_in_flight", wanted) : "")});
   }
 
   // Empty if the node has hardly more.

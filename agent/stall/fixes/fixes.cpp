@@ -30,7 +30,8 @@ std::string text_of(const Remedy& remedy) {
 // More workers are what everyone tries first.
 bool defeats_more_workers(Reason reason) {
   return info(reason).group == ReasonGroup::cpu || reason == Reason::io_limit ||
-         reason == Reason::queueing || reason == Reason::lock || reason == Reason::backoff;
+         reason == Reason::rpc_limit || reason == Reason::queueing || reason == Reason::lock ||
+         reason == Reason::backoff;
 }
 
 }  // namespace

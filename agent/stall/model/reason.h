@@ -103,7 +103,7 @@ enum class HopBasis : std::uint8_t {
 };
 
 // The class in verdict/explain_*.cpp that has a method with the reason's name.
-enum class Explainer : std::uint8_t { storage, remote, node, gpu, trainer, loader, hang };
+enum class Explainer : std::uint8_t { storage, remote, node, gpu, trainer, loader, hang, parallel };
 
 // The columns are number, name, cause_name, Hop, ReasonGroup, HopBasis, Explainer, and the
 // collector without which the reason is absent from the metrics instead of zero ({} for none).
@@ -143,7 +143,9 @@ enum class Explainer : std::uint8_t { storage, remote, node, gpu, trainer, loade
   ROW(29, in_loader,       hang,                unattributed, none,     direct,     hang,    {}) \
   ROW(30, in_checkpoint,   hang,                unattributed, none,     direct,     hang,    {}) \
   ROW(31, in_collective,   hang,                unattributed, none,     direct,     hang,    {}) \
-  ROW(32, elsewhere,       hang,                unattributed, none,     direct,     hang,    {})
+  ROW(32, elsewhere,       hang,                unattributed, none,     direct,     hang,    {}) \
+  ROW(33, rpc_limit,       client_throttling,   ingest,       remote,   direct,     parallel, kLustreCollector) \
+  ROW(34, recovery,        endpoint_saturation, endpoint,     storage,  whole_wait, parallel, kLustreCollector)
 // clang-format on
 
 enum class Reason : std::uint8_t {

@@ -135,7 +135,8 @@ std::vector<BlindSpot> find_blind_spots(const Period& window, const Report& repo
     if (status.state == CollectorState::active && status.reason.empty()) continue;
     const bool needs_hardware =
         status.name == kGpuCollector.name || status.name == kRdmaCollector.name ||
-        status.name == kNfsCollector.name || status.name == kFuseCollector.name;
+        status.name == kNfsCollector.name || status.name == kFuseCollector.name ||
+        status.name == kLustreCollector.name || status.name == kGpfsCollector.name;
     spots.push_back({status.name, status.reason, status.remedy,
                      needs_hardware && status.state == CollectorState::unsupported});
     if (status.name == kGpuCollector.name && !report.jobs.empty())

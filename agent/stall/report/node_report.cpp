@@ -64,6 +64,24 @@ void add_mount_ops(const Period& window, Report& report) {
   for (const auto& [key, latencies] : window.node.remote.fuse) add(key, "", {.total = latencies});
 }
 
+// An eviction fails the calls in flight, so it can cost a job its data and none of its time.
+void add_evictions(const Period& window, Report& report) {
+  if (!window.node.remote.lustre) return;
+  for (const auto& [filesystem, client] : *window.node.remote.lustre) {
+    std::vector<std::string> targets;
+    for (const auto& [name, target] : client.targets) {
+      if (target.was_evicted) targets.push_back(name + " on " + target.server);
+    }
+    if (targets.empty()) continue;
+    const std::string mount = window.mount_name(filesystem);
+    report.findings.push_back(
+        {"lustre_eviction", Severity::critical, mount,
+         fmt::format("{} evicted this node, so writes to {} that were still cached are lost: check "
+                     "the kernel log (dmesg)",
+                     format_list(targets, 3), mount)});
+  }
+}
+
 }  // namespace
 
 void report_node(const Period& window, Report& report) {
@@ -75,6 +93,7 @@ void report_node(const Period& window, Report& report) {
   add_devices(window, report);
   add_peers(window.node.remote, report);
   add_mount_ops(window, report);
+  add_evictions(window, report);
   std::ranges::move(fabric_findings(window.node.rdma), std::back_inserter(report.findings));
 }
 

@@ -27,6 +27,7 @@ void add_hops(const Period& window, const RankPeriod& rank, JobReport& report) {
     if (blame.hop == Hop::unattributed && is_input) report.unattributed_seconds += seconds;
     sees_network &= blame.hop != Hop::endpoint || blame.disk != 0 || blame.peer != 0 ||
                     blame.reason == Reason::backoff;
+    sees_network &= blame.reason != Reason::rpc_limit;
   }
   if (sees_network) {
     report.hops.emplace(Hop::network, 0);

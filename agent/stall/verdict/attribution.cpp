@@ -4,6 +4,7 @@
 
 #include "base/maps.h"
 #include "stall/fixes/loaders.h"
+#include "stall/verdict/parallel.h"
 #include "stall/verdict/sources.h"
 
 namespace whystall {
@@ -151,8 +152,23 @@ class Attributor {
     return charged;
   }
 
+  // As above, for the servers of Lustre and GPFS.
+  double charge_shares(const std::vector<ServerShare>& shares, const Activity& activity,
+                       double seconds, std::optional<Reason> reason = {}) {
+    const std::string mount = context_.mount_point(activity.filesystem);
+    double charged = 0;
+    for (const ServerShare& one : shares) {
+      charged += charge({reason.value_or(one.reason), info(one.reason).hop,
+                         reason ? mount : one.subject, mount, activity.filesystem},
+                        seconds * one.share);
+    }
+    return charged;
+  }
+
   void divide_checkpoint(const Activity& activity, double seconds) {
-    if (charge_fabric(activity, seconds, Reason::slow_write)) return;
+    const auto shares = shares_on_parallel_mount(context_, activity);
+    if (shares.empty() && charge_fabric(activity, seconds, Reason::slow_write)) return;
+    seconds -= charge_shares(shares, activity, seconds, Reason::slow_write);
     seconds -= divide_among_servers(activity, seconds, Reason::slow_write);
     if (activity.is_on_file()) {
       charge(Reason::slow_write, source_of(activity), activity, seconds);
@@ -276,8 +292,9 @@ class Attributor {
     if (disk.limit) {
       seconds -= charge(Reason::io_limit, disk.limit->cgroup, activity, seconds * disk.held_share);
     }
-    if (charge_fabric(activity, seconds, Reason::rdma)) return;
-    if (activity.stuck && !others_complete(activity)) {
+    const auto shares = shares_on_parallel_mount(context_, activity);
+    if (shares.empty() && charge_fabric(activity, seconds, Reason::rdma)) return;
+    if (shares.empty() && activity.stuck && !others_complete(activity)) {
       // Name the server if it has fallen silent, and otherwise the mount.
       if (std::ranges::any_of(sources_of(context_, activity), &WaitSource::silent)) {
         seconds -= divide_among_servers(activity, seconds);
@@ -291,6 +308,7 @@ class Attributor {
     }
     seconds -= charge(Reason::noisy_neighbour, source, activity, seconds * disk.neighbour_share);
     seconds -= divide_among_servers(activity, seconds);
+    seconds -= charge_shares(shares, activity, seconds);
 
     const std::string mount = context_.mount_point(activity.filesystem);
     if (source.empty()) {

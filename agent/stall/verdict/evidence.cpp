@@ -311,7 +311,7 @@ MemoryEvidence weigh_memory(const RankContext& context) {
 FabricEvidence weigh_fabric(const RankContext& context, DeviceId filesystem) {
   FabricEvidence evidence;
   const Mount* mount = find_in(context.period.mounts, filesystem);
-  if (!mount || !mount->over_rdma) return evidence;
+  if (!mount || !(mount->over_rdma || context.nearby.remote.uses_rdma(filesystem))) return evidence;
   double worst = -1;
   for (const auto& [key, port] : context.nearby.rdma) {
     const auto troubles = troubles_of(key, port);

@@ -61,7 +61,10 @@ void explain_cause(const RankContext& context, const Blame& blame, Cause& cause)
     // The window has seen more of the service's addresses than any one tick.
     if (blame.filesystem == 0 || blame.subject != blame.source) cause.subject = cause.peer.name();
   }
+  if (is_on_parallel_server(context, blame)) return explain_parallel(context, blame, cause);
   switch (info(blame.reason).explainer) {
+    case Explainer::parallel:
+      return explain_parallel(context, blame, cause);
     case Explainer::storage:
       return explain_storage(context, blame, cause);
     case Explainer::remote:

@@ -56,7 +56,7 @@ class ExplainerBase {
 // Calls the method that has the reason's name. It does not compile unless the class has one for
 // every row that names `Which`.
 template <Explainer Which, typename Methods>
-void call_method_for(Reason reason, Methods explainer) {
+void call_method_for(Reason reason, Methods&& explainer) {
 #define ROW(number, name, ...)                           \
   if constexpr (info(Reason::name).explainer == Which) { \
     if (reason == Reason::name) explainer.name();        \
@@ -73,6 +73,13 @@ void explain_gpu(const RankContext& context, const Blame& blame, Cause& cause);
 void explain_loader(const RankContext& context, const Blame& blame, Cause& cause);
 void explain_hang(const RankContext& context, const Blame& blame, Cause& cause);
 void explain_trainer(const RankContext& context, const Blame& blame, Cause& cause);
+void explain_parallel(const RankContext& context, const Blame& blame, Cause& cause);
+
+// Whether it is for explain_parallel(), though its reason is one that other servers have too.
+bool is_on_parallel_server(const RankContext& context, const Blame& blame);
+// Adds what the client of a parallel filesystem tells to the evidence on its mount.
+void explain_parallel_mount(const RankContext& context, const Blame& blame, Cause& cause);
+std::optional<std::string> doubt_of_parallel_mount(const RankContext& context, const Blame& blame);
 
 // For reasons of storage that can have a server behind them. Both need `blame.peer`.
 void explain_silent_server(const RankContext& context, const Blame& blame, Cause& cause);

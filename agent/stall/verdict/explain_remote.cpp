@@ -260,6 +260,7 @@ std::vector<std::string> remote_doubts(const RankContext& context, const Blame& 
         "a full link takes {} of the loss too, and may take up the time that more CPU would save",
         format_percent(on_full_link)));
   }
+  if (auto doubt = doubt_of_parallel_mount(context, blame)) doubts.push_back(std::move(*doubt));
   if (blame.peer == 0 || info(blame.reason).explainer != Explainer::remote) return doubts;
   const PeerEvidence evidence = evidence_behind(context, blame);
   if (!evidence.peer) return doubts;

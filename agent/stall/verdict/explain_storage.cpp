@@ -52,9 +52,11 @@ class StorageExplainer : public ExplainerBase {
     say("{} is slow: each {} waits {}", source_, operation(),
         format_seconds(mean_wait([](State state) { return state != State::metadata; })));
     say("{}",
-        context_.nearby.remote.fuse_daemons.contains(blame_.filesystem)
+        context_.nearby.remote.fuse_daemons.contains(blame_.filesystem) &&
+                value_in(context_.period.mounts, blame_.filesystem).is_fuse()
             ? "that time is in its daemon, and not in waits for the daemon's TCP connections"
             : "it has no local device, so the time is in its client, its network or its servers");
+    say_split_by_hop();
     say_long_tail();
     cause_.advice = {"show these latencies to whoever runs " + blame_.subject};
   }
@@ -174,7 +176,7 @@ class StorageExplainer : public ExplainerBase {
   }
 
   void say_split_by_hop() {
-    if (blame_.peer != 0) explain_split_by_hop(context_, blame_, cause_);
+    (blame_.peer != 0 ? explain_split_by_hop : explain_parallel_mount)(context_, blame_, cause_);
   }
 
   FabricEvidence say_fabric() {
