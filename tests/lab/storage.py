@@ -55,7 +55,7 @@ def witness_completions(lab, disk, condition="1"):
 
 
 class SlowMount:
-    def __init__(self, lab, backing, mode="direct", serial=False):
+    def __init__(self, lab, backing, mode="direct", serial=False, variables=None):
         self.lab = lab
         self.path = lab.new_directory("fuse")
         self.control = self.path.with_suffix(".delays")
@@ -71,7 +71,8 @@ class SlowMount:
                 "-f",
                 "-oallow_other",
                 *(["-s"] if serial else []),
-            ]
+            ],
+            variables=variables,
         )
         wait_for(self.path.is_mount, "the FUSE mount", 20)
         lab.cleanup.callback(run, "umount", "--lazy", self.path)

@@ -4,6 +4,7 @@
 //
 // CONTROL is a file that holds a Delays. It is mapped, so the delays can change while mounted.
 // `direct` bypasses the page cache and caches attributes; `cached` does the opposite.
+// If SLOWFS_TARGETS names a file that holds a Targets, reads and attributes go through those.
 #define FUSE_USE_VERSION 31
 
 #include <fcntl.h>
@@ -14,7 +15,10 @@
 #include <atomic>
 #include <cerrno>
 #include <cstdio>
+#include <cstdlib>
 #include <string>
+
+#include "../stand_in/targets.h"
 
 namespace {
 
@@ -24,6 +28,7 @@ struct Delays {
 
 std::string backing;
 const Delays* delays = nullptr;
+Targets* targets = nullptr;
 bool direct = false;
 std::atomic<std::uint32_t> reads;
 
@@ -43,6 +48,7 @@ void* configure(fuse_conn_info* /*connection*/, fuse_config* config) {
 
 int get_attributes(const char* path, struct stat* status, fuse_file_info* /*file*/) {
   pause_for(delays->getattr_us);
+  if (targets) targets->metadata.call(0);
   return result_of(::lstat((backing + path).c_str(), status));
 }
 
@@ -56,6 +62,7 @@ int read_file(const char* /*path*/, char* data, size_t size, off_t offset, fuse_
   if (delays->fail_reads != 0) return -EIO;
   const std::uint32_t every = delays->tail_every;
   pause_for(every > 0 && ++reads % every == 0 ? delays->tail_us : delays->read_us);
+  if (targets) targets->holding(offset).call(size);
   return result_of(::pread(descriptor(file), data, size, offset));
 }
 
@@ -69,6 +76,15 @@ int close_file(const char* /*path*/, fuse_file_info* file) {
   return result_of(::close(descriptor(file)));
 }
 
+template <typename T>
+T* map_file(const char* path) {
+  void* mapped =
+      ::mmap(nullptr, sizeof(T), PROT_READ | PROT_WRITE, MAP_SHARED, ::open(path, O_RDWR), 0);
+  if (mapped != MAP_FAILED) return static_cast<T*>(mapped);
+  std::perror(path);
+  std::_Exit(1);
+}
+
 }  // namespace
 
 int main(int count, char** arguments) {
@@ -78,13 +94,8 @@ int main(int count, char** arguments) {
   }
   backing = arguments[1];
   direct = std::string_view(arguments[3]) == "direct";
-  const void* mapped =
-      ::mmap(nullptr, sizeof(Delays), PROT_READ, MAP_SHARED, ::open(arguments[2], O_RDONLY), 0);
-  if (mapped == MAP_FAILED) {
-    std::perror(arguments[2]);
-    return 1;
-  }
-  delays = static_cast<const Delays*>(mapped);
+  delays = map_file<Delays>(arguments[2]);
+  if (const char* path = ::secure_getenv("SLOWFS_TARGETS")) targets = map_file<Targets>(path);
 
   fuse_operations operations{};
   operations.init = configure;
