@@ -31,26 +31,27 @@ struct LustreTarget {
   std::string server;  // its network identifier, such as 10.0.0.1@o2ib
   bool holds_metadata = false;
   LustreTransfers reads;
-  LustreTransfers writes;
+  LustreTransfers writes;           // with syncs and truncations
   TimedCalls other;                 // locks, attributes and all of an MDT's work on names
   TimedCalls reads_since_mounting;  // or `other`, for an MDT
   std::uint64_t limit = 0;          // on calls in flight; 0 if it is not known
   std::uint64_t sent_at_limit = 0;  // the reads and writes that took the last free place
-  std::uint64_t queued_pages = 0;   // that waited for a place
+  std::uint64_t queued_pages = 0;   // that waited for a place to be read
   std::uint64_t timeouts = 0;
   bool was_evicted = false;
   Nanos unanswered = 0;  // the time in which calls were in flight, and no reply had come for long
   std::uint64_t unanswered_calls = 0;
   std::optional<std::string> outage;  // the state of the connection, if it was out of service
   std::uint64_t stands_for = 1;       // more, in the entry that sums up the least used
+  std::optional<std::uint64_t> servers_limit;  // the highest `limit` that an MDT allows
 
   Nanos time() const { return reads.calls.time + writes.calls.time + other.time; }
 };
-FIELDS(LustreTarget, 15, Label<&T::server>, Label<&T::holds_metadata>, Counter<&T::reads>,
+FIELDS(LustreTarget, 16, Label<&T::server>, Label<&T::holds_metadata>, Counter<&T::reads>,
        Counter<&T::writes>, Counter<&T::other>, Gauge<&T::reads_since_mounting>, Label<&T::limit>,
        Counter<&T::sent_at_limit>, Highest<&T::queued_pages>, Counter<&T::timeouts>,
        Highest<&T::was_evicted>, Counter<&T::unanswered>, Highest<&T::unanswered_calls>,
-       Label<&T::outage>, Highest<&T::stands_for>)
+       Label<&T::outage>, Highest<&T::stands_for>, Label<&T::servers_limit>)
 
 // Segments with data, on the TCP connections to one address.
 struct TcpSegments {
@@ -62,7 +63,7 @@ struct TcpSegments {
 FIELDS(TcpSegments, 4, Counter<&T::received>, Counter<&T::out_of_order>, Counter<&T::sent>,
        Counter<&T::sent_again>)
 
-// The fastest kind of network that LNet has on this node. It is stored by number.
+// It is stored by number.
 enum class LustreNetwork : std::uint8_t { unknown, tcp, slingshot, verbs, efa };
 
 constexpr bool is_known(LustreNetwork network) { return network <= LustreNetwork::efa; }

@@ -16,7 +16,9 @@ namespace whystall {
 // The file `import`: how the connection to a target stands.
 struct LustreImport {
   std::string state;
-  std::string server;
+  std::string server;       // while it is out of service, whichever is being tried
+  std::string all_servers;  // "A or B"
+  std::optional<std::uint64_t> servers_limit;
   bool is_deactivated = false;  // by an operator, so that calls fail at once
   std::uint64_t generation = 0;
   std::uint64_t in_flight = 0;  // with the calls that wait for the connection to come back
@@ -31,11 +33,12 @@ struct LustreStats {
   TimedCalls all;
   LustreTransfers reads;
   LustreTransfers writes;
+  TimedCalls housekeeping;  // which no job waits for
 };
 
 // The file `rpc_stats`.
 struct LustreQueue {
-  std::uint64_t queued_pages = 0;
+  std::uint64_t queued_pages = 0;               // to be read
   std::map<std::uint64_t, std::uint64_t> sent;  // calls, by how many were in flight with each
 };
 
@@ -69,6 +72,7 @@ class LustreReader {
     LustreImport import;
     std::optional<LustreStats> stats;
     LustreQueue queue;
+    std::string server;  // the last that served it
   };
   struct Files;
 

@@ -1,8 +1,12 @@
 #include <algorithm>
 #include <array>
+#include <set>
+
+#include <fmt/format.h>
 
 #include "base/maps.h"
 #include "base/text.h"
+#include "frame/arithmetic.h"
 #include "host/lustre.h"
 
 namespace whystall {
@@ -14,7 +18,7 @@ constexpr std::array<std::string_view, 11> kImportStates{
 
 // No client has run for so many seconds or microseconds, and their nanoseconds still fit.
 constexpr std::uint64_t kMostLustreSeconds = std::uint64_t{1} << 32;
-constexpr std::uint64_t kMostLustreMicroseconds = std::uint64_t{1} << 53;
+constexpr std::uint64_t kMostLustreMicroseconds = std::uint64_t{1} << 50;
 
 // Of the lines "name: value", whatever their depth.
 std::map<std::string_view, std::string_view> named_values(std::string_view text) {
@@ -47,6 +51,9 @@ std::optional<LustreImport> parse_lustre_import(std::string_view text) {
   return LustreImport{
       .state = std::string(state),
       .server = std::string(server[0]),
+      .all_servers =
+          fmt::format("{}", fmt::join(split(value_in(values, "failover_nids"), "[]\", "), " or ")),
+      .servers_limit = leading_number(value_in(values, "max_mod_rpcs")),
       .is_deactivated =
           lower_case(value_in(values, "import_flags")).find("deactive") != std::string::npos,
       .generation = *generation,
@@ -60,21 +67,26 @@ std::optional<LustreImport> parse_lustre_import(std::string_view text) {
 std::optional<LustreStats> parse_lustre_stats(std::string_view text) {
   if (!text.starts_with("snapshot_time")) return std::nullopt;
   LustreStats stats;
-  const std::map<std::string_view, TimedCalls*> timed{{"req_waittime", &stats.all},
-                                                      {"ost_read", &stats.reads.calls},
-                                                      {"ost_write", &stats.writes.calls}};
+  const std::map<std::string_view, TimedCalls*> timed{
+      {"req_waittime", &stats.all},        {"ost_read", &stats.reads.calls},
+      {"ost_write", &stats.writes.calls},  {"ost_sync", &stats.writes.calls},
+      {"ost_punch", &stats.writes.calls},  {"obd_ping", &stats.housekeeping},
+      {"ost_statfs", &stats.housekeeping}, {"mds_statfs", &stats.housekeeping}};
   const std::map<std::string_view, std::uint64_t*> sized{{"read_bytes", &stats.reads.bytes},
                                                          {"write_bytes", &stats.writes.bytes}};
+  std::set<std::string_view> seen;
   for (const std::string_view line : split(text, "\n")) {
     const auto words = split(line);
     TimedCalls* calls = words.empty() ? nullptr : value_in(timed, words[0]);
     std::uint64_t* bytes = words.empty() ? nullptr : value_in(sized, words[0]);
     if (!calls && !bytes) continue;
-    if (words.size() < 7 || !words[3].starts_with(calls ? "[usec" : "[bytes]")) return std::nullopt;
+    if (!seen.insert(words[0]).second || words.size() < 7 ||
+        !words[3].starts_with(calls ? "[usec" : "[bytes]"))
+      return std::nullopt;
     const auto count = parse_number<std::uint64_t>(words[1]);
     const auto sum = parse_number<std::uint64_t>(words[6]);
     if (!count || !sum || (calls && *sum > kMostLustreMicroseconds)) return std::nullopt;
-    if (calls) *calls = {*count, static_cast<Nanos>(*sum) * kMicrosecond};
+    if (calls) fields::add(*calls, TimedCalls{*count, static_cast<Nanos>(*sum) * kMicrosecond});
     if (bytes) *bytes = *sum;
   }
   return stats;
@@ -84,9 +96,8 @@ std::optional<LustreStats> parse_lustre_stats(std::string_view text) {
 // whose rows are shorter.
 LustreQueue parse_lustre_queue(std::string_view text) {
   LustreQueue queue;
-  const auto values = named_values(text);
-  for (const std::string_view name : {"pending read pages", "pending write pages"})
-    queue.queued_pages += leading_number(value_in(values, name)).value_or(0);
+  queue.queued_pages =
+      leading_number(value_in(named_values(text), "pending read pages")).value_or(0);
   bool is_in_table = false;
   for (const std::string_view line : lines_of(text)) {
     const auto words = split(line, " \t:");

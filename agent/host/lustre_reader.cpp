@@ -1,3 +1,5 @@
+#include <set>
+
 #include <fmt/core.h>
 
 #include "base/files.h"
@@ -10,8 +12,6 @@ namespace {
 
 constexpr std::uint16_t kLnetPort = 988;
 constexpr std::size_t kLargestLustreFile = 1 << 16;
-// The last row of the histogram of calls in flight stands for all above it too.
-constexpr std::uint64_t kDeepestRow = 31;
 // The client counts whole seconds, so one could be a moment.
 constexpr Nanos kLongWithoutReply = 2 * kSecond;
 
@@ -21,8 +21,7 @@ std::string lustre_text(const std::string& path) {
 
 std::uint64_t sent_from_depth(const LustreQueue& queue, std::uint64_t depth) {
   std::uint64_t sent = 0;
-  for (auto it = queue.sent.lower_bound(std::min(depth, kDeepestRow)); it != queue.sent.end(); ++it)
-    sent += it->second;
+  for (auto it = queue.sent.lower_bound(depth); it != queue.sent.end(); ++it) sent += it->second;
   return sent;
 }
 
@@ -35,20 +34,21 @@ bool lists_eviction_since(std::string_view text, Nanos unix_time) {
   });
 }
 
-// A mount's source names only the network of its management server. On AWS that is TCP, while the
-// data comes over EFA, and behind a router it is one that this node is not on.
-LustreNetwork fastest_network(const HostDirectories& directories) {
+// That of the servers' identifiers, but for two cases. On AWS they say TCP, while the data comes
+// over EFA. Behind a router they name a network that this node is not on.
+LustreNetwork network_to(LustreNetwork of_servers, const HostDirectories& directories) {
   const std::string interfaces = lustre_text(directories.sys + "/kernel/debug/lnet/nis");
-  LustreNetwork fastest = LustreNetwork::unknown;
-  for (const std::string_view word : split(interfaces))
-    fastest = std::max(fastest, network_of(word));
-  return fastest;
+  std::set<LustreNetwork> own;
+  for (const std::string_view word : split(interfaces)) own.insert(network_of(word));
+  if (own.contains(LustreNetwork::efa)) return LustreNetwork::efa;
+  return own.empty() || own.contains(of_servers) ? of_servers : *own.rbegin();
 }
 
 TimedCalls untimed_rest(const LustreStats& stats) {
   TimedCalls other = stats.all;
   fields::subtract(other, stats.reads.calls);
   fields::subtract(other, stats.writes.calls);
+  fields::subtract(other, stats.housekeeping);
   return other;
 }
 
@@ -120,11 +120,14 @@ void LustreReader::read_target(const Files& files, LustreClient& client) {
   Totals& totals = entry->second;
   const Totals before = totals;
   totals.import = *import;
+  if (import->is_in_service()) totals.server = import->server;
+  client.network = std::max(client.network, network_of(import->server));
   // Most of a large filesystem's targets are idle, and their statistics are dear to read.
   if (!totals.stats || import->since_reply <= client.covered + kSecond) read_calls(files, totals);
   if (is_new || import->is_deactivated) return;
 
-  LustreTarget change{.server = import->server, .holds_metadata = files.is_mdt()};
+  LustreTarget change{.server = totals.server.empty() ? import->all_servers : totals.server,
+                      .holds_metadata = files.is_mdt()};
   if (totals.stats && before.stats) {
     change.reads = totals.stats->reads;
     change.writes = totals.stats->writes;
@@ -152,6 +155,7 @@ void LustreReader::read_target(const Files& files, LustreClient& client) {
   if (change.time() == 0 && change.unanswered == 0 && !change.was_evicted) return;
 
   change.limit = files.limit();
+  if (files.is_mdt()) change.servers_limit = import->servers_limit;
   change.queued_pages = totals.queue.queued_pages;
   change.sent_at_limit = sent_from_depth(totals.queue, change.limit);
   fields::subtract(change.sent_at_limit, sent_from_depth(before.queue, change.limit));
@@ -161,9 +165,7 @@ void LustreReader::read_target(const Files& files, LustreClient& client) {
 }
 
 LustreClient LustreReader::read(Nanos now, Nanos unix_now) {
-  LustreClient client{.name = name_,
-                      .covered = read_at_ > 0 ? now - read_at_ : 0,
-                      .network = fastest_network(directories_)};
+  LustreClient client{.name = name_, .covered = read_at_ > 0 ? now - read_at_ : 0};
   complete_ = {};
   std::size_t count = 0;
   for (const auto& [kind, letters] : {std::pair("mdc", "-MDT"), std::pair("osc", "-OST")}) {
@@ -183,6 +185,7 @@ LustreClient LustreReader::read(Nanos now, Nanos unix_now) {
              "none");
   }
   client.keep_busiest(kTargetsKeptApart);
+  client.network = network_to(client.network, directories_);
   if (client.network <= LustreNetwork::tcp) client.connections = connections_.read(kLnetPort);
   read_at_ = now;
   unix_read_at_ = unix_now;

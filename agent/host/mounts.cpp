@@ -52,8 +52,12 @@ DeviceId disk_under(const MountEntry& entry, const HostDirectories& directories)
 
 // NFS, SMB and Lustre show it in mountinfo. GPFS, BeeGFS and WEKA do not.
 bool runs_over_rdma(const MountEntry& entry) {
-  if (entry.type == "lustre")
-    return has_rdma_ports(network_of(entry.source.substr(0, entry.source.find(":/"))));
+  if (entry.type == "lustre") {
+    const auto servers = std::string_view(entry.source).substr(0, entry.source.find(":/"));
+    return std::ranges::any_of(split(servers, ",:"), [](std::string_view server) {
+      return server.find('@') != std::string_view::npos && has_rdma_ports(network_of(server));
+    });
+  }
   return std::ranges::any_of(split(entry.options, ","), [](std::string_view option) {
     return option == "rdma" || option == "proto=rdma" || option == "proto=rdma6";
   });

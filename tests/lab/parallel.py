@@ -201,7 +201,9 @@ class Lustre(Client):
             + ("DIO RPCs in flight: 0\n" if self.is_new else "")
             + f"pending write pages:  0\npending read pages:   {16 * target.queued}\n"
             + table("pages per rpc", [(1, 0), (2, 0), (4, 0), (8, 0), (16, target.calls)])
-            + table("rpcs in flight", list(enumerate(target.sent_with))[1 : target.limit + 1])
+            + table(
+                "rpcs in flight", [(n + 1, target.sent_with[n + 1]) for n in range(target.limit)]
+            )
             + table("offset", [(0, 0), (1, 0), (2, 0), (4, 0), (8, 0), (16, target.calls)])
         )
 

@@ -138,6 +138,27 @@ TEST_P(LustreFiles, ShowAnOutageOnlyWhereCallsWait) {
   EXPECT_EQ(target.unanswered, kSecond);
 }
 
+TEST_P(LustreFiles, NameTheServerThatWasLostAndNotTheOneBeingTried) {
+  const OstFiles lost{.state = "DISCONN", .in_flight = 2};
+  EXPECT_EQ(after(lost).targets.begin()->second.server, "10.0.0.2@o2ib or 10.0.0.3@o2ib");
+  after({.in_flight = 2});
+  tree.write(GetParam() + "scratch-OST0003-osc-ffff88/import", lost.import("10.0.0.3@o2ib"));
+  EXPECT_EQ(read().targets.begin()->second.server, "10.0.0.2@o2ib");
+}
+
+TEST_P(LustreFiles, SayWhichOfTheNodesNetworksLeadsToTheServers) {
+  write({});
+  const auto network_with = [&](const char* server, const char* interfaces) {
+    tree.write(GetParam() + "scratch-OST0003-osc-ffff88/import", OstFiles().import(server));
+    tree.write("sys/kernel/debug/lnet/nis", interfaces);
+    return read().network;
+  };
+  EXPECT_EQ(network_with("1@tcp", "nid\n0@lo\n2@tcp\n3@o2ib\n"), LustreNetwork::tcp);
+  EXPECT_EQ(network_with("1@o2ib", "nid\n0@lo\n2@tcp\n3@o2ib\n"), LustreNetwork::verbs);
+  EXPECT_EQ(network_with("1@o2ib", "nid\n0@lo\n2@kfi\n"), LustreNetwork::slingshot);
+  EXPECT_EQ(network_with("1@o2ib", ""), LustreNetwork::verbs);
+}
+
 TEST_P(LustreFiles, TellAnEvictionFromAnIdleConnectionThatWasClosed) {
   const std::string state = GetParam() + "scratch-OST0003-osc-ffff88/state";
   after({});
@@ -199,7 +220,7 @@ TEST(LustreText, ThatIsDamagedGivesNoNegativeTime) {
 
 TEST(LustreMounts, HaveTheirNameAndTheirNetwork) {
   const auto entries = parse_mountinfo(
-      "1 0 0:51 / /a rw - lustre 10.0.0.1@o2ib1,10.0.1.1@o2ib1:10.0.0.2@o2ib1:/my-fs/sub rw\n"
+      "1 0 0:51 / /a rw - lustre 10.0.0.1@o2ib1,10.0.1.1@o2ib1:10.0.0.2@tcp:/my-fs/sub rw\n"
       "2 0 0:52 / /b rw - lustre 0.9.1.2@efa:/my-fs rw\n"
       "3 0 0:53 / /c rw - lustre 1283@kfi:/my-fs rw\n"
       "4 0 0:54 / /d rw - lustre fd00::1@tcp:/my-fs/a@o2ib rw\n");

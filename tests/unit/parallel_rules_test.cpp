@@ -33,7 +33,9 @@ struct OnParallelMount {
   LustreNetwork network = LustreNetwork::tcp;
   bool has_bad_port = false;
   bool hangs = false;
-  std::uint64_t waiters = 1;  // on the node
+  bool is_checkpoint = false;
+  std::uint64_t waiters = 1;             // on the node
+  Nanos each_wait = 100 * kMillisecond;  // of theirs
 
   Report report() const {
     Play play = starved_by(on_file(kind, kRemote));
@@ -41,6 +43,12 @@ struct OnParallelMount {
       play = trainer_with_worker();
       play.wait(kTrainer, 0, 9000, ended_by(kWorker));
       play.wait(kWorker, 0, 9000, on_file(kind, kRemote));
+    }
+    if (is_checkpoint) {
+      play = trainer_with_worker();
+      play.wait(kTrainer, 0, 100, ended_by(kWorker));
+      play.run(kWorker, 0, 100);
+      play.wait(kTrainer, 100, 9000, on_file(WaitKind::sync, kRemote));
     }
     LustreClient client{"scratch", kSecond, network, {}, connections};
     for (const LustreTarget& one : targets) {
@@ -50,7 +58,8 @@ struct OnParallelMount {
     client.keep_busiest(32);
     play.node = [&](NodeCounters& node, std::uint64_t seconds) {
       if (!hangs)
-        node.file_waits[{kRemote, kind}].observe(100 * kMillisecond, 10 * waiters * seconds);
+        node.file_waits[{kRemote, kind}].observe(
+            each_wait, static_cast<std::uint64_t>(kSecond / each_wait) * waiters * seconds);
       if (gpfs) node.remote.gpfs = {{kRemote, *gpfs}};
       if (!gpfs) node.remote.lustre = {{kRemote, client}};
       node.rdma[{"mlx5_0"}] = {.state = "ACTIVE", .link_layer = "InfiniBand"};
@@ -137,6 +146,13 @@ TEST(Lustre, TheLimitIsBlamedOnlyWithAQueueAndAPromptServer) {
   EXPECT_EQ(verdict.reason(), "rpc_limit");
   EXPECT_EQ(verdict.confidence, Confidence::medium);
   EXPECT_EQ(verdict.fixes.at(0).command, "lctl set_param 'osc.scratch-*.max_rpcs_in_flight=32'");
+  OnParallelMount beside_a_cached_read = at_limit(4, 900);
+  beside_a_cached_read.targets.push_back(ost_with(5, 1, 2));
+  EXPECT_EQ(beside_a_cached_read.answer(), "rpc_limit /lustre");
+  OnParallelMount far_below = at_limit(4, 900);
+  far_below.targets[0].limit = 128;
+  far_below.targets[0].sent_at_limit = 0;
+  EXPECT_EQ(far_below.answer(), "slow_filesystem /lustre");
   EXPECT_EQ(at_limit(4, 0).answer(), "slow_filesystem /lustre");
   EXPECT_EQ(at_limit(200, 900).answer(), "slow_filesystem /lustre");
 }
@@ -149,6 +165,8 @@ TEST(Lustre, MetadataIsTheMdtsOrTheLimitsOrThatOfAnOstWhichHoldsTheSizes) {
   EXPECT_EQ(mount.answer(), "rpc_limit scratch-MDT0000");
   EXPECT_THAT(mount.verdict().fixes.at(0).command,
               testing::EndsWith("=29' 'mdc.scratch-*.max_mod_rpcs_in_flight=28'"));
+  mount.targets[0].servers_limit = 7;
+  EXPECT_THAT(mount.verdict().fixes.at(0).text, HasSubstr("on the server"));
   mount.waiters = 7;
   EXPECT_EQ(mount.answer(), "slow_metadata scratch-MDT0000");
 
@@ -172,10 +190,24 @@ TEST(Lustre, AWaitThatHangsIsLaidToTheTargetThatHoldsCalls) {
   EXPECT_THAT(mount.verdict().causes[0].evidence, Contains(HasSubstr("has evicted this node")));
   EXPECT_EQ(mount.report().findings.at(0).kind, "lustre_eviction");
 
+  OnParallelMount saving = mount;
+  saving.is_checkpoint = true;
+  EXPECT_EQ(saving.answer(), "slow_write /lustre");
+  EXPECT_THAT(saving.verdict().causes[0].evidence, Contains(HasSubstr("scratch-OST0001")));
+
   // It is another job that waits for it.
   mount.hangs = false;
   mount.targets[0] = ost_with(10, 100, 1);
   EXPECT_EQ(mount.answer(), "slow_filesystem /lustre");
+}
+
+TEST(Lustre, AWaitThatHangsIsNotLaidToQuickCalls) {
+  OnParallelMount mount{.targets = {ost_with(3, 2, 1), ost_with(3, 9, 2)}, .hangs = true};
+  EXPECT_EQ(mount.answer(), "unresponsive /lustre");
+  mount.targets[1] = ost_with(1, 2500, 2);
+  EXPECT_EQ(mount.answer(), "slow_server scratch-OST0001");
+  mount = {.targets = {mdt_with(1, 150 * kMicrosecond)}, .kind = WaitKind::metadata, .hangs = true};
+  EXPECT_EQ(mount.answer(), "unresponsive /lustre");
 }
 
 OnParallelMount gpfs_with(std::uint64_t calls, Nanos each_ms, Nanos least_ms = 0) {
@@ -188,6 +220,10 @@ TEST(Gpfs, EachSideGetsOnlyWhatItSurelyHas) {
   EXPECT_EQ(gpfs_with(10, 1).verdict().confidence, Confidence::medium);
   EXPECT_EQ(gpfs_with(10, 90).answer(), "queueing nsd1");
   EXPECT_EQ(gpfs_with(10, 90, 88).answer(), "distance nsd1");
+  OnParallelMount lan = gpfs_with(2500, 0);
+  lan.each_wait = 400 * kMicrosecond;
+  lan.gpfs->nodes.at("nsd1") = {{2500, 750 * kMillisecond}, 250 * kMillisecond};
+  EXPECT_EQ(lan.answer(), "distance nsd1");
   // Either many calls in a row for each wait, or readahead.
   EXPECT_EQ(gpfs_with(500, 2).answer(), "slow_filesystem /lustre");
   // Most waits have no call behind them.

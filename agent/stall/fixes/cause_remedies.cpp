@@ -178,20 +178,25 @@ class CauseRemedies {
     const LustreClient* client = lustre_client(context_, blame_.filesystem);
     if (!client) return advise({});
     const bool is_mdt = client->targets.contains(blame_.subject);
-    const std::uint64_t limit = limit_on_calls(*client, is_mdt);
-    const std::uint64_t wanted = std::min(kRpcLimitRaise * limit, kHighestRpcLimit);
-    if (wanted <= limit) return advise({.text = "read in fewer, larger pieces"});
+    const LustreTarget target = busiest_target(*client, is_mdt);
+    const std::uint64_t limit = target.limit;
+    const std::uint64_t wanted = std::min(
+        {kRpcLimitRaise * limit, kHighestRpcLimit, target.servers_limit.value_or(UINT64_MAX)});
+    if (wanted <= limit) {
+      return advise({.text = is_mdt ? "have max_mod_rpcs_per_client raised on the server, which "
+                                      "allows no higher limit, or open fewer files"
+                                    : "read in fewer, larger pieces"});
+    }
     const auto setting = [&](std::string_view name, std::uint64_t value) {
       return shell_word(
           fmt::format("{}.{}-*.{}={}", is_mdt ? "mdc" : "osc", client->name, name, value));
     };
-    // The limit on calls that modify must stay below the other, and the server has one too.
+    // The limit on calls that modify must stay below the other.
     advise({is_mdt ? "max_mod_rpcs_in_flight" : "max_rpcs_in_flight",
             static_cast<double>(limit),
             static_cast<double>(wanted),
             {},
-            fmt::format("raise the limit on calls in flight from {} to {}{}", limit, wanted,
-                        is_mdt ? ", as far as the server's max_mod_rpcs_per_client allows" : ""),
+            fmt::format("raise the limit on calls in flight from {} to {}", limit, wanted),
             "lctl set_param " + setting("max_rpcs_in_flight", wanted + (is_mdt ? 1 : 0)) +
                 (is_mdt ? " " + setting("max_mod_rpcs_in_flight", wanted) : "")});
   }

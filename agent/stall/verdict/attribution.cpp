@@ -158,8 +158,8 @@ class Attributor {
     const std::string mount = context_.mount_point(activity.filesystem);
     double charged = 0;
     for (const ServerShare& one : shares) {
-      charged += charge({reason.value_or(one.reason), info(one.reason).hop,
-                         reason ? mount : one.subject, mount, activity.filesystem},
+      charged += charge({reason.value_or(one.reason), one.hop, reason ? mount : one.subject, mount,
+                         activity.filesystem},
                         seconds * one.share);
     }
     return charged;

@@ -13,11 +13,23 @@ constexpr std::size_t kTargetsListed = 4;
 // A filesystem whose calls take this many times as long as they used to is under load.
 constexpr double kSlowerThanUsual = 2;
 
-// The kind of wait on the mount that has cost most.
-Activity main_wait(const Ledger& ledger, const Blame& blame) {
-  for (const auto& [activity, seconds] : largest_first(ledger.losses_in(blame.part))) {
-    const bool fits = blame.reason != Reason::slow_metadata || activity.state == State::metadata;
-    if (activity.is_on_file() && activity.filesystem == blame.filesystem && fits) return activity;
+bool is_recovering(const LustreTarget& target) { return target.outage || target.was_evicted; }
+bool is_unanswering(const LustreTarget& target) { return target.unanswered > 0; }
+
+// The kind of wait on the mount that has cost most, of those that can lead to this blame.
+Activity main_wait(const RankContext& context, const Blame& blame) {
+  const LustreClient* client = lustre_client(context, blame.filesystem);
+  const auto fits = [&](State state) {
+    if (blame.reason == Reason::slow_metadata) return state == State::metadata;
+    if (blame.reason == Reason::slow_filesystem) return state != State::metadata;
+    if (!client || (blame.reason != Reason::slow_server && blame.reason != Reason::rpc_limit))
+      return true;
+    const LustreTarget* subject = find_in(client->targets, blame.subject);
+    return calls_behind(*client, state).are_to_mdts == (subject && subject->holds_metadata);
+  };
+  for (const auto& [activity, seconds] : largest_first(context.rank.ledger.losses_in(blame.part))) {
+    if (activity.is_on_file() && activity.filesystem == blame.filesystem && fits(activity.state))
+      return activity;
   }
   return {State::read, blame.filesystem};
 }
@@ -29,7 +41,7 @@ class ParallelExplainer : public ExplainerBase {
   ParallelExplainer(const RankContext& context, const Blame& blame, Cause& cause)
       : ExplainerBase(context, blame, cause),
         source_(describe_source(context, 0, blame.filesystem)),
-        wait_(main_wait(context.rank.ledger, blame)),
+        wait_(main_wait(context, blame)),
         gpfs_(gpfs_client(context, blame.filesystem)) {
     if (const LustreClient* client = lustre_client(context, blame.filesystem)) lustre_ = *client;
     calls_ = calls_behind(lustre_, wait_.state);
@@ -40,14 +52,14 @@ class ParallelExplainer : public ExplainerBase {
 
   void rpc_limit() {
     say("this node's own limit on calls in flight holds up {}: {} to each {}", source_,
-        limit_on_calls(lustre_, calls_.are_to_mdts), calls_.are_to_mdts ? "MDT" : "OST");
+        busiest_target(lustre_, calls_.are_to_mdts).limit, calls_.are_to_mdts ? "MDT" : "OST");
     say("each wait takes {}, while {} answers a call in {}", mean_wait(),
         named_.empty() ? "a target" : subject(), format_seconds(calls_.total.calls.mean()));
     cause_.advice = {"raise max_rpcs_in_flight"};
   }
 
   void recovery() {
-    name_those([](const LustreTarget& one) { return one.outage || one.was_evicted; });
+    name_those(is_recovering);
     const LustreTarget all = named_total();
     if (all.was_evicted) {
       say("{}, behind {}, has evicted this node, which lost its locks and its cached data",
@@ -68,7 +80,7 @@ class ParallelExplainer : public ExplainerBase {
   }
 
   void unresponsive() {
-    name_those([](const LustreTarget& one) { return one.unanswered > 0; });
+    name_those(is_unanswering);
     say("{}, behind {}, is not answering: one request has waited at least {}", subject(), source_,
         format_seconds(context_.rank.ledger.longest_file_wait));
     say("the connection is up, with {} in flight",
@@ -98,7 +110,8 @@ class ParallelExplainer : public ExplainerBase {
       say("the network holds up {}: each wait takes {}", source_, mean_wait());
       say_network_part();
       say("{}", blame_.reason == Reason::distance
-                    ? "all calls take about as long, as over a long path or a queue that stays full"
+                    ? "the quickest take nearly as long: that is the path's own time, or a queue "
+                      "that stays full"
                     : "the quickest calls take far less, so the others wait in queues or for loss");
       cause_.advice = {
           "trace the way to those nodes with whystall path, or test it with "
@@ -117,6 +130,10 @@ class ParallelExplainer : public ExplainerBase {
     const std::string type = value_in(context_.period.mounts, blame_.filesystem).type;
     if (gpfs_ && !gpfs_->nodes.empty()) {
       say_network_part();
+    } else if (wait_.stuck && has_any(is_recovering)) {
+      recovery();
+    } else if (wait_.stuck && has_any(is_unanswering)) {
+      unresponsive();
     } else if (!calls_.slow.empty() || (!named_.empty() && calls_.are_to_mdts)) {
       say_targets();
       say_network_unseen();
@@ -136,9 +153,12 @@ class ParallelExplainer : public ExplainerBase {
     return format_seconds(mean_wait_like(context_.rank.ledger, wait_));
   }
 
+  bool has_any(bool (*match)(const LustreTarget&)) const {
+    return std::ranges::any_of(lustre_.targets, [&](const auto& one) { return match(one.second); });
+  }
+
   // Where the subject is the mount, since the targets at fault have several servers.
-  template <typename Match>
-  void name_those(Match match) {
+  void name_those(bool (*match)(const LustreTarget&)) {
     if (!named_.empty())
       std::erase_if(named_, [&](const auto& name) { return !match(lustre_.targets.at(name)); });
     if (!named_.empty()) return;
@@ -194,15 +214,11 @@ class ParallelExplainer : public ExplainerBase {
 
   void say_all_alike() {
     TimedCalls before;
-    std::uint64_t count = 0;
-    for (const auto& [name, calls] : calls_.by_target) {
-      const LustreTarget& target = lustre_.targets.find(name)->second;
-      fields::add(before, target.reads_since_mounting);
-      count += target.stands_for;
-    }
+    for (const auto& [name, calls] : calls_.by_target)
+      fields::add(before, lustre_.targets.find(name)->second.reads_since_mounting);
     const double mean = calls_.total.calls.mean();
-    say("its calls to {} take {} each{}", format_count(count, calls_.are_to_mdts ? "MDT" : "OST"),
-        format_seconds(mean), count > 1 ? ", and none stands out" : "");
+    say("its calls to {} take {} each{}", calls_.are_to_mdts ? "MDTs" : "OSTs",
+        format_seconds(mean), calls_.by_target.size() > 1 ? ", and none stands out" : "");
     if (wait_.state != State::write && before.count > 0 && mean >= kSlowerThanUsual * before.mean())
       say("since it was mounted they have taken {}", format_seconds(before.mean()));
     say_timeouts();
@@ -266,7 +282,7 @@ class ParallelExplainer : public ExplainerBase {
 bool is_on_parallel_server(const RankContext& context, const Blame& blame) {
   if (blame.peer != 0 || blame.filesystem == 0) return false;
   const LustreClient* lustre = lustre_client(context, blame.filesystem);
-  const auto is_silent = [](const auto& entry) { return entry.second.unanswered > 0; };
+  const auto is_silent = [](const auto& entry) { return is_unanswering(entry.second); };
   return info(blame.reason).explainer == Explainer::remote ||
          (blame.reason == Reason::unresponsive && lustre &&
           std::ranges::any_of(lustre->targets, is_silent));

@@ -27,6 +27,11 @@ constexpr double kManyOutOfOrder = 0.1;
 constexpr double kManySentAgain = 0.02;
 constexpr std::uint64_t kFewestSegments = 200;
 
+// With more calls than this for each wait, most are for readahead, writeback or another node.
+constexpr double kMostCallsInAWait = 4;
+// Calls of several sizes differ by this much on an idle network.
+constexpr double kShortestQueueSeconds = 0.001;
+
 bool is_same_kind(const Activity& one, const Activity& other) {
   return one.filesystem == other.filesystem &&
          (one.state == other.state || (one.is_reading() && other.is_reading()));
@@ -38,16 +43,23 @@ struct WaitRates {
   double count = 0;
 };
 
-WaitRates rates_of_waits(const Period& period, const Activity& activity) {
+template <typename Match>
+WaitRates rates_of_waits(const Period& period, Match match) {
   WaitRates rates;
   for (const auto& [key, waits] : period.node.file_waits) {
-    const bool is_metadata = key.kind == WaitKind::metadata;
-    if (key.filesystem != activity.filesystem || is_metadata != (activity.state == State::metadata))
-      continue;
+    if (!match(key)) continue;
     rates.seconds += ratio(to_seconds(waits.sum), period.seconds);
     rates.count += ratio(waits.count(), period.seconds);
   }
   return rates;
+}
+
+double threads_waiting_like(const Period& period, const Activity& activity) {
+  const auto is_alike = [&](const FileWaitKey& key) {
+    return key.filesystem == activity.filesystem &&
+           (key.kind == WaitKind::metadata) == (activity.state == State::metadata);
+  };
+  return rates_of_waits(period, is_alike).seconds;
 }
 
 // Larger calls take longer, so it must be slower for each byte as well.
@@ -72,8 +84,10 @@ LustreCalls calls_to(const LustreClient& client, Choose choose) {
   }
   // The lower of two in the middle, so that one slow server of two stands out.
   std::uint64_t passed = 0;
+  std::uint64_t compared = 0;
   for (const auto& [mean, name] : by_mean) {
     calls.usual = calls.by_target.at(name);
+    compared += calls.usual.calls.count;
     passed += client.targets.find(name)->second.stands_for;
     if (2 * passed >= count) break;
   }
@@ -81,7 +95,9 @@ LustreCalls calls_to(const LustreClient& client, Choose choose) {
     if (name != LustreClient::kTheRest && is_far_slower(one, calls.usual))
       calls.slow[name] = one.calls.time;
   }
-  if (share(total_of(calls.slow), calls.total.calls.time) < kMostOfTheTime) calls.slow.clear();
+  if (compared < kFewestCalls ||
+      share(total_of(calls.slow), calls.total.calls.time) < kMostOfTheTime)
+    calls.slow.clear();
   return calls;
 }
 
@@ -93,25 +109,27 @@ class LustreWait {
         calls_(calls_behind(client, activity.state)),
         mount_(context.mount_point(activity.filesystem)),
         has_port_trouble_(weigh_fabric(context, activity.filesystem).trouble.has_value()),
-        waiting_(rates_of_waits(context.period, activity).seconds),
+        waiting_(threads_waiting_like(context.period, activity)),
         in_flight_(ratio(calls_.total.calls.time, client.covered)),
         covered_(waiting_ > 0 ? share(kWaitersOnACall * in_flight_, waiting_) : 1) {}
 
   std::vector<ServerShare> shares() const {
     if (is_stuck_) {
       if (auto outage = target_out_of_service()) return {std::move(*outage)};
+      const auto is_long = [](const auto& entry) { return entry.second.calls.mean() >= 1; };
+      if (std::ranges::none_of(calls_.by_target, is_long)) return {};
     }
     if (calls_.by_target.empty() || covered_ < kMostOfTheTime) return {};
     // The other targets prove that this node's port is sound.
     if (has_port_trouble_ && calls_.slow.empty()) return {};
     if (auto lossy = loss()) return {std::move(*lossy)};
+    if (!calls_.are_to_mdts && is_data_held_by_limit()) return {{Reason::rpc_limit, mount_, 1}};
     if (!calls_.slow.empty()) {
       return {{calls_.are_to_mdts ? Reason::slow_metadata : Reason::slow_server,
                main_target_or_server(calls_.slow),
                covered_ * share(total_of(calls_.slow), calls_.total.calls.time)}};
     }
     if (calls_.are_to_mdts) return {on_metadata_servers()};
-    if (is_data_held_by_limit()) return {{Reason::rpc_limit, mount_, 1}};
     return {};
   }
 
@@ -188,10 +206,13 @@ class LustreWait {
       const LustreTarget& its = target(name);
       const double prompt =
           kPromptDataSeconds + ratio(one.bytes, one.calls.count) / kPromptBytesPerSecond;
-      const double at_limit =
-          ratio(its.sent_at_limit, its.reads.calls.count + its.writes.calls.count);
-      if (its.limit > 0 && at_limit >= kMostOfTheTime && its.queued_pages > 0 &&
-          one.calls.mean() <= prompt)
+      const bool is_full = ratio(its.sent_at_limit, its.reads.calls.count +
+                                                        its.writes.calls.count) >= kMostOfTheTime ||
+                           ratio(its.time(), client_.covered) >=
+                               kNearlyAll * static_cast<double>(its.limit * its.stands_for);
+      // Pages that wait to be written may only be cached, so they prove nothing.
+      const bool has_queue = its.queued_pages > 0 || its.writes.calls.time > its.reads.calls.time;
+      if (its.limit > 0 && is_full && has_queue && one.calls.mean() <= prompt)
         held += one.calls.time;
     }
     return share(held, calls_.total.calls.time) >= kMostOfTheTime;
@@ -213,9 +234,12 @@ class LustreWait {
 std::vector<ServerShare> shares_on_gpfs(const RankContext& context, const Activity& activity,
                                         const GpfsClient& client) {
   const GpfsNode all = client.total();
-  const WaitRates waits = rates_of_waits(context.period, activity);
-  if (activity.stuck || all.on_network.count == 0 || waits.seconds <= 0 ||
-      weigh_fabric(context, activity.filesystem).trouble)
+  const WaitRates waits = rates_of_waits(context.period, [&](const FileWaitKey& key) {
+    return gpfs_client(context, key.filesystem) != nullptr;
+  });
+  const double calls = ratio(all.on_network.count, to_seconds(client.covered));
+  if (activity.stuck || calls <= 0 || waits.seconds <= 0 ||
+      calls > kMostCallsInAWait * waits.count || weigh_fabric(context, activity.filesystem).trouble)
     return {};
   const Nanos on_network = all.on_network.time + all.awaiting_channel;
   const double of_a_wait =
@@ -223,7 +247,6 @@ std::vector<ServerShare> shares_on_gpfs(const RankContext& context, const Activi
   const double of_all = share(ratio(on_network, client.covered), waits.seconds);
   const double network = std::min(of_a_wait, of_all);
   // A wait with no call behind it is the client's own.
-  const double calls = ratio(all.on_network.count, to_seconds(client.covered));
   const double server =
       (1 - std::max(of_a_wait, of_all)) * share(kWaitersOnACall * calls, waits.count);
 
@@ -234,9 +257,15 @@ std::vector<ServerShare> shares_on_gpfs(const RankContext& context, const Activi
   const std::string mount = context.mount_point(activity.filesystem);
   const std::string path = share(time, on_network) >= kNearlyAll ? farthest : mount;
   const bool is_metadata = activity.state == State::metadata;
-  const bool is_steady = share(all.at_best, on_network) >= kNearlyAll;
-  return {{is_steady ? Reason::distance : Reason::queueing, path, network},
-          {is_metadata ? Reason::slow_metadata : Reason::slow_server, mount, server}};
+  const bool is_steady =
+      share(all.at_best, on_network) >= kNearlyAll ||
+      ratio(to_seconds(on_network - all.at_best), all.on_network.count) < kShortestQueueSeconds;
+  // Fewer calls cure a server's time and a distance alike.
+  const ServerShare travelling =
+      !is_steady    ? ServerShare{Reason::queueing, path, network}
+      : is_metadata ? ServerShare{Reason::slow_metadata, mount, network, Hop::network}
+                    : ServerShare{Reason::distance, path, network};
+  return {travelling, {is_metadata ? Reason::slow_metadata : Reason::slow_server, mount, server}};
 }
 
 }  // namespace
@@ -269,13 +298,12 @@ LustreCalls calls_behind(const LustreClient& client, State state) {
   return locks.total.calls.time > own.total.calls.time && !locks.slow.empty() ? locks : own;
 }
 
-std::uint64_t limit_on_calls(const LustreClient& client, bool to_mdts) {
-  std::pair<Nanos, std::uint64_t> busiest;
+LustreTarget busiest_target(const LustreClient& client, bool of_mdts) {
+  LustreTarget busiest;
   for (const auto& [name, target] : client.targets) {
-    if (target.holds_metadata == to_mdts)
-      busiest = std::max(busiest, {target.time(), target.limit});
+    if (target.holds_metadata == of_mdts && target.time() >= busiest.time()) busiest = target;
   }
-  return busiest.second;
+  return busiest;
 }
 
 const TcpSegments* lossy_connections(const LustreClient& client, const std::string& server) {

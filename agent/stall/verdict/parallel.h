@@ -19,6 +19,7 @@ struct ServerShare {
   Reason reason = Reason::unknown;
   std::string subject;
   double share = 0;  // of the wait
+  Hop hop = info(reason).hop;
 };
 
 // Empty on any other mount, and where a port in trouble is the likelier cause.
@@ -39,8 +40,7 @@ struct LustreCalls {
 
 LustreCalls calls_behind(const LustreClient& client, State state);
 
-// That of the busiest OST or MDT.
-std::uint64_t limit_on_calls(const LustreClient& client, bool to_mdts);
+LustreTarget busiest_target(const LustreClient& client, bool of_mdts);
 
 // The connections to a server, if they lose enough to hold it up.
 const TcpSegments* lossy_connections(const LustreClient& client, const std::string& server);
