@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "cluster/rules/victims.h"
+#include "stall/series/rdma_series.h"
 #include "support/rdma_card.h"
 
 namespace whystall {
@@ -291,6 +292,30 @@ TEST(CommandBudget, NoWindowHasMoreThanItsAllowanceAndNoneWaitsForNothing) {
     ASSERT_GE(at, earliest);
     ASSERT_LE(issued_after(at - kSecond), 100);
     ASSERT_TRUE(at == earliest || issued_after(at - kSecond - 1) > 100);
+  }
+}
+
+TEST(RdmaMetrics, FollowCountersThatRiseAndComeAndGo) {
+  RandomText random;
+  SeriesStore store;
+  Period tick;
+  for (int round = 0; round < 500; ++round) {
+    const RdmaPortKey key{random.below(2) == 0 ? "a" : "b", random.below(2) == 0 ? 1U : 2U};
+    auto& named = tick.node.rdma[key].events.named;
+    const std::string name(1 + random.below(3), 'x');
+    named[name].total += random.below(3);
+    if (random.below(4) == 0) named.erase(name);
+    kRdmaSeries.fill(tick, 0, store);
+
+    std::map<Labels, double> shown;
+    for (const auto& [labels, series] : store.of(kRdmaSeries.events)) shown[labels] = series.value;
+    std::map<Labels, double> expected;
+    for (const auto& [each, port] : tick.node.rdma) {
+      for (const auto& [counter, count] : port.events.named)
+        expected[{each.device, std::to_string(each.port), counter}] =
+            static_cast<double>(count.total);
+    }
+    ASSERT_EQ(shown, expected);
   }
 }
 

@@ -35,19 +35,17 @@ struct RdmaSeries : Subject {
                         "By how much bandwidth fell while that trouble went on."};
 
   void fill(const Period& tick, Nanos /*now*/, SeriesStore& store) const override {
-    store.clear({&bytes, &events, &saturated, &port_info, &line_rate, &sample_period});
+    store.clear({&bytes, &saturated, &port_info, &line_rate, &sample_period});
     for (const auto& [key, port] : tick.node.rdma) fill_port(key, port, store);
+    if (update_events(tick.node.rdma, store)) return;
+    store.clear(events);
+    for (const auto& [key, port] : tick.node.rdma) set_totals(events, key, port.events, store);
   }
 
   // Also called between ticks, for OTLP's fast export.
   void fill_totals(const RdmaPortKey& key, const RdmaPort& port, SeriesStore& store) const {
-    const std::string number = std::to_string(key.port);
-    const auto set_totals = [&](const Metric& metric, const Counts& counts) {
-      for (const auto& [name, count] : counts.named)
-        store.at(metric, {key.device, number, name}).value = static_cast<double>(count.total);
-    };
-    set_totals(bytes, port.bytes);
-    set_totals(events, port.events);
+    set_totals(bytes, key, port.bytes, store);
+    set_totals(events, key, port.events, store);
   }
 
   // Findings are drawn from a window of ticks. These replace the earlier ones.
@@ -68,9 +66,34 @@ struct RdmaSeries : Subject {
   }
 
  private:
+  static void set_totals(const Metric& metric, const RdmaPortKey& key, const Counts& counts,
+                         SeriesStore& store) {
+    const std::string number = std::to_string(key.port);
+    for (const auto& [name, count] : counts.named)
+      store.at(metric, {key.device, number, name}).value = static_cast<double>(count.total);
+  }
+
+  // Making hundreds of series anew in each tick would be most of what idle ports cost. Both lists
+  // are in the same order. Returns false if they do not have the same counters.
+  bool update_events(const RdmaPorts& ports, SeriesStore& store) const {
+    const auto& known = store.of(events);
+    auto next = known.begin();
+    for (const auto& [key, port] : ports) {
+      const std::string number = std::to_string(key.port);
+      for (const auto& [name, count] : port.events.named) {
+        if (next == known.end()) return false;
+        const auto& [labels, series] = *next++;
+        if (labels[0] != key.device || labels[1] != number || labels[2] != name) return false;
+        const auto total = static_cast<double>(count.total);
+        if (series.value != total) store.at(events, labels).value = total;
+      }
+    }
+    return next == known.end();
+  }
+
   void fill_port(const RdmaPortKey& key, const RdmaPort& port, SeriesStore& store) const {
     const std::string number = std::to_string(key.port);
-    fill_totals(key, port, store);
+    set_totals(bytes, key, port.bytes, store);
     for (const std::string& name : port.saturated)
       store.at(saturated, {key.device, number, name}).value = 1;
     store.at(port_info, {key.device, number, port.state, port.link_layer, port.interface}).value =
