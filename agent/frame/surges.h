@@ -3,7 +3,8 @@
 // A sample surges if its events come faster than they lately ever did, and are several times as
 // many as usual for its bytes. The first keeps out a collective that ends while the events go on,
 // and the second one that merely sends more. A surge that is soon over teaches what is usual. So
-// does one that goes on, in about a minute.
+// does one that goes on, in about a minute. One that comes back with the job's steps is familiar
+// from its third time, for as long as it is no worse.
 //
 // Limit: trouble that is there from the first traffic, or grows slowly, is taken to be usual.
 #pragma once
@@ -22,6 +23,7 @@ class SurgeWatch {
     // What a surge needs to have lasted.
     Nanos shortest = 0;
     int fewest_samples = 0;
+    bool may_recur = false;  // in a healthy job
   };
 
   explicit SurgeWatch(const Rules& rules) : rules_(rules) {}
@@ -30,7 +32,8 @@ class SurgeWatch {
 
   bool is_surging() const { return surge_ && surge_->span.end == seen_until_; }  // the last sample
   bool is_open_at(Nanos time) const { return surge_ && time - surge_->span.end < kLullWithinSurge; }
-  bool has_lasted() const;
+  bool is_familiar() const { return surge_ && surge_->is_familiar; }  // so far
+  bool has_lasted() const;                                            // and is not familiar
 
  private:
   struct Usual {
@@ -43,8 +46,11 @@ class SurgeWatch {
     int samples = 0;
     std::uint64_t events = 0;
     double peak = 0;
+    double lowest_byte_rate = 0;
+    bool is_familiar = false;
   };
 
+  bool is_no_worse_than(const Surge& past) const;
   void follow_traffic(Span span, double bytes);
   void end_surge_by(Nanos time);
 
@@ -57,6 +63,7 @@ class SurgeWatch {
   double highest_byte_rate_ = 0;
   Usual usual_;
   std::optional<Surge> surge_;
+  std::vector<Surge> past_;  // oldest first
 };
 
 // One port's watches.

@@ -36,7 +36,7 @@ std::uint64_t Unwrapper::total_after(std::uint64_t reading) {
 
 void Retries::note(bool worked, Nanos now) {
   has_worked_ |= worked;
-  failures_ = worked ? 0 : failures_ + 1;
+  failures_ = worked ? 0 : failures_ + (has_given_up() ? 0 : 1);
   next_ = failures_ < 2 ? now : now + (kSecond << (failures_ - 2));
 }
 

@@ -2,7 +2,10 @@
 #include <gmock/gmock.h>
 
 #include "collect/rdma/port_series.h"
+#include "frame/arithmetic.h"
 #include "stall/fabric/findings.h"
+#include "stall/fabric/slowdowns.h"
+#include "stall/fabric/unseen.h"
 #include "support/play.h"
 
 namespace whystall {
@@ -44,6 +47,7 @@ void add_port(const std::string& name, const PortScript& script, int second, Fra
     }
     if (ms >= (second - 1) * 1000) frame.rdma_samples[{name}].push_back(sample);
   }
+  port.sample_period = port.bytes.named["transmit"].total > 0 ? 100 * kMillisecond : kSecond;
 }
 
 Play with_ports(Play play, const std::vector<PortScript>& ports) {
@@ -163,6 +167,25 @@ TEST(Fabric, ImbalanceIsAmongPortsThatDoTheSameWork) {
   EXPECT_THAT(kinds_on({full, full, full, always({0, 0})}), IsEmpty());      // never used
 }
 
+TEST(Fabric, APortThatHasStoppedLagsThoughItIsReadSeldom) {
+  RdmaPorts ports;
+  for (int number = 0; number < 8; ++number) {
+    const bool is_dead = number == 7;
+    RdmaPort& port = ports[{"mlx5_" + std::to_string(number)}] = {
+        .state = "ACTIVE",
+        .link_layer = "Ethernet",
+        .line_rate = 50'000'000'000,
+        .clock = 10 * kSecond,
+        .sample_period = is_dead ? kSecond : 100 * kMillisecond};
+    for (const std::string_view way : kDirections)
+      port.bytes.named[std::string(way)] = {.total = 9'000'000'000'000,
+                                            .rise = is_dead ? 0 : 80'000'000'000U};
+  }
+  const auto findings = fabric_findings(ports);
+  ASSERT_EQ(findings.size(), 1U);
+  EXPECT_EQ(findings[0].subject + " " + findings[0].kind, "mlx5_7 rdma_imbalance");
+}
+
 TEST(Fabric, APortThatWasLastReadBeforeTheJobBeganDoesNotLag) {
   const PortScript begins = [](int ms) { return ms < 3300 ? PortRates{0, 0} : PortRates{}; };
   const PortScript unseen = [](int ms) { return ms < 3900 ? PortRates{0, 0} : PortRates{}; };
@@ -182,6 +205,51 @@ TEST(Fabric, PausesAreAShareOfTheTimeBetweenEthtoolsReadings) {
   EXPECT_THAT(troubles_of({"mlx5_0"}, port), IsEmpty());
   port.ethtool_clock = 2 * kSecond;
   EXPECT_THAT(troubles_of({"mlx5_0"}, port).at(0).evidence, HasSubstr("paused 12% of the time"));
+}
+
+// A busy port's ethtool is read at 0.1 s, 2.1 s and so on. It has steady CNPs and short pauses, and
+// from `onset` it is paused for 30% of the time.
+double drop_under_pauses_from(int onset) {
+  SlowdownTracker tracker;
+  RdmaPort window;
+  for (int second = 0; second < 30; ++second) {
+    std::vector<RdmaSample> samples;
+    RdmaPorts tick{{{"mlx5_0"}, {.link_layer = "Ethernet", .clock = kSecond, .ethtool_clock = 0}}};
+    RdmaPort& port = tick.begin()->second;
+    for (int ms = second * 1000; ms < (second + 1) * 1000; ms += 100) {
+      const std::uint64_t bytes = ms < onset ? 2'000'000'000 : 1'400'000'000;
+      samples.push_back(
+          {Play::at(ms), Play::at(ms + 100), {bytes, bytes}, {0, bytes / 10'000'000}});
+      port.bytes.named["transmit"].rise += bytes;
+    }
+    if (second % 2 == 0) {
+      port.ethtool_clock = 2 * kSecond;
+      const int paused_ms = std::clamp(second * 1000 + 100 - onset, 0, 2000) * 3 / 10;
+      port.events.named["rx_prio3_pause_duration"].rise =
+          static_cast<std::uint64_t>(paused_ms + 1) * 1000;
+    }
+    tracker.add({{{"mlx5_0"}, samples}}, tick);
+    if (second >= 20) fields::add(window, port);
+  }
+  return troubles_of({"mlx5_0"}, window).at(0).bandwidth_drop;
+}
+
+TEST(Fabric, AFallUnderPausesIsNotLearntBetweenEthtoolsReadings) {
+  for (const int onset : {6200, 7000, 7500})
+    EXPECT_NEAR(drop_under_pauses_from(onset), 0.3, 0.01) << onset;
+}
+
+TEST(Fabric, AnEthernetPortWhoseEthtoolWasNotReadAgainIsABlindSpot) {
+  RdmaPort port{
+      .state = "ACTIVE", .link_layer = "Ethernet", .clock = 10 * kSecond, .ethtool_clock = 0};
+  port.events.named["packet_seq_err"];
+  RdmaPorts ports{{{"mlx5_0"}, port}, {{"mlx5_1"}, port}, {{"mlx5_2"}, port}, {{"mlx5_3"}, port}};
+  ports.at({"mlx5_1"}).ethtool_clock = 24 * kSecond;
+  ports.at({"mlx5_2"}).link_layer = kInfiniBand;
+  const auto spots = fabric_blind_spots(ports);
+  ASSERT_EQ(spots.size(), 1U);
+  EXPECT_THAT(spots[0].why,
+              testing::AllOf(HasSubstr("pause storms"), testing::EndsWith("on mlx5_0, mlx5_3")));
 }
 
 Play reading_over(bool rdma, const std::vector<PortScript>& ports) {

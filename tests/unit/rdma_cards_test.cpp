@@ -120,6 +120,61 @@ TEST_P(EachCard, AFallWithItsSignsIsFoundWithinASecond) {
   }
 }
 
+// A job whose steps each end in half a second of all-to-all, which is slower and has more signs.
+CardLoad load_with_all_to_all(CardKind kind, int step_ms, int ms) {
+  const bool is_in_it = ms > 1500 && ms % step_ms >= step_ms - 500;
+  CardLoad load{.sending = is_in_it ? 0.5 : 0.8};
+  const double pressure = is_in_it ? 0.4 : 0.05;
+  if (kind == CardKind::infiniband) load.waiting = pressure;
+  if (kind == CardKind::roce) load.events["rp_cnp_handled"] = pressure * 8e5;
+  if (kind == CardKind::efa) load.events["retrans_timeout_events"] = pressure * 200;
+  return load;
+}
+
+TEST_P(EachCard, WhatComesBackWithEachStepIsUsualAndAWorseFallIsStillFound) {
+  for (const int step_ms : {2013, 5037, 10'071, 40'000}) {
+    SCOPED_TRACE(step_ms);
+    CardFiles card(GetParam());
+    CardWatch watch(card.tree());
+    const auto run = [&](int from, int to, const CardScript& script) {
+      for (int ms = from; ms < to; ms += 5000) {
+        card.set(GetParam() == CardKind::efa ? "rx_drops" : "port_xmit_wait", 0);
+        watch.run_until(std::min(ms + 5000, to), card, script);
+      }
+    };
+    const CardScript job = [&](int ms) { return load_with_all_to_all(GetParam(), step_ms, ms); };
+    // By then the findings of the first two steps have left the agent's window.
+    const int settled = 2 * step_ms + 12'000;
+    const int onset = (settled + 60'000) / step_ms * step_ms + step_ms / 3;
+    run(0, settled, job);
+    watch.found.clear();
+    watch.looks.clear();
+    run(settled, onset, job);
+    EXPECT_THAT(texts_of(watch.found), IsEmpty());
+    EXPECT_LE(watch.looks.size(), (onset - settled) / 95);
+
+    // It has the signs of the all-to-all, but less than half of its bandwidth.
+    CardLoad worse = job(3 * step_ms - 1);
+    worse.sending = 0.2;
+    run(onset, onset + 1000, [&](int) { return worse; });
+    EXPECT_THAT(texts_of(watch.found), ElementsAre(HasSubstr("bandwidth on card fell")));
+  }
+}
+
+TEST(InfiniBand, AFamiliarFallIsFoundIfItHasMoreWaitsOrGoesOn) {
+  for (const auto& [waiting, within_ms] : {std::pair(0.55, 1000), std::pair(0.4, 1600)}) {
+    CardFiles card(CardKind::infiniband);
+    CardWatch watch(card.tree());
+    watch.run_until(32'000, card,
+                    [](int ms) { return load_with_all_to_all(CardKind::infiniband, 5000, ms); });
+    watch.found.clear();
+    const CardLoad load{0.45, waiting};
+    watch.run_until(32'000 + within_ms, card, [&](int) { return load; });
+    EXPECT_THAT(texts_of(watch.found), ElementsAre(HasSubstr("the fabric is congested")))
+        << waiting;
+  }
+}
+
 // What is reported when three seconds of one load are followed by three of another.
 Report report_of_change(CardFiles& card, const CardLoad& before, const CardLoad& after) {
   CardWatch watch(card.tree());
@@ -220,6 +275,15 @@ TEST(Efa, RetransmitsAreNormalAndTimeOutsAreNot) {
   EXPECT_EQ(after_change(CardKind::efa, lossy, lossy).at(0).kind, "rdma_loss");
 }
 
+TEST(Efa, ABlackoutIsLossThoughNoPacketIsCounted) {
+  for (const char* counter : {"retrans_timeout_events", "unresponsive_remote_events"}) {
+    const CardLoad blackout{0, 0, {{counter, 50}}};
+    EXPECT_EQ(after_change(CardKind::efa, blackout, blackout).at(0).kind, "rdma_loss") << counter;
+    const CardLoad strays{0, 0, {{counter, 1}}};
+    EXPECT_THAT(after_change(CardKind::efa, strays, strays), IsEmpty()) << counter;
+  }
+}
+
 TEST(RdmaDrivers, OneWhoseLossIsNotKnownIsABlindSpot) {
   const auto spots_without = [](CardKind kind, const std::vector<std::string>& files) {
     const CardFiles card(kind);
@@ -256,6 +320,26 @@ TEST(RdmaDrivers, ALinkThatComesUpIsTriedAgain) {
   card.write("state", "4: ACTIVE");
   const RdmaPort port = after_a_minute();
   EXPECT_TRUE(port.events.has("symbol_error") && !port.files_given_up);
+}
+
+TEST(RdmaDrivers, AStateThatWasGivenUpIsTriedEveryFiveMinutes) {
+  const CardFiles card(CardKind::infiniband);
+  card.write("state", "");
+  card.write("counters/symbol_error", "N/A (no PMA)");
+  PortReader reader(card.tree(), {"card"}, 0);
+  Nanos now = 0;
+  const auto after = [&](int seconds) {
+    for (const Nanos end = now + seconds * kSecond; now < end; now += 20 * kSecond)
+      reader.read(reader.plan(now), now);
+    return reader.slow_totals();
+  };
+  EXPECT_EQ(after(40 * 300 + 100).files_given_up, 2U);
+  card.write("state", "4: ACTIVE");
+  card.write("counters/symbol_error", "3");
+  EXPECT_EQ(after(200).state, "");
+  const RdmaPort port = after(100);
+  EXPECT_EQ(port.state, "ACTIVE");
+  EXPECT_TRUE(port.events.has("symbol_error") && !port.files_given_up && !reader.is_refused());
 }
 
 TEST(RdmaPace, FollowsWhatThePortDoes) {

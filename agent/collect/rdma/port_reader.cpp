@@ -13,6 +13,9 @@ constexpr Nanos kSweepWhenBusy = kSecond;
 constexpr Nanos kErrorsWhenIdle = 3 * kSecond;
 constexpr Nanos kRestWhenIdle = 30 * kSecond;
 
+// Only the state can show that a port has come back, so it is never given up for good.
+constexpr Nanos kStateWhenGivenUp = 300 * kSecond;
+
 // Longer than the gaps between a job's collectives.
 constexpr Nanos kIdleAfter = 10 * kSecond;
 
@@ -53,12 +56,18 @@ PortReader::Plan PortReader::plan(Nanos now) {
       .fast_signs = busy || is_starting(),
       .errors = looks_ == 0 || is_turn(busy ? kSweepWhenBusy : kErrorsWhenIdle, errors_at_, now),
       .rest = !rest_at_ || is_turn(busy ? kSweepWhenBusy : kRestWhenIdle, *rest_at_, now)};
-  const int queries = (state_retries_.is_due(round.errors, now) ? 1 : 0) + (round.rest ? 1 : 0);
+  const int queries = (is_state_due(round) ? 1 : 0) + (round.rest ? 1 : 0);
   return {round, round.fast_signs ? CommandBudget::Share::busy : CommandBudget::Share::idle,
           counters_.commands_for(round) + queries * commands_to_query_port(facts_.link_layer)};
 }
 
+bool PortReader::is_state_due(const CounterRound& round) const {
+  return state_retries_.has_given_up() ? round.time - state_at_ >= kStateWhenGivenUp
+                                       : state_retries_.is_due(round.errors, round.time);
+}
+
 void PortReader::read_state(Nanos now) {
+  state_at_ = now;
   const std::string state = tree_.state_of(key_);
   state_retries_.note(!state.empty(), now);
   if (state.empty() && !state_retries_.is_stale()) return;
@@ -91,7 +100,7 @@ PortReader::Look PortReader::read(const Plan& plan, Nanos now) {
   const bool any_rose = counters_.read(round, sample);
   if (round.errors) errors_at_ = round.time;
   if (round.rest) rest_at_ = round.time;
-  if (state_retries_.is_due(round.errors, round.time)) read_state(round.time);
+  if (is_state_due(round)) read_state(round.time);
   if (round.rest && !state_retries_.is_failing()) facts_.line_rate = tree_.line_rate_of(key_);
 
   // Signs that the last look left out have risen over more than this sample.
@@ -108,8 +117,10 @@ PortReader::Look PortReader::read(const Plan& plan, Nanos now) {
 
 Nanos PortReader::period() const {
   if (!is_busy()) return is_starting() ? kLookWhenBusy : kLookWhenIdle;
-  const auto is_open = [&](const SurgeWatch& watch) { return watch.is_open_at(looked_at_); };
-  return std::ranges::any_of(surges_.all(), is_open) ? kLookInSurge : kLookWhenBusy;
+  const auto matters = [&](const SurgeWatch& watch) {
+    return watch.is_open_at(looked_at_) && !watch.is_familiar();
+  };
+  return std::ranges::any_of(surges_.all(), matters) ? kLookInSurge : kLookWhenBusy;
 }
 
 // A restricted InfiniBand function refuses the registers that ethtool reads, and the driver would

@@ -45,6 +45,7 @@ class PortReader {
   bool is_starting() const { return looks_ < 2; }
   bool is_turn(Nanos period, Nanos last, Nanos now) const;
   void find_files(Nanos now);
+  bool is_state_due(const CounterRound& round) const;
   void read_state(Nanos now);
   bool note_surges(const RdmaSample& sample);
 
@@ -60,6 +61,7 @@ class PortReader {
   bool has_read_signs_ = false;  // in the last look
   Nanos looked_at_ = 0;
   Nanos errors_at_ = 0;
+  Nanos state_at_ = 0;
   std::optional<Nanos> rest_at_;
   Nanos busy_until_ = 0;
   Nanos next_listing_ = 0;

@@ -50,6 +50,7 @@ struct Signs {
   double paused = 0;
   bool is_severe = false;
   bool blames_peer = true;
+  bool is_of_rdma = false;  // a leading counter is RDMA's own, and not the whole card's
 
   double drop = 0;
   double rate_before = 0;
@@ -97,10 +98,15 @@ void add_routine_drop(const std::string& name, RdmaTrouble kind, const Slowdown&
   signs.leading[name] = slowdown.routine;
 }
 
+// In a blackout there are time-outs and no packets.
+double for_each_packet(std::uint64_t events, const RdmaPort& port) {
+  return ratio(events, std::max(port.packets(), events));
+}
+
 bool leads(const RdmaSign& sign, std::uint64_t rise, const RdmaPort& port) {
   using enum RdmaSign::Weight;
   if (sign.weight != routine) return sign.weight != supports && sign.weight != waited;
-  return ratio(rise, port.packets()) >= kHarmfulShare[static_cast<std::size_t>(sign.trouble)];
+  return for_each_packet(rise, port) >= kHarmfulShare[static_cast<std::size_t>(sign.trouble)];
 }
 
 Signs moved_signs(RdmaTrouble kind, const RdmaPort& port) {
@@ -113,6 +119,7 @@ Signs moved_signs(RdmaTrouble kind, const RdmaPort& port) {
     (is_leading ? signs.leading : signs.supporting)[name] = count.rise;
     if (!is_leading) continue;
     signs.blames_peer &= sign->blames_peer;
+    signs.is_of_rdma |= sign->is_fast;
     signs.is_severe |= sign->weight == severe;
     if (sign->weight == paused) {
       const Nanos seen = port.ethtool_clock.value_or(port.clock);
@@ -204,11 +211,11 @@ std::pair<std::string_view, std::string_view> reading_of(RdmaTrouble kind, const
 
 std::optional<PortTrouble> judge_signs(RdmaTrouble kind, const Signs& signs,
                                        const std::string& name, const RdmaPort& port) {
-  const std::uint64_t packets = port.packets();
   // Pauses and discards are counted for the whole card, which may carry nothing but TCP.
-  if (packets == 0 && kind != RdmaTrouble::link && !signs.is_severe && signs.drop <= 0) return {};
+  const bool may_be_tcp = port.packets() == 0 && !signs.is_of_rdma;
+  if (may_be_tcp && kind != RdmaTrouble::link && !signs.is_severe && signs.drop <= 0) return {};
   const auto index = static_cast<std::size_t>(kind);
-  const double per_packet = ratio(signs.events, std::max(packets, signs.events));
+  const double per_packet = for_each_packet(signs.events, port);
   const bool is_many = signs.events >= kFewestAlone;
   const bool is_certain = signs.drop > 0 || signs.is_severe;
   const bool is_paused = signs.paused >= kLongPaused;

@@ -35,11 +35,12 @@ constexpr std::size_t kFewestToOutvote = 3;
 
 double rate_of(const RdmaPort& port) { return ratio(port.traffic(), to_seconds(port.clock)); }
 
-// An idle port is read seldom, and a job may have begun to use it since.
-double highest_rate_of(const RdmaPort& port) {
-  const double unseen =
-      static_cast<double>(kDirections.size() * port.line_rate) * to_seconds(port.sample_period);
-  return rate_of(port) + ratio(unseen, to_seconds(port.clock));
+// An idle port is read seldom, and may have kept pace with the others since its last reading. If
+// its line could have made up the whole difference by now, a job may only just have begun.
+bool lags_behind(const RdmaPort& port, double usual) {
+  const double unseen = ratio(port.sample_period, port.clock);
+  const auto most = static_cast<double>(kDirections.size() * port.line_rate);
+  return rate_of(port) + unseen * usual < kLagging * usual && rate_of(port) + unseen * most < usual;
 }
 
 double sent_share(const RdmaPort& port) {
@@ -88,7 +89,7 @@ std::vector<Finding> imbalance_findings(const RdmaPorts& ports) {
     if (as_fast == 0 && others.size() < kFewestToOutvote) continue;
     std::ranges::sort(others);
     const double usual = others[others.size() / 2];
-    if (highest_rate_of(port) >= kLagging * usual) continue;
+    if (!lags_behind(port, usual)) continue;
     // A job that has only some of the node's GPUs leaves several cards unused.
     if (rate_of(port) < kUnused * usual && (unused > 0 || others.size() < kFewestToOutvote))
       continue;

@@ -5,6 +5,7 @@
 
 #include "base/maps.h"
 #include "base/numbers.h"
+#include "base/text.h"
 #include "frame/arithmetic.h"
 
 namespace whystall {
@@ -34,6 +35,9 @@ constexpr Nanos kSteadyForEachIdle = 10;
 // fall.
 constexpr Nanos kLongestOnset = 50 * kMillisecond;
 
+// Pauses for a smaller share of the time are flow control at work. They count microseconds.
+constexpr double kTroublingPauses = 0.05;
+
 Slowdown stretch_of(const RdmaSample& sample) {
   return {sample.end - sample.start,
           {static_cast<double>(sample.bytes[0]), static_cast<double>(sample.bytes[1])}};
@@ -43,11 +47,20 @@ double pace_of(const Slowdown& stretch) {
   return ratio(stretch.moved[0] + stretch.moved[1], stretch.length);
 }
 
-std::array<bool, kTroubleKinds> slow_signs_in(const RdmaPort& port) {
+bool is_from_ethtool(std::string_view sign) {
+  return matches_glob(sign, "*_pause*") || matches_glob(sign, "rx_prio*") || sign.ends_with("_phy");
+}
+
+std::array<bool, kTroubleKinds> slow_signs_in(const RdmaPort& port, bool from_ethtool) {
   std::array<bool, kTroubleKinds> signs{};
   for (const auto& [name, count] : port.events.named) {
     const RdmaSign* sign = count.rise > 0 ? sign_of(name) : nullptr;
-    if (sign && !sign->is_fast && sign->weight != RdmaSign::Weight::supports)
+    if (!sign || sign->is_fast || sign->weight == RdmaSign::Weight::supports ||
+        is_from_ethtool(name) != from_ethtool)
+      continue;
+    const Nanos seen = port.ethtool_clock.value_or(port.clock);
+    if (sign->weight != RdmaSign::Weight::paused ||
+        ratio(count.rise, seen / kMicrosecond) >= kTroublingPauses)
       signs[static_cast<std::size_t>(sign->trouble)] = true;
   }
   return signs;
@@ -114,19 +127,37 @@ void SlowdownTracker::Comparison::add(const RdmaSample& sample, bool is_troubled
   if (!is_troubled || has_lasted) unconfirmed_ = {};
 }
 
+void SlowdownTracker::Comparison::go_back_to(const Comparison& earlier) {
+  if (earlier.calm_.length < kLeastCalm) return;
+  calm_ = earlier.calm_;
+  calm_idle_ = earlier.calm_idle_;
+}
+
+void SlowdownTracker::Port::follow_ethtool(const RdmaPort& tick) {
+  // On InfiniBand it is asked too seldom to say when, and sysfs counts the link's errors too.
+  if (tick.ethtool_clock == 0 || tick.link_layer == kInfiniBand) return;
+  ethtool_signs = slow_signs_in(tick, /*from_ethtool=*/true);
+  for (std::size_t kind = 0; kind < kTroubleKinds; ++kind) {
+    if (ethtool_signs[kind]) kinds[kind].go_back_to(before_ethtool[kind]);
+  }
+  before_ethtool = kinds;
+}
+
 void SlowdownTracker::add(const std::map<RdmaPortKey, std::vector<RdmaSample>>& samples,
                           RdmaPorts& tick) {
   std::erase_if(ports_, [&](const auto& entry) { return !tick.contains(entry.first); });
   for (const auto& [key, series] : samples) {
     RdmaPort* port = find_in(tick, key);
     if (!port) continue;
+    Port& known = ports_[key];
+    known.follow_ethtool(*port);
     // A counter that is read once a second can only mark the whole tick.
-    auto throughout = slow_signs_in(*port);
+    auto throughout = slow_signs_in(*port, /*from_ethtool=*/false);
     for (std::size_t kind = 0; kind < kTroubleKinds; ++kind) {
       throughout[kind] &= std::ranges::none_of(
           series, [kind](const RdmaSample& sample) { return sample.events[kind] > 0; });
+      throughout[kind] |= known.ethtool_signs[kind];
     }
-    Port& known = ports_[key];
     for (const RdmaSample& sample : series) {
       known.surges.add(sample);
       for (std::size_t kind = 0; kind < kTroubleKinds; ++kind) {

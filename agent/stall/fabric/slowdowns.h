@@ -6,7 +6,8 @@
 // would have moved.
 //
 // Limits: trouble that was there from the first sample has no calm to compare with. A counter that
-// is read once a second can only mark its whole tick as troubled.
+// is read once a second can only mark its whole tick as troubled, and one of ethtool's all ticks
+// until its next reading.
 #pragma once
 
 #include <map>
@@ -28,6 +29,9 @@ class SlowdownTracker {
     // What was troubled reaches `into` only once the trouble `has_lasted`.
     void add(const RdmaSample& sample, bool is_troubled, bool has_lasted, Slowdown& into);
 
+    // For trouble that is told late: unlearns all since `earlier`, if that knew the usual rate.
+    void go_back_to(const Comparison& earlier);
+
     // Whether a sample with trouble and no traffic is known to have had something to send.
     bool trouble_shows_demand = false;
 
@@ -47,9 +51,14 @@ class SlowdownTracker {
   struct Port {
     Port() { routine.trouble_shows_demand = true; }
 
+    void follow_ethtool(const RdmaPort& tick);
+
     PortSurges surges;
     std::array<Comparison, kTroubleKinds> kinds;
     Comparison routine;
+    // What ethtool's last reading showed, and `kinds` as they were before it.
+    std::array<bool, kTroubleKinds> ethtool_signs{};
+    std::array<Comparison, kTroubleKinds> before_ethtool;
   };
 
   std::map<RdmaPortKey, Port> ports_;

@@ -42,12 +42,16 @@ std::vector<BlindSpot> fabric_blind_spots(const RdmaPorts& ports) {
   std::vector<std::string> given_up;
   std::vector<std::string> without_loss;
   std::vector<std::string> without_waits;
+  std::vector<std::string> without_ethtool;
   std::vector<std::string> stuck;
   for (const auto& [key, port] : ports) {
     if (port.files_given_up) given_up.push_back(key.name());
     if (!port.state.starts_with("ACTIVE")) continue;
     if (!shows_loss(port)) without_loss.push_back(key.name());
     if (hides_congestion(port)) without_waits.push_back(key.name());
+    // InfiniBand has no pauses, and counts its link's errors in sysfs.
+    if (port.ethtool_clock == 0 && port.link_layer == "Ethernet")
+      without_ethtool.push_back(key.name());
     for (const std::string& counter : port.saturated) {
       if (is_missed_when_stuck(counter)) stuck.push_back(counter + " on " + key.name());
     }
@@ -66,6 +70,9 @@ std::vector<BlindSpot> fabric_blind_spots(const RdmaPorts& ports) {
       without_loss, "on EFA, install a newer driver; else watch whystall_rdma_events_total");
   add("congestion is not seen while port_xmit_wait is stuck at its maximum, on ", without_waits,
       "reset it with perfquery -R, and often, since a busy port fills it again");
+  add("pause storms and CRC errors are not seen, since ethtool was not read again in this time, "
+      "on ",
+      without_ethtool, "watch for longer; idle ports take turns, one every 3 s");
   add("these have reached their maximum and count no more: ", stuck,
       "reset them with perfquery -R");
   return spots;
