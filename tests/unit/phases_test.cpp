@@ -142,6 +142,19 @@ TEST(HomeMadeLoaders, AFunctionThatOnceFaultsIsNone) {
   EXPECT_NEAR(only_job(play).whole.stall_ratio, 0, kNear);
 }
 
+TEST(HomeMadeLoaders, AFunctionThatKeepsFaultingIsOneOnlyIfThatIsOnAFile) {
+  for (const DeviceId filesystem : {kLocal, DeviceId{0}}) {
+    const PythonStack stack{own("main"), own("helper")};
+    Play play = lone_trainer();
+    Play::each_step(4, [&](int t) {
+      play.wait(kTrainer, t, t + 1, on_file(WaitKind::fault, filesystem), stack);
+      play.run(kTrainer, t + 1, t + 70, stack);
+      play.run(kTrainer, t + 70, t + 100, forward());
+    });
+    EXPECT_NEAR(only_job(play).whole.stall_ratio, filesystem != 0 ? 0.7 : 0, 0.02);
+  }
+}
+
 TEST(HomeMadeLoaders, AThreadThatLogsAsItLoadsStillLoads) {
   const Function log{"logging/__init__.py", "Handler.handle"};
   Play play = lone_trainer();

@@ -29,12 +29,25 @@ constexpr double kLeastReadingEntries = 0.005;
 constexpr double kOftenWriting = 0.1;
 constexpr Nanos kAfterWriting = 2 * kSecond;
 
-bool is_reading(const StackSample& sample, Phase phase) {
-  return is_input(phase) || (phase == Phase::none &&
-                             (sample.sleep == WaitKind::read || sample.sleep == WaitKind::fault));
+}  // namespace
+
+// The kernel also waits as for I/O while it moves a page, as it does all the time between NUMA
+// nodes.
+void CodeHistory::note_faults(const Slice& slice) {
+  for (const Wait& wait : slice.waits) {
+    if (wait.kind != WaitKind::fault || !wait.place) continue;
+    if (faults_on_file_.size() > kMostPlaces) faults_on_file_.clear();
+    faults_on_file_[*wait.place] |= wait.who != 0;
+  }
 }
 
-}  // namespace
+bool CodeHistory::is_reading(const StackSample& sample, Phase phase) const {
+  const bool faults_on_file =
+      sample.sleep == WaitKind::fault &&
+      (!faults_on_file_.contains(sample.place) || faults_on_file_.at(sample.place));
+  return is_input(phase) ||
+         (phase == Phase::none && (sample.sleep == WaitKind::read || faults_on_file));
+}
 
 bool CodeHistory::is_loader(const UnknownFunction& function) const {
   const FunctionUse* use = find_in(functions_, function.key);

@@ -31,6 +31,7 @@ struct RunSample {
 class CodeHistory {
  public:
   void add(const StackSample& sample, const SharedMeaning& stack);
+  void note_faults(const Slice& slice);  // before the samples of the same tick
   void drop_before(Nanos time);
 
   // Time in the user's callbacks counts as logging, unless it is the only step that there is.
@@ -89,12 +90,14 @@ class CodeHistory {
 
   const PhaseUse& use_of(Phase phase) const { return phases_[static_cast<std::size_t>(phase)]; }
   bool has_own_loader() const;
+  bool is_reading(const StackSample& sample, Phase phase) const;
   bool is_loader(const UnknownFunction& function) const;
   void count_callers(const StackSample& sample, const StackMeaning& stack);
   void note_progress(const StackSample& sample, Phase phase);
 
   std::unordered_map<std::uint32_t, SharedMeaning> places_;
   std::unordered_map<std::size_t, FunctionUse> functions_;
+  std::unordered_map<std::uint32_t, bool> faults_on_file_;  // by place
   std::deque<RunSample> runs_;
   SharedMeaning latest_;
   Nanos at_latest_since_ = 0;

@@ -104,6 +104,7 @@ void TaskTable::add_slice(const Slice& slice) {
   thread->timeline.add(slice);
   thread->finished.add(slice);
   thread->sites.add(slice);
+  thread->code.note_faults(slice);
   thread->standstill.add(slice, thread->sites);
   for (const Wait& wait : slice.waits) {
     if (wait.kind == WaitKind::timer) thread->refusals.naps += wait.count;
