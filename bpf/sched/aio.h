@@ -166,6 +166,15 @@ static __always_inline __u32 kind_submitted(struct aio_history* history,
   return has_read ? WS_WAIT_READ : WS_WAIT_WRITE;
 }
 
+// For a sleep that began before we looked: the task's direction, if it has had hardly any other.
+static __always_inline __u32 kind_of_lifetime(const struct task_struct* task) {
+  enum { FAR_MORE = 16 };
+  if (!bpf_core_field_exists(task->ioac.read_bytes)) return WS_WAIT_OTHER;
+  const __u64 read = task->ioac.read_bytes, written = task->ioac.write_bytes;
+  if (read > FAR_MORE * written) return WS_WAIT_READ;
+  return written > FAR_MORE * read ? WS_WAIT_WRITE : WS_WAIT_OTHER;
+}
+
 // The iocbs of the last completions can be stale, as when a context turns from reading to writing.
 // So the task's own counts overrule them, and give the direction where they give nothing.
 static __always_inline void survey_wait(struct aio_survey* survey, struct aio_history* history,

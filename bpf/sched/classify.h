@@ -131,10 +131,13 @@ static __always_inline __u32 classify_call(struct thread* thread, const struct t
       return classify_fault(thread, for_io);
     case WS_CALL_AIO_SUBMIT:
     case WS_CALL_AIO_WAIT:
-      if (!is_current) return WS_WAIT_OTHER;  // its memory is out of reach
+      if (!is_current) return kind_of_lifetime(task);  // its memory is out of reach
       return file_or_events(thread,
                             classify_aio(thread, entry, call_class(entry) == WS_CALL_AIO_SUBMIT));
     case WS_CALL_RING:
+      // Its requests were sent before we looked, so the ring's table lacks them.
+      if (!is_current && for_io && kind_of_lifetime(task) != WS_WAIT_OTHER)
+        return kind_of_lifetime(task);
       return file_or_events(thread, classify_ring(thread, task, entry));
     case WS_CALL_SYNC_ALL:
       return classify_path(thread, task, WS_WAIT_SYNC);
