@@ -87,7 +87,7 @@ Result<> run_program(ProgramRun run, const std::function<void(std::string_view)>
   ::shutdown(link.get(), SHUT_WR);
 
   std::string first_line;
-  const Result<> read = read_output(link.get(), run, [&](std::string_view line) {
+  Result<> read = read_output(link.get(), run, [&](std::string_view line) {
     if (first_line.empty()) first_line = line.substr(0, kLongestComplaint);
     take_line(line);
   });

@@ -132,6 +132,7 @@ static __always_inline bool look_up_file(struct ring* ring, struct ring_request*
   return true;
 }
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares `i`
 #define FOR_EACH_PLACE(i, ring) for (__u32 i = 0; i < RING_REQUESTS && i < (ring)->places_used; ++i)
 
 // These return RING_REQUESTS if there is none.
@@ -229,7 +230,7 @@ static __always_inline void complete_request(const __u64* arguments) {
 __noinline int survey_request(struct ring* ring, struct ring_request* request,
                               struct awaited* awaited, __u64 since_ns) {
   if (!ring || !request || !awaited) return 0;
-  const __s32 age = ticks(since_ns) - request->began;
+  const __s32 age = (__s32)(ticks(since_ns) - request->began);
   if (age > RING_STALE_TICKS) request->address = 0;
   const __u32 other_age = ticks(since_ns) - ring->other_completed_at;
   if (!request->address || age <= -RING_SLACK_TICKS || (age > 0 && other_age < age)) return 0;

@@ -73,6 +73,7 @@ std::vector<std::string> texts_of(const std::vector<CardWatch::Found>& found) {
 
 std::vector<std::string> fabric_spots_in(const Report& report) {
   std::vector<std::string> spots;
+  spots.reserve(report.blind_spots.size());
   for (const BlindSpot& spot : report.blind_spots) spots.push_back(spot.why);
   return spots;
 }
@@ -168,7 +169,7 @@ TEST(InfiniBand, AFamiliarFallIsFoundIfItHasMoreWaitsOrGoesOn) {
     watch.run_until(32'000, card,
                     [](int ms) { return load_with_all_to_all(CardKind::infiniband, 5000, ms); });
     watch.found.clear();
-    const CardLoad load{0.45, waiting};
+    CardLoad load{0.45, waiting};
     watch.run_until(32'000 + within_ms, card, [&](int) { return load; });
     EXPECT_THAT(texts_of(watch.found), ElementsAre(HasSubstr("the fabric is congested")))
         << waiting;

@@ -187,7 +187,7 @@ std::string Draft::note_host(std::string_view host) {
   const std::string name = canonical(words[0]);
   // A narrow report cuts the address short, and then the name is all that there is. A masked
   // address says less than the name.
-  const std::string address = words.size() > 1 && is_bracketed_address(words[1])
+  std::string address = words.size() > 1 && is_bracketed_address(words[1])
                                   ? canonical(words[1].substr(1, words[1].size() - 2))
                                   : "";
   if (!IpAddress::parse(address)) {
