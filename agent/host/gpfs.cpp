@@ -61,12 +61,14 @@ void RpcAnswer::add_line(std::string_view line) {
 
 Result<> RpcAnswer::check() const { return has_heading_ ? fault_ : unknown_answer(); }
 
-std::map<std::string, GpfsNode> RpcAnswer::since(const RpcAnswer& earlier) const {
-  std::map<std::string, GpfsNode> nodes;
+GpfsClient RpcAnswer::since(const RpcAnswer& earlier) const {
+  GpfsClient client;
+  auto& nodes = client.nodes;
   for (const auto& [series, seconds] : seconds_) {
     std::vector<Second> added;
     std::ranges::set_difference(seconds, value_in(earlier.seconds_, series),
                                 std::back_inserter(added));
+    client.covered = std::max(client.covered, std::ssize(added) * kSecond);
     const auto& [name, timed] = series;
     for (const Second& second : added) {
       const auto count = static_cast<Nanos>(second.count);
@@ -79,7 +81,7 @@ std::map<std::string, GpfsNode> RpcAnswer::since(const RpcAnswer& earlier) const
       node.uses_verbs |= !timed.ends_with("_TCP");
     }
   }
-  return nodes;
+  return client;
 }
 
 GpfsClient GpfsReader::read(Nanos now, Nanos /*unix_now*/) {
@@ -88,7 +90,11 @@ GpfsClient GpfsReader::read(Nanos now, Nanos /*unix_now*/) {
                           [&](std::string_view line) { answer.add_line(line); })
                   .and_then([&] { return answer.check(); });
   GpfsClient client;
-  if (complete_ && last_) client = {now - read_at_, answer.since(*last_)};
+  if (complete_ && last_) {
+    client = answer.since(*last_);
+    // GPFS counts whole seconds, and those with no call leave no trace.
+    client.covered = std::max(client.covered, (now - read_at_) / kSecond * kSecond);
+  }
   last_ = complete_ ? std::optional(std::move(answer)) : std::nullopt;
   read_at_ = now;
 

@@ -30,7 +30,7 @@ class RpcAnswer {
 
   // The seconds that the earlier answer lacks. Each lists the last minute, in an order that is not
   // documented, so they are told by their figures.
-  std::map<std::string, GpfsNode> since(const RpcAnswer& earlier) const;
+  GpfsClient since(const RpcAnswer& earlier) const;
 
  private:
   std::map<Series, std::multiset<Second>> seconds_;  // those with calls

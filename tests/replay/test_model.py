@@ -23,7 +23,7 @@ KNOWN_MISSES = {
 CPU = {"cpu_quota", "cpu_contention", "cpu_bound", "cpu_affinity", "oversubscription"}
 NETWORK = {"loss", "queueing", "distance", "rdma"}
 DISK = {"slow_device", "noisy_neighbour", "io_limit", "slow_write"}
-FILESYSTEM = {"slow_filesystem", "slow_metadata", "unresponsive", "memory_pressure"}
+FILESYSTEM = {"slow_filesystem", "slow_metadata", "unresponsive", "recovery", "memory_pressure"}
 # Overhead is not divided among resources: a slow disk can be what makes logging slow.
 OVERHEAD = {"garbage_collection", "gil", "blocking_call"}
 # What a verdict must not rule out if one of these reasons was planted.
@@ -34,7 +34,10 @@ SUSPECTS = {
     "memory": {"memory_pressure"},
     "metadata": {"slow_metadata", "name_lookup"},
     "an I/O limit": {"io_limit"},
-    "storage": DISK | FILESYSTEM | NETWORK | {"slow_server", "backoff", "host_network"},
+    "storage": DISK
+    | FILESYSTEM
+    | NETWORK
+    | {"slow_server", "backoff", "host_network", "rpc_limit"},
     "the server": {"slow_server", "backoff"},
     "the network": NETWORK,
     "this node's network stack": {"host_network"},
@@ -144,7 +147,10 @@ def test_what_was_planted_is_not_ruled_out_and_the_rest_is(job):
     for name in ["a CPU quota", "other users of the CPUs"]:
         assert {name, "CPU"} & cleared or job.reason in SUSPECTS[name]
     assert "storage" in cleared or job.reason not in CPU
-    assert "the server" in cleared or job.reason not in NETWORK
+    if job.name == "lustre_lossy_network.2":  # Lustre does not time its servers apart
+        assert "the server" not in cleared
+    else:
+        assert "the server" in cleared or job.reason not in NETWORK
     if job.reason == "slow_server":  # a guess rules out nothing
         assert ("the network" in cleared) == (job.truth.expected.confidence != "low")
 
@@ -206,7 +212,7 @@ def test_the_code_is_ranked_and_no_setting_has_two_fixes(job):
     assert settings and len(settings) == len(set(settings))
 
 
-@each([job for job in FAULTY if job.reason != "unresponsive"])
+@each([job for job in FAULTY if job.reason not in ["unresponsive", "recovery"]])
 def test_the_threshold_divides_at_the_loops_own_loss(job):
     lost, margin = job.replay().loss, 2 * job.tolerance
     for threshold, status in [(lost - margin, 4), (min(lost + margin, 0.99), 0)]:

@@ -258,20 +258,22 @@ TEST(Mmpmon, GivesTheNewSecondsInWhicheverOrderItListsThem) {
   const RpcAnswer before = rpc_answer_in(rpc_answer({10, 20, 30}));
   for (const auto& later :
        {std::vector{7, 10, 20}, std::vector{20, 30, 7}, std::vector{10, 7, 30}}) {
-    const GpfsNode node = rpc_answer_in(rpc_answer(later)).since(before).at("nsd1");
+    const GpfsNode node = rpc_answer_in(rpc_answer(later)).since(before).nodes.at("nsd1");
     EXPECT_EQ(node.on_network.count, 7);
     EXPECT_EQ(node.on_network.time, 14 * kMillisecond);
     EXPECT_EQ(node.at_best, 3500 * kMicrosecond);
     EXPECT_EQ(node.awaiting_channel, 14 * kMillisecond);
     EXPECT_FALSE(node.uses_verbs);
   }
-  EXPECT_TRUE(rpc_answer_in(rpc_answer({1}, "VERBS")).since({}).at("nsd1").uses_verbs);
+  EXPECT_EQ(rpc_answer_in(rpc_answer({7, 8, 10})).since(before).covered, 2 * kSecond);
+  EXPECT_TRUE(rpc_answer_in(rpc_answer({1}, "VERBS")).since({}).nodes.at("nsd1").uses_verbs);
 }
 
 TEST(Mmpmon, ThatIsDamagedGivesNoImpossibleTime) {
   RandomText random;
   for (int round = 0; round < 500; ++round) {
-    for (const auto& [name, node] : rpc_answer_in(random.damaged(rpc_answer({5, 6}))).since({})) {
+    for (const auto& [name, node] :
+         rpc_answer_in(random.damaged(rpc_answer({5, 6}))).since({}).nodes) {
       EXPECT_GE(node.at_best, 0);
       EXPECT_LE(node.at_best, node.on_network.time);
     }

@@ -79,7 +79,8 @@ class CauseRemedies {
       case Reason::slow_metadata:
       case Reason::distance:
         return read_locally();
-      case Reason::loss:
+      case Reason::loss:  // on Lustre, the time that it costs is not measured
+        return blame_.peer != 0 ? cure({}) : advise({});
       case Reason::queueing:
       case Reason::host_network:
       case Reason::lock:

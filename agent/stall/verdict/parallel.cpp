@@ -306,6 +306,15 @@ LustreTarget busiest_target(const LustreClient& client, bool of_mdts) {
   return busiest;
 }
 
+bool has_quick_sibling(const LustreClient& client, const std::string& target) {
+  const LustreTarget* slow = find_in(client.targets, target);
+  return slow && std::ranges::any_of(client.targets, [&](const auto& entry) {
+           const LustreTarget& other = entry.second;
+           return other.server == slow->server && other.reads.calls.count >= kFewestCalls &&
+                  is_far_slower(slow->reads, other.reads);
+         });
+}
+
 const TcpSegments* lossy_connections(const LustreClient& client, const std::string& server) {
   const TcpSegments* segments = find_in(client.connections, server.substr(0, server.rfind('@')));
   const auto are_many = [](std::uint64_t part, std::uint64_t whole, double many) {

@@ -42,6 +42,9 @@ LustreCalls calls_behind(const LustreClient& client, State state);
 
 LustreTarget busiest_target(const LustreClient& client, bool of_mdts);
 
+// Whether another target of that one's server answers reads quickly, and so over a sound path.
+bool has_quick_sibling(const LustreClient& client, const std::string& target);
+
 // The connections to a server, if they lose enough to hold it up.
 const TcpSegments* lossy_connections(const LustreClient& client, const std::string& server);
 

@@ -11,6 +11,7 @@
 #include "stall/verdict/code.h"
 #include "stall/verdict/doubts.h"
 #include "stall/verdict/explain.h"
+#include "stall/verdict/parallel.h"
 
 namespace whystall {
 namespace {
@@ -91,6 +92,26 @@ void rule_out_remote_hops(const RankContext& context, std::vector<std::string>& 
   if (hops[Hop::ingest] < negligible) cleared.emplace_back("this node's network stack");
 }
 
+// The same for GPFS, which times its network, and for one target of Lustre's.
+void rule_out_parallel_hop(const RankContext& context, const Blame& first,
+                           std::vector<std::string>& cleared) {
+  const bool blames_server = first.reason == Reason::slow_server;
+  const LustreClient* lustre = lustre_client(context, first.filesystem);
+  const bool is_split = lustre ? blames_server && has_quick_sibling(*lustre, first.subject)
+                               : gpfs_client(context, first.filesystem) &&
+                                     (blames_server || first.hop == Hop::network);
+  if (!is_split || first.reason == Reason::rdma) return;
+  double on_other_side = 0;
+  for (const auto& [blame, seconds] : context.rank.losses) {
+    if (blame.peer != 0) return;
+    const bool is_unplaced = info(blame.reason).hop_basis == HopBasis::whole_wait;
+    if (is_unplaced || blame.hop == (blames_server ? Hop::network : Hop::endpoint))
+      on_other_side += seconds;
+  }
+  if (on_other_side < negligible_loss(context.rank))
+    cleared.emplace_back(blames_server ? "the network" : "the server");
+}
+
 // The disk that the rank waited on most, during stalls or not.
 std::optional<Activity> main_disk(const Ledger& ledger) {
   for (const auto& [activity, seconds] : largest_first(ledger.work)) {
@@ -118,6 +139,7 @@ std::vector<std::string> rule_out(const RankContext& context, const std::vector<
 
   std::vector<std::string> cleared;
   rule_out_remote_hops(context, cleared);
+  rule_out_parallel_hop(context, main_blame(context.rank, causes[0].reason), cleared);
   if (are_clear(ReasonGroup::storage)) {
     if (disks_known && info(causes[0].reason).group == ReasonGroup::io_limit) {
       cleared.push_back(fmt::format("the disk ({} busy)", format_percent(measured.busy)));

@@ -9,5 +9,10 @@ def run(lab):
     for server in gpfs.osts:
         server.delay_us = 25_000
     gpfs.expect(
-        job, "endpoint_saturation/slow_server", subject=gpfs.path, evidence=["nsd0"], seconds=5
+        job,
+        "endpoint_saturation/slow_server",
+        subject=gpfs.path,
+        evidence=["nsd0"],
+        confidence="medium",
+        seconds=5,
     )

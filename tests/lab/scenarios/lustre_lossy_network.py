@@ -11,4 +11,10 @@ def run(lab):
     lustre.connect()
     lustre.expect(job, "endpoint_saturation/slow_filesystem", evidence=["none stands out"])
     lustre.lose(5)
-    lustre.expect(job, "network_congestion/loss", subject=lustre.path, advice=["-P 988 127.0.9.1"])
+    lustre.expect(
+        job,
+        "network_congestion/loss",
+        subject=lustre.path,
+        advice=["-P 988 127.0.9.1"],
+        confidence="medium",
+    )

@@ -6,12 +6,13 @@ from lab.parallel import Lustre
 def run(lab):
     lustre = Lustre(lab, "2.17")
     lustre.shared.stripe_count = 1
-    job = lustre.job(workers=6, step_ms=12)
+    job = lustre.job(workers=6, batch=24, sample_kib=8, step_ms=36)
     lustre.osts[0].delay_us, lustre.osts[0].limit = 7000, 2
     before = lustre.expect(
         job,
         "client_throttling/rpc_limit",
         subject=lustre.path,
+        confidence="medium",
         fix={"setting": "max_rpcs_in_flight", "from": 2, "to": 8},
         advice=["lctl set_param 'osc.scratch-*.max_rpcs_in_flight=8'"],
     )
