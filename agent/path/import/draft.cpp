@@ -188,8 +188,8 @@ std::string Draft::note_host(std::string_view host) {
   // A narrow report cuts the address short, and then the name is all that there is. A masked
   // address says less than the name.
   std::string address = words.size() > 1 && is_bracketed_address(words[1])
-                                  ? canonical(words[1].substr(1, words[1].size() - 2))
-                                  : "";
+                            ? canonical(words[1].substr(1, words[1].size() - 2))
+                            : "";
   if (!IpAddress::parse(address)) {
     // systemd calls every host's first hop "_gateway", so the source is added to tell them apart.
     return name == "_gateway" ? "_gateway@" + report.source : name;
