@@ -152,6 +152,12 @@ TEST(HomeMadeLoaders, AFunctionThatKeepsFaultingIsOneOnlyIfThatIsOnAFile) {
       play.run(kTrainer, t + 70, t + 100, forward());
     });
     EXPECT_NEAR(only_job(play).whole.stall_ratio, filesystem != 0 ? 0.7 : 0, 0.02);
+    play.finish_frame = [](Frame& frame, int) {
+      for (Slice& slice : frame.slices) {
+        for (Wait& wait : slice.waits) wait.place.reset();
+      }
+    };
+    EXPECT_NEAR(only_job(play).whole.stall_ratio, filesystem != 0 ? 0.7 : 0, 0.02);
   }
 }
 

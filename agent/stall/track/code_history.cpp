@@ -13,6 +13,9 @@ namespace {
 constexpr std::size_t kMostPlaces = 1024;
 constexpr std::size_t kMostFunctionsUsed = 2048;
 
+// Short waits that are summed keep only one place, so the latest fault stands in for the others.
+constexpr std::uint32_t kLatestFault = 0;
+
 // A function with less of the thread's samples outside it may hold the whole loop.
 constexpr double kLeastOutside = 0.02;
 // A function that holds a whole epoch is entered again too, but seldom.
@@ -35,16 +38,17 @@ constexpr Nanos kAfterWriting = 2 * kSecond;
 // nodes.
 void CodeHistory::note_faults(const Slice& slice) {
   for (const Wait& wait : slice.waits) {
-    if (wait.kind != WaitKind::fault || !wait.place) continue;
+    if (wait.kind != WaitKind::fault) continue;
     if (faults_on_file_.size() > kMostPlaces) faults_on_file_.clear();
-    faults_on_file_[*wait.place] |= wait.who != 0;
+    if (wait.place) faults_on_file_[*wait.place] |= wait.who != 0;
+    faults_on_file_[kLatestFault] = wait.who != 0;
   }
 }
 
 bool CodeHistory::is_reading(const StackSample& sample, Phase phase) const {
-  const bool faults_on_file =
-      sample.sleep == WaitKind::fault &&
-      (!faults_on_file_.contains(sample.place) || faults_on_file_.at(sample.place));
+  const bool* known = find_in(faults_on_file_, sample.place);
+  if (!known) known = find_in(faults_on_file_, kLatestFault);
+  const bool faults_on_file = sample.sleep == WaitKind::fault && (!known || *known);
   return is_input(phase) ||
          (phase == Phase::none && (sample.sleep == WaitKind::read || faults_on_file));
 }
