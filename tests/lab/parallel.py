@@ -17,7 +17,7 @@ import time
 from lab.jobs import WORKLOAD
 from lab.network import by_count
 from lab.storage import SlowMount
-from lab.system import descendants, run
+from lab.system import descendants, replace, run
 
 INSTANCE = "ffff8881d2c6e000"
 SERVERS = ["127.0.9.10", "127.0.9.11", "127.0.9.12"]  # of the MDT, and of two OSTs each
@@ -34,12 +34,6 @@ class Target(ctypes.Structure):
 
 class Targets(ctypes.Structure):
     _fields_ = [("stripe_count", ctypes.c_uint64), ("all", Target * 5)]
-
-
-def replace(file, text):
-    file.parent.mkdir(parents=True, exist_ok=True)
-    file.with_suffix(".new").write_text(text)
-    file.with_suffix(".new").rename(file)
 
 
 class Client:

@@ -10,7 +10,7 @@ import pathlib
 import time
 
 from lab.jobs import WORKLOAD
-from lab.system import BUILD, run, wait_for
+from lab.system import BUILD, replace, run, wait_for
 
 STANDARD = """port_xmit_data port_rcv_data port_xmit_packets port_rcv_packets unicast_xmit_packets
 unicast_rcv_packets multicast_xmit_packets multicast_rcv_packets symbol_error link_error_recovery
@@ -71,8 +71,7 @@ class Cards:
         elif bytes_each_way is not None:
             events.update(port_xmit_data=bytes_each_way / 4, port_rcv_data=bytes_each_way / 4)
         self.rates.update({str(self.file(name, counter)): rate for counter, rate in events.items()})
-        self.control.with_suffix(".new").write_text(json.dumps(self.rates))
-        self.control.with_suffix(".new").rename(self.control)
+        replace(self.control, json.dumps(self.rates))
 
 
 def write_line(file, value):

@@ -6,7 +6,7 @@ import signal
 from lab.leaf_spine import LeafSpine
 from lab.jobs import WORKLOAD
 from lab.network import SERVER, Network
-from lab.system import descendants, run, wait_for, with_etc
+from lab.system import descendants, replace, run, wait_for, with_etc
 
 DELAYING_PORT = 8080
 NGINX = """
@@ -62,8 +62,7 @@ class Store(Network):
     def slow_down(self, milliseconds, refused_percent=0, only="0.0.0.0/0"):
         """Delays the replies of port 8080 and of nginx under /delayed, and makes some a 503. That
         holds for those of the server's addresses that are in the network `only`."""
-        self.control.with_suffix(".new").write_text(f"{milliseconds} {refused_percent} {only}")
-        self.control.with_suffix(".new").rename(self.control)
+        replace(self.control, f"{milliseconds} {refused_percent} {only}")
 
     def serve_names(self, milliseconds):
         """Starts a DNS server beside the store. Returns a prefix for its clients' commands."""

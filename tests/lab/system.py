@@ -54,6 +54,13 @@ def run(*command, **options):
     return done.stdout
 
 
+def replace(file, text):
+    """A reader sees the old text or the new, and never a part."""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.with_suffix(".new").write_text(text)
+    file.with_suffix(".new").rename(file)
+
+
 def wait_for(condition, what, seconds=90):
     deadline = time.monotonic() + seconds
     while not (result := condition()):

@@ -2,7 +2,8 @@
 
 import os
 
-from lab.parallel import INSTANCE, Lustre, replace
+from lab.parallel import INSTANCE, Lustre
+from lab.system import replace
 
 
 def run(lab):
