@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <map>
 #include <utility>
 #include <vector>
 
@@ -40,6 +41,17 @@ auto largest_first(const Map& map) {
   std::stable_sort(entries.begin(), entries.end(),
                    [](const auto& a, const auto& b) { return a.second > b.second; });
   return entries;
+}
+
+// Those of size 0 go in any case.
+template <typename Table, typename SizeOf>
+void keep_largest(Table& table, std::size_t count, SizeOf size_of) {
+  std::map<typename Table::key_type, double> sizes;
+  for (const auto& [key, value] : table) sizes[key] = static_cast<double>(size_of(value));
+  std::size_t place = 0;
+  for (const auto& [key, size] : largest_first(sizes)) {
+    if (++place > count || size <= 0) table.erase(key);
+  }
 }
 
 }  // namespace whystall

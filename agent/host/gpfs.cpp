@@ -98,12 +98,9 @@ GpfsClient GpfsReader::read(Nanos now, Nanos /*unix_now*/) {
   last_ = complete_ ? std::optional(std::move(answer)) : std::nullopt;
   read_at_ = now;
 
-  std::map<std::string, Nanos> times;
-  for (const auto& [name, node] : client.nodes) times[name] = node.on_network.time;
-  std::size_t place = 0;
-  for (const auto& [name, time] : largest_first(times)) {
-    if (++place > kMostNodes) client.nodes.erase(name);
-  }
+  // A node with no time on the network may still have waited for its connection.
+  keep_largest(client.nodes, kMostNodes,
+               [](const GpfsNode& node) { return node.on_network.time + 1; });
   return client;
 }
 

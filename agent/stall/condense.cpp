@@ -15,17 +15,6 @@ constexpr std::size_t kMostProcessesKept = 512;
 constexpr std::size_t kMostNeighboursKept = 32;
 constexpr std::size_t kMostSourcesKept = 256;
 
-// Those of size 0 go in any case.
-template <typename Table, typename SizeOf>
-void keep_largest(Table& table, std::size_t count, SizeOf size_of) {
-  std::map<typename Table::key_type, double> sizes;
-  for (const auto& [key, value] : table) sizes[key] = static_cast<double>(size_of(value));
-  std::size_t place = 0;
-  for (const auto& [key, size] : largest_first(sizes)) {
-    if (++place > count || size <= 0) table.erase(key);
-  }
-}
-
 void condense_rank(RankPeriod& rank, std::size_t most_steps = kMostStepsKept) {
   Ledger& ledger = rank.ledger;
   if (ledger.steps && ledger.steps->latest.size() > most_steps) {
