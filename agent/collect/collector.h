@@ -96,7 +96,7 @@ struct Starts {
 using StartedCollector = Result<std::unique_ptr<Collector>>;
 
 // Each collector defines its own, next to its class.
-#define WHYSTALL_ROW(constant, name, start, starts, measures) \
+#define WHYSTALL_ROW(constant, name, start, starts, needed, measures) \
   StartedCollector start(CollectorSetup& setup);
 WHYSTALL_COLLECTORS(WHYSTALL_ROW)
 #undef WHYSTALL_ROW
@@ -107,7 +107,8 @@ struct CollectorRow {
   Starts starts;
 };
 
-#define WHYSTALL_ROW(constant, name, start, starts, measures) CollectorRow{name, start, starts},
+#define WHYSTALL_ROW(constant, name, start, starts, needed, measures) \
+  CollectorRow{name, start, starts},
 inline constexpr std::array kCollectorRows{WHYSTALL_COLLECTORS(WHYSTALL_ROW)};
 #undef WHYSTALL_ROW
 

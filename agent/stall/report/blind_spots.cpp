@@ -133,12 +133,11 @@ std::vector<BlindSpot> find_blind_spots(const Period& window, const Report& repo
   std::vector<BlindSpot> spots;
   for (const CollectorStatus& status : window.collectors) {
     if (status.state == CollectorState::active && status.reason.empty()) continue;
-    const bool needs_hardware =
-        status.name == kGpuCollector.name || status.name == kRdmaCollector.name ||
-        status.name == kNfsCollector.name || status.name == kFuseCollector.name ||
-        status.name == kLustreCollector.name || status.name == kGpfsCollector.name;
+    const bool may_be_absent = std::ranges::any_of(kCollectors, [&](const CollectorInfo& one) {
+      return one.name == status.name && one.needed == Needed::where_present;
+    });
     spots.push_back({status.name, status.reason, status.remedy,
-                     needs_hardware && status.state == CollectorState::unsupported});
+                     may_be_absent && status.state == CollectorState::unsupported});
     if (status.name == kGpuCollector.name && !report.jobs.empty())
       spots.back().why += fmt::format(", {}", kUpperBound);
   }
