@@ -223,6 +223,12 @@ TEST(Pasted, ARowUnderAReportIsNeverPassedOver) {
   }
 }
 
+TEST(Pasted, ATimeThatIsQuotedUnderAReportIsNoAnswer) {
+  const std::string trace =
+      "traceroute to 10.0.2.2\n1 10.0.1.1 0.1 ms 0.1 ms 0.1 ms\n2 * * *\n\n10.0.2.2 0.4 ms\n";
+  EXPECT_EQ(route_in(parse_path_reports(trace, "f").value()[0]), "1:10.0.1.1 2:");
+}
+
 TEST(Pasted, TheTargetOfTheCommandIsKeptWhereRowsHaveNames) {
   const PathReport report = explained(
                                 "$ mtr -r 192.0.2.8\nHOST: n Avg\n1.|-- ae1.isp.example 0.1\n2.|-- "

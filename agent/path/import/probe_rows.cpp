@@ -111,6 +111,8 @@ class ProbeRowsReader {
     for (int wraps = 0; wraps < kMostWrapsOfAHop; ++wraps) {
       const bool lacks_probes = !row || row->probes.losses().sent < usual;
       std::size_t line = next_unlabelled(at_.line);
+      // Past a blank line, a hop that has all its probes is followed by something else.
+      if (!lacks_probes && !draft_.path.hops.empty() && text_[line - 1].empty()) break;
       Words more = row_words(text_[line]);
       const bool continues = continues_hop(more, lacks_probes);
       if (!continues && (more.empty() || probe_row_number(more) || (row && !lacks_probes))) break;
