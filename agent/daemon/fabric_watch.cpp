@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include "base/text.h"
+#include "frame/arithmetic.h"
 #include "stall/fabric/findings.h"
 #include "stall/series/burst_series.h"
 #include "stall/series/rdma_series.h"
@@ -14,8 +15,12 @@ constexpr Nanos kKeepPeaks = 60 * kSecond;  // so that any usual scrape interval
 
 // Drops the counters that did not rise, since the window is added up again in every tick.
 RdmaPorts what_moved_on(RdmaPorts ports) {
-  for (auto& [key, port] : ports)
-    std::erase_if(port.events.named, [](const auto& entry) { return entry.second.rise == 0; });
+  for (auto& [key, port] : ports) {
+    const Counts all = std::exchange(port.events, {});
+    for (const auto& [name, count] : all.named) {
+      if (count.rise > 0) port.events.named[name] = count;
+    }
+  }
   return ports;
 }
 
@@ -27,9 +32,8 @@ std::vector<Finding> FabricWatch::add(const Period& tick, Nanos now) {
   std::erase_if(ports_, [&](const auto& old) { return old.first <= now - window_; });
   std::erase_if(bursts_, [&](const auto& old) { return old.first <= now - kKeepPeaks; });
 
-  NodeCounters recent;
-  for (const auto& [time, ports] : ports_) append(recent, {.rdma = ports});
-  recent_ports_ = std::move(recent.rdma);
+  recent_ports_.clear();
+  for (const auto& [time, ports] : ports_) fields::add(recent_ports_, ports);
   const auto before = std::exchange(findings_, fabric_findings(recent_ports_));
   std::vector<Finding> fresh;
   for (const Finding& finding : findings_) {

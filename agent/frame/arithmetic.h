@@ -72,6 +72,8 @@ void add(T& total, const T& later) {
     for (const auto& [key, value] : later) total.insert_or_assign(key, value);
   } else if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, Histogram>) {
     total += later;
+  } else if constexpr (std::is_same_v<T, Counts>) {
+    total.add(later);
   } else if constexpr (Described<T>) {
     for_each<T>([&]<typename Field>(Field) {
       add<Field::kKind, Field::kFunction>(total.*Field::kMember, later.*Field::kMember);

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "base/fields.h"
+#include "base/shared_map.h"
 
 namespace whystall {
 
@@ -17,7 +18,7 @@ FIELDS(Count, 2, Gauge<&T::total>, PerTick<&T::rise>)
 
 // A device's counters, by name. One that could not be read is absent.
 struct Counts {
-  std::map<std::string, Count, std::less<>> named;
+  SharedMap<std::map<std::string, Count, std::less<>>> named;
 
   bool has(std::string_view name) const { return named.contains(name); }
   std::uint64_t rise_of(std::string_view name) const {
@@ -26,13 +27,8 @@ struct Counts {
   }
 
   // Sets each rise. A counter that the earlier reading lacks has a rise of 0.
-  void subtract(const Counts& earlier) {
-    for (auto& [name, count] : named) {
-      const auto before = earlier.named.find(name);
-      const bool rose = before != earlier.named.end() && count.total > before->second.total;
-      count.rise = rose ? count.total - before->second.total : 0;
-    }
-  }
+  void subtract(const Counts& earlier);
+  void add(const Counts& later);
 };
 FIELDS(Counts, 1, PerTick<&T::named>)
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/files.h"
+#include "base/maps.h"
 
 namespace whystall {
 namespace {
@@ -35,6 +36,13 @@ std::optional<std::size_t> direction_counted_by(std::string_view name) {
   return std::nullopt;
 }
 
+// Leaves the counts shared unless they differ.
+void set_total(Counts& counts, std::string_view name, std::optional<std::uint64_t> total) {
+  const Count* known = find_in(counts.named, name);
+  if (!total && known) counts.named.erase(std::string(name));
+  if (total && (!known || known->total != *total)) counts.named[std::string(name)].total = *total;
+}
+
 }  // namespace
 
 bool PortCounters::Entry::is_in(const CounterRound& round) const {
@@ -62,7 +70,7 @@ PortCounters::Entry PortCounters::entry_for(const std::string& folder, const std
                                           : Query::standard,
           .group = direction               ? Group::bytes
                    : sign && sign->is_fast ? Group::fast_signs
-                   : sign || is_cached     ? Group::errors
+                   : sign                  ? Group::errors
                                            : Group::rest,
           .direction = direction,
           .sign = sign,
@@ -89,6 +97,14 @@ void PortCounters::find_files(bool has_credits) {
       entries_.push_back(std::move(entry));
     }
   }
+  // With no bytes to go by, only the other counters can show that the port is busy.
+  if (std::ranges::none_of(entries_, [](const Entry& one) { return one.direction.has_value(); })) {
+    for (Entry& entry : entries_) entry.group = std::min(entry.group, Group::errors);
+  }
+  for (const Entry& entry : before) {
+    if (std::ranges::count(entries_, entry.name, &Entry::name) == 0) show(entry, /*is_gone=*/true);
+  }
+  for (const Entry& entry : entries_) show(entry);
   // Bytes come first, since their time counts most. The cached files must follow each other.
   std::ranges::stable_sort(entries_, {}, [](const Entry& entry) {
     return std::pair(entry.query == Query::cached, entry.group);
@@ -97,7 +113,9 @@ void PortCounters::find_files(bool has_credits) {
 
 void PortCounters::forget_failures() {
   for (Entry& entry : entries_) {
-    if (entry.file.retries.has_given_up()) entry.file.retries = {};
+    if (!entry.file.retries.has_given_up()) continue;
+    entry.file.retries = {};
+    show(entry);
   }
 }
 
@@ -129,11 +147,14 @@ bool PortCounters::read(const CounterRound& round, RdmaSample& sample) {
     Outcomes& query = queries[static_cast<std::size_t>(entry.query)];
     if (query.failed >= kFailuresOfAQuery && query.answered == 0) {
       entry.file.retries.note(false, round.time);
+      show(entry);
       continue;
     }
     const auto rise = entry.file.read(round.time);
+    if (rise != 0U || entry.file.is_saturated()) show(entry);
     ++(entry.file.retries.is_failing() ? query.failed : query.answered);
-    if (!entry.is_fast()) entry.file.close();
+    // Opening costs more than reading, but only the signs are known to be few.
+    if (!entry.direction && !entry.sign) entry.file.close();
     if (!rise) continue;
     any_rose |= *rise > 0;
     if (entry.direction) sample.bytes[*entry.direction] = *rise;
@@ -142,23 +163,20 @@ bool PortCounters::read(const CounterRound& round, RdmaSample& sample) {
   return any_rose;
 }
 
-void PortCounters::put_totals(bool fast, RdmaPort& into) const {
-  for (const Entry& entry : entries_) {
-    if (entry.is_fast() != fast) continue;
-    if (entry.file.is_saturated()) into.saturated.insert(entry.name);
-    const auto total = entry.file.total();
-    if (!total) continue;
-    if (entry.direction) {
-      into.bytes.named[std::string(kDirections[*entry.direction])].total = *total;
-    } else {
-      into.events.named[entry.name].total = *total;
-    }
+void PortCounters::show(const Entry& entry, bool is_gone) {
+  if (entry.file.is_saturated() && !is_gone) {
+    totals_.saturated.insert(entry.name);
+  } else {
+    totals_.saturated.erase(entry.name);
   }
+  const auto total = is_gone ? std::nullopt : entry.file.total();
+  if (entry.direction) return set_total(totals_.bytes, kDirections[*entry.direction], total);
+  set_total(totals_.events, entry.name, total);
+  set_total(totals_.fast_events, entry.name, entry.is_fast() ? total : std::nullopt);
 }
 
-bool PortCounters::counts_bytes() const {
-  return std::ranges::any_of(
-      entries_, [](const Entry& entry) { return entry.direction && entry.file.total(); });
+void PortCounters::set_own_count(std::string_view name, std::optional<std::uint64_t> total) {
+  set_total(totals_.events, name, total);
 }
 
 bool PortCounters::has_failures() const {

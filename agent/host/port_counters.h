@@ -13,13 +13,20 @@ namespace whystall {
 struct CounterRound {
   Nanos time = 0;
   bool fast_signs = false;
-  bool errors = false;  // the counters that can make a finding, and all that come with them free
+  bool errors = false;  // the counters that are signs of trouble
   bool rest = false;
 };
 
 // Drivers differ, so it takes whatever files there are.
 class PortCounters {
  public:
+  struct Totals {
+    Counts bytes;
+    Counts events;
+    Counts fast_events;  // those of the events that are read with the bytes
+    std::set<std::string> saturated;
+  };
+
   explicit PortCounters(std::string directory) : directory_(std::move(directory)) {}
 
   // A port with no credits has a counter of the wait for them all the same, which means nothing.
@@ -30,10 +37,11 @@ class PortCounters {
   // Adds the rises of the bytes and fast signs to the sample. Returns whether any counter rose.
   bool read(const CounterRound& round, RdmaSample& sample);
 
-  void put_fast_totals(RdmaPort& into) const { put_totals(true, into); }
-  void put_slow_totals(RdmaPort& into) const { put_totals(false, into); }
+  const Totals& totals() const { return totals_; }
+  // For a count that no file has.
+  void set_own_count(std::string_view name, std::optional<std::uint64_t> total);
 
-  bool counts_bytes() const;
+  bool counts_bytes() const { return !totals_.bytes.named.empty(); }
   bool has_failures() const;
   std::uint32_t given_up() const;
 
@@ -56,10 +64,11 @@ class PortCounters {
   };
 
   Entry entry_for(const std::string& folder, const std::string& name, bool has_credits) const;
-  void put_totals(bool fast, RdmaPort& into) const;
+  void show(const Entry& entry, bool is_gone = false);
 
   std::string directory_;
   std::vector<Entry> entries_;
+  Totals totals_;
 };
 
 }  // namespace whystall

@@ -34,13 +34,20 @@ int commands_to_query_port(std::string_view link_layer) {
   return link_layer == kInfiniBand ? 5 : link_layer == "Ethernet" ? 2 : 0;
 }
 
+std::vector<std::string> RdmaTree::devices() const {
+  std::vector<std::string> names;
+  for (DirectoryEntry& device : list_directory(root_)) {
+    if (!matches_any(device.name, excluded_)) names.push_back(std::move(device.name));
+  }
+  return names;
+}
+
 std::vector<RdmaPortKey> RdmaTree::ports() const {
   std::vector<RdmaPortKey> found;
-  for (const DirectoryEntry& device : list_directory(root_)) {
-    if (matches_any(device.name, excluded_)) continue;
-    for (const DirectoryEntry& port : list_directory(root_ + "/" + device.name + "/ports")) {
+  for (const std::string& device : devices()) {
+    for (const DirectoryEntry& port : list_directory(root_ + "/" + device + "/ports")) {
       const auto number = parse_number<std::uint32_t>(port.name);
-      if (number && *number <= kMostPortsOfDevice) found.push_back({device.name, *number});
+      if (number && *number <= kMostPortsOfDevice) found.push_back({device, *number});
     }
   }
   std::ranges::sort(found);

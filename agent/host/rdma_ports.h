@@ -23,6 +23,7 @@ class RdmaTree {
       : root_(directories.sys + "/class/infiniband"), excluded_(std::move(excluded)) {}
 
   // These ask nothing of a card's firmware.
+  std::vector<std::string> devices() const;
   std::vector<RdmaPortKey> ports() const;
   std::string directory_of(const RdmaPortKey& port) const;
   std::string link_layer_of(const RdmaPortKey& port) const;

@@ -66,6 +66,9 @@ bool same(const T& a, const T& b) {
   } else if constexpr (Optional<T>) {
     return a && b ? same(*a, *b) : !a && !b;
   } else {
+    if constexpr (requires { a.shares_with(b); }) {
+      if (a.shares_with(b)) return true;
+    }
     auto other = b.begin();
     if (a.size() != b.size()) return false;
     for (const auto& item : a) {

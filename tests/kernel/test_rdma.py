@@ -156,7 +156,7 @@ def test_a_bad_value_is_absent_and_the_rest_go_on(lab, cards):
     cards.file("mlx5_0", "port_xmit_data").write_text("N/A (no PMA)\n")
     cards.file("mlx5_0", "port_rcv_data").write_text("1000\n")
     cards.file("mlx5_0", "symbol_error").write_text("65535\n")
-    cards.file("mlx5_1", "rx_write_requests").write_text(f"{2**32 - 10}\n")
+    cards.file("mlx5_1", "duplicate_request").write_text(f"{2**32 - 10}\n")
     cards.file("mlx5_1", "packet_seq_err").write_text("3000000000\n")
     agent = Agent(lab, cards.flag)
 
@@ -170,7 +170,7 @@ def test_a_bad_value_is_absent_and_the_rest_go_on(lab, cards):
     assert not events(scrape, "mlx5_0", "symbol_error") + events(scrape, "mlx5_0", "lifespan")
     assert scrape.total("rdma_counter_saturated", device="mlx5_0", counter="symbol_error") == 1
 
-    cards.file("mlx5_1", "rx_write_requests").write_text("5\n")
+    cards.file("mlx5_1", "duplicate_request").write_text("5\n")
     cards.file("mlx5_1", "packet_seq_err").write_text("0\n")
     cards.file("mlx5_1", "out_of_buffer").unlink()
     shutil.rmtree(cards.port("mlx5_2").parents[1])
@@ -180,7 +180,7 @@ def test_a_bad_value_is_absent_and_the_rest_go_on(lab, cards):
         and not events(s, "mlx5_1", "out_of_buffer"),
         "the changes",
     )
-    assert events(scrape, "mlx5_1", "rx_write_requests") == [2**32 + 5]
+    assert events(scrape, "mlx5_1", "duplicate_request") == [2**32 + 5]
     assert events(scrape, "mlx5_1", "packet_seq_err") == [3e9]
     assert not re.search('whystall_rdma_.*"mlx5_2"', scrape.text) and not scrape.select(
         "rdma_finding"

@@ -160,8 +160,7 @@ class CardWatch {
 
   void tick() {
     Frame frame{.time = now()};
-    RdmaPort& port = frame.node.rdma[key_] = reader_.slow_totals();
-    add_fast_totals(reader_.fast_totals(), port);
+    const RdmaPort& port = frame.node.rdma[key_] = reader_.totals();
     frame.rdma_samples[key_] =
         series_.add(std::exchange(samples_, {}), port.line_rate, frame.node.bursts);
     const Frame stored = unpacker_.unpack(packer_.pack(frame).value()).value();

@@ -2,10 +2,13 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 
+#include <semaphore>
+
 #include <gmock/gmock.h>
 
 #include "base/background.h"
 #include "base/files.h"
+#include "base/rota.h"
 #include "base/text.h"
 #include "collect/cuda/symbols.h"
 #include "collect/rdma/port_reader.h"
@@ -46,9 +49,7 @@ TEST(Unwrapper, NeverFalls) {
 RdmaPort read_port(const ScratchTree& sys, const RdmaPortKey& key) {
   PortReader reader({{.sys = sys.path("")}, {}}, key, 0);
   reader.read(reader.plan(kSecond), kSecond);
-  RdmaPort port = reader.slow_totals();
-  add_fast_totals(reader.fast_totals(), port);
-  return port;
+  return reader.totals();
 }
 
 TEST(RdmaPorts, OnlyTheStandardDataCountersAreInWords) {
@@ -210,6 +211,108 @@ TEST(Symbols, AreFoundOnlyInAnElfFileThatDefinesThem) {
     scratch.write("library", damaged);
     ASSERT_LE(functions_in(scratch.path("library"), true).size(), 8U);
   }
+}
+
+TEST(Counts, SharingChangesNoResult) {
+  using Plain = std::map<std::string, std::pair<std::uint64_t, std::uint64_t>>;
+  const auto plain = [](const Counts& counts) {
+    Plain all;
+    for (const auto& [name, count] : counts.named) all[name] = {count.total, count.rise};
+    return all;
+  };
+  RandomText random;
+  Counts now;
+  Counts sum;
+  Plain expected_sum;
+  for (int tick = 0; tick < 2000; ++tick) {
+    const Counts earlier = now;
+    const Plain before = plain(now);
+    const std::string name(1 + random.below(3), 'x');
+    if (random.below(3) == 0) now.named[name].total += random.below(3);
+    if (random.below(20) == 0) now.named.erase(name);
+    Plain expected = plain(now);
+    const Plain totals = expected;
+    if (random.below(10) == 0) sum = {}, expected_sum = {};
+    for (auto& [each, count] : expected) {
+      if (before.contains(each)) count.second = count.first - before.at(each).first;
+      expected_sum[each] = {count.first, expected_sum[each].second + count.second};
+    }
+
+    Counts change = now;
+    change.subtract(earlier);
+    sum.add(change);
+    ASSERT_EQ(plain(change), expected);
+    ASSERT_EQ(plain(sum), expected_sum);
+    ASSERT_EQ(plain(earlier), before);
+    ASSERT_EQ(plain(now), totals);
+  }
+}
+
+TEST(RdmaPorts, CountersThatStandStillAreNeverCopied) {
+  const ScratchTree sys;
+  const std::string port = "class/infiniband/ib0/ports/1/";
+  sys.write(port + "state", "4: ACTIVE\n");
+  sys.write(port + "counters/port_xmit_data", "10\n");
+  sys.write(port + "counters/symbol_error", "1\n");
+  PortReader reader({{.sys = sys.path("")}, {}}, {"ib0", 1}, 0);
+  Nanos now = 0;
+  const auto after_a_minute = [&] {
+    for (const Nanos end = now + 60 * kSecond; now < end; now += kSecond)
+      reader.read(reader.plan(now), now);
+    return reader.totals().events;
+  };
+  const Counts first = after_a_minute();
+  Counts change = after_a_minute();
+  change.subtract(first);
+  EXPECT_TRUE(change.named.shares_with(first.named));
+
+  sys.write(port + "counters/symbol_error", "3\n");
+  change = after_a_minute();
+  change.subtract(first);
+  EXPECT_EQ(change.rise_of("symbol_error"), 2U);
+  std::filesystem::remove(sys.path(port + "counters/symbol_error"));
+  EXPECT_FALSE(after_a_minute().has("symbol_error"));
+}
+
+constexpr std::chrono::seconds kSurelyEnough(20);
+
+TEST(Rota, PassesThatHangHoldUpNoOtherAndComeBack) {
+  constexpr int kHanging = 3;
+  std::promise<void> release;
+  const std::shared_future<void> released = release.get_future();
+  const auto ended = std::make_shared<std::counting_semaphore<>>(0);
+  Rota rota;
+  const auto add = [&](bool hangs) {
+    rota.add([=, passes = 0]() mutable -> std::optional<Nanos> {
+      if (hangs) released.wait();
+      if (++passes < 5) return monotonic_now() + kMillisecond;
+      ended->release();
+      return std::nullopt;
+    });
+  };
+  for (int i = 0; i < kHanging; ++i) add(true);
+  add(false);
+  EXPECT_TRUE(ended->try_acquire_for(kSurelyEnough));
+  release.set_value();
+  for (int i = 0; i < kHanging; ++i) EXPECT_TRUE(ended->try_acquire_for(kSurelyEnough));
+}
+
+TEST(Rota, APassIsNeverEarlyAndIsFreedWithTheRota) {
+  // A promise that is destroyed makes its future ready.
+  auto held = std::make_shared<std::promise<void>>();
+  const std::future<void> freed = held->get_future();
+  const auto second_pass = std::make_shared<std::promise<Nanos>>();
+  const Nanos due = monotonic_now() + 50 * kMillisecond;
+  {
+    Rota rota;
+    rota.add([=, held = std::move(held), passes = 0]() mutable {
+      if (++passes == 1) return due;
+      second_pass->set_value(monotonic_now());
+      return due + 3600 * kSecond;
+    });
+    EXPECT_GE(second_pass->get_future().get(), due);
+  }
+  EXPECT_EQ(freed.wait_for(kSurelyEnough), std::future_status::ready);
 }
 
 TEST(Background, ASlowSourceIsReadLessOften) {

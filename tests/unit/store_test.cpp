@@ -78,6 +78,8 @@ void scramble(T& value, RandomText& random) {
     value = ratio(random.below(1000), 7);
   } else if constexpr (std::same_as<T, std::string>) {
     value = random.bytes(6);
+  } else if constexpr (requires { value.edit(); }) {
+    scramble(value.edit(), random);
   } else if constexpr (patch::Map<T>) {
     if (!value.empty() && random.below(2) == 0) value.erase(value.begin());
     typename T::key_type key{};
@@ -375,6 +377,8 @@ void spoil_texts(T& value) {
     if (value) spoil_texts(*value);
   } else if constexpr (patch::Tuple<T>) {
     patch::for_indices<T>([&](auto i) { spoil_texts(std::get<i>(value)); });
+  } else if constexpr (requires { value.edit(); }) {
+    spoil_texts(value.edit());
   } else if constexpr (patch::Map<T> || patch::Set<T>) {
     for (T plain = value; !plain.empty();) {
       auto entry = plain.extract(plain.begin());

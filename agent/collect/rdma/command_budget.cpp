@@ -3,13 +3,7 @@
 namespace whystall {
 
 Nanos CommandLedger::book(int commands, Nanos now) {
-  Nanos granted = now;
-  // Threads that all read at once hold each other up for longer than the kernel caches counters,
-  // and so cause more commands. Each therefore has most of its share of the window to itself.
-  if (!bookings_.empty()) {
-    const auto [time, earlier] = bookings_.back();
-    granted = std::max(now, time + std::min(earlier, limit_) * window_ / limit_ * 3 / 4);
-  }
+  Nanos granted = bookings_.empty() ? now : std::max(now, bookings_.back().first);
   for (; !bookings_.empty(); bookings_.pop_front()) {
     const auto [time, earlier] = bookings_.front();
     if (time + window_ > granted && booked_ + commands <= limit_) break;

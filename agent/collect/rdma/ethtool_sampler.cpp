@@ -113,12 +113,16 @@ void EthtoolSampler::follow(Interfaces interfaces) {
 }
 
 void EthtoolSampler::add_totals(Nanos now, RdmaPorts& ports) const {
-  exchange_.with([&](const Exchange& shared) {
+  exchange_.with([&](Exchange& shared) {
     if (now > shared.next_due + kOverdue) return;
-    for (const auto& [key, totals] : shared.totals) {
+    for (auto& [key, totals] : shared.totals) {
       RdmaPort* port = find_in(ports, key);
       if (!port || totals.counts.named.empty()) continue;
-      port->events.named.insert(totals.counts.named.begin(), totals.counts.named.end());
+      if (totals.joined.named.empty() || !totals.of_port.named.shares_with(port->events.named)) {
+        totals.joined = totals.of_port = port->events;
+        totals.joined.named.edit().insert(totals.counts.named.begin(), totals.counts.named.end());
+      }
+      port->events = totals.joined;
       port->ethtool_clock = totals.clock;
     }
   });

@@ -30,6 +30,9 @@ class EthtoolSampler {
   struct Totals {
     Counts counts;
     Nanos clock = 0;
+    // The port's own events when they were last joined with these, and the result.
+    Counts of_port;
+    Counts joined;
   };
   struct Exchange {
     Interfaces interfaces;

@@ -44,7 +44,7 @@ void PortReader::find_files(Nanos now) {
   facts_.interface = tree_.interface_of(key_);
   counters_.find_files(facts_.link_layer != "Ethernet");
   next_listing_ = now + between_listings_;
-  between_listings_ = std::min(2 * between_listings_, kMostBetweenListings);
+  between_listings_ = std::min(4 * between_listings_, kMostBetweenListings);
 }
 
 // The first look reads everything, and the second soon shows whether the port is busy.
@@ -95,24 +95,26 @@ bool PortReader::note_surges(const RdmaSample& sample) {
 PortReader::Look PortReader::read(const Plan& plan, Nanos now) {
   const CounterRound& round = plan.round;
   RdmaSample sample{.start = std::exchange(looked_at_, now), .end = now};
-  const bool changes_slow_totals =
-      round.errors || round.rest || counters_.has_failures() || state_retries_.is_failing();
   const bool any_rose = counters_.read(round, sample);
   if (round.errors) errors_at_ = round.time;
   if (round.rest) rest_at_ = round.time;
-  if (is_state_due(round)) read_state(round.time);
+  if (is_state_due(round)) {
+    read_state(round.time);
+    counters_.set_own_count(kLeftActive,
+                            facts_.state.empty() ? std::nullopt : std::optional(falls_));
+  }
   if (round.rest && !state_retries_.is_failing()) facts_.line_rate = tree_.line_rate_of(key_);
 
   // Signs that the last look left out have risen over more than this sample.
   const bool had_read_signs = std::exchange(has_read_signs_, round.fast_signs);
   if (!had_read_signs || !round.fast_signs) sample = {sample.start, sample.end, sample.bytes};
-  if (looks_++ == 0) return {.changes_slow_totals = true};
+  if (looks_++ == 0) return {};
 
   const auto bytes = static_cast<double>(sample.bytes[0] + sample.bytes[1]);
   if (counters_.counts_bytes() ? bytes >= kLeastRdmaTraffic * to_seconds(now - sample.start)
                                : any_rose)
     busy_until_ = now + kIdleAfter;
-  return {sample, note_surges(sample), changes_slow_totals};
+  return {sample, note_surges(sample)};
 }
 
 Nanos PortReader::period() const {
@@ -130,27 +132,16 @@ bool PortReader::is_refused() const {
          (facts_.link_layer == kInfiniBand && counters_.has_failures());
 }
 
-RdmaPort PortReader::fast_totals() const {
-  RdmaPort port{.clock = looked_at_, .sample_period = period()};
-  counters_.put_fast_totals(port);
-  return port;
-}
-
-RdmaPort PortReader::slow_totals() const {
+RdmaPort PortReader::totals() const {
   RdmaPort port = facts_;
-  counters_.put_slow_totals(port);
-  if (!port.state.empty()) port.events.named[std::string(kLeftActive)].total = falls_;
+  port.clock = looked_at_;
+  port.sample_period = period();
+  port.bytes = counters_.totals().bytes;
+  port.events = counters_.totals().events;
+  port.saturated = counters_.totals().saturated;
   if (const auto files = counters_.given_up() + (state_retries_.has_given_up() ? 1 : 0))
     port.files_given_up = files;
   return port;
-}
-
-void add_fast_totals(RdmaPort fast, RdmaPort& slow) {
-  slow.bytes = std::move(fast.bytes);
-  slow.events.named.merge(fast.events.named);
-  slow.saturated.merge(fast.saturated);
-  slow.clock = fast.clock;
-  slow.sample_period = fast.sample_period;
 }
 
 }  // namespace whystall

@@ -23,7 +23,6 @@ class PortReader {
   struct Look {
     std::optional<RdmaSample> sample;
     bool is_news = false;  // a surge has just begun
-    bool changes_slow_totals = false;
   };
 
   // `phase`, from 0 to 1, keeps its dearer rounds apart from those of other ports.
@@ -38,8 +37,8 @@ class PortReader {
   // Whether to leave the card's other counters alone as well.
   bool is_refused() const;
 
-  RdmaPort fast_totals() const;
-  RdmaPort slow_totals() const;  // with the state and the other facts
+  RdmaPort totals() const;  // with the state and the other facts
+  Counts fast_events() const { return counters_.totals().fast_events; }
 
  private:
   bool is_starting() const { return looks_ < 2; }
@@ -68,8 +67,5 @@ class PortReader {
   Nanos between_listings_ = kSecond;
   std::array<Nanos, kTroubleKinds + 1> surged_at_{};
 };
-
-// Makes one port of the two halves.
-void add_fast_totals(RdmaPort fast, RdmaPort& slow);
 
 }  // namespace whystall

@@ -13,72 +13,99 @@ constexpr Nanos kNewsTakes = 300 * kMillisecond;
 constexpr Nanos kCacheLifespan = 10 * kMillisecond;
 constexpr int kDearestRefresh = 5;
 
-// A busy port keeps to multiples of the period, so that its waits for the budget do not add up.
+// Ports keep to multiples of their period, so that their waits for the budget do not add up. One
+// wake-up then also serves them all.
 Nanos next_beat(Nanos now, Nanos period) { return (now + period / 2) / period * period + period; }
 
 }  // namespace
 
-PortSampler::PortSampler(PortReader reader, CommandBudget budget)
-    : thread_([reader = std::make_shared<PortReader>(std::move(reader)), budget = std::move(budget),
-               output = output_] { return pass(*reader, budget, output); }) {}
+class PortSampler::Loop {
+ public:
+  Loop(PortReader reader, CommandBudget budget, Shared<Output> output)
+      : reader_(std::move(reader)), budget_(std::move(budget)), output_(std::move(output)) {}
 
-Nanos PortSampler::pass(PortReader& reader, const CommandBudget& budget,
-                        const Shared<Output>& output) {
-  const PortReader::Plan plan = reader.plan(monotonic_now());
-  const Nanos granted = budget.book(plan.share, plan.commands);
-  output.with([&](Output& latest) { latest.next_due = granted; });
-  const Nanos wait = std::max<Nanos>(granted - monotonic_now(), 0);
-  std::this_thread::sleep_for(std::chrono::nanoseconds(wait));
+  std::future<void> first_look() { return first_look_->get_future(); }
 
-  const Nanos start = monotonic_now();
-  const PortReader::Look look = reader.read(plan, start);
-  const Nanos end = monotonic_now();
-  if (const auto lifespans = static_cast<int>((end - start) / kCacheLifespan); lifespans > 0)
-    budget.book(plan.share, lifespans * kDearestRefresh);
-  const Nanos beat = reader.is_busy() ? next_beat(start, reader.period()) : start + reader.period();
-  const Nanos next = std::max(beat, end + rest_after(end - start, 0));
+  Nanos pass() {
+    if (!plan_) {
+      plan_ = reader_.plan(monotonic_now());
+      const Nanos granted = budget_.book(plan_->share, plan_->commands);
+      output_.with([&](Output& latest) { latest.next_due = granted; });
+      if (granted > monotonic_now()) return granted;
+    }
+    const PortReader::Plan plan = *plan_;
+    plan_.reset();
+    next_ = look(plan);
+    if (auto first = std::exchange(first_look_, {})) first->set_value();
+    return next_;
+  }
 
-  RdmaPort fast = reader.fast_totals();
-  fast.sample_period += (wait + next - beat) / kMillisecond * kMillisecond;
-  output.with([&](Output& latest) {
-    latest.fast = std::move(fast);
-    latest.next_due = next;
-    Reading& reading = latest.reading;
-    if (look.changes_slow_totals) reading.port = reader.slow_totals();
-    reading.is_busy = reader.is_busy();
-    reading.is_refused = reader.is_refused();
-    if (look.sample && reading.samples.size() < kMostSamplesKept)
-      reading.samples.push_back(*look.sample);
-    if (look.is_news) latest.news_due = std::min(latest.news_due, start + kNewsTakes);
+ private:
+  Nanos look(const PortReader::Plan& plan) {
+    const Nanos start = monotonic_now();
+    const PortReader::Look look = reader_.read(plan, start);
+    const Nanos end = monotonic_now();
+    if (const auto lifespans = static_cast<int>((end - start) / kCacheLifespan); lifespans > 0)
+      budget_.book(plan.share, lifespans * kDearestRefresh);
+    const Nanos next =
+        std::max(next_beat(start, reader_.period()), end + rest_after(end - start, 0));
+
+    // This counts the wait for the budget, which the next look is likely to have too.
+    RdmaPort port = reader_.totals();
+    port.sample_period = std::max(port.sample_period, (next - next_) / kMillisecond * kMillisecond);
+    output_.with([&](Output& latest) {
+      latest.fast_events = reader_.fast_events();
+      latest.next_due = next;
+      Reading& reading = latest.reading;
+      reading.port = std::move(port);
+      reading.is_busy = reader_.is_busy();
+      reading.is_refused = reader_.is_refused();
+      if (look.sample && reading.samples.size() < kMostSamplesKept)
+        reading.samples.push_back(*look.sample);
+      if (look.is_news) latest.news_due = std::min(latest.news_due, start + kNewsTakes);
+    });
+    return next;
+  }
+
+  PortReader reader_;
+  CommandBudget budget_;
+  Shared<Output> output_;
+  std::optional<PortReader::Plan> plan_;  // it waits for the budget
+  Nanos next_ = monotonic_now();          // when the coming look is wanted
+  std::optional<std::promise<void>> first_look_{std::in_place};
+};
+
+PortSampler::PortSampler(PortReader reader, CommandBudget budget, Rota& rota) {
+  auto loop = std::make_shared<Loop>(std::move(reader), std::move(budget), output_);
+  first_look_ = loop->first_look();
+  rota.add([loop = std::move(loop), owner = std::weak_ptr(alive_)] {
+    return owner.expired() ? std::nullopt : std::optional(loop->pass());
   });
-  return next - monotonic_now();
+}
+
+void PortSampler::await_first_look(Nanos deadline) const {
+  first_look_.wait_for(std::chrono::nanoseconds(deadline - monotonic_now()));
 }
 
 std::optional<PortSampler::Reading> PortSampler::take(Nanos now) {
   return output_.with([&](Output& output) {
     if (now >= output.news_due) output.news_due = kNever;
     auto samples = std::exchange(output.reading.samples, {});
-    auto reading = output.merged(now);
+    auto reading = output.if_fresh(now);
     if (reading) reading->samples = std::move(samples);
     return reading;
   });
 }
 
 std::optional<PortSampler::Reading> PortSampler::peek(Nanos now) const {
-  return output_.with([&](const Output& output) { return output.merged(now); });
-}
-
-std::optional<PortSampler::Reading> PortSampler::Output::merged(Nanos now) const {
-  if (!is_fresh(now)) return std::nullopt;
-  Reading whole = reading;
-  add_fast_totals(fast, whole.port);
-  return whole;
+  return output_.with([&](const Output& output) { return output.if_fresh(now); });
 }
 
 std::function<RdmaPorts()> PortSampler::peephole(const RdmaPortKey& key) const {
   return [output = output_, key] {
     return output.with([&](const Output& latest) {
-      return latest.is_fresh(monotonic_now()) ? RdmaPorts{{key, latest.fast}} : RdmaPorts();
+      if (!latest.is_fresh(monotonic_now())) return RdmaPorts();
+      return RdmaPorts{{key, {.bytes = latest.reading.port.bytes, .events = latest.fast_events}}};
     });
   };
 }

@@ -2,11 +2,12 @@
 
 #include <limits>
 
+#include "base/rota.h"
 #include "collect/rdma/port_reader.h"
 
 namespace whystall {
 
-// Runs one port's reader on a thread of its own, within the node's budget.
+// Runs one port's reader in the background, within the node's budget.
 class PortSampler {
  public:
   static constexpr Nanos kNever = std::numeric_limits<Nanos>::max();
@@ -18,9 +19,9 @@ class PortSampler {
     bool is_refused = false;
   };
 
-  PortSampler(PortReader reader, CommandBudget budget);
+  PortSampler(PortReader reader, CommandBudget budget, Rota& rota);
 
-  void await_first_pass(Nanos deadline) const { thread_.await_first_pass(deadline); }
+  void await_first_look(Nanos deadline) const;
 
   // Both are absent before the first look, and while a read hangs.
   std::optional<Reading> take(Nanos now);
@@ -34,19 +35,21 @@ class PortSampler {
 
  private:
   struct Output {
-    Reading reading;  // its port has the slow totals
-    RdmaPort fast;
+    Reading reading;
+    Counts fast_events;
     Nanos next_due = 0;
     Nanos news_due = kNever;
 
-    bool is_fresh(Nanos now) const { return fast.clock != 0 && now <= next_due + kOverdue; }
-    std::optional<Reading> merged(Nanos now) const;
+    bool is_fresh(Nanos now) const { return reading.port.clock != 0 && now <= next_due + kOverdue; }
+    std::optional<Reading> if_fresh(Nanos now) const {
+      return is_fresh(now) ? std::optional(reading) : std::nullopt;
+    }
   };
-
-  static Nanos pass(PortReader& reader, const CommandBudget& budget, const Shared<Output>& output);
+  class Loop;
 
   Shared<Output> output_;
-  Background thread_;
+  std::future<void> first_look_;
+  std::shared_ptr<bool> alive_ = std::make_shared<bool>();  // the looks end with it
 };
 
 }  // namespace whystall

@@ -15,6 +15,9 @@ namespace {
 constexpr Nanos kFirstReadingPatience = 500 * kMillisecond;
 // Bounds the rate of the early ticks that trouble asks for.
 constexpr Nanos kShortestTick = 300 * kMillisecond;
+// A device shows in sysfs a little before its ports do. Later they change only if it is made anew.
+constexpr Nanos kDeviceSettles = 3 * kSecond;
+constexpr Nanos kBetweenListings = 30 * kSecond;
 
 // Steps of the golden ratio lie evenly between 0 and 1, however many there are.
 double phase_of(std::size_t number) {
@@ -41,7 +44,7 @@ RdmaCollector::RdmaCollector(const Settings& settings, const NetworkNamespaces& 
   const Nanos deadline = monotonic_now() + kFirstReadingPatience;
   EthtoolSampler::Interfaces interfaces;
   for (const auto& [key, port] : ports_) {
-    port.sampler.await_first_pass(deadline);
+    port.sampler.await_first_look(deadline);
     if (const auto reading = port.sampler.peek(monotonic_now()))
       add_interface(key, *reading, interfaces);
   }
@@ -51,13 +54,20 @@ RdmaCollector::RdmaCollector(const Settings& settings, const NetworkNamespaces& 
 
 // This is safe on the main thread: listing ports asks nothing of their firmware.
 void RdmaCollector::follow_ports() {
+  const Nanos now = monotonic_now();
+  if (auto devices = tree_.devices(); devices != devices_) {
+    devices_ = std::move(devices);
+    devices_changed_at_ = now;
+  }
+  if (now > devices_changed_at_ + kDeviceSettles && now < listed_at_ + kBetweenListings) return;
+  listed_at_ = now;
   const std::vector<RdmaPortKey> keys = tree_.ports();
   std::erase_if(ports_,
                 [&](const auto& entry) { return !std::ranges::binary_search(keys, entry.first); });
   for (const RdmaPortKey& key : keys) {
     if (ports_.contains(key)) continue;
     PortReader reader(tree_, key, phase_of(ports_ever_++));
-    ports_.emplace(key, Port{{std::move(reader), budget_}, PortSeries(key.name())});
+    ports_.emplace(key, Port{{std::move(reader), budget_, rota_}, PortSeries(key.name())});
   }
 }
 

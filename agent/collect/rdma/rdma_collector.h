@@ -10,8 +10,8 @@ namespace whystall {
 // Reads the counters of RDMA ports. They are a port's, and cannot be split by job.
 //
 // Each read is a command to the card's firmware and can hang, so all are made in the background,
-// and within one budget. Each port has a thread for its part of sysfs. collect() only merges their
-// latest results, so a port that hangs is missing alone.
+// and within one budget. collect() only merges their latest results, so a port that hangs is
+// missing alone.
 class RdmaCollector final : public Collector {
  public:
   RdmaCollector(const Settings& settings, const NetworkNamespaces& namespaces);
@@ -38,6 +38,10 @@ class RdmaCollector final : public Collector {
   RdmaTree tree_;
   bool excludes_some_;
   CommandBudget budget_;
+  Rota rota_;
+  std::vector<std::string> devices_;
+  Nanos devices_changed_at_ = 0;
+  Nanos listed_at_ = 0;
   std::map<RdmaPortKey, Port> ports_;
   std::size_t ports_ever_ = 0;
   std::optional<EthtoolSampler> ethtool_;  // it starts once the ports know their interfaces
