@@ -61,6 +61,8 @@ PortCounters::Entry PortCounters::entry_for(const std::string& folder, const std
   const auto direction = direction_counted_by(name);
   const RdmaSign* sign = sign_of(name);
   if (sign && sign->weight == RdmaSign::Weight::waited && !has_credits) sign = nullptr;
+  // Signs are judged for each packet, and these come with them free.
+  const bool counts_packets = is_cached && name.ends_with("_pkts");
   // The standard data counters are in words of four bytes, whatever the width of the link.
   CounterFile file(directory_ + "/" + folder + "/" + name, is_cached ? 64 : bits_of(name),
                    !is_cached && direction ? 4 : 1);
@@ -68,10 +70,10 @@ PortCounters::Entry PortCounters::entry_for(const std::string& folder, const std
           .query = is_cached              ? Query::cached
                    : counts_traffic(name) ? Query::extended
                                           : Query::standard,
-          .group = direction               ? Group::bytes
-                   : sign && sign->is_fast ? Group::fast_signs
-                   : sign                  ? Group::errors
-                                           : Group::rest,
+          .group = direction                ? Group::bytes
+                   : sign && sign->is_fast  ? Group::fast_signs
+                   : sign || counts_packets ? Group::errors
+                                            : Group::rest,
           .direction = direction,
           .sign = sign,
           .file = std::move(file)};

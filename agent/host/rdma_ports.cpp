@@ -9,7 +9,7 @@
 namespace whystall {
 namespace {
 
-// These bound the threads, open files and series, whatever sysfs holds.
+// These bound the open files, the series and the threads that can hang, whatever sysfs holds.
 constexpr std::size_t kMostPorts = 128;
 constexpr std::size_t kMostPortsOfDevice = 8;
 // A GID table has hundreds of entries, and those in use come first.

@@ -379,6 +379,26 @@ TEST(CommandBudget, NoWindowHasMoreThanItsAllowanceAndNoneWaitsForNothing) {
   }
 }
 
+TEST(CommandBudget, ReadersThatRunLateStillKeepToIt) {
+  constexpr auto kIdle = CommandBudget::Share::idle;
+  RandomText random;
+  const CommandBudget budget;
+  std::multimap<Nanos, bool> due;  // and whether that reader has booked
+  for (int device = 0; device < 32; ++device) due.emplace(0, false);
+  std::vector<Nanos> issued;  // five commands each
+  for (Nanos now = 0; now < 200 * kSecond;) {
+    const auto [time, has_booked] = *due.begin();
+    due.erase(due.begin());
+    if (time > now) now = time + (random.below(3) == 0 ? 300 * kMillisecond : 0);
+    const Nanos turn = has_booked ? budget.admit(kIdle, 5, now) : budget.book(kIdle, 5, now);
+    const bool reads = has_booked && turn == now;
+    if (reads) issued.push_back(now);
+    due.emplace(reads ? now + kSecond : turn, !reads);
+  }
+  for (std::size_t i = 20; i < issued.size(); ++i) ASSERT_GE(issued[i] - issued[i - 20], kSecond);
+  EXPECT_GT(issued.size(), 32U * 200 / 3) << "each is read at least every 3 s";
+}
+
 TEST(RdmaMetrics, FollowCountersThatRiseAndComeAndGo) {
   RandomText random;
   SeriesStore store;

@@ -2,22 +2,43 @@
 
 namespace whystall {
 
-Nanos CommandLedger::book(int commands, Nanos now) {
-  Nanos granted = bookings_.empty() ? now : std::max(now, bookings_.back().first);
-  for (; !bookings_.empty(); bookings_.pop_front()) {
-    const auto [time, earlier] = bookings_.front();
-    if (time + window_ > granted && booked_ + commands <= limit_) break;
-    granted = std::max(granted, time + window_);
-    booked_ -= earlier;
+Nanos CommandLedger::free_at(int commands, Nanos now) const {
+  Nanos free = bookings_.empty() ? now : std::max(now, bookings_.back().first);
+  int booked = booked_;
+  for (const auto& [time, earlier] : bookings_) {
+    if (booked + commands <= limit_) break;
+    free = std::max(free, time + window_);
+    booked -= earlier;
   }
+  return free;
+}
+
+Nanos CommandLedger::book(int commands, Nanos now) {
+  const Nanos granted = free_at(commands, now);
+  for (; !bookings_.empty() && bookings_.front().first + window_ <= granted; bookings_.pop_front())
+    booked_ -= bookings_.front().second;
   bookings_.emplace_back(granted, commands);
   booked_ += commands;
   return granted;
 }
 
-Nanos CommandBudget::book(Share share, int commands) const {
+Nanos CommandLedger::book_if_free(int commands, Nanos now) {
+  // Another thread may have read the clock later, and come first.
+  const Nanos latest = bookings_.empty() ? now : std::max(now, bookings_.back().first);
+  if (const Nanos free = free_at(commands, now); free > latest) return free;
+  book(commands, now);
+  return now;
+}
+
+Nanos CommandBudget::book(Share share, int commands, Nanos now) const {
   return ledgers_.with([&](Ledgers& ledgers) {
-    return (share == Share::idle ? ledgers.idle : ledgers.busy).book(commands, monotonic_now());
+    return ledgers.turns[static_cast<std::size_t>(share)].book(commands, now);
+  });
+}
+
+Nanos CommandBudget::admit(Share share, int commands, Nanos now) const {
+  return ledgers_.with([&](Ledgers& ledgers) {
+    return ledgers.issued[static_cast<std::size_t>(share)].book_if_free(commands, now);
   });
 }
 

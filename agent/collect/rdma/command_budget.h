@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <deque>
 
 #include "base/background.h"
@@ -13,8 +14,12 @@ class CommandLedger {
 
   // Returns when the commands may be issued.
   Nanos book(int commands, Nanos now);
+  // The same, but books them only if that is now.
+  Nanos book_if_free(int commands, Nanos now);
 
  private:
+  Nanos free_at(int commands, Nanos now) const;
+
   int limit_;
   Nanos window_;
   std::deque<std::pair<Nanos, int>> bookings_;
@@ -28,15 +33,18 @@ class CommandBudget {
  public:
   enum class Share { idle, busy };
 
-  // Returns when the commands may be issued.
-  Nanos book(Share share, int commands) const;
+  // Returns the commands' turn, in the order of asking.
+  Nanos book(Share share, int commands, Nanos now) const;
+  // To be asked at their turn, since readers that ran late may have used the same second. Returns
+  // `now` if they may be issued, and else when to ask again.
+  Nanos admit(Share share, int commands, Nanos now) const;
 
  private:
+  // For each share. There is room for the time that a read takes, and for a refresh that it did not
+  // outrun. The busy window is short, so that ports which ask too much are slowed evenly.
   struct Ledgers {
-    // With room for threads that wake late, and for a refresh that their reads did not outrun.
-    CommandLedger idle{90, kSecond + 50 * kMillisecond};
-    // The window is short, so that ports which ask too much are slowed evenly.
-    CommandLedger busy{190, 100 * kMillisecond};
+    std::array<CommandLedger, 2> turns{{{90, 1050 * kMillisecond}, {190, 100 * kMillisecond}}};
+    std::array<CommandLedger, 2> issued{{{90, 1030 * kMillisecond}, {190, 95 * kMillisecond}}};
   };
 
   Shared<Ledgers> ledgers_;

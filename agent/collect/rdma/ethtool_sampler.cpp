@@ -77,11 +77,17 @@ class EthtoolSampler::Loop {
     return host_socket_ && counters.exists(host_socket_) ? host_socket_ : own_socket_;
   }
 
-  void read(const RdmaPortKey& key, CommandBudget::Share share) {
-    const Nanos granted = budget_.book(share, kCommandsForEthtool);
-    exchange_.with([&](Exchange& shared) { shared.next_due = granted; });
-    std::this_thread::sleep_for(std::chrono::nanoseconds(granted - monotonic_now()));
+  void await_turn(CommandBudget::Share share) {
+    Nanos turn = budget_.book(share, kCommandsForEthtool, monotonic_now());
+    for (Nanos now = 0; turn > now; turn = budget_.admit(share, kCommandsForEthtool, now)) {
+      exchange_.with([&](Exchange& shared) { shared.next_due = turn; });
+      std::this_thread::sleep_for(std::chrono::nanoseconds(turn - monotonic_now()));
+      now = monotonic_now();
+    }
+  }
 
+  void read(const RdmaPortKey& key, CommandBudget::Share share) {
+    await_turn(share);
     Known& known = known_.at(key);
     known.read_in_pass = passes_;
     const Nanos start = monotonic_now();

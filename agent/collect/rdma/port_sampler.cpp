@@ -12,6 +12,8 @@ constexpr Nanos kNewsTakes = 300 * kMillisecond;
 // A look that outlasts the kernel's cache of hw_counters may have renewed it again, and pays later.
 constexpr Nanos kCacheLifespan = 10 * kMillisecond;
 constexpr int kDearestRefresh = 5;
+// The kernel rounds that up to its own ticks. A look that ran late must not be followed sooner.
+constexpr Nanos kCacheSurelyOver = 15 * kMillisecond;
 
 // Ports keep to multiples of their period, so that their waits for the budget do not add up. One
 // wake-up then also serves them all.
@@ -27,12 +29,16 @@ class PortSampler::Loop {
   std::future<void> first_look() { return first_look_->get_future(); }
 
   Nanos pass() {
+    Nanos turn = 0;
     if (!plan_) {
       plan_ = reader_.plan(monotonic_now());
-      const Nanos granted = budget_.book(plan_->share, plan_->commands);
-      output_.with([&](Output& latest) { latest.next_due = granted; });
-      if (granted > monotonic_now()) return granted;
+      turn = budget_.book(plan_->share, plan_->commands, monotonic_now());
     }
+    const Nanos now = monotonic_now();
+    if (turn <= now) turn = budget_.admit(plan_->share, plan_->commands, now);
+    output_.with([&](Output& latest) { latest.next_due = turn; });
+    if (turn > now) return turn;
+
     const PortReader::Plan plan = *plan_;
     plan_.reset();
     next_ = look(plan);
@@ -46,9 +52,9 @@ class PortSampler::Loop {
     const PortReader::Look look = reader_.read(plan, start);
     const Nanos end = monotonic_now();
     if (const auto lifespans = static_cast<int>((end - start) / kCacheLifespan); lifespans > 0)
-      budget_.book(plan.share, lifespans * kDearestRefresh);
-    const Nanos next =
-        std::max(next_beat(start, reader_.period()), end + rest_after(end - start, 0));
+      budget_.book(plan.share, lifespans * kDearestRefresh, end);
+    const Nanos next = std::max(next_beat(start, reader_.period()),
+                                end + std::max(rest_after(end - start, 0), kCacheSurelyOver));
 
     // This counts the wait for the budget, which the next look is likely to have too.
     RdmaPort port = reader_.totals();
