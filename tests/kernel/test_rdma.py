@@ -177,7 +177,8 @@ def test_a_bad_value_is_absent_and_the_rest_go_on(lab, cards):
     cards.add("mlx5_9")
     scrape = agent.wait_for(
         lambda s: s.select("rdma_bytes_total", device="mlx5_9")
-        and not events(s, "mlx5_1", "out_of_buffer"),
+        and not events(s, "mlx5_1", "out_of_buffer")
+        and events(s, "mlx5_1", "duplicate_request") != [2**32 - 10],
         "the changes",
     )
     assert events(scrape, "mlx5_1", "duplicate_request") == [2**32 + 5]
