@@ -10,7 +10,9 @@ from collections.abc import Iterator
 AGENT = pathlib.Path(__file__).resolve().parents[1] / "agent"
 
 # All that a pure layer may take from base/. The rest of it opens files or starts threads.
-PURE_BASE = r"base/(address|fields|maps|numbers|result|shares|text|time|units|version)\.h"
+PURE_BASE = (
+    r"base/(address|fields|maps|numbers|result|shared_map|shares|text|time|units|version)\.h"
+)
 IMPURE_HEADER = re.compile(
     r"(sys|bpf|spdlog)/.*|(unistd|fcntl|netdb|poll)\.h"
     r"|cstdio|filesystem|fstream|future|iostream|random|thread"
