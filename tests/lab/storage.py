@@ -130,8 +130,13 @@ class SlowDisk(LoopDisk):
         self.tune("read_ahead_kb", 128)
         self.path = lab.new_directory("disk")
         run("mount", "-o", "noatime", self.device, self.path)
-        lab.cleanup.callback(run, "umount", self.path)
+        lab.cleanup.callback(self.unmount)
         self.data = self.path / "data"
+
+    def unmount(self):
+        """The kernel closes an io_uring's files a while after its process has ended."""
+        command = ["umount", self.path]
+        wait_for(lambda: subprocess.run(command).returncode == 0, "the disk to be unused", 10)
 
     def write_through(self):
         """Each write then waits for the disk, as it would for a shared filesystem's server."""
