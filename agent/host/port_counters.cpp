@@ -18,6 +18,8 @@ constexpr int kCommandsToRefreshEfa = 5;
 // If this many files fail and none answers, it is their query that fails, and the rest are spared.
 constexpr int kFailuresOfAQuery = 3;
 
+bool counts_packets(std::string_view name) { return name.ends_with("_pkts"); }
+
 bool counts_traffic(std::string_view name) {
   return name.ends_with("_data") || name.ends_with("_packets");
 }
@@ -62,7 +64,7 @@ PortCounters::Entry PortCounters::entry_for(const std::string& folder, const std
   const RdmaSign* sign = sign_of(name);
   if (sign && sign->weight == RdmaSign::Weight::waited && !has_credits) sign = nullptr;
   // Signs are judged for each packet, and these come with them free.
-  const bool counts_packets = is_cached && name.ends_with("_pkts");
+  const bool is_of_packets = is_cached && counts_packets(name);
   // The standard data counters are in words of four bytes, whatever the width of the link.
   CounterFile file(directory_ + "/" + folder + "/" + name, is_cached ? 64 : bits_of(name),
                    !is_cached && direction ? 4 : 1);
@@ -70,10 +72,10 @@ PortCounters::Entry PortCounters::entry_for(const std::string& folder, const std
           .query = is_cached              ? Query::cached
                    : counts_traffic(name) ? Query::extended
                                           : Query::standard,
-          .group = direction                ? Group::bytes
-                   : sign && sign->is_fast  ? Group::fast_signs
-                   : sign || counts_packets ? Group::errors
-                                            : Group::rest,
+          .group = direction               ? Group::bytes
+                   : sign && sign->is_fast ? Group::fast_signs
+                   : sign || is_of_packets ? Group::errors
+                                           : Group::rest,
           .direction = direction,
           .sign = sign,
           .file = std::move(file)};
@@ -99,9 +101,11 @@ void PortCounters::find_files(bool has_credits) {
       entries_.push_back(std::move(entry));
     }
   }
-  // With no bytes to go by, only the other counters can show that the port is busy.
+  // With no bytes to go by, packets are its traffic, and any counter can show that it is busy.
   if (std::ranges::none_of(entries_, [](const Entry& one) { return one.direction.has_value(); })) {
-    for (Entry& entry : entries_) entry.group = std::min(entry.group, Group::errors);
+    for (Entry& entry : entries_)
+      entry.group =
+          counts_packets(entry.name) ? Group::bytes : std::min(entry.group, Group::errors);
   }
   for (const Entry& entry : before) {
     if (std::ranges::count(entries_, entry.name, &Entry::name) == 0) show(entry, /*is_gone=*/true);

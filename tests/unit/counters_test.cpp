@@ -274,6 +274,21 @@ TEST(RdmaPorts, CountersThatStandStillAreNeverCopied) {
   EXPECT_FALSE(after_a_minute().has("symbol_error"));
 }
 
+TEST(RdmaPorts, WhereNothingCountsBytesPacketsAreReadAtEveryLook) {
+  const ScratchTree sys;
+  const std::string port = "class/infiniband/rxe0/ports/1/";
+  sys.write(port + "state", "4: ACTIVE\n");
+  sys.write(port + "hw_counters/sent_pkts", "0\n");
+  PortReader reader({{.sys = sys.path("")}, {}}, {"rxe0", 1}, 0);
+  Nanos now = 0;
+  for (; now < 10 * kSecond; now += reader.period()) reader.read(reader.plan(now), now);
+  for (std::uint64_t sent = 1; sent < 20; ++sent, now += reader.period()) {
+    sys.write(port + "hw_counters/sent_pkts", std::to_string(sent) + "\n");
+    reader.read(reader.plan(now), now);
+    ASSERT_EQ(reader.totals().events.named.at("sent_pkts").total, sent);
+  }
+}
+
 constexpr std::chrono::seconds kSurelyEnough(20);
 
 TEST(Rota, PassesThatHangHoldUpNoOtherAndComeBack) {
