@@ -3,6 +3,7 @@
 // A job with neither sign is not found, and needs a selector.
 #include "whystall/discovery.h"
 #include "lib/maps.h"
+#include "lib/meter.h"
 #include "lib/names.h"
 #include "lib/pids.h"
 #include "lib/users.h"
@@ -52,6 +53,7 @@ static __always_inline void check_name(const struct task_struct* task, const cha
 
 SEC("tp_btf/task_rename")
 int BPF_PROG(check_rename, struct task_struct* task, const char* name) {
+  METERED(WS_EXPENSE_REST);
   check_name(task, name);
   return 0;
 }

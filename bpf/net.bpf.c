@@ -5,9 +5,11 @@
 // A connection is followed from when a watched thread or a FUSE daemon makes it or reads from it,
 // or the iterator finds it. Accepted connections are left out, and so are those of collectives
 // whose threads have names.
+#include "lib/meter.h"
 #include "lib/names.h"
 #include "net/drops.h"
 #include "net/receiving.h"
+#include "net/rests.h"
 #include "net/sending.h"
 #include "sched/thread.h"
 #include "whystall/library_threads.h"
@@ -96,6 +98,7 @@ static __always_inline void note_writer(struct ws_connection* connection,
 
 SEC("tp_btf/net_dev_queue")
 int BPF_PROG(note_queue, struct sk_buff* skb) {
+  METERED(WS_EXPENSE_CONNECTIONS);
   const struct net_device* dev = skb->dev;
   struct sock* sk = skb->skb_iif ? NULL : skb->sk;  // a forwarded packet has been seen before
   struct ws_connection* connection = sk ? followed(sk) : NULL;
@@ -125,6 +128,7 @@ int BPF_PROG(note_queue, struct sk_buff* skb) {
 
 SEC("tp_btf/net_dev_start_xmit")
 int BPF_PROG(note_transmit, const struct sk_buff* skb, const struct net_device* dev) {
+  METERED(WS_EXPENSE_BURSTS);
   take_from_queue(skb);
   if (has_queue(dev)) leave_queue(skb, dev);
   count_traffic(dev, skb->len, WS_SENT_BYTES);
@@ -134,6 +138,7 @@ int BPF_PROG(note_transmit, const struct sk_buff* skb, const struct net_device* 
 
 SEC("tp_btf/net_dev_xmit")
 int BPF_PROG(note_transmitted, struct sk_buff* skb, int result, struct net_device* dev) {
+  METERED(WS_EXPENSE_STAGES);
   leave_driver(skb, dev);
   return 0;
 }
@@ -142,6 +147,7 @@ int BPF_PROG(note_transmitted, struct sk_buff* skb, int result, struct net_devic
 #define ON_ARRIVAL(tracepoint)                                 \
   SEC("tp_btf/" #tracepoint)                                   \
   int BPF_PROG(note_##tracepoint, const struct sk_buff* skb) { \
+    METERED(WS_EXPENSE_STAGES);                                \
     arrive(skb);                                               \
     return 0;                                                  \
   }
@@ -153,6 +159,7 @@ ON_ARRIVAL(netif_receive_skb_list_entry)
 
 SEC("tp_btf/netif_receive_skb")
 int BPF_PROG(note_stack, struct sk_buff* skb) {
+  METERED(WS_EXPENSE_BURSTS);
   enter_stack(skb);
   count_traffic(skb->dev, skb->len, WS_RECEIVED_BYTES);
   return 0;
@@ -160,6 +167,7 @@ int BPF_PROG(note_stack, struct sk_buff* skb) {
 
 SEC("tp_btf/tcp_probe")
 int BPF_PROG(note_tcp_segment, struct sock* sk, const struct sk_buff* skb) {
+  METERED(WS_EXPENSE_CONNECTIONS);
   struct received* slot = timed(address_of(skb));
   const __u64 on_node = slot && slot->stage == WS_STAGE_PROTOCOL ? enter_socket(slot) : 0;
   if (slot && !data_in(skb)) slot->packet = 0;  // nobody will read it
@@ -197,6 +205,7 @@ static __always_inline void note_reader(const struct sock* sk, __u32 length) {
 
 SEC("tp_btf/skb_copy_datagram_iovec")
 int BPF_PROG(note_copy, const struct sk_buff* skb, int length) {
+  METERED(WS_EXPENSE_CONNECTIONS);
   const struct sock* sk = skb->sk;
   if (!sk || sk->sk_protocol != IPPROTO_TCP) return 0;
   struct received* slot = timed(address_of(skb));
@@ -207,12 +216,14 @@ int BPF_PROG(note_copy, const struct sk_buff* skb, int length) {
 
 SEC("tp_btf/sk_data_ready")
 int BPF_PROG(note_datagram, const struct sock* sk) {
+  METERED(WS_EXPENSE_STAGES);
   if (sk->sk_protocol == IPPROTO_UDP) queue_datagram(sk);
   return 0;
 }
 
 SEC("tp_btf/sock_recv_length")
 int BPF_PROG(note_datagram_read, struct sock* sk, int length, int flags) {
+  METERED(WS_EXPENSE_STAGES);
   if (sk->sk_protocol == IPPROTO_UDP && length >= 0 && !(flags & (MSG_PEEK | MSG_ERRQUEUE))) {
     read_datagram(sk);
   }
@@ -223,6 +234,7 @@ int BPF_PROG(note_datagram_read, struct sock* sk, int length, int flags) {
 // datagram is freed by the task that read it.
 SEC("tp_btf/consume_skb")
 int BPF_PROG(note_datagram_freed, struct sk_buff* skb) {
+  METERED(WS_EXPENSE_STAGES);
   struct received* slot = skb->skb_iif ? timed(address_of(skb)) : NULL;
   if (!slot || slot->stage != WS_STAGE_PROTOCOL) return 0;
   struct task_struct* task = bpf_get_current_task_btf();
@@ -233,18 +245,21 @@ int BPF_PROG(note_datagram_freed, struct sk_buff* skb) {
 // A packet that is cut up on its way never reaches a driver, and another will have its address.
 SEC("tp_btf/consume_skb")
 int BPF_PROG(note_cut_up, const struct sk_buff* skb) {
+  METERED(WS_EXPENSE_REST);
   take_from_queue(skb);
   return 0;
 }
 
 SEC("tp_btf/kfree_skb")
 int BPF_PROG(note_drop, struct sk_buff* skb) {
+  METERED(WS_EXPENSE_REST);
   count_drop(skb, drops_have_reasons ? ctx[2] : 0);
   return 0;
 }
 
 SEC("tp_btf/tcp_retransmit_skb")
 int BPF_PROG(note_retransmit, const struct sock* sk, const struct sk_buff* skb) {
+  METERED(WS_EXPENSE_REST);
   if (retransmits_have_errors && (int)ctx[2]) return 0;
   const __u32 segments = ((const struct tcp_skb_cb*)skb->cb)->tcp_gso_segs;
   count_retransmits(sk, segments);
@@ -258,12 +273,14 @@ int BPF_PROG(note_retransmit, const struct sock* sk, const struct sk_buff* skb) 
 
 SEC("tp_btf/tcp_retransmit_synack")
 int BPF_PROG(note_synack_retransmit, const struct sock* sk) {
+  METERED(WS_EXPENSE_REST);
   if (sk) count_retransmits(sk, 1);
   return 0;
 }
 
 SEC("tp_btf/inet_sock_set_state")
 int BPF_PROG(follow_state, struct sock* sk, int old_state, int new_state) {
+  METERED(WS_EXPENSE_REST);
   const struct tcp_sock* tcp = bpf_skc_to_tcp_sock(sk);
   if (!tcp) return 0;
   const __u64 now = bpf_ktime_get_ns();
@@ -309,11 +326,19 @@ int adopt_connections(struct bpf_iter__task_file* ctx) {
   struct ws_connection* connection = admit(sk, task, owner, bpf_ktime_get_ns());
   if (!connection) return 0;
   connection->connecting = state == TCP_SYN_SENT;
-  const struct tcp_sock* tcp = (const void*)sk;
-  connection->awaiting_reply = seems_to_await_reply(tcp);
-  connection->has_gap = BPF_CORE_READ(tcp, out_of_order_queue.rb_node) != NULL;
-  if (seems_lossy(tcp)) connection->calm = WS_SHORT_CALM;
-  if (BPF_CORE_READ(tcp, retrans_out)) connection->calm = 0;
-  connection->sent_ns = 0;  // not known
+  guess_state(connection, (const void*)sk);
+  return 0;
+}
+
+static long catch_up_one(void* map, const struct sock* const* sk, struct ws_connection* connection,
+                         void* unused) {
+  catch_up(connection, *sk, bpf_ktime_get_ns());
+  return 0;
+}
+
+// User space runs this in each tick of a rest.
+SEC("raw_tp")
+int catch_up_connections(void* ctx) {
+  bpf_for_each_map_elem(&connections, catch_up_one, NULL, 0);
   return 0;
 }

@@ -10,9 +10,12 @@
 //
 // The switch and wake-up hooks run under a run queue's lock, so they must never allocate (see
 // PREALLOCATED_HASH_MAP). A wait in progress has no waker yet, and a thread that spins leaves none.
+#include "lib/meter.h"
+#include "python/sampling.h"
 #include "sched/adoption.h"
 #include "sched/fuse_daemons.h"
 #include "sched/loopback.h"
+#include "sched/repeats.h"
 #include "sched/slice.h"
 
 #include <bpf/bpf_tracing.h>
@@ -99,8 +102,16 @@ static __always_inline void switch_in(struct thread* thread, __u64 now) {
   thread->since_ns = now;
 }
 
+static __always_inline void examine_stop(struct thread* thread, struct task_struct* task,
+                                         bool with_stacks) {
+  thread->place = 0;
+  thread->is_trainer = false;
+  if (thread->phase == WS_PHASE_SLEEPING) classify(thread, task, true);
+  if (with_stacks) sample_switch(thread);
+}
+
 static __always_inline void switch_out(struct thread* thread, struct task_struct* task,
-                                       bool preempted, __u64 now) {
+                                       bool preempted, __u64 now, bool with_stacks) {
   // We missed the switch-in: the thread was adopted just as it woke, or the kernel skipped us.
   // The scheduler's own count says how long it has run since.
   if (thread->phase == WS_PHASE_SLEEPING) {
@@ -109,15 +120,19 @@ static __always_inline void switch_out(struct thread* thread, struct task_struct
   }
   stop_running(thread, now);
   if (now - thread->slice.start_ns >= SLICE_NS) end_slice(thread, now);
-  thread->place = 0;
-  thread->is_trainer = false;
   // A task can be preempted after it has set a sleeping state.
-  if (preempted || task->__state == 0) {
-    thread->phase = WS_PHASE_PREEMPTED;
-  } else {
-    thread->phase = WS_PHASE_SLEEPING;
-    classify(thread, task, true);
+  const bool sleeps = !preempted && task->__state != 0;
+  thread->phase = sleeps ? WS_PHASE_SLEEPING : WS_PHASE_PREEMPTED;
+
+  thread->repeats.current = 0;
+  const __u64 signature = count_stop(&thread->repeats, now) ? signature_of(task, sleeps) : 0;
+  if (signature) {
+    const struct stop* like = stop_like(&thread->repeats, signature);
+    if (like->signature == signature) return repeat_stop(thread, like);
   }
+  examine_stop(thread, task, with_stacks);
+  struct stop* stop = current_stop(&thread->repeats);
+  if (stop) remember_stop(stop, thread, signature);
 }
 
 static __always_inline void begin_hand_off(struct thread* running, __u32 to, __u64 now) {
@@ -125,49 +140,79 @@ static __always_inline void begin_hand_off(struct thread* running, __u32 to, __u
   running->run_since_exchange_ns = (__s64)(running->since_ns - now);
 }
 
-SEC("tp_btf/sched_switch")
-int BPF_PROG(time_switch, bool preempted, struct task_struct* prev, struct task_struct* next) {
+static __always_inline void time_switch(bool preempted, struct task_struct* prev,
+                                        struct task_struct* next, bool with_stacks) {
   struct thread* leaving = watched(prev);
   struct thread* arriving = watched(next);
-  if (!leaving && !arriving) return 0;
+  if (!leaving && !arriving) return;
   const __u64 now = bpf_ktime_get_ns();
-  if (leaving && leaving->phase != WS_PHASE_GONE) switch_out(leaving, prev, preempted, now);
-  if (arriving && arriving->phase != WS_PHASE_GONE) switch_in(arriving, now);
-  return 0;
+  if (is_timed(leaving)) switch_out(leaving, prev, preempted, now, with_stacks);
+  if (is_timed(arriving)) switch_in(arriving, now);
 }
 
-SEC("tp_btf/sched_waking")
-int BPF_PROG(note_waker, struct task_struct* task) {
-  struct thread* thread = watched(task);
-  if (!thread) return 0;
-  const __u64 now = bpf_ktime_get_ns();
-  thread->woken_ns = now;
+// `is_its_doing` says that no interrupt has only borrowed `current`. `waker` is its state, if any.
+static __always_inline void examine_waker(struct thread* thread, struct task_struct* current,
+                                          struct thread* waker, bool is_its_doing, __u64 now) {
   thread->waker = 0;
   thread->by_packet = false;
   thread->wake_kind = WS_WAIT_UNANSWERED;
-
-  struct task_struct* current = bpf_get_current_task_btf();
-  if ((current->flags & PF_KTHREAD) || !current->pid) return 0;
-  if (acts_on_its_own(current, ctx)) {
+  if ((current->flags & PF_KTHREAD) || !current->pid) return;
+  if (is_its_doing) {
     look_for_daemon(thread, current);
   } else {
     thread->by_packet = sends_over_loopback(current, thread);
-    if (!thread->by_packet) return 0;
+    if (!thread->by_packet) return;
   }
-  struct thread* waker = watched(current);
-  if (!waker) {
+  if (waker) {
+    thread->waker = waker->slice.tid;
+    thread->wake_kind = current->flags & PF_EXITING ? WS_WAIT_THREAD_EXIT : WS_WAIT_THREAD;
+    begin_hand_off(waker, thread->slice.tid, now);
+  } else {
     thread->waker = process_id(current);
     thread->wake_kind = WS_WAIT_STRANGER;
-    return 0;
   }
-  thread->waker = waker->slice.tid;
-  thread->wake_kind = current->flags & PF_EXITING ? WS_WAIT_THREAD_EXIT : WS_WAIT_THREAD;
-  begin_hand_off(waker, thread->slice.tid, now);
-  return 0;
+  remember_waker(thread, current);
 }
+
+static __always_inline void note_waker(const void* arguments, struct task_struct* task,
+                                       bool with_stacks) {
+  struct thread* thread = watched(task);
+  if (!thread && !(with_stacks && has_interpreters)) return;
+  struct task_struct* current = bpf_get_current_task_btf();
+  __u64 now = 0;
+  if (thread) {
+    now = thread->woken_ns = bpf_ktime_get_ns();
+    if (repeat_waker(thread, current, now)) return;
+  }
+  struct thread* waker = watched(current);
+  const bool is_trainer = with_stacks && is_timed(waker) && waker->python.is_trainer;
+  if (!thread && !is_trainer) return;
+  const bool is_its_doing = current->pid && acts_on_its_own(current, arguments);
+  if (thread) examine_waker(thread, current, waker, is_its_doing, now);
+  if (is_trainer && is_its_doing) sample_waking(waker, now ?: bpf_ktime_get_ns());
+}
+
+// User space loads one pair or the other.
+#define SWITCH_HOOKS(suffix, with_stacks)                                   \
+  SEC("tp_btf/sched_switch")                                                \
+  int BPF_PROG(on_switch##suffix, bool preempted, struct task_struct* prev, \
+               struct task_struct* next) {                                  \
+    METERED(WS_EXPENSE_SCHEDULER);                                          \
+    time_switch(preempted, prev, next, with_stacks);                        \
+    return 0;                                                               \
+  }                                                                         \
+  SEC("tp_btf/sched_waking")                                                \
+  int BPF_PROG(on_waking##suffix, struct task_struct* task) {               \
+    METERED(WS_EXPENSE_SCHEDULER);                                          \
+    note_waker(ctx, task, with_stacks);                                     \
+    return 0;                                                               \
+  }
+SWITCH_HOOKS(, false)
+SWITCH_HOOKS(_with_stacks, true)
 
 SEC("tp_btf/sched_process_fork")
 int BPF_PROG(follow_fork, struct task_struct* parent, struct task_struct* child) {
+  METERED(WS_EXPENSE_REST);
   struct thread* forker = watched(parent);
   if (!forker || (forker->outside && child->tgid != parent->tgid)) return 0;
   const __u64 now = bpf_ktime_get_ns();
@@ -183,6 +228,7 @@ int BPF_PROG(follow_fork, struct task_struct* parent, struct task_struct* child)
     count_dropped(forker);
     return 0;
   }
+  thread->spell = waking_spell();
   thread->share = forker->share;
   thread->outside = forker->outside;
   thread->parent_tid = forker->slice.tid;
@@ -194,11 +240,14 @@ int BPF_PROG(follow_fork, struct task_struct* parent, struct task_struct* child)
 // The state stays until the task is freed, since a task wakes others as it closes its files.
 SEC("tp_btf/sched_process_exit")
 int BPF_PROG(follow_exit, struct task_struct* task) {
+  METERED(WS_EXPENSE_REST);
   struct thread* thread = watched(task);
   if (!thread) return 0;
   const __u64 now = bpf_ktime_get_ns();
-  stop_running(thread, now);
-  send_slice(thread, now);
+  if (is_timed(thread)) {
+    stop_running(thread, now);
+    send_slice(thread, now);
+  }
   thread->phase = WS_PHASE_GONE;
   struct ws_task record;
   describe(&record, task, thread, now);
@@ -210,6 +259,7 @@ int BPF_PROG(follow_exit, struct task_struct* task) {
 // its mapping where a page does.
 SEC("tp_btf/mm_filemap_add_to_page_cache")
 int BPF_PROG(note_fault, struct page* page) {
+  METERED(WS_EXPENSE_SCHEDULER);
   struct task_struct* task = bpf_get_current_task_btf();
   struct thread* thread = watched(task);
   if (!thread || thread->added_page || task_entry(task).call >= 0) return 0;
@@ -221,6 +271,7 @@ int BPF_PROG(note_fault, struct page* page) {
 // Names the disk under a filesystem whose device number is anonymous, such as overlay or btrfs.
 SEC("tp_btf/block_bio_queue")
 int BPF_PROG(note_disk, struct bio* bio) {
+  METERED(WS_EXPENSE_SCHEDULER);
   struct thread* thread = watched(bpf_get_current_task_btf());
   // Later bios are those that a stacked device sends to its members.
   if (!thread || thread->sent_bio) return 0;
@@ -232,18 +283,21 @@ int BPF_PROG(note_disk, struct bio* bio) {
 // Linux 6.3 renamed this tracepoint.
 SEC("tp_btf/io_uring_submit_sqe")
 int note_ring_sqe(const __u64* arguments) {
+  METERED(WS_EXPENSE_SCHEDULER);
   note_submission(arguments);
   return 0;
 }
 
 SEC("tp_btf/io_uring_submit_req")
 int note_ring_request(const __u64* arguments) {
+  METERED(WS_EXPENSE_SCHEDULER);
   note_submission(arguments);
   return 0;
 }
 
 SEC("tp_btf/io_uring_complete")
 int note_ring_completion(const __u64* arguments) {
+  METERED(WS_EXPENSE_SCHEDULER);
   complete_request(arguments);
   return 0;
 }
@@ -251,6 +305,7 @@ int note_ring_completion(const __u64* arguments) {
 // A new ring may have the address of an old one.
 SEC("tp_btf/io_uring_create")
 int forget_ring(const __u64* arguments) {
+  METERED(WS_EXPENSE_SCHEDULER);
   const __u64 key = kernel_word_at(arguments + 1);
   bpf_map_delete_elem(&rings, &key);
   return 0;

@@ -68,6 +68,10 @@ otlp:
   # key_file: /etc/whystall/client.key
   queue: 4MiB  # of requests that wait; 64KiB to 1GiB
 
+# The most CPU that the agent and its BPF programs take together. Above it they shed detail.
+cpu:
+  # ceiling: 10%  # of one core, or cores as a number; 0.2% up. The default is 5% and 0.25% per CPU.
+
 jobs:
   cgroups: []        # watch these as well as the jobs that are discovered
   keep_finished: 5m  # how long a finished job's series stay; 1s to 24h

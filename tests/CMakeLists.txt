@@ -23,6 +23,8 @@ add_executable(crowd lab/tools/crowd.cpp)
 
 add_executable(pingpong lab/tools/pingpong.cpp)
 
+add_executable(tight_loop lab/tools/tight_loop.cpp)
+
 add_executable(empty_hooks lab/tools/empty_hooks.cpp)
 target_link_libraries(empty_hooks PRIVATE ${LIBBPF} PkgConfig::libelf)
 
@@ -49,7 +51,7 @@ add_library(cuda_calls STATIC lab/tools/cuda_calls.cpp)
 set_target_properties(cuda_calls PROPERTIES ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/stand_in)
 
 add_custom_target(lab_tools DEPENDS crowd cuda_calls cuda_leaver empty_hooks pingpong recording
-                                    slowfs stand_in_nvml stand_in_runtime)
+                                    slowfs stand_in_nvml stand_in_runtime tight_loop)
 
 add_stand_in(mlx5_ethtool libmlx5_ethtool.so)
 add_dependencies(lab_tools rdma_sysfs stand_in_mlx5_ethtool)

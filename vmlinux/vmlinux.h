@@ -141,6 +141,7 @@ struct task_struct {
   struct task_struct *real_parent, *group_leader;
   struct mm_struct* mm;
   __u64 start_time, self_exec_id;
+  unsigned long nvcsw, nivcsw;
   const struct cred* real_cred;
   char comm[16];
   struct nameidata* nameidata;

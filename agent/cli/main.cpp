@@ -224,6 +224,8 @@ void define_agent(CLI::App& agent, Options& options, std::string& log_level) {
   add_text(agent, "--mesh.hosts", "LIST", options.mesh_hosts, "The same, given like gpu[001-128]");
   agent.add_flag("--mesh.responder", options.mesh_responder,
                  "Answer their probes, to tell loss on the way out from loss on the way back");
+  add_text(agent, "--cpu.ceiling", "CORES", options.cpu_ceiling,
+           "Shed detail above this much CPU, such as 0.05 or 5% of a core");
   add_text(agent, "--otlp.endpoint", "URL", options.otlp_endpoint,
            "Also push the metrics to this OTLP/HTTP receiver");
   add_state_option(agent, options);

@@ -23,6 +23,11 @@ Result<> apply_values(const Options& options, Settings& settings) {
     if (!address) return Failure(address.error());
     settings.web.listen = *address;
   }
+  if (options.cpu_ceiling) {
+    const auto cores = for_flag("--cpu.ceiling", parse_cpu_ceiling(*options.cpu_ceiling));
+    if (!cores) return Failure(cores.error());
+    settings.cpu_ceiling = *cores;
+  }
   if (options.otlp_endpoint) {
     const auto url = for_flag("--otlp.endpoint", Url::parse(*options.otlp_endpoint));
     if (!url) return Failure(url.error());

@@ -54,6 +54,7 @@ struct Options {
   std::optional<std::string> group;
   bool no_agent = false;
 
+  std::optional<std::string> cpu_ceiling;
   std::optional<std::string> otlp_endpoint;
   std::optional<std::string> mesh_members_file;
   std::optional<std::string> mesh_hosts;

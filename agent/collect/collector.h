@@ -44,6 +44,9 @@ class Collector {
 
   // Attaches or detaches the hooks that cost something for each I/O, and only explain a wait.
   virtual Result<> trace_io(bool /*on*/) { return {}; }
+
+  // Detaches the hooks that are to rest from now on, and attaches the others again.
+  virtual Result<> rest(const Rests& /*rests*/) { return {}; }
 };
 
 // What a start function is given. A collector may keep the references, but not the kernel's types.

@@ -2,7 +2,7 @@
 
 #include "base/files.h"
 #include "base/maps.h"
-#include "collect/bpf/skipped_runs.h"
+#include "collect/bpf/loaded_programs.h"
 #include "collect/cuda/cuda_collector.h"
 #include "collect/jobs/discovery.h"
 #include "collect/python/python_collector.h"
@@ -16,6 +16,9 @@ namespace {
 
 // Naming a rival's cgroup takes a read of /proc in each tick, so only those seen most are kept.
 constexpr std::size_t kMaxCpuRivals = 16;
+
+// It takes a system call for each program, so it is done in each tick only while I/O is traced.
+constexpr Nanos kCountSkippedRunsEvery = 5 * kSecond;
 
 void name_cpu_rivals(const CgroupLayout& cgroups, const HostDirectories& directories,
                      std::map<Pid, CpuRival>& rivals) {
@@ -120,7 +123,11 @@ Frame Sampler::sample() {
   frame.time = monotonic_now();  // not earlier, since all of the above can take a while
   frame.unix_time = unix_now();
   collectors_.collect(frame);
-  frame.node.skipped_runs = count_skipped_runs();
+  if (traces_io_ || frame.time >= count_skipped_runs_at_) {
+    skipped_runs_ = count_skipped_runs();
+    count_skipped_runs_at_ = frame.time + kCountSkippedRunsEvery;
+  }
+  frame.node.skipped_runs = skipped_runs_;
   clients_.follow(frame);
   outsiders_.follow(frame);
   frame.node.remote.probes = prober_.read();
@@ -138,7 +145,12 @@ void Sampler::reconfigure(const Settings& settings) {
 }
 
 void Sampler::trace_io(bool on) {
+  traces_io_ = on;
   collectors_.with<Collector>([&](Collector& collector) { return collector.trace_io(on); });
+}
+
+void Sampler::rest(const Rests& rests) {
+  collectors_.with<Collector>([&](Collector& collector) { return collector.rest(rests); });
 }
 
 bool Sampler::watch_outsiders(const std::map<Pid, Claimant>& processes) {
@@ -156,8 +168,8 @@ void Sampler::trace_cuda(std::set<Pid> trainers) {
 }
 
 void Sampler::trace_python(const StackWishes& wishes, SamplingPace pace) {
-  collectors_.with<PythonCollector>(
-      [&](PythonCollector& python) { return python.aim(wishes, pace, processes_.claimants()); });
+  if (auto* python = collectors_.find<PythonCollector>())
+    python->aim(wishes, pace, processes_.claimants());
 }
 
 std::vector<std::function<RdmaPorts()>> Sampler::rdma_peepholes() const {

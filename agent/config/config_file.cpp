@@ -43,6 +43,7 @@ Keys keys_of(Settings& settings) {
       {"jobs.cgroups", list_into(settings.selection.cgroups)},
       {"jobs.kubernetes_key", text_into(settings.job_key_variable)},
       {"jobs.keep_finished", duration_into(settings.keep_finished, kSecond, 86400 * kSecond)},
+      {"cpu.ceiling", parsed_into(settings.cpu_ceiling, parse_cpu_ceiling)},
       {"cuda.time_calls", parsed_into(settings.time_cuda_calls, parse_switch)},
       {"gpfs.mmpmon", parsed_into(settings.mmpmon, parse_program_path)},
       {"rdma.exclude", list_into(settings.rdma.excluded)},

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -93,10 +94,13 @@ struct Settings {
   RecorderSettings recorder;
   Nanos verdict_window = 10 * kSecond;
   Nanos keep_finished = 300 * kSecond;
+  std::optional<double> cpu_ceiling;  // in cores; by default it grows with the node
 
   Written written;  // the config file's values, as text
 };
 
 Result<Pid> parse_pid(std::string_view text);
+// In cores, or as a percentage of one.
+Result<std::optional<double>> parse_cpu_ceiling(std::string_view text);
 
 }  // namespace whystall

@@ -117,10 +117,11 @@ Result<> keep_watch(const Settings& settings, const ReadSettings& read_again, Pa
       [&](AgentPlan&& plan) { return take_over(settings, plan, publisher, sampler, monitor); });
   Nanos next_tick = monotonic_now();
   do {
-    monitor.tick(sampler);
-    if (next_tick <= monotonic_now()) next_tick += kTick;
+    const bool is_early = monotonic_now() < next_tick;
+    monitor.tick(sampler, is_early);
+    if (!is_early) next_tick += monitor.tick_length();
     // After a pause, go on from now instead of catching up.
-    if (next_tick < monotonic_now()) next_tick = monotonic_now() + kTick;
+    if (next_tick < monotonic_now()) next_tick = monotonic_now() + monitor.tick_length();
   } while (rest(pacer, sampler, control, reloads, next_tick));
   monitor.finish(sampler);
   return {};

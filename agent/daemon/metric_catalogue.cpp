@@ -1,5 +1,6 @@
 #include "daemon/metric_catalogue.h"
 
+#include "daemon/ceiling_series.h"
 #include "daemon/flight_recorder.h"
 #include "metrics/node_name_series.h"
 #include "metrics/program_series.h"
@@ -14,9 +15,9 @@ namespace whystall {
 std::vector<const Metric*> metric_catalogue() {
   std::vector<const MetricSet*> sets(kJobSubjects.begin(), kJobSubjects.end());
   sets.insert(sets.end(), kNodeSubjects.begin(), kNodeSubjects.end());
-  sets.insert(sets.end(),
-              {&kPathSeries, &kMeshSeries, &kNodeNameSeries, &OtlpSender::metrics(),
-               &kCollectorSeries, &FlightRecorder::metrics(), &kProgramSeries, &kSwitchMetrics});
+  sets.insert(sets.end(), {&kPathSeries, &kMeshSeries, &kNodeNameSeries, &OtlpSender::metrics(),
+                           &kCollectorSeries, &kCeilingSeries, &FlightRecorder::metrics(),
+                           &kProgramSeries, &kSwitchMetrics});
   std::vector<const Metric*> all;
   for (const MetricSet* set : sets)
     all.insert(all.end(), set->metrics().begin(), set->metrics().end());

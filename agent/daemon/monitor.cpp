@@ -4,7 +4,10 @@
 
 #include <algorithm>
 #include <ranges>
+#include <thread>
 
+#include "daemon/ceiling_series.h"
+#include "feed/pacer.h"
 #include "frame/arithmetic.h"
 #include "host/own_names.h"
 #include "metrics/node_name_series.h"
@@ -53,6 +56,23 @@ bool has_a_stall(const Period& period, double threshold) {
       period.jobs, [&](const auto& entry) { return entry.second.counted().is_stalled(threshold); });
 }
 
+bool has_waited_for_a_peer(const Period& tick) {
+  return std::ranges::any_of(tick.node.remote.flows,
+                             [](const auto& one) { return one.second > 0; });
+}
+
+double ceiling_in(const Settings& settings) {
+  return settings.cpu_ceiling.value_or(default_ceiling(std::thread::hardware_concurrency()));
+}
+
+// Call it on the thread that takes the ticks.
+Spending spending_until(Nanos now) {
+  const ProgramsTime programs = programs_time();
+  const Nanos sampling = thread_cpu_time();
+  return {now, programs.by_detail, sampling,
+          programs.other + time_on(CLOCK_PROCESS_CPUTIME_ID) - sampling};
+}
+
 }  // namespace
 
 Monitor::Monitor(const Settings& settings, Publisher& publisher, ControlServer* control)
@@ -62,7 +82,8 @@ Monitor::Monitor(const Settings& settings, Publisher& publisher, ControlServer* 
       fabric_(settings.verdict_window),
       recent_(settings.verdict_window),
       history_(settings.recorder.memory, settings.recorder.history),
-      recorder_(settings, history_) {
+      recorder_(settings, history_),
+      ceiling_(ceiling_in(settings), std::random_device()()) {
   if (control_) control_->answer_from(history_, std::bind_front(&Monitor::summarize, this));
 }
 
@@ -95,6 +116,7 @@ void Monitor::reconfigure(const Settings& settings) {
     return std::ranges::any_of(changed, [&](const auto& key) { return key.starts_with(section); });
   };
   settings_ = settings;
+  ceiling_.set_cores(ceiling_in(settings));
   fabric_.set_window(settings.verdict_window);
   recent_.set_length(settings.verdict_window);
   recorder_.reconfigure(settings);
@@ -135,10 +157,13 @@ Result<std::vector<JobSummary>> Monitor::summarize(const std::string& name,
               "others for jobs.keep_finished");
 }
 
-void Monitor::tick(Sampler& sampler) {
+Nanos Monitor::tick_length() const { return kTick * ceiling_.plan().tick_factor; }
+
+void Monitor::tick(Sampler& sampler, bool is_early) {
   start_probing();
   Frame frame = sampler.sample();
   const Nanos now = frame.time;
+  frame.node.shedding = ceiling_.shedding();
   for (const auto& [pid, refusal] : std::exchange(refusals_, {}))
     fields::add((frame.node.thinned ? *frame.node.thinned : frame.node.thinned.emplace())[pid],
                 refusal);
@@ -158,6 +183,7 @@ void Monitor::tick(Sampler& sampler) {
     totals_.add(period, settings_.threshold);
     period.jobs.empty() ? recent_.clear() : recent_.add(period);
   }
+  keep_under_ceiling(now, is_early, sampler);
   aim_hooks(settled, now, sampler);
   if (control_) control_->after_tick(stored, sampler);
 
@@ -169,6 +195,18 @@ void Monitor::tick(Sampler& sampler) {
   if (!settled.empty()) note_refusals(settled.back());
   if (OtlpPush& otlp = publisher_.otlp(); otlp.wants_fast_source())
     otlp.set_fast_source(fast_series_of(sampler));
+}
+
+// The stages of packets only explain a wait for a peer. With such waits, the preview lets them be
+// timed a tick sooner.
+void Monitor::keep_under_ceiling(Nanos now, bool is_early, Sampler& sampler) {
+  if (!is_early) ceiling_.end_tick(spending_until(now));
+  const bool something_waits =
+      now - last_stall_ <= settings_.verdict_window ||
+      sampler.clients().any(&ClientTerms::is_live) ||
+      (ceiling_.has_busy_stages() && has_waited_for_a_peer(analyzer_.latest()) &&
+       has_a_stall(analyzer_.preview(), settings_.threshold));
+  sampler.rest(ceiling_.begin_tick(something_waits));
 }
 
 // A job's own report says what the agent has not kept of it, and reports are made from frames.
@@ -232,6 +270,7 @@ void Monitor::publish(const std::vector<Period>& settled, Nanos now) {
     fill_node_series(analyzer_.latest(), now, store);
     fabric_.fill_series(store);
     recorder_.fill_series(store);
+    kCeilingSeries.fill(ceiling_, programs_time(), tick_length(), store);
     for (const Period& period : settled) {
       seats_.assign(period, settings_.threshold, store);
       fill_job_series(period, now, store);

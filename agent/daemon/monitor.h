@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "daemon/ceiling.h"
 #include "daemon/control/server.h"
 #include "daemon/fabric_watch.h"
 #include "daemon/flight_recorder.h"
@@ -24,7 +25,9 @@ class Monitor {
   Monitor(const Monitor&) = delete;
   ~Monitor();
 
-  void tick(Sampler& sampler);
+  // A command or trouble on the fabric can call for an early one.
+  void tick(Sampler& sampler, bool is_early);
+  Nanos tick_length() const;
   void reconfigure(const Settings& settings);
   void finish(const Sampler& sampler);
 
@@ -35,6 +38,7 @@ class Monitor {
                                             const std::optional<Owner>& owner) const;
   void pass_to_recorder(const Period& settled, const ClientSelections& clients);
   void aim_hooks(const std::vector<Period>& settled, Nanos now, Sampler& sampler);
+  void keep_under_ceiling(Nanos now, bool is_early, Sampler& sampler);
   void note_refusals(const Period& settled);
   void publish(const std::vector<Period>& settled, Nanos now);
 
@@ -50,6 +54,7 @@ class Monitor {
   std::map<Pid, Thinning> refusals_;  // for the next frame to tell
   History history_;
   FlightRecorder recorder_;
+  Ceiling ceiling_;
   Nanos trace_io_until_ = 0;
   Nanos last_stall_ = 0;
   Nanos sample_closely_until_ = 0;

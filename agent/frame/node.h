@@ -16,6 +16,7 @@
 #include "frame/packets.h"
 #include "frame/rdma.h"
 #include "frame/remote.h"
+#include "frame/shedding.h"
 #include "frame/tasks.h"
 
 namespace whystall {
@@ -173,6 +174,9 @@ struct NodeCounters {
   std::optional<std::map<Pid, Thinning>> thinned;
   std::optional<std::uint64_t> skipped_runs;  // of BPF programs, by the kernel
   std::optional<std::map<MountNamespace, SharedMemory>> shared_memory;
+  std::optional<Shedding> shedding;
+
+  bool rested(Detail detail) const { return shedding && shedding->rested(detail); }
 };
 FIELDS(NodeCounters, 15, TableFromZero<&T::disks>, TableFromZero<&T::io_owners>,
        TableFromZero<&T::io_submitters>, TableFromZero<&T::file_waits>,
@@ -181,7 +185,7 @@ FIELDS(NodeCounters, 15, TableFromZero<&T::disks>, TableFromZero<&T::io_owners>,
        PerTick<&T::cpu_rivals>, Counter<&T::packets>, Counter<&T::remote>, Counter<&T::gpu>,
        TableWithPast<&T::rdma>, AddedBy<&T::bursts, add_burst_table>, Counter<&T::lost_events>,
        PerTick<&T::lost_over_shares>, PerTick<&T::thinned>, Counter<&T::skipped_runs>,
-       PerTick<&T::shared_memory>)
+       PerTick<&T::shared_memory>, PerTick<&T::shedding>)
 
 // What changed between two readings. What fell has been reset: a number then counts as no change,
 // and a histogram counts whole.

@@ -14,12 +14,26 @@ constexpr std::size_t kReads = 3;
 constexpr std::size_t kWrites = 7;
 constexpr std::size_t kInFlight = 11;
 constexpr std::size_t kBusyMilliseconds = 12;
+constexpr std::size_t kDiscards = 14;
+constexpr std::size_t kFlushes = 18;
+constexpr std::size_t kSectorsAfterCount = 2;
+constexpr std::uint64_t kSectorBytes = 512;
 
 // Shapes are read again after this long, since volumes are renamed and arrays change their members.
 constexpr Nanos kShapesLast = 30 * kSecond;
 
 std::uint64_t number(std::string_view word) {
   return parse_number<std::uint64_t>(word).value_or(0);
+}
+
+void add_completed(const std::vector<std::string_view>& words, Completed& completed) {
+  constexpr std::array kColumns{kReads, kWrites, kFlushes, kDiscards};  // as in kBlockOpNames
+  for (std::size_t op = 0; op < kColumns.size(); ++op) {
+    const std::size_t column = kColumns[op];
+    if (column < words.size()) completed[op].requests += number(words[column]);
+    if (column != kFlushes && column + kSectorsAfterCount < words.size())
+      completed[op].bytes += number(words[column + kSectorsAfterCount]) * kSectorBytes;
+  }
 }
 
 }  // namespace
@@ -65,6 +79,8 @@ std::map<DeviceId, DiskCounters> DiskReader::read(Nanos now) {
   }
   std::map<DeviceId, DiskCounters> disks;
   std::map<std::string, DiskCounters> nvme_paths;
+  std::map<std::string, Completed> on_nvme_paths;
+  completed_.clear();
   const std::string text = read_or_empty(directories_.proc + "/diskstats");
   for (const std::string_view line : split(text, "\n")) {
     const auto words = split(line, " ");
@@ -76,6 +92,7 @@ std::map<DeviceId, DiskCounters> DiskReader::read(Nanos now) {
 
     const std::string reached = nvme_namespace_of(words[kName]);
     DiskCounters& disk = reached.empty() ? disks[id] : nvme_paths[reached];
+    add_completed(words, reached.empty() ? completed_[id] : on_nvme_paths[reached]);
     disk.name = shape.name;
     disk.members = shape.members;
     disk.ever_used |= number(words[kReads]) > 0 || number(words[kWrites]) > 0;
@@ -95,6 +112,7 @@ std::map<DeviceId, DiskCounters> DiskReader::read(Nanos now) {
     if (!paths || disk.ever_used) continue;
     disk.ever_used = paths->ever_used;
     disk.busy = paths->busy;
+    completed_[id] = on_nvme_paths.at(disk.name);
   }
   return disks;
 }

@@ -243,7 +243,7 @@ NodeCounters Analyzer::remote_ticks_around(Span span) const {
 }
 
 void Analyzer::settle(Period& period) const {
-  if (tracker_.jobs().empty()) return;
+  if (tracker_.jobs().empty() || period.node.rested(Detail::scheduler)) return;
   const Span span = period.span;
   period.jobs_left_out = tracker_.jobs_left_out();
   period.mounts = tracker_.mounts();   // more may have been named since
@@ -335,9 +335,14 @@ std::vector<Period> Analyzer::add(Frame frame) {
     latest_.span = {*previous_time_, frame.time};
     latest_.seconds = to_seconds(latest_.span.length());
     latest_.node = change_between(previous_counters_, frame.node);
+    stand_ins_.fill_node(latest_.node);
     slowdowns_.add(frame.rdma_samples, latest_.node.rdma);
     hangs_.update(tracker_, latest_);
-    unsettled_.push_back(latest_);
+    if (!unsettled_.empty() && completes_rest(unsettled_.back(), latest_)) {
+      unsettled_.back().append_node(latest_);
+    } else {
+      unsettled_.push_back(latest_);
+    }
     remote_ticks_.emplace_back(latest_.span, remote_part_of(latest_.node, latest_.mounts));
   }
   previous_time_ = frame.time;
@@ -353,6 +358,7 @@ std::vector<Period> Analyzer::settle_until(Nanos time) {
     Period& period = unsettled_.front();
     const Span span = period.span;
     settle(period);
+    stand_ins_.fill_jobs(period, tracker_);
     choose_counted_ranks(period);
     while (remote_ticks_.front().first.end <= span.end - kNearby) remote_ticks_.pop_front();
     tracker_.release_before(span.end);

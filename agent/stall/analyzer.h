@@ -17,6 +17,7 @@
 #include "stall/gpu/timeline.h"
 #include "stall/hangs/hangs.h"
 #include "stall/period.h"
+#include "stall/stand_ins.h"
 #include "stall/track/tracker.h"
 
 namespace whystall {
@@ -71,6 +72,7 @@ class Analyzer {
   Hangs hangs_;
   GpuTimeline gpus_;
   SlowdownTracker slowdowns_;
+  StandIns stand_ins_;
   std::optional<Nanos> previous_time_;
   NodeCounters previous_counters_;
   Period latest_;

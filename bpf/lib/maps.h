@@ -28,11 +28,21 @@ __u64 lost_events;
 
 static __always_inline void count_lost(void) { __sync_fetch_and_add(&lost_events, 1); }
 
+// While this stands still, user space need not search the maps for new keys.
+__u64 entries_added;
+
+// Returns false if the map is full, or has the key already.
+static __always_inline bool add_entry(void* map, const void* key, const void* value) {
+  const bool is_added = !bpf_map_update_elem(map, key, value, BPF_NOEXIST);
+  if (is_added) __sync_fetch_and_add(&entries_added, 1);
+  return is_added;
+}
+
 static __always_inline void* find_or_add(void* map, const void* key, const void* initial) {
   void* value = bpf_map_lookup_elem(map, key);
   if (value) return value;
   // The result is ignored, since another CPU may have just added the same key.
-  bpf_map_update_elem(map, key, initial, BPF_NOEXIST);
+  add_entry(map, key, initial);
   value = bpf_map_lookup_elem(map, key);
   if (!value) count_lost();
   return value;

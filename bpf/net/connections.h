@@ -83,6 +83,6 @@ static __always_inline struct ws_connection* follow(const struct sock* sk, __u32
   __u8* mark = mark_of(bpf_htons(added.endpoint.port));
   if (mark) *mark = 1;
   added.peer = added.own_peer = peer_id(&added.endpoint, client);
-  bpf_map_update_elem(&connections, &sk, &added, BPF_NOEXIST);
+  add_entry(&connections, &sk, &added);
   return bpf_map_lookup_elem(&connections, &sk);
 }

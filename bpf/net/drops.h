@@ -29,7 +29,8 @@ const volatile __u32 finds_queue_drops;
 SLOT_TABLE(offered_packets, __u64, 13)
 
 static __always_inline void offer_to_queue(const struct sk_buff* skb) {
-  __u64* slot = finds_queue_drops ? slot_in_offered_packets(address_of(skb)) : NULL;
+  const bool will_be_taken = finds_queue_drops && stamps_valid_from_ns != (__u64)-1;
+  __u64* slot = will_be_taken ? slot_in_offered_packets(address_of(skb)) : NULL;
   if (slot) *slot = address_of(skb);
 }
 

@@ -26,7 +26,7 @@ SLOT_TABLE(udp_readers, struct udp_reader, 10)
 
 static __always_inline struct received* timed(__u64 packet) {
   struct received* slot = slot_in_received_packets(packet);
-  return slot && slot->packet == packet ? slot : NULL;
+  return slot && slot->packet == packet && slot->since_ns >= stamps_valid_from_ns ? slot : NULL;
 }
 
 // Every packet passes here first, so none inherits the slot of an earlier one at its address.
@@ -50,7 +50,9 @@ static __always_inline void arrive(const struct sk_buff* skb) {
 
 static __always_inline void enter_stack(const struct sk_buff* skb) {
   struct received* slot = timed(address_of(skb));
-  if (!slot || slot->stage != WS_STAGE_ARRIVAL) return;
+  // No packet arrives timed during a rest, so this one has only the address of one that did.
+  if (slot && !stage_weight) slot->packet = 0;
+  if (!slot || !stage_weight || slot->stage != WS_STAGE_ARRIVAL) return;
   const __u64 now = bpf_ktime_get_ns();
   slot->arrival_ns = now - slot->since_ns;
   slot->since_ns = now;

@@ -74,7 +74,7 @@ static __always_inline void leave_queue(const struct sk_buff* skb, const struct 
   __s64 waited = (__s64)(bpf_ktime_get_ns() - slot->since_ns);
   if (waited < 0) waited = 0;
   if (!skb->tstamp) slot->packet = 0;
-  if (waited > LONGEST_QUEUE_NS) return;
+  if (waited > LONGEST_QUEUE_NS || slot->since_ns < stamps_valid_from_ns) return;
   time_stage_on(dev, WS_STAGE_QDISC, waited, slot->weight);
 
   // Other namespaces may be routers or other tenants, but hardware is always this node's.

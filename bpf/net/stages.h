@@ -21,6 +21,12 @@ __u32 draws_at_this_mask;
 __u64 estimated_packets;
 __u64 virtual_interfaces;
 
+// Packets may be timed in only one of several ticks, and then count for all of those. It is 0 in
+// the others, when most of the hooks are detached.
+__u32 stage_weight;
+// A stamp from before this time may have been left behind while hooks rested.
+__u64 stamps_valid_from_ns;
+
 HASH_MAP(interfaces, struct ws_interface_key, struct ws_interface, WS_MAX_INTERFACES);
 
 static const struct ws_interface new_interface;
@@ -32,14 +38,15 @@ struct device_id {
 
 // 0 if this packet is not to be timed.
 static __always_inline __u32 draw_weight(void) {
-  const __u32 mask = sample_mask;
+  const __u32 mask = sample_mask, ticks = stage_weight;
+  if (!ticks) return 0;
   if (mask && (bpf_get_prandom_u32() & mask)) return 0;
   __sync_fetch_and_add(&estimated_packets, mask + 1);
   if (++draws_at_this_mask > WS_DRAWS_PER_SECOND && mask < WS_WIDEST_MASK / THINNING_FACTOR) {
     draws_at_this_mask = 0;
     sample_mask = mask * THINNING_FACTOR + (THINNING_FACTOR - 1);
   }
-  return mask + 1;
+  return (mask + 1) * ticks;
 }
 
 static __always_inline bool is_stacked(const struct net_device* dev) {

@@ -35,6 +35,9 @@ enum { LONGEST_CONTROL_FRAME = 64 };
 enum { MOST_SEGMENTS_IN_FIRST_REQUEST = 4 };
 enum { TCP_FLAG_FIN = 0x01, TCP_FLAG_PSH = 0x08 };
 
+// No packet of a connection is seen, so none of its time can be charged.
+__u32 connections_rest;
+
 HASH_MAP(flows, struct ws_flow_key, __u64, WS_MAX_FLOWS);
 
 static __always_inline __u64* flow_of(const struct ws_connection* connection) {
@@ -43,7 +46,7 @@ static __always_inline __u64* flow_of(const struct ws_connection* connection) {
   if (waited) return waited;
   struct ws_account* account = account_of(connection->client);
   const __u64 none = 0;
-  if (has_room(account, WS_TABLE_FLOWS) && !bpf_map_update_elem(&flows, &key, &none, BPF_NOEXIST))
+  if (has_room(account, WS_TABLE_FLOWS) && add_entry(&flows, &key, &none))
     count_use(account, WS_TABLE_FLOWS, 1);
   waited = bpf_map_lookup_elem(&flows, &key);
   if (!waited) turn_away(account);
@@ -74,7 +77,7 @@ static __always_inline void charge(struct ws_connection* connection, struct ws_p
                                    __u32 awaited, __u64 now) {
   const __u64 since = connection->since_ns;
   connection->since_ns = now;
-  if (now <= since || awaited >= WS_AWAIT_COUNT) return;
+  if (now <= since || awaited >= WS_AWAIT_COUNT || connections_rest) return;
   __sync_fetch_and_add(&peer->waited_ns[awaited], now - since);
   if (awaited == WS_AWAIT_LULL) __sync_fetch_and_add(&peer->lulls, 1);
   if (awaited == WS_AWAIT_PAUSE && now - since >= LULL_NS) __sync_fetch_and_add(&peer->pauses, 1);

@@ -16,6 +16,12 @@ static __always_inline void pay(__u64* paid_until_ns, __u64 cost_ns, __u64 now) 
   *paid_until_ns = (*paid_until_ns > now ? *paid_until_ns : now) + cost_ns;
 }
 
+// No job is stalled, so scattered places and the threads that are no trainers are worth less.
+__u32 is_sparing;
+
+// While sparing, a thread that has been sampled for this many seconds has its places kept longer.
+enum { SECONDS_TO_LEARN = 10, SECONDS_KEPT_WHILE_SPARING = 3 };
+
 // The places that were walked are forgotten once a second. Each word holds the tags of the last
 // four that fell into it, so two busy places do not keep pushing each other out.
 enum { TAG_BITS = 16, TAGS_IN_SET = 4 };
@@ -27,8 +33,11 @@ static __always_inline __u64* set_of(struct python_thread* python, __u32 place) 
 }
 
 static __always_inline bool was_walked(struct python_thread* python, __u32 place, __u64 now) {
-  if (now >= python->forget_places_at_ns) {
-    python->forget_places_at_ns = now + SECOND_NS;
+  const bool keeps_them = is_sparing && python->times_forgotten > SECONDS_TO_LEARN;
+  const __u64 kept_ns = keeps_them ? (__u64)SECONDS_KEPT_WHILE_SPARING * SECOND_NS : SECOND_NS;
+  if (now >= python->forgot_places_ns + kept_ns) {
+    python->forgot_places_ns = now;
+    ++python->times_forgotten;
     __builtin_memset(python->walked_places, 0, sizeof(python->walked_places));
   }
   const __u64 set = *set_of(python, place);

@@ -3,7 +3,7 @@
 
 #include "lib/kernel.h"
 
-// All of python.bpf.c's hooks run with interrupts off, so they can share one for each CPU.
+// All hooks that sample stacks run with interrupts off, so they can share one for each CPU.
 #define PER_CPU_SCRATCH(name)                                  \
   struct {                                                     \
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);                   \

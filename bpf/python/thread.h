@@ -1,4 +1,4 @@
-// What bpf/python.bpf.c keeps for each watched thread.
+// What python/sampling.h keeps for each watched thread.
 #pragma once
 
 #include "lib/kernel.h"
@@ -16,7 +16,7 @@ struct python_thread {
 
   // See python/budget.h.
   __u64 switches_paid_until_ns, clock_paid_until_ns, passes_paid_until_ns, wakes_paid_until_ns;
-  __u64 forget_places_at_ns;
+  __u64 forgot_places_ns, times_forgotten;
   __u64 walked_places[PLACE_SETS];
 
   struct pass {

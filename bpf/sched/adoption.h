@@ -1,7 +1,7 @@
 // Decides, as the task iterator meets each thread, whether it is watched and on which share.
 #pragma once
 
-#include "sched/classify.h"
+#include "sched/rests.h"
 #include "sched/shares.h"
 
 enum {
@@ -91,19 +91,6 @@ static __always_inline bool has_room(__u32 slot, const struct task_struct* task,
   return *count <= room;
 }
 
-static __always_inline struct thread* adopt(struct task_struct* task, __u64 now) {
-  struct thread* thread = new_thread(task, now);
-  if (!thread) return NULL;
-  thread->phase = WS_PHASE_RUNNING;
-  if (task->__state != 0) {
-    thread->phase = WS_PHASE_SLEEPING;
-    classify(thread, task, false);
-    const __u64 asleep = time_off_cpu(task);
-    if (asleep && asleep < now) thread->asleep_since_ns = now - asleep;
-  }
-  return thread;
-}
-
 // Starts or stops watching the task, and returns its state if it is watched afterwards.
 static __always_inline struct thread* reconsider(struct task_struct* task, __u32 pid, __u64 now) {
   struct thread* thread = watched(task);
@@ -112,11 +99,19 @@ static __always_inline struct thread* reconsider(struct task_struct* task, __u32
     if (thread) bpf_task_storage_delete(&threads, task);
     return NULL;
   }
-  if (!thread) thread = adopt(task, now);
+  const bool is_new = !thread;
+  if (is_new) thread = new_thread(task, now);
   if (!thread) {
     count_dropped_in(placing.slot);
     return NULL;
   }
+  if (is_new) {
+    thread->spell = spell;
+    const __u64 asleep = task->__state != 0 ? time_off_cpu(task) : 0;
+    if (asleep && asleep < now) thread->asleep_since_ns = now - asleep;
+  }
+  if (take_up(thread, task, now) || is_new) guess_phase(thread, task);
+  thread->spell = waking_spell();
   thread->share = placing.slot;
   thread->outside = placing.outside;
   if (!thread->since_ns) thread->since_ns = now;

@@ -16,9 +16,26 @@ struct aio_history {
   __u64 read_bytes, write_bytes;  // the task's counts at its last wait for completions
 };
 
+// For sched/repeats.h.
+enum { REMEMBERED_STOPS = 4 };
+struct stop {
+  __u64 signature;  // 0 while it is free
+  __u32 detail, place;
+  __u32 waking_task, waker;
+  __u8 kind, marks, wake_kind;
+  bool is_trainer, by_packet;
+};
+struct repeats {
+  __u64 window_ends_ns;
+  __u32 stops;    // in this window, with a head start if the last had many
+  __u32 current;  // counted from 1
+  struct stop remembered[REMEMBERED_STOPS];
+};
+
 struct thread {
   __u64 since_ns;  // when the phase began; 0 until the state is ready
   __u32 phase;
+  __u32 spell, switches;  // see sched/rests.h
 
   // The last wake-up. It can arrive before the switch-out that it belongs to, so it is only read
   // at the next switch-in.
@@ -38,7 +55,7 @@ struct thread {
   // What the current or last sleep was for.
   __u32 kind, who, detail, marks;
 
-  // Set by bpf/python.bpf.c after each switch-out: where in its code the thread is, and whether
+  // Set by python/sampling.h at each switch-out: where in its code the thread is, and whether
   // each of its long sleeps is worth a slice of its own.
   __u32 place;
   bool is_trainer;
@@ -46,6 +63,8 @@ struct thread {
   bool outside;  // of any job, so the processes that it starts are not followed
   bool leads;    // it is its process's first thread
   __u32 share;   // its slot in sched/shares.h
+
+  struct repeats repeats;
 
   // Its count of bytes written, at its last sleep and before its present run of writes.
   __u64 written, written_before;

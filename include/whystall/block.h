@@ -22,7 +22,7 @@ WS_ASSERT_SIZE(struct ws_block_key, 8);
 struct ws_owner_run {
   __u64 group;  // stands for the address of the bio's blkcg_gq
   __u64 cgroup_id;
-  __u64 since_ns;
+  __u64 jiffy;  // in which it began
   __u64 settled_completions;
   __u64 settled_bytes;
 };
@@ -34,12 +34,15 @@ struct ws_block_stats {
   __u64 completions;  // that moved data, partial ones too
   __u64 bytes;
   __u64 errors;
-  __u64 untimed;    // requests with no usable start time, which are in neither histogram
+  __s64 other_requests;  // what the count of requests has over `completions`
+  // For sampling: the requests of the latest jiffy, and when one was last timed.
+  __u32 jiffy, in_jiffy;
+  __u64 timed_ns;
   __u64 unstamped;  // requests whose issue time the kernel did not keep
   struct ws_histogram queue;
   struct ws_histogram device;
 };
-WS_ASSERT_SIZE(struct ws_block_stats, 3616);
+WS_ASSERT_SIZE(struct ws_block_stats, 3632);
 
 struct ws_io_user_key {
   __u64 id;  // of a cgroup or of a process

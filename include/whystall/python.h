@@ -1,4 +1,4 @@
-// What bpf/python.bpf.c is told of each interpreter, and the stacks that it sends back.
+// What bpf/python/sampling.h is told of each interpreter, and the stacks that it sends back.
 #pragma once
 
 #include "whystall/sched.h"

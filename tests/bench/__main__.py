@@ -1,16 +1,18 @@
 """Overhead beside Debian's libbpf-tools and bpftrace, as ratios from one run."""
 
 import argparse
+import os
 import sys
 
 from bench import block, busy_job, cluster, devices, footprint, meter, network, recordings
-from bench import shared_node, switches
+from bench import ceiling, shared_node, stacks, switches, worst_cases
 from lab.jobs import torch_stacks
 from lab.lab import Lab
 from lab.system import enter_private_namespaces
 
 PARTS = ["latency", "block", "switches", "packets", "agent", "ports", "devices", "recordings"]
 PARTS += ["fleet", "bill", "extras", "job", "scale", "cpus", "neighbours", "commands"]
+PARTS += ["worst", "ceiling", "stacks"]
 ONLY_IF_ASKED = ["history"]  # it takes an hour
 
 
@@ -23,6 +25,9 @@ def main():
     options = parser.parse_args()
     rounds, parts, results = options.rounds, options.only or PARTS, []
     enter_private_namespaces()
+    print(f"on {os.cpu_count()} CPUs: {meter.cpu_name()}")
+    if "worst" in parts:
+        results += worst_cases.bench_all(rounds)
     if "latency" in parts:
         with Lab() as lab:
             results += network.bench_latency(network.Wire(lab))
@@ -80,6 +85,11 @@ def main():
     if "job" in parts:
         with Lab(torch_stacks()[-1]) as lab:
             results += busy_job.bench_busy_job(lab, rounds)
+    if "stacks" in parts:
+        with Lab(torch_stacks()[-1]) as lab:
+            results += stacks.bench_stacks(lab, rounds)
+    if "ceiling" in parts:
+        results += ceiling.bench_all()
     if "scale" in parts:
         with Lab() as lab:
             usual = footprint.footprint_at(lab, 1)

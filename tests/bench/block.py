@@ -3,7 +3,7 @@
 import json
 
 from bench.rounds import agent_beside_a_job, compare, floor_of, hooks_of, pairs_of
-from bench.rounds import per_event, print_added
+from bench.rounds import per_event, print_added, unlimited
 from lab.storage import LoopDisk
 from lab.system import run
 
@@ -47,16 +47,18 @@ def bench_block(lab, rounds):
         return compare(
             name,
             rounds,
-            lambda: per_event(lab, agent, "sched_switch", load, warm_up, hooks),
+            lambda: per_event(lab, unlimited(agent), "sched_switch", load, warm_up, hooks),
             "biolatency",
             lambda: per_event(lab, ["biolatency"], HOOK, load),
             lambda: floor_of(lab, hooks, load),
             target,
         )
 
-    met = row("block I/O", rounds, hooks, target=1 / 4)
-    row("  with the switches that it causes", 5, hooks_of(lab, agent))
+    met = [
+        row("block I/O", rounds, hooks, target=0.25),
+        row("  with the switches that it causes", rounds, hooks_of(lab, agent), target=0.4),
+    ]
     row("  from two cgroups at once", 5, hooks, owners=(None, lab.cgroup("second")))
     disk.tune("wbt_lat_usec", 0)
     row("  with writeback throttling off", 5, hooks | {"block_rq_issue"}, warm_up=1.1)
-    return [met]
+    return met

@@ -47,6 +47,6 @@ def bench_busy_job(lab, rounds):
     for name, stalls in [("without", alone), ("with", watched)]:
         print(f"  its stall {name} the agent: {min(stalls):.3f} to {max(stalls):.3f}")
     return [
-        within("percent of the job's CPU", 100 * statistics.median(shares), 0.3),
+        within("percent of the job's CPU", 100 * statistics.median(shares), 0.2),
         within("stall added", statistics.median(watched) - statistics.median(alone), 0.01),
     ]

@@ -6,7 +6,7 @@ import statistics
 import time
 
 from bench import meter
-from lab.agent import Agent, tracepoints
+from lab.agent import NO_CEILING, Agent, tracepoints
 from lab.jobs import NAMED, WORKLOAD
 from lab.scraping import fetch
 from lab.storage import LoopDisk
@@ -42,6 +42,10 @@ class Footprint:
             meter.kernel_bytes(pid),
             statistics.median(scrapes),
         )
+
+    @property
+    def cores(self):
+        return self.cpu + self.bpf
 
     @property
     def memory(self):
@@ -104,7 +108,7 @@ def full_node(lab, times):
     loop = {"workers": WORKERS_OF_A_RANK, "batch": 1, "sample_kib": 4, "step_ms": 200}
     lab.job(ranks=ranks, name_hex=NAMED, **loop)
     reader = lab.spawn([lab.stack.python, WORKLOAD / "many_sources.py", peers, *paths])
-    agent = Agent(lab, f"--pid={reader.pid}")
+    agent = Agent(lab, NO_CEILING, f"--pid={reader.pid}")
     agent.wait_for(
         lambda s: len(s.select("rank_stall_seconds_total")) >= ranks
         and len(s.select("block_latency_seconds_count", op="read", stage="device")) >= devices
@@ -141,7 +145,7 @@ def compare_sizes(usual, tenfold):
         within("percent of a core on a full node", 100 * usual.cpu, 0.5),
         within("MiB there", usual.memory / MIB, 40),
         within("ms for a scrape there", 1000 * usual.scrape_seconds, 10),
-        within("times the CPU", (tenfold.cpu + tenfold.bpf) / (usual.cpu + usual.bpf), 10),
+        within("times the CPU", tenfold.cores / usual.cores, 5),
         within("times the memory", tenfold.memory / usual.memory, 10),
         within("times the scrape", tenfold.scrape_seconds / usual.scrape_seconds, 10),
     ]

@@ -21,15 +21,23 @@ def enable_run_time_statistics():
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
 
 
-def bpf_nanoseconds(pid, hooks=None):
-    """Of all of its programs together, or of those on these hooks."""
-    objects = descriptor_facts(pid)
-    chosen = {facts["prog_id"] for facts in objects if facts.get("tp_name") in (hooks or ())}
+def programs_on(pid, hooks):
+    return {f["prog_id"] for f in descriptor_facts(pid) if f.get("tp_name") in (hooks or ())}
+
+
+def bpf_nanoseconds(pid, programs=None):
+    """Of all of its programs together, or of these."""
     return sum(
         int(facts["run_time_ns"])
-        for facts in objects
-        if "run_time_ns" in facts and (not hooks or facts["prog_id"] in chosen)
+        for facts in descriptor_facts(pid)
+        if "run_time_ns" in facts and (not programs or facts["prog_id"] in programs)
     )
+
+
+def cpu_name():
+    return re.search(
+        r"(?:model name|CPU part)\s*: (.*)", pathlib.Path("/proc/cpuinfo").read_text()
+    )[1]
 
 
 def cpu_nanoseconds(pid):

@@ -1,6 +1,5 @@
 """What timing packets costs: in BPF time, in latency and in throughput."""
 
-import json
 import pathlib
 import re
 import subprocess
@@ -8,7 +7,7 @@ import time
 
 from bench import meter
 from bench.rounds import agent_beside_a_job, agent_command, attached, compare, floor_of, hooks_of
-from bench.rounds import pairs_of, per_event, print_added
+from bench.rounds import SPELL_CYCLE_SECONDS, pairs_of, per_event, print_added, unlimited
 from lab.agent import descriptor_facts, tracepoints
 from lab.network import SERVER, Host, address
 from lab.system import BPFTRACE, end_family, wait_for
@@ -16,13 +15,12 @@ from lab.system import BPFTRACE, end_family, wait_for
 PORT = 11111
 HOOK = "tcp_probe"
 PAIRS = 20
-IPERF_WRITE_BITS = 8 * 128 * 1024
 
 
 class Wire:
     """Two namespaces and one veth. Both ends share a CPU, so any added cost shows in the result."""
 
-    def __init__(self, lab):
+    def __init__(self, lab, with_job=True):
         self.lab = lab
         self.client, self.server = Host(lab), Host(lab)
         self.client.shell(f"ip link add eth0 type veth peer name eth0 netns {self.server.pid}")
@@ -37,7 +35,7 @@ class Wire:
         # Clients are children of one shell, so that an agent can watch them from birth.
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
         self.shell = self.client.spawn(["sh"], **pipes)
-        self.beside_a_job = agent_beside_a_job(lab)
+        self.beside_a_job = agent_beside_a_job(lab) if with_job else None
         self.as_the_job = agent_command(lab, f"--pid={self.shell.pid}")
 
     def run(self, *command):
@@ -59,10 +57,6 @@ class Wire:
         self.ping_pong(*options)
         return sent() - before
 
-    def nanoseconds_for_a_write(self):
-        report = json.loads(self.run("iperf3", "-J", "-c", SERVER, "--time=1", "--omit=1"))
-        return 1e9 * IPERF_WRITE_BITS / report["end"]["sum_received"]["bits_per_second"]
-
 
 def bench_latency(wire):
     """Run this before the kernel's BPF statistics are on, since they slow every program."""
@@ -73,8 +67,6 @@ def bench_latency(wire):
     ]:
         pairs = pairs_of(wire.lab, wire.one_way_nanoseconds, agent, HOOK, count)
         added.append(print_added(f"sockperf {name}, one way", pairs))
-        pairs = pairs_of(wire.lab, wire.nanoseconds_for_a_write, agent, HOOK, 7)
-        print_added(f"iperf3 {name}, for 128 KiB", pairs)
     print(f"the first {'is within' if added[0] <= 1500 else 'MISSES'} 1500 ns")
     return [added[0] <= 1500]
 
@@ -110,7 +102,7 @@ def bench_packets(wire, rounds):
         return compare(
             name,
             rounds,
-            lambda: per_event(lab, agent, HOOK, load, hooks=hooks),
+            lambda: per_event(lab, unlimited(agent), HOOK, load, 2, hooks, SPELL_CYCLE_SECONDS),
             "bpftrace",
             lambda: cost_of_bpftrace(lab, load),
             lambda: floor_of(lab, hooks, load),

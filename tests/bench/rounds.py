@@ -5,8 +5,13 @@ import statistics
 import time
 
 from bench import meter
-from lab.agent import tracepoints
+from lab.agent import NO_CEILING, tracepoints
 from lab.system import BUILD, WHYSTALL, end_family, wait_for
+
+# By then the agent has found the job, and has attached or detached what it is going to.
+WARM_UP_SECONDS = 4
+# At high rates packets are timed in one of so many seconds, so a shorter run would miss that cost.
+SPELL_CYCLE_SECONDS = 8
 
 
 @contextlib.contextmanager
@@ -18,14 +23,22 @@ def attached(lab, command, hook):
     end_family(process)
 
 
-def per_event(lab, command, hook, load, warm_up=0, hooks=None):
+def repeat_for(seconds, load):
+    end, events = time.monotonic() + seconds, load()
+    while time.monotonic() < end:
+        events += load()
+    return events
+
+
+def per_event(lab, command, hook, load, warm_up=0, hooks=None, seconds=0):
     """BPF nanoseconds for each event that load() makes and counts."""
     with attached(lab, command, hook) as pid:
-        load()
-        time.sleep(warm_up)
-        before = meter.bpf_nanoseconds(pid, hooks)
-        events = load()
-        return (meter.bpf_nanoseconds(pid, hooks) - before) / events
+        programs = meter.programs_on(pid, hooks)  # before any of them rests
+        repeat_for(warm_up, load)
+        programs |= meter.programs_on(pid, hooks)
+        before = meter.bpf_nanoseconds(pid, programs)
+        events = repeat_for(seconds, load)
+        return (meter.bpf_nanoseconds(pid, programs) - before) / events
 
 
 def floor_of(lab, hooks, load):
@@ -78,6 +91,11 @@ def agent_command(lab, *flags):
 def agent_beside_a_job(lab):
     """The job is healthy, and so slow that its own events hardly count."""
     return agent_command(lab, *lab.selectors([lab.job(step_ms=500, batch=1)]))
+
+
+def unlimited(agent):
+    """For the cost of an event, which shedding would hide."""
+    return [*agent, NO_CEILING]
 
 
 def hooks_of(lab, agent, *prefixes):

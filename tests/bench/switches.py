@@ -4,6 +4,7 @@ import os
 import subprocess
 
 from bench.rounds import agent_beside_a_job, agent_command, compare, floor_of, hooks_of, per_event
+from bench.rounds import unlimited
 from lab.system import BUILD
 
 HOOK = "sched_switch"
@@ -24,7 +25,7 @@ def bench_switches(lab, rounds):
         return compare(
             name,
             rounds,
-            lambda: per_event(lab, agent, HOOK, load),
+            lambda: per_event(lab, unlimited(agent), HOOK, load, 1.5, hooks),
             peer[0],
             lambda: per_event(lab, peer, HOOK, load),
             lambda: floor_of(lab, hooks, load),
@@ -32,6 +33,6 @@ def bench_switches(lab, rounds):
         )
 
     return [
-        row("context switch, task not watched", beside, ["runqlat"], 1 / 3),
-        row("context switch, task watched", watching, ["offcputime", "-p", pingpong.pid], 1 / 4),
+        row("context switch, task not watched", beside, ["runqlat"], 0.25),
+        row("context switch, task watched", watching, ["offcputime", "-p", pingpong.pid], 0.20),
     ]

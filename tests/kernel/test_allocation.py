@@ -18,7 +18,7 @@ from lab.system import BUILD, ROOT, run
 pytestmark = pytest.mark.quick
 
 # Sections of the hooks that never run under that lock.
-MAY_ALLOCATE = """iter/* uprobe tp_btf/sched_process_fork tp_btf/task_rename
+MAY_ALLOCATE = """iter/* raw_tp uprobe tp_btf/sched_process_fork tp_btf/task_rename
     tp_btf/block_* tp_btf/fuse_* tp_btf/nfs_* tp_btf/rpc_* tp_btf/net_dev_* tp_btf/netif_*
     tp_btf/napi_gro_* tp_btf/tcp_* tp_btf/inet_sock_set_state tp_btf/sk_data_ready
     tp_btf/sock_recv_length tp_btf/skb_copy_datagram_iovec tp_btf/consume_skb
@@ -28,9 +28,11 @@ MAY_ALLOCATE = """iter/* uprobe tp_btf/sched_process_fork tp_btf/task_rename
 NEVER_ALLOCATE = {
     1: "map_lookup_elem",
     5: "ktime_get_ns",
+    8: "get_smp_processor_id",
     112: "probe_read_user",
     113: "probe_read_kernel",
     115: "probe_read_kernel_str",
+    118: "jiffies64",
     130: "ringbuf_output",
     134: "ringbuf_query",
     158: "get_current_task_btf",
@@ -153,7 +155,7 @@ def test_no_hook_under_a_run_queues_lock_can_allocate():
     checked = {}
     for source in (ROOT / "bpf").glob("*.bpf.c"):
         checked |= unsafe_programs(BUILD / "bpf" / source.name.replace(".bpf.c", ".o"))
-    assert {"time_switch", "note_waker", "sample_switch"} <= checked.keys()
+    assert {"on_switch", "on_waking", "on_switch_with_stacks"} <= checked.keys()
     assert {name: ways for name, ways in checked.items() if ways} == {}
 
 

@@ -5,13 +5,14 @@ import json
 import pathlib
 
 from lab.scraping import Served
-from lab.system import WHYSTALL, run
+from lab.system import IS_GUEST, WHYSTALL, run
 
 # For an agent that only has to probe or to export.
 NO_COLLECTORS = [
     f"--no-collector.{name}" for name in "sched block cgroup discovery net nfs fuse gpu".split()
 ]
 NO_DISCOVERY = "--no-collector.discovery"
+NO_CEILING = "--cpu.ceiling=1024"
 MANAGEMENT_LINKS = itertools.count(1)
 
 
@@ -24,6 +25,8 @@ class Agent(Served):
         self.flag = f"--control.socket={self.socket}"
         if not any(str(flag).startswith("--control.socket") for flag in flags):
             flags = [self.flag, *flags]
+        if IS_GUEST:  # an emulated CPU is so slow that an idle agent would reach its ceiling
+            flags = [NO_CEILING, *flags]
         command = [*prefix, program, "agent", "--log.level=warn", f"--state-dir={self.state}"]
         self.start([*command, *flags], variables)
 

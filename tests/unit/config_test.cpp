@@ -60,6 +60,13 @@ TEST(Config, ReadsFilesAsPeopleSaveThem) {
   }
 }
 
+TEST(Config, TheCeilingIsInCoresOrInPercent) {
+  for (const std::string text : {"0.05", "5%", "5 %", "'5.0%'", "5e-2"})
+    EXPECT_EQ(parse_config("cpu:\n  ceiling: " + text, "c.yml").value().cpu_ceiling, 0.05) << text;
+  for (const std::string text : {"0", "-1", "0.1%", "50m", "nan", "inf", "'%'", "5%%"})
+    EXPECT_THAT(error_in("cpu:\n  ceiling: " + text), HasSubstr("not a number of cores")) << text;
+}
+
 TEST(Config, EmptyMeansDefaults) {
   EXPECT_EQ(parse_config("", "c.yml").value().web.listen.port, 10470);
   EXPECT_EQ(parse_config("web:\n# nothing\n", "c.yml").value().threshold, 0.1);

@@ -22,12 +22,11 @@ constexpr std::uint32_t kOldIoStatBit = 13;
 constexpr Nanos kKeepStamping = 600 * kSecond;
 
 void add_shard(const ws_block_stats& shard, BlockOpCounters& op) {
-  const Histogram device = Histogram::from_kernel(shard.device);
-  op.requests += device.count() + shard.untimed;
+  op.requests += shard.completions + static_cast<std::uint64_t>(shard.other_requests);
   op.bytes += shard.bytes;
   op.errors += shard.errors;
   op.queue += Histogram::from_kernel(shard.queue);
-  op.device += device;
+  op.device += Histogram::from_kernel(shard.device);
 }
 
 void add_open_run(const ws_block_key& key, const ws_block_stats& shard, IoUsers::Users& owners) {
@@ -42,6 +41,7 @@ void add_open_run(const ws_block_key& key, const ws_block_stats& shard, IoUsers:
 
 struct BlockCollector::Programs {
   Skeleton<block_bpf> bpf;
+  SparseMap<ws_block_key, ws_block_stats> stats{bpf->maps.stats, bpf->bss->entries_added};
 };
 
 StartedCollector start_block(CollectorSetup& setup) {
@@ -57,7 +57,7 @@ StartedCollector start_block(CollectorSetup& setup) {
   std::unique_ptr<BlockCollector> collector(
       new BlockCollector(std::make_unique<BlockCollector::Programs>(std::move(*bpf)),
                          setup.settings.directories, setup.cgroups));
-  return collector->completion_hooks_.set_attached(true).map([&] { return std::move(collector); });
+  return collector->attach().map([&] { return std::move(collector); });
 }
 
 BlockCollector::BlockCollector(std::unique_ptr<Programs> programs, HostDirectories directories,
@@ -67,6 +67,8 @@ BlockCollector::BlockCollector(std::unique_ptr<Programs> programs, HostDirectori
       cgroups_(cgroups),
       disks_(directories_),
       latencies_({programs_->bpf->maps.series, programs_->bpf->bss->series_heads}),
+      owners_(programs_->bpf->maps.owners, programs_->bpf->bss->entries_added),
+      submitters_(programs_->bpf->maps.submitters, programs_->bpf->bss->entries_added),
       completion_hooks_({programs_->bpf->progs.count_completion}),
       stamp_hooks_({programs_->bpf->progs.stamp_issue}),
       submitter_hooks_({programs_->bpf->progs.count_submitter}),
@@ -97,37 +99,57 @@ Result<> BlockCollector::read_disks(Nanos now, NodeCounters& into) {
   into.disks = disks_.read(now);
   nvme_paths_.clear();
   std::uint64_t unstamped = 0;
-  auto outcome = prune_map<ws_block_key, ws_block_stats>(
-      programs_->bpf->maps.stats, [&](const ws_block_key& key, const ws_block_stats& shard) {
-        auto disk = into.disks.find(key.disk);
-        if (const std::string reached = nvme_namespace_of(name_in(shard.name)); !reached.empty()) {
-          disk = std::ranges::find(into.disks, reached,
-                                   [](const auto& entry) { return entry.second.name; });
-          if (disk != into.disks.end()) nvme_paths_[key.disk] = disk->first;
-        }
-        if (disk == into.disks.end()) return false;
-        add_shard(shard, disk->second.ops.at(key.op));
-        add_open_run(key, shard, into.io_owners);
-        unstamped += shard.unstamped;
-        return true;
-      });
-  const bool has_stacked = std::ranges::any_of(
-      into.disks, [](const auto& entry) { return !entry.second.members.empty(); });
-  outcome = outcome.and_then([&] { return stacked_hooks_.set_attached(has_stacked); });
+  auto outcome = programs_->stats.prune([&](const ws_block_key& key, const ws_block_stats& shard) {
+    auto disk = into.disks.find(key.disk);
+    if (const std::string reached = nvme_namespace_of(name_in(shard.name)); !reached.empty()) {
+      disk = std::ranges::find(into.disks, reached,
+                               [](const auto& entry) { return entry.second.name; });
+      if (disk != into.disks.end()) nvme_paths_[key.disk] = disk->first;
+    }
+    if (disk == into.disks.end()) return false;
+    add_shard(shard, disk->second.ops.at(key.op));
+    add_open_run(key, shard, into.io_owners);
+    unstamped += shard.unstamped;
+    return true;
+  });
   if (!outcome) return outcome;
+  totals_.fill_in(disks_.completed(), is_resting_ || std::exchange(has_resumed_, false),
+                  into.disks);
 
-  if (std::exchange(unstamped_, unstamped) < unstamped) last_unstamped_ = now;
-  return stamp_hooks_.set_attached(last_unstamped_ && now - *last_unstamped_ < kKeepStamping);
+  has_stacked_ = std::ranges::any_of(
+      into.disks, [](const auto& entry) { return !entry.second.members.empty(); });
+  if (std::exchange(unstamped_, unstamped) < unstamped) stamps_until_ = now + kKeepStamping;
+  return attach();
+}
+
+Result<> BlockCollector::attach() {
+  const bool stamps = monotonic_now() < stamps_until_;
+  return completion_hooks_.set_attached(!is_resting_)
+      .and_then([&] { return stacked_hooks_.set_attached(!is_resting_ && has_stacked_); })
+      .and_then([&] { return stamp_hooks_.set_attached(!is_resting_ && stamps); })
+      .and_then([&] { return submitter_hooks_.set_attached(!is_resting_ && traces_io_); });
+}
+
+Result<> BlockCollector::trace_io(bool on) {
+  traces_io_ = on;
+  return attach();
+}
+
+Result<> BlockCollector::rest(const Rests& rests) {
+  if (std::exchange(is_resting_, rests.resting[Detail::disks]) && !is_resting_) {
+    has_resumed_ = true;
+    programs_->bpf->bss->stamps_valid_from_ns = static_cast<__u64>(monotonic_now());
+  }
+  return attach();
 }
 
 Result<> BlockCollector::read_users(Nanos now, NodeCounters& into) {
   std::optional<std::map<std::uint64_t, std::string>> cgroups;  // at most one walk in a tick
-  auto owners = owners_.read(programs_->bpf->maps.owners, std::move(into.io_owners), now,
-                             [&](std::uint64_t id) {
-                               if (!cgroups_.io) return std::string();
-                               if (!cgroups) cgroups = cgroups_.io->cgroups_by_id();
-                               return value_in(*cgroups, id);
-                             });
+  auto owners = owners_.read(std::move(into.io_owners), now, [&](std::uint64_t id) {
+    if (!cgroups_.io) return std::string();
+    if (!cgroups) cgroups = cgroups_.io->cgroups_by_id();
+    return value_in(*cgroups, id);
+  });
   if (!owners) return Failure(owners.error());
   into.io_owners.clear();
   for (const auto& [key, use] : *owners) {
@@ -136,10 +158,9 @@ Result<> BlockCollector::read_users(Nanos now, NodeCounters& into) {
     total = {use.name, use.cgroup, total.requests + use.requests, total.bytes + use.bytes};
   }
 
-  auto submitters =
-      submitters_.read(programs_->bpf->maps.submitters, {}, now, [&](std::uint64_t pid) {
-        return cgroups_.most_specific(static_cast<Pid>(pid), directories_);
-      });
+  auto submitters = submitters_.read({}, now, [&](std::uint64_t pid) {
+    return cgroups_.most_specific(static_cast<Pid>(pid), directories_);
+  });
   if (!submitters) return Failure(submitters.error());
   into.io_submitters = std::move(*submitters);
   return {};

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "collect/block/disk_totals.h"
 #include "collect/block/io_users.h"
 #include "collect/block/latency_reader.h"
 #include "collect/collector.h"
@@ -15,7 +16,8 @@ class BlockCollector final : public Collector {
   ~BlockCollector() override;
 
   Result<> collect(Frame& frame) override;
-  Result<> trace_io(bool on) override { return submitter_hooks_.set_attached(on); }
+  Result<> trace_io(bool on) override;
+  Result<> rest(const Rests& rests) override;
 
  private:
   friend StartedCollector start_block(CollectorSetup& setup);
@@ -23,6 +25,7 @@ class BlockCollector final : public Collector {
   BlockCollector(std::unique_ptr<Programs> programs, HostDirectories directories,
                  const CgroupLayout& cgroups);
 
+  Result<> attach();
   Result<> read_disks(Nanos now, NodeCounters& into);
   Result<> read_users(Nanos now, NodeCounters& into);
   Result<> read_spikes(NodeCounters& into);
@@ -31,6 +34,7 @@ class BlockCollector final : public Collector {
   HostDirectories directories_;
   CgroupLayout cgroups_;
   DiskReader disks_;
+  DiskTotals totals_;
   LatencyReader latencies_;
   IoUsers owners_;
   IoUsers submitters_;
@@ -40,7 +44,11 @@ class BlockCollector final : public Collector {
   Hooks stacked_hooks_;
   std::map<DeviceId, DeviceId> nvme_paths_;  // to the namespace that each leads to
   std::uint64_t unstamped_ = 0;
-  std::optional<Nanos> last_unstamped_;
+  Nanos stamps_until_ = 0;
+  bool has_stacked_ = false;
+  bool traces_io_ = false;
+  bool is_resting_ = false;
+  bool has_resumed_ = false;  // in this tick
 };
 
 }  // namespace whystall

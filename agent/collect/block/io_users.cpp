@@ -3,23 +3,19 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "collect/bpf/maps.h"
-#include "whystall/block.h"
 
 namespace whystall {
 
-Result<IoUsers::Users> IoUsers::read(const bpf_map* map, Users unsettled, Nanos now,
-                                     const FindCgroup& find_cgroup) {
+Result<IoUsers::Users> IoUsers::read(Users unsettled, Nanos now, const FindCgroup& find_cgroup) {
   // The maps have a fixed size, and cgroups and processes come and go.
   constexpr Nanos kIdleLimit = 30 * kSecond;
   Users users = std::move(unsettled);
-  const auto outcome = read_map<ws_io_user_key, ws_io_user>(
-      map, AfterReading::keep, [&](const ws_io_user_key& key, const ws_io_user& shard) {
-        IoUse& use = users[{key.disk, key.id}];
-        use.name = name_in(shard.name);
-        use.requests += shard.requests;
-        use.bytes += shard.bytes;
-      });
+  const auto outcome = map_.read([&](const ws_io_user_key& key, const ws_io_user& shard) {
+    IoUse& use = users[{key.disk, key.id}];
+    use.name = name_in(shard.name);
+    use.requests += shard.requests;
+    use.bytes += shard.bytes;
+  });
   if (!outcome) return Failure(outcome.error());
   std::erase_if(known_, [&](const auto& entry) { return !users.contains(entry.first); });
 
@@ -35,7 +31,7 @@ Result<IoUsers::Users> IoUsers::read(const bpf_map* map, Users unsettled, Nanos 
     use.cgroup = known.cgroup;
     if (now - known.last_active > kIdleLimit) {
       for (__u32 shard = 0; shard < WS_BLOCK_SHARDS; ++shard) {
-        remove_entry(map, ws_io_user_key{key.id, key.disk, shard});
+        map_.remove(ws_io_user_key{key.id, key.disk, shard});
       }
       known = {.cgroup = known.cgroup, .last_active = now};
     }

@@ -1,12 +1,11 @@
 #pragma once
 
-#include <bpf/libbpf.h>
-
 #include <functional>
 #include <map>
 
-#include "base/result.h"
+#include "collect/bpf/sparse_map.h"
 #include "frame/node.h"
+#include "whystall/block.h"
 
 namespace whystall {
 
@@ -18,8 +17,10 @@ class IoUsers {
 
   using Users = std::map<IoUserKey, IoUse>;
 
+  IoUsers(const bpf_map* map, __u64& additions) : map_(map, additions) {}
+
   // `unsettled` is what the kernel has counted but not yet put in the map.
-  Result<Users> read(const bpf_map* map, Users unsettled, Nanos now, const FindCgroup& find_cgroup);
+  Result<Users> read(Users unsettled, Nanos now, const FindCgroup& find_cgroup);
 
  private:
   struct Known {
@@ -28,6 +29,7 @@ class IoUsers {
     std::uint64_t bytes = 0;
     Nanos last_active = 0;
   };
+  SparseMap<ws_io_user_key, ws_io_user> map_;
   std::map<IoUserKey, Known> known_;
 };
 

@@ -14,6 +14,10 @@ namespace whystall {
 
 enum class AfterReading { keep, remove };
 
+inline Failure read_failure(const bpf_map* map, int error) {
+  return fail_errno(std::string("read the BPF map ") + bpf_map__name(map), -error);
+}
+
 // Calls visit(key, value) for each entry of a hash map.
 template <typename Key, typename Value, typename Visit>
 Result<> read_map(const bpf_map* map, AfterReading after, Visit visit) {
@@ -29,9 +33,7 @@ Result<> read_map(const bpf_map* map, AfterReading after, Visit visit) {
     __u32 count = kBatch;
     const int error =
         lookup(bpf_map__fd(map), from, &position, keys.data(), values.get(), &count, nullptr);
-    if (error != 0 && error != -ENOENT) {
-      return fail_errno(std::string("read the BPF map ") + bpf_map__name(map), -error);
-    }
+    if (error != 0 && error != -ENOENT) return read_failure(map, error);
     for (__u32 i = 0; i < count; ++i) visit(keys[i], values[i]);
     if (error == -ENOENT) return {};
   }

@@ -59,6 +59,14 @@ std::vector<bpf_program*> programs_of(const bpf_object* object) {
   return programs;
 }
 
+Result<> run_once(const bpf_program* program) {
+  bpf_test_run_opts options{};
+  options.sz = sizeof(options);
+  if (const int error = bpf_prog_test_run_opts(bpf_program__fd(program), &options))
+    return fail_errno(std::string("run the BPF program ") + bpf_program__name(program), -error);
+  return {};
+}
+
 Result<> Hooks::set_attached(bool wanted) {
   if (!wanted) links_.clear();
   if (!wanted || attached()) return {};

@@ -11,14 +11,14 @@
 
 #include "base/owned.h"
 #include "base/result.h"
-#include "collect/bpf/skipped_runs.h"
+#include "collect/bpf/loaded_programs.h"
 #include "host/namespaces.h"
 
 namespace whystall {
 
 template <typename Generated>
 void destroy_skeleton(Generated* skeleton) {
-  stop_following_skipped_runs(skeleton->obj);
+  stop_following_programs(skeleton->obj);
   Generated::destroy(skeleton);
 }
 
@@ -41,11 +41,16 @@ Result<Skeleton<Generated>> load_skeleton(Prepare prepare) {
     skeleton->rodata->pid_namespace = private_pid_namespace();
   prepare(*skeleton);
   if (const int error = Generated::load(skeleton.get())) return load_failure(-error);
-  follow_skipped_runs(skeleton->obj);
+  std::span<const ws_meter> meters;
+  if constexpr (requires { skeleton->bss->meters; }) meters = skeleton->bss->meters;
+  follow_programs(skeleton->obj, meters);
   return skeleton;
 }
 
 std::vector<bpf_program*> programs_of(const bpf_object* object);
+
+// For a program that is on no hook.
+Result<> run_once(const bpf_program* program);
 
 // Programs that are attached and detached together, since each hook costs even when idle.
 class Hooks {

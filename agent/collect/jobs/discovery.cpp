@@ -82,7 +82,10 @@ Result<std::set<Pid>> Discovery::find_trainers(Nanos now, const std::set<Pid>& w
                                                InvocationReader& invocations) {
   if (auto scanned = scan_if_due(now); !scanned) return Failure(scanned.error());
 
+  const __u64 additions = programs_->bpf->bss->entries_added;
   std::set<Pid> trainers;
+  if (std::exchange(additions_seen_, additions) == additions) return trainers;
+
   std::map<Pid, ws_candidate> workers;
   const auto outcome = read_map<__u32, ws_candidate>(
       programs_->bpf->maps.candidates, AfterReading::remove,

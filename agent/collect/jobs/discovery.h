@@ -37,6 +37,7 @@ class Discovery final : public Collector {
   Hooks hooks_;
   bool scanned_names_ = false;
   Nanos next_gpu_scan_ = 0;
+  std::uint64_t additions_seen_ = 0;
   std::set<Pid> gpu_holders_;
 };
 

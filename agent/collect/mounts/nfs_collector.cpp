@@ -38,7 +38,9 @@ NfsCollector::~NfsCollector() = default;
 
 Result<> NfsCollector::collect(Frame& frame) {
   nfs_bpf& bpf = *programs_->bpf;
-  const auto* net = others_.find<NetCollector>();
+  auto* net = others_.find<NetCollector>();
+  if (net != nullptr && std::exchange(bpf.bss->entries_added, 0) != 0)
+    net->note_added_connections();
   bpf.bss->following = net != nullptr && net->is_following();
   frame.node.lost_events += bpf.bss->lost_events;
   return prune_map<ws_rpc_key, ws_rpc_stats>(bpf.maps.calls, [&](const ws_rpc_key& raw_key,

@@ -1,5 +1,7 @@
 #include "collect/net/net_collector.h"
 
+#include <limits>
+
 #include <fmt/format.h>
 
 #include "base/text.h"
@@ -67,7 +69,9 @@ StartedCollector start_net(CollectorSetup& setup) {
       std::make_unique<NetCollector::Programs>(std::move(*bpf), std::move(*sockets)), setup,
       *kernel));
   collector->has_all_hooks_ = std::move(has_all_hooks);
-  return collector->packet_hooks_.set_attached(true).map([&] { return std::move(collector); });
+  return collector->mishap_hooks_.set_attached(true)
+      .and_then([&] { return collector->rest({}); })
+      .map([&] { return std::move(collector); });
 }
 
 NetCollector::NetCollector(std::unique_ptr<Programs> programs, const CollectorSetup& setup,
@@ -81,10 +85,37 @@ NetCollector::NetCollector(std::unique_ptr<Programs> programs, const CollectorSe
       traffic_({programs_->bpf->maps.series, programs_->bpf->bss->series_heads}, setup.namespaces) {
   const auto& progs = programs_->bpf->progs;
   follow_hooks_ = Hooks({progs.follow_state});
-  std::vector<bpf_program*> always = programs_of(programs_->bpf->obj);
-  std::erase(always, progs.follow_state);
-  std::erase(always, progs.adopt_connections);
-  packet_hooks_ = Hooks(std::move(always));
+  mishap_hooks_ = Hooks({progs.note_drop, progs.note_retransmit, progs.note_synack_retransmit});
+  connection_hooks_ = Hooks({progs.note_queue, progs.note_tcp_segment, progs.note_copy});
+  burst_hooks_ = Hooks({progs.note_cut_up, progs.note_transmit, progs.note_stack});
+  stage_hooks_ =
+      Hooks({progs.note_transmitted, progs.note_datagram, progs.note_netif_rx,
+             progs.note_napi_gro_receive_entry, progs.note_napi_gro_frags_entry,
+             progs.note_netif_receive_skb_entry, progs.note_netif_receive_skb_list_entry});
+  datagram_hooks_ = Hooks({progs.note_datagram_read, progs.note_datagram_freed});
+}
+
+// A packet that was timed before a rest is still followed to its reader: over TCP to the end, and
+// over UDP for one more tick. Otherwise the longest waits would be the ones to go missing.
+Result<> NetCollector::rest(const Rests& rests) {
+  auto& kernel = *programs_->bpf->bss;
+  const bool times = !rests.resting[Detail::stages];
+  const bool sees_bursts = !rests.resting[Detail::bursts];
+  const bool sees_connections = !rests.resting[Detail::connections];
+  const bool has_timed = stage_hooks_.attached();
+  const bool resumes = (times && !has_timed) || (sees_bursts && !burst_hooks_.attached());
+  if (!times) kernel.stage_weight = 0;
+  if (!sees_bursts) kernel.stamps_valid_from_ns = std::numeric_limits<__u64>::max();
+  kernel.connections_rest = sees_connections ? 0 : 1;
+  return connection_hooks_.set_attached(sees_connections)
+      .and_then([&] { return burst_hooks_.set_attached(sees_bursts); })
+      .and_then([&] { return datagram_hooks_.set_attached(times || has_timed); })
+      .and_then([&] { return stage_hooks_.set_attached(times); })
+      .map([&] {
+        traffic_.count_bytes(sees_bursts);
+        if (resumes) kernel.stamps_valid_from_ns = static_cast<__u64>(monotonic_now());
+        if (times) kernel.stage_weight = rests.stage_weight;
+      });
 }
 
 NetCollector::~NetCollector() = default;
@@ -125,7 +156,14 @@ Result<> NetCollector::collect(Frame& frame) {
       .and_then([&] { return packets_.read(frame.time, frame.node.packets); })
       .and_then([&] { return traffic_.read(frame.node.bursts); })
       .and_then([&] { return follow(!frame.threads.empty()); })
-      .and_then([&] { return is_following() ? peers_.read(frame.node.remote) : Result<>(); });
+      .and_then([&] { return is_following() ? read_peers(frame.node.remote) : Result<>(); });
+}
+
+Result<> NetCollector::read_peers(RemoteCounters& into) {
+  if (connection_hooks_.attached()) return peers_.read(into);
+  return run_once(programs_->bpf->progs.catch_up_connections).and_then([&] {
+    return peers_.read(into);
+  });
 }
 
 // A connection is followed only once its job is known, and that takes the processes' facts.

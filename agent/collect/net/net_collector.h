@@ -23,10 +23,12 @@ class NetCollector final : public Collector {
 
   Result<> collect(Frame& frame) override;
   void collect_for_jobs(const WatchedProcesses& processes, Frame& frame) override;
+  Result<> rest(const Rests& rests) override;
   Status status() const override { return {.complete = has_all_hooks_}; }
 
   bool is_following() const { return follow_hooks_.attached(); }
   ConnectionMaps connections() const;
+  void note_added_connections() { peers_.search_again(); }
 
  private:
   friend StartedCollector start_net(CollectorSetup& setup);
@@ -35,6 +37,7 @@ class NetCollector final : public Collector {
                const KernelTypes& kernel);
 
   Result<> follow(bool wanted);
+  Result<> read_peers(RemoteCounters& into);
   bool set_daemons(const std::map<DeviceId, Pid>& daemons);
 
   std::unique_ptr<Programs> programs_;
@@ -44,7 +47,11 @@ class NetCollector final : public Collector {
   NetAccounts accounts_;
   PeerReader peers_;
   TrafficReader traffic_;
-  Hooks packet_hooks_;
+  Hooks mishap_hooks_;
+  Hooks connection_hooks_;
+  Hooks burst_hooks_;
+  Hooks stage_hooks_;
+  Hooks datagram_hooks_;
   Hooks follow_hooks_;
   std::map<DeviceId, Pid> daemons_;
   bool has_connections_to_find_ = false;

@@ -57,6 +57,8 @@ Result<> PacketReader::read(Nanos now, PacketCounters& into) {
 }
 
 void PacketReader::adjust_sampling(Nanos now) {
+  if (bpf_.bss->stage_weight == 0)
+    adjusted_at_ = now;  // nothing was drawn, so the rate is not known
   if (now - adjusted_at_ < kShortestRateWindow) return;
   const std::uint64_t packets = bpf_.bss->estimated_packets;
   const double rate = ratio(packets - std::exchange(packets_before_, packets),

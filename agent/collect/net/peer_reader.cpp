@@ -121,23 +121,28 @@ struct PeerReader::Tick {
   Places<PeerId> standouts;
 };
 
+PeerReader::PeerReader(net_bpf& bpf, const NetworkNamespaces& namespaces, NetAccounts& accounts)
+    : bpf_(bpf),
+      namespaces_(namespaces),
+      accounts_(accounts),
+      connections_(bpf.maps.connections, bpf.bss->entries_added),
+      flows_(bpf.maps.flows, bpf.bss->entries_added) {}
+
 // A connection that has been answered is worth more than any that has not, such as a collective's.
 // Among equals, the one that was last heard from is worth most.
 Result<> PeerReader::read_connections(Tick& tick) {
   constexpr std::uint64_t kAnswered = 1ULL << 62;
-  return read_map<__u64, ws_connection>(
-      bpf_.maps.connections, AfterReading::keep, [&](__u64 socket, const ws_connection& one) {
-        const bool waits = ws_is_waiting(&one) != 0;
-        const bool is_of_use = one.closing == 0 && (one.bytes_received > 0 || waits);
-        tick.connections[one.client].push_back(
-            {socket, one.heard_ns + (is_of_use ? kAnswered : 0)});
-        if (one.closing != 0) return;
-        tick.open_peers.insert(one.peer);
-        if (one.owner != 0) tick.open_flows.insert({one.owner, one.peer});
-        if (!waits) return;
-        tick.waiting.push_back(one);
-        tick.awaited_peers.insert(one.peer);
-      });
+  return connections_.read([&](__u64 socket, const ws_connection& one) {
+    const bool waits = ws_is_waiting(&one) != 0;
+    const bool is_of_use = one.closing == 0 && (one.bytes_received > 0 || waits);
+    tick.connections[one.client].push_back({socket, one.heard_ns + (is_of_use ? kAnswered : 0)});
+    if (one.closing != 0) return;
+    tick.open_peers.insert(one.peer);
+    if (one.owner != 0) tick.open_flows.insert({one.owner, one.peer});
+    if (!waits) return;
+    tick.waiting.push_back(one);
+    tick.awaited_peers.insert(one.peer);
+  });
 }
 
 void PeerReader::put_peer(PeerId id, const ws_peer& raw, RemoteCounters& into) const {
@@ -180,7 +185,7 @@ Result<> PeerReader::read_peers(Tick& tick, RemoteCounters& into) {
 }
 
 Result<> PeerReader::read_flows(Tick& tick, RemoteCounters& into) {
-  return prune_map<ws_flow_key, __u64>(bpf_.maps.flows, [&](const ws_flow_key& raw, __u64 total) {
+  return flows_.prune([&](const ws_flow_key& raw, __u64 total) {
     const FlowKey key{raw.owner, raw.peer};
     Use& use = flow_uses_.try_emplace(key, Use{.last = tick.now}).first->second;
     const std::uint64_t waited = total - std::exchange(use.waited, total);

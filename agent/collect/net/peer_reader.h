@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "collect/bpf/sparse_map.h"
 #include "collect/net/accounts.h"
 #include "frame/remote.h"
 #include "host/namespaces.h"
@@ -14,9 +15,10 @@ namespace whystall {
 // the entries that are idle, and those that a job holds beyond its share.
 class PeerReader {
  public:
-  PeerReader(net_bpf& bpf, const NetworkNamespaces& namespaces, NetAccounts& accounts)
-      : bpf_(bpf), namespaces_(namespaces), accounts_(accounts) {}
+  PeerReader(net_bpf& bpf, const NetworkNamespaces& namespaces, NetAccounts& accounts);
 
+  // For when the programs of another object have added to the connections.
+  void search_again() { connections_.forget_keys(); }
   Result<> read(RemoteCounters& into);
   Result<> forget_all();
 
@@ -39,6 +41,8 @@ class PeerReader {
   net_bpf& bpf_;
   const NetworkNamespaces& namespaces_;
   NetAccounts& accounts_;
+  SparseMap<__u64, ws_connection> connections_;
+  SparseMap<ws_flow_key, __u64> flows_;
   std::map<PeerId, Use> peer_uses_;
   std::map<FlowKey, Use> flow_uses_;
   // The totals of freed peers, for as long as they are back by the next tick.

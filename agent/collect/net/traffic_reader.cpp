@@ -32,6 +32,11 @@ std::vector<RateWatch> TrafficReader::watches_for(const SeriesReader::Stretch& s
   return watches;
 }
 
+void TrafficReader::count_bytes(bool is_counting) {
+  if (!is_counting) bytes_counted_since_.reset();
+  if (is_counting && !bytes_counted_since_) bytes_counted_since_ = monotonic_now();
+}
+
 Result<> TrafficReader::read(BurstTable& found) {
   auto before = std::exchange(watches_, {});
   auto outcome = series_.read([&](const SeriesReader::Stretch& stretch) {
@@ -41,8 +46,12 @@ Result<> TrafficReader::read(BurstTable& found) {
     for (std::size_t i = 0; i < watches.size(); ++i) {
       const auto is_empty = [i](const ws_series_slot& slot) { return slot.values[i] == 0; };
       if (watches[i].is_at_rest() && std::ranges::all_of(stretch.slots, is_empty)) continue;
-      for (const ws_series_slot& slot : stretch.slots)
-        watches[i].add(slot.values[i], kMillisecond, found);
+      const Nanos since = i <= WS_RECEIVED_BYTES ? bytes_counted_since_.value_or(kAllTime.end) : 0;
+      Nanos time = stretch.start;
+      for (const ws_series_slot& slot : stretch.slots) {
+        if (time >= since) watches[i].add(slot.values[i], kMillisecond, found);
+        time += kMillisecond;
+      }
     }
   });
   if (watches_.empty()) watches_ = std::move(before);  // no slot may have ended yet

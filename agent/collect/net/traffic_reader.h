@@ -12,11 +12,14 @@ class TrafficReader {
       : series_(series), namespaces_(namespaces) {}
 
   Result<> read(BurstTable& found);
+  // Whether the hooks that count bytes are attached from now on. A rest must not pass for a dip.
+  void count_bytes(bool is_counting);
 
  private:
   std::vector<RateWatch> watches_for(const SeriesReader::Stretch& stretch) const;
 
   SeriesReader series_;
+  std::optional<Nanos> bytes_counted_since_ = 0;
   const NetworkNamespaces& namespaces_;
   std::map<std::pair<std::uint64_t, std::string>, std::vector<RateWatch>> watches_;
 };

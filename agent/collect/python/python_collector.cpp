@@ -1,18 +1,15 @@
 #include "collect/python/python_collector.h"
 
 #include <fcntl.h>
-#include <sys/utsname.h>
 
 #include "base/maps.h"
-#include "base/text.h"
 #include "collect/bpf/maps.h"
 #include "collect/collector_set.h"
 #include "collect/jobs/places.h"
 #include "collect/python/python_process.h"
-#include "collect/python/unsafe_kernels.h"
 #include "collect/sched/sched_collector.h"
 
-#include "python.skel.h"
+#include "sched.skel.h"
 
 namespace whystall {
 
@@ -31,8 +28,7 @@ struct PythonCollector::State {
     RemoteAddress pointer = 0;
   };
 
-  Skeleton<python_bpf> bpf;
-  Hooks hooks;
+  std::shared_ptr<sched_bpf> bpf;
   std::shared_ptr<const ErrandKit> kit;
   std::shared_ptr<RawStacks> arrived = std::make_shared<RawStacks>();
 
@@ -51,25 +47,12 @@ StartedCollector start_python(CollectorSetup& setup) {
   auto* sched = setup.others.find<SchedCollector>();
   if (!sched)
     return fail(ErrorKind::unsupported, "the sched collector is not running", "start that");
-  utsname kernel{};
-  ::uname(&kernel);
-  if (may_hang_on_user_reads(name_in(kernel.release), name_in(kernel.version))) {
-    return fail(ErrorKind::unsupported, "on this kernel, reading a job's stack can hang the node",
-                "use Linux 6.1.36, 6.3.10, 6.4 or later");
-  }
-  auto bpf = load_skeleton<python_bpf>([&](python_bpf& opened) {
-    share_map(sched->threads(), opened.maps.threads);
-    share_map(sched->records(), opened.maps.records);
-    share_map(sched->shares(), opened.maps.shares);
-    bpf_map__set_max_entries(opened.maps.interpreters,
-                             static_cast<__u32>(SchedCollector::capacity().threads));
-  });
+  auto bpf = sched->stack_sampler();
   if (!bpf) return Failure(bpf.error());
 
   auto state = std::make_unique<PythonCollector::State>(std::move(*bpf));
   const auto& programs = state->bpf->progs;
   const Settings& settings = setup.settings;
-  state->hooks = Hooks({programs.sample_switch, programs.sample_waking});
   state->kit = std::make_shared<ErrandKit>(
       InterpreterFinder(settings.directories), settings.phases,
       Descriptor(::fcntl(bpf_program__fd(programs.sample_running), F_DUPFD_CLOEXEC, 0)),
@@ -86,10 +69,9 @@ PythonCollector::PythonCollector(std::unique_ptr<State> state)
       reads_all_jobs_(
           check_privileges("read the stacks of other users' jobs", {kMayInspect, kMayRead})) {}
 
-PythonCollector::~PythonCollector() = default;
+PythonCollector::~PythonCollector() { state_->bpf->bss->has_interpreters = 0; }
 
 Result<> PythonCollector::collect(Frame& frame) {
-  frame.node.lost_events += state_->bpf->bss->lost_events;
   Stacks stacks;
   name_samples(stacks);
   follow_processes(frame);
@@ -101,9 +83,8 @@ Result<> PythonCollector::collect(Frame& frame) {
     }
   }
   if (!frame.threads.empty()) frame.stacks = std::move(stacks);
-  // With nothing to watch, sched has just detached its hook. Ours must go too, to come after it
-  // again.
-  return publish_interpreters();
+  publish_interpreters();
+  return {};
 }
 
 void PythonCollector::name_samples(Stacks& stacks) {
@@ -164,8 +145,8 @@ void PythonCollector::renew_followed(const std::vector<Tid>& wished,
   state_->followed.want(wishes, now);
 }
 
-Result<> PythonCollector::aim(const StackWishes& wishes, SamplingPace pace,
-                              const std::map<Pid, Claimant>& claimants) {
+void PythonCollector::aim(const StackWishes& wishes, SamplingPace pace,
+                          const std::map<Pid, Claimant>& claimants) {
   state_->bpf->bss->is_sparing = pace == SamplingPace::sparing ? 1 : 0;
   renew_followed(wishes.followed, claimants);
   struct Threads {
@@ -194,15 +175,14 @@ Result<> PythonCollector::aim(const StackWishes& wishes, SamplingPace pace,
   }
   run_errands();
   // The first perf event on a machine takes some milliseconds, which the switches need not wait.
-  return publish_interpreters().map([&] {
-    for (auto& [pid, process] : processes) process.start_clocks(state_->errands);
-    run_errands();
-    for (auto& [pid, own] : living) {
-      if (!own.to_inspect.empty())
-        processes.at(pid).inspect(std::move(own.to_inspect), state_->errands);
-    }
-    run_errands();
-  });
+  publish_interpreters();
+  for (auto& [pid, process] : processes) process.start_clocks(state_->errands);
+  run_errands();
+  for (auto& [pid, own] : living) {
+    if (!own.to_inspect.empty())
+      processes.at(pid).inspect(std::move(own.to_inspect), state_->errands);
+  }
+  run_errands();
 }
 
 void PythonCollector::run_errands() {
@@ -210,7 +190,7 @@ void PythonCollector::run_errands() {
   for (auto& [pid, process] : state_->processes) process.finish_errand(state_->codes);
 }
 
-Result<> PythonCollector::publish_interpreters() {
+void PythonCollector::publish_interpreters() {
   const bpf_map* map = state_->bpf->maps.interpreters;
   auto& published = state_->published;
   std::erase_if(published, [&](const auto& entry) {
@@ -235,7 +215,7 @@ Result<> PythonCollector::publish_interpreters() {
       state_->left_out.insert(pid);
     }
   }
-  return state_->hooks.set_attached(!published.empty());
+  state_->bpf->bss->has_interpreters = published.empty() ? 0 : 1;
 }
 
 }  // namespace whystall

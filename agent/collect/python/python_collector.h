@@ -1,4 +1,4 @@
-// Runs bpf/python.bpf.c, and turns its pointers into names.
+// Steers bpf/python/sampling.h, and turns its pointers into names.
 //
 // After each tick, aim() looks for interpreters in the processes that the tick showed, and tells
 // BPF of them. Its stacks arrive through sched's ring buffer. In the next tick, collect() reads the
@@ -22,8 +22,7 @@ class PythonCollector final : public Collector {
 
   // Threads that the wishes do not name are sampled now and then, and outsiders not at all. It
   // takes effect at once.
-  Result<> aim(const StackWishes& wishes, SamplingPace pace,
-               const std::map<Pid, Claimant>& claimants);
+  void aim(const StackWishes& wishes, SamplingPace pace, const std::map<Pid, Claimant>& claimants);
 
  private:
   friend StartedCollector start_python(CollectorSetup& setup);
@@ -34,7 +33,7 @@ class PythonCollector final : public Collector {
   void renew_followed(const std::vector<Tid>& wished, const std::map<Pid, Claimant>& claimants);
   void name_samples(Stacks& stacks);
   void run_errands();
-  Result<> publish_interpreters();
+  void publish_interpreters();
 
   std::unique_ptr<State> state_;
   Result<> reads_all_jobs_;

@@ -1,15 +1,18 @@
 #include "collect/sched/sched_collector.h"
 
 #include <sys/mman.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <array>
 #include <thread>
 
 #include "base/files.h"
+#include "base/maps.h"
 #include "base/text.h"
 #include "collect/bpf/maps.h"
 #include "collect/collector_set.h"
+#include "collect/python/unsafe_kernels.h"
 #include "collect/sched/call_table.h"
 #include "collect/sched/records.h"
 #include "host/invocation.h"
@@ -49,12 +52,45 @@ void choose_ring_programs(sched_bpf& bpf, const KernelTypes& kernel) {
       kernel.argument_count("io_uring_complete") == kArgumentsWithoutRequest;
 }
 
+Result<> forget_rings(const sched_bpf& bpf) {
+  return clear_map<__u64, std::array<char, WS_RING_BYTES>>(bpf.maps.rings);
+}
+
+Result<Skeleton<sched_bpf>> load_programs(const KernelTypes& kernel, bool with_stacks) {
+  return load_skeleton<sched_bpf>([&](sched_bpf& opened) {
+    opened.rodata->own_pid = static_cast<__u32>(::getpid());
+    fill_call_table(opened.rodata->call_table);
+    choose_ring_programs(opened, kernel);
+    const auto& progs = opened.progs;
+    for (bpf_program* program : {progs.on_switch, progs.on_waking})
+      bpf_program__set_autoload(program, !with_stacks);
+    for (bpf_program* program :
+         {progs.on_switch_with_stacks, progs.on_waking_with_stacks, progs.sample_running})
+      bpf_program__set_autoload(program, with_stacks);
+    const Capacity capacity = SchedCollector::capacity();
+    bpf_map__set_max_entries(opened.maps.records, capacity.ring_bytes);
+    if (with_stacks)
+      bpf_map__set_max_entries(opened.maps.interpreters, static_cast<__u32>(capacity.threads));
+  });
+}
+
+Result<> check_may_sample_stacks(const Settings& settings) {
+  const bool* wanted = find_in(settings.collectors, kPythonCollector.name);
+  if (wanted != nullptr && !*wanted) return fail(ErrorKind::unsupported, "turned off");
+  utsname kernel{};
+  ::uname(&kernel);
+  if (!may_hang_on_user_reads(name_in(kernel.release), name_in(kernel.version))) return {};
+  return fail(ErrorKind::unsupported, "on this kernel, reading a job's stack can hang the node",
+              "use Linux 6.1.36, 6.3.10, 6.4 or later");
+}
+
 }  // namespace
 
 struct SchedCollector::Programs {
   static void unmap(ws_share* table) { ::munmap(table, kSharesBytes); }
 
-  Skeleton<sched_bpf> bpf;
+  std::shared_ptr<sched_bpf> bpf;
+  Result<> samples_stacks;
   Iterator tasks;
   Owned<ws_share, unmap> shares;
   Owned<ring_buffer, ring_buffer__free> ring;
@@ -63,12 +99,12 @@ struct SchedCollector::Programs {
 StartedCollector start_sched(CollectorSetup& setup) {
   using Programs = SchedCollector::Programs;
   if (auto usable = setup.check_task_tracing(); !usable) return Failure(usable.error());
-  auto bpf = load_skeleton<sched_bpf>([&](sched_bpf& opened) {
-    opened.rodata->own_pid = static_cast<__u32>(::getpid());
-    fill_call_table(opened.rodata->call_table);
-    choose_ring_programs(opened, *setup.kernel());
-    bpf_map__set_max_entries(opened.maps.records, SchedCollector::capacity().ring_bytes);
+  auto bpf = check_may_sample_stacks(setup.settings).and_then([&] {
+    return load_programs(*setup.kernel(), true);
   });
+  // If the kernel refuses the part for stacks, that collector fails alone.
+  Result<> samples_stacks = bpf ? Result<>() : Failure(bpf.error());
+  if (!bpf) bpf = load_programs(*setup.kernel(), false);
   if (!bpf) return Failure(bpf.error());
   auto tasks = Iterator::attach((*bpf)->progs.snapshot_tasks);
   if (!tasks) return Failure(tasks.error());
@@ -78,9 +114,10 @@ StartedCollector start_sched(CollectorSetup& setup) {
   if (table == MAP_FAILED) return fail_errno("map the jobs' shares", errno);
   Owned<ws_share, Programs::unmap> shares(static_cast<ws_share*>(table));
 
-  std::unique_ptr<SchedCollector> collector(new SchedCollector(
-      std::make_unique<Programs>(std::move(*bpf), std::move(*tasks), std::move(shares)),
-      setup.settings.directories));
+  std::unique_ptr<SchedCollector> collector(
+      new SchedCollector(std::make_unique<Programs>(std::move(*bpf), std::move(samples_stacks),
+                                                    std::move(*tasks), std::move(shares)),
+                         setup.settings.directories));
   Programs& programs = *collector->programs_;
   const auto on_record = [](void* context, void* data, std::size_t size) {
     auto& self = *static_cast<SchedCollector*>(context);
@@ -92,7 +129,7 @@ StartedCollector start_sched(CollectorSetup& setup) {
                                        collector.get(), nullptr));
   if (!programs.ring) return fail_errno("map the ring buffer", errno);
   // Find out now, not at the first job, whether they can be attached.
-  return collector->hooks_.set_attached(true).map([&] { return std::move(collector); });
+  return collector->attach(true).map([&] { return std::move(collector); });
 }
 
 Capacity SchedCollector::capacity() {
@@ -106,9 +143,10 @@ SchedCollector::SchedCollector(std::unique_ptr<Programs> programs, HostDirectori
       sees_all_jobs_(check_sees_all_jobs()) {
   const auto& progs = programs_->bpf->progs;
   std::vector<bpf_program*> hooks = ring_programs(*programs_->bpf);
-  hooks.insert(hooks.end(),
-               {progs.time_switch, progs.note_waker, progs.follow_fork, progs.follow_exit});
-  hooks_ = Hooks(std::move(hooks));
+  hooks.insert(hooks.end(), {progs.on_switch, progs.on_switch_with_stacks, progs.on_waking,
+                             progs.on_waking_with_stacks});
+  switch_hooks_ = Hooks(std::move(hooks));
+  hooks_ = Hooks({progs.follow_fork, progs.follow_exit});
   io_hooks_ = Hooks({progs.note_fault, progs.note_disk});
 }
 
@@ -143,7 +181,33 @@ Result<> SchedCollector::watch(const std::set<Pid>& roots) {
   const bpf_map* map = programs_->bpf->maps.roots;
   for (const Pid pid : add_newcomers(roots, map, bpf_map__max_entries(map) / kAdoptionPasses))
     roots_[pid] = kAdoptionPasses;
-  return hooks_.set_attached(true);
+  return attach(true);
+}
+
+Result<> SchedCollector::attach(bool is_watching) {
+  const bool times = is_watching && !is_resting_;
+  return switch_hooks_.set_attached(times)
+      .and_then([&] { return hooks_.set_attached(is_watching); })
+      .and_then([&] { return io_hooks_.set_attached(times && traces_io_); });
+}
+
+Result<> SchedCollector::trace_io(bool on) {
+  traces_io_ = on;
+  return attach(hooks_.attached());
+}
+
+// Threads begin anew as of the last frame, so that the next tick has no gap at its start.
+Result<> SchedCollector::rest(const Rests& rests) {
+  if (rests.resting[Detail::scheduler] ==
+      std::exchange(is_resting_, rests.resting[Detail::scheduler]))
+    return {};
+  sched_bpf& bpf = *programs_->bpf;
+  ++bpf.bss->spell;
+  bpf.bss->spell_began_ns = is_resting_ ? 0 : static_cast<__u64>(collected_at_);
+  if (is_resting_ || !hooks_.attached()) return attach(hooks_.attached());
+  return forget_rings(bpf).and_then([&] { return attach(true); }).and_then([&] {
+    return run_iterator().map([](const std::string& /*snapshots*/) {});
+  });
 }
 
 Result<std::string> SchedCollector::run_iterator() {
@@ -189,6 +253,7 @@ void SchedCollector::drain() { ring_buffer__consume(programs_->ring.get()); }
 Result<> SchedCollector::collect(Frame& frame) {
   sched_bpf& bpf = *programs_->bpf;
   frame.node.lost_events += bpf.bss->lost_events;
+  collected_at_ = frame.time;
   has_just_adopted_ = std::exchange(has_new_outsiders_, false) || !roots_.empty();
   if (!hooks_.attached()) return {};
 
@@ -214,18 +279,17 @@ Result<> SchedCollector::collect(Frame& frame) {
   if (!frame.threads.empty() || !roots_.empty()) return read_file_waits(frame);
 
   file_waits_ = {};
-  return hooks_.set_attached(false)
-      .and_then([&] { return trace_io(false); })
+  return attach(false)
       .and_then([&] { return clear_map<__u32, __u32>(bpf.maps.fuse_daemons); })
-      .and_then([&] { return clear_map<__u64, std::array<char, WS_RING_BYTES>>(bpf.maps.rings); })
+      .and_then([&] { return forget_rings(bpf); })
       .and_then([&] { return clear_map<ws_file_wait_key, ws_histogram>(bpf.maps.file_waits); });
 }
 
 const bpf_map* SchedCollector::threads() const { return programs_->bpf->maps.threads; }
 
-const bpf_map* SchedCollector::shares() const { return programs_->bpf->maps.shares; }
-
-const bpf_map* SchedCollector::records() const { return programs_->bpf->maps.records; }
+Result<std::shared_ptr<sched_bpf>> SchedCollector::stack_sampler() const {
+  return programs_->samples_stacks.map([&] { return programs_->bpf; });
+}
 
 const bpf_map* watched_threads(const CollectorSet& collectors) {
   const auto* sched = collectors.find<SchedCollector>();

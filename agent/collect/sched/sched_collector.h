@@ -8,6 +8,8 @@
 #include "collect/sched/file_wait_totals.h"
 #include "collect/sched/job_shares.h"
 
+struct sched_bpf;
+
 namespace whystall {
 
 // Runs bpf/sched.bpf.c. Its hooks are attached only while there is a thread to watch.
@@ -18,7 +20,8 @@ class SchedCollector final : public Collector {
   Result<> collect(Frame& frame) override;
   Status status() const override { return {.complete = sees_all_jobs_}; }
   // The hooks that name the file behind a fault and the disk behind a mount.
-  Result<> trace_io(bool on) override { return io_hooks_.set_attached(on && hooks_.attached()); }
+  Result<> trace_io(bool on) override;
+  Result<> rest(const Rests& rests) override;
 
   // Watches these processes and their descendants, present and future, from the next collect().
   Result<> watch(const std::set<Pid>& roots);
@@ -32,7 +35,6 @@ class SchedCollector final : public Collector {
   // Call it once the frame has its processes. It notes there which jobs were over their shares, and
   // divides the next tick among them.
   void share_out(const std::map<Pid, Claimant>& claimants, Frame& frame);
-  const bpf_map* shares() const;
   static Capacity capacity();
   // For a run that watches only what was selected, and so has nobody to share with.
   void widen_capacity();
@@ -44,9 +46,9 @@ class SchedCollector final : public Collector {
   bool has_just_adopted() const { return has_just_adopted_; }
   const bpf_map* threads() const;
 
-  // Another collector's programs can share the ring buffer. Their records, which have the type
-  // WS_RECORD_STACK, are given to this.
-  const bpf_map* records() const;
+  // The programs, if they were loaded with the part that samples Python's stacks. That part's
+  // records are given to `on_stack`.
+  Result<std::shared_ptr<sched_bpf>> stack_sampler() const;
   std::function<void(std::string_view)> on_stack;
 
   // Readable when the ring buffer is filling up, and drain() should not wait for the next tick.
@@ -60,14 +62,19 @@ class SchedCollector final : public Collector {
 
   std::vector<Pid> add_newcomers(const std::set<Pid>& processes, const bpf_map* map,
                                  std::size_t room);
+  Result<> attach(bool is_watching);
   Result<std::string> run_iterator();
   Result<> read_file_waits(Frame& frame);
 
   std::unique_ptr<Programs> programs_;
   HostDirectories directories_;
   JobShares shares_;
-  Hooks hooks_;
+  Hooks hooks_;  // on forks and exits
+  Hooks switch_hooks_;
   Hooks io_hooks_;
+  bool traces_io_ = false;
+  bool is_resting_ = false;
+  Nanos collected_at_ = 0;
   Frame pending_;
   FileWaitTotals file_waits_;
   std::map<Pid, int> roots_;  // in the kernel's map, with the passes that each has left

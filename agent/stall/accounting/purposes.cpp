@@ -46,16 +46,13 @@ std::optional<TimePart> part_for(Phase phase) {
 Purposes::Purposes(const TaskTable& tasks, const Job& job, const Rank& rank,
                    const RemoteCounters& remote, Span tick)
     : tasks_(tasks),
+      job_(job),
       rank_(rank),
       trainer_(tasks.threads.at(rank.trainer)),
       remote_(remote),
       tick_(tick),
       shows_its_loader_(trainer_.code.takes_batches()),
-      has_loader_(rank.has_loader || shows_its_loader_) {
-  for (const Rank& other : job.ranks) {
-    if (other.pid != rank.pid) other_ranks_.insert(other.processes.begin(), other.processes.end());
-  }
-}
+      has_loader_(rank.has_loader || shows_its_loader_) {}
 
 Phase Purposes::of_thread(Tid tid, Phase awaited_in) const {
   const auto [entry, is_new] = known_.try_emplace(tid);
@@ -89,7 +86,10 @@ bool Purposes::carries_collectives(const Thread& thread) const {
 }
 
 Phase Purposes::work_out(const Thread& thread) const {
-  if (other_ranks_.contains(thread.latest.pid)) return Phase::ranks;
+  const auto is_of_it = [&](const Rank& other) {
+    return other.pid != rank_.pid && other.processes.contains(thread.latest.pid);
+  };
+  if (std::ranges::any_of(job_.ranks, is_of_it)) return Phase::ranks;
   if (const Phase named = library_thread(thread.latest.name).phase; named != Phase::none)
     return named;
   const Phase shown = thread.code.phase_around(tick_.end);

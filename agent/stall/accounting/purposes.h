@@ -49,13 +49,13 @@ class Purposes {
   TimePart part_of_stranger(std::optional<Phase> phase, const Wait& wait, const Lead& lead) const;
 
   const TaskTable& tasks_;
+  const Job& job_;
   const Rank& rank_;
   const Thread& trainer_;
   const RemoteCounters& remote_;
   Span tick_;
   bool shows_its_loader_;  // in its stacks
   bool has_loader_;
-  std::set<Pid> other_ranks_;
   mutable std::map<Tid, Phase> known_;
   mutable std::map<Tid, bool> carriers_;
 };

@@ -129,6 +129,7 @@ NodeCounters visible_part(const NodeCounters& node, const Belongings& own) {
   kept.rdma = node.rdma;
   kept.lost_events = node.lost_events;
   kept.skipped_runs = node.skipped_runs;
+  kept.shedding = node.shedding;
 
   kept.io_owners = node.io_owners;
   kept.io_submitters = node.io_submitters;

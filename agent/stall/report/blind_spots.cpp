@@ -95,6 +95,35 @@ void add_shares_exceeded(const JobPeriod& job, std::vector<BlindSpot>& spots) {
       "raise recorder.memory");
 }
 
+void add_shedding(const Shedding& shed, std::vector<BlindSpot>& spots) {
+  struct Effect {
+    const CollectorInfo& collector;
+    std::string_view words;
+  };
+  // In the order of Detail.
+  constexpr std::array<Effect, kDetails.size()> kEffects{{
+      {kNetCollector, "packets were timed through this host in only some ticks"},
+      {kNetCollector, "bursts of bytes on interfaces were looked for in only some ticks"},
+      {kBlockCollector,
+       "disks' latencies and users were measured in only some ticks, and their "
+       "errors counted in only those"},
+      {kNetCollector, "waits for servers were measured in only some ticks"},
+      {kSchedCollector, "the jobs' time was measured in only some ticks, which stand for the rest"},
+  }};
+  const std::string ceiling = fmt::format("its ceiling of {:.3g}% of a core", 100 * shed.ceiling);
+  const auto add = [&](const CollectorInfo& collector, const std::string& why) {
+    spots.push_back({std::string(collector.name), why, "raise cpu.ceiling, or pass --no-agent"});
+  };
+  const std::string to_keep_under = "to keep the agent under " + ceiling + ", ";
+  for (const Detail detail : kDetails) {
+    const Effect& effect = kEffects.at(static_cast<std::size_t>(detail));
+    if (shed.rested(detail)) add(effect.collector, to_keep_under + std::string(effect.words));
+  }
+  if (shed.has_long_ticks) add(kSchedCollector, to_keep_under + "its ticks were longer");
+  if (shed.is_over)
+    add(kSchedCollector, "the agent has shed all that it can, and is over " + ceiling);
+}
+
 void add_job_blind_spots(const Period& window, const JobReport& job,
                          std::vector<BlindSpot>& spots) {
   const std::string& id = job.identity.id;
@@ -151,6 +180,7 @@ std::vector<BlindSpot> find_blind_spots(const Period& window, const Report& repo
                          " of packets or requests skipped by the kernel",
                      "none"});
   }
+  if (window.node.shedding) add_shedding(*window.node.shedding, spots);
   if (window.jobs_left_out > 0) {
     spots.push_back(
         {"sched",

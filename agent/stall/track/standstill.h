@@ -12,6 +12,9 @@ class Standstill {
   // Once `sites` has it.
   void add(const Slice& finished, const CallSites& sites);
 
+  // It has switched unseen, which may or may not have been progress.
+  void note_gap(Nanos until) { moved_ = until; }
+
   // 0 if it has not moved since it was first watched.
   Nanos since(const Timeline& timeline, const CallSites& sites) const;
 

@@ -173,6 +173,18 @@ void TaskTable::add_refusals(const RemoteCounters& remote, Nanos now) {
   flows_ = remote.flows;
 }
 
+// Only a thread that has stayed in one sleep or run through a rest has an unfinished slice. What
+// the others had unfinished will never come again.
+void TaskTable::add_rest(const Frame& frame) {
+  std::set<Tid> stayed;
+  for (const Slice& slice : frame.unfinished) stayed.insert(slice.tid);
+  for (auto& [tid, thread] : threads) {
+    if (stayed.contains(tid)) continue;
+    thread.timeline.finish_unfinished();
+    thread.standstill.note_gap(frame.time);
+  }
+}
+
 void TaskTable::add(const Frame& frame) {
   std::set<Tid> present;
   for (const ThreadSample* sample : threads_by_age(frame)) {
@@ -180,6 +192,8 @@ void TaskTable::add(const Frame& frame) {
     present.insert(sample->tid);
   }
 
+  const bool has_rested = frame.node.rested(Detail::scheduler);
+  if (has_rested) add_rest(frame);
   for (auto& [tid, thread] : threads) {
     thread.timeline.drop_unfinished();
     // A thread that has vanished with no exit time had its exit record lost.
@@ -204,6 +218,9 @@ void TaskTable::add(const Frame& frame) {
   add_refusals(frame.node.remote, frame.time);
   if (frame.stacks)
     add_stacks(*frame.stacks, frame.node.thinned.value_or(std::map<Pid, Thinning>()));
+  if (has_rested) {
+    for (auto& [tid, thread] : threads) thread.steps.note_gap();
+  }
   previous_frame_ = frame.time;
 }
 

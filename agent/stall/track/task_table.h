@@ -106,6 +106,7 @@ struct TaskTable {
  private:
   void add_thread(const ThreadSample& sample, Nanos now);
   void add_slice(const Slice& slice);
+  void add_rest(const Frame& frame);
   void add_stacks(const Stacks& stacks, const std::map<Pid, Thinning>& thinned);
   void add_refusals(const RemoteCounters& remote, Nanos now);
   void remove_thread(Tid tid);

@@ -18,6 +18,7 @@ class Timeline {
   void add(Slice slice);
   void add_unfinished(Slice slice);
   void drop_unfinished() { slices_.resize(finished_); }
+  void finish_unfinished() { finished_ = slices_.size(); }
   void drop_before(Nanos time);
 
   double seconds_run(Span span) const;

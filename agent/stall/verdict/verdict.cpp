@@ -251,7 +251,7 @@ Confidence confidence_in(const RankContext& context, const Verdict& verdict, dou
   doubtful |= context.period.has_many_skipped_runs();
   const Thinning& thinning = context.job.thinning;
   if (thinning.has_lost_work) return Confidence::low;
-  doubtful |= thinning.order || thinning.stacks;
+  doubtful |= thinning.order || thinning.stacks || context.period.node.rested(Detail::scheduler);
   if (verdict.healthy) {
     // With neither workers nor stacks, its running could be for a loader of its own.
     const bool is_seen_whole = context.rank.workers > 0 || context.rank.has_stacks;
@@ -278,6 +278,9 @@ Confidence confidence_in(const RankContext& context, const Verdict& verdict, dou
   doubtful |= may_be_other_idle_time(context.rank, threshold);
   doubtful |= !remote_doubts(context, main_blame(context.rank, first.reason)).empty();
   doubtful |= is_much_guessed(context.rank);
+  const Blame& blame = main_blame(context.rank, first.reason);
+  doubtful |= (blame.disk != 0 && context.period.node.rested(Detail::disks)) ||
+              (blame.peer != 0 && context.period.node.rested(Detail::connections));
   doubtful |= has_stall_and_checkpoints(context.rank, threshold);
   doubtful |= !context.period.measured_by(kCgroupCollector) ||
               (first.reason == Reason::slow_device && !context.period.measured_by(kBlockCollector));

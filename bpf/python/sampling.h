@@ -5,17 +5,17 @@
 //
 // A trainer may switch thousands of times a second, at a few dozen places. So each switch takes
 // only a fingerprint of the stack, which sched.bpf.c records with the wait, and a place is walked
-// once a second. The switch hook must be attached after sched's, which classifies the sleep. It
-// runs under a run queue's lock, so it must never allocate.
+// once a second. This is a part of that file's hooks, since hooks of its own would cost each switch
+// on the node as much again.
 //
 // To count a trainer's steps, the places where it sleeps or wakes another thread are also sent in
 // their order, as passes.
+#pragma once
+
+#include "lib/meter.h"
 #include "python/walk.h"
+#include "sched/rests.h"
 #include "sched/shares.h"
-
-#include <bpf/bpf_tracing.h>
-
-char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
 // The costs are explained in python/budget.h.
 enum {
@@ -37,8 +37,7 @@ enum {
   LONGEST_SAMPLE_NS = SECOND_NS / 10,
 };
 
-// No job is stalled, so scattered places and the threads that are no trainers are worth less.
-__u32 is_sparing;
+__u32 has_interpreters;
 
 // Before Linux 6.1 a perf event's program may not even read any other kind of hash map. User
 // space sets its size.
@@ -46,6 +45,7 @@ PREALLOCATED_HASH_MAP(interpreters, __u32, struct ws_interpreter, 1);
 
 static __always_inline const struct ws_interpreter* interpreter_of(const struct task_struct* task,
                                                                    struct thread* thread) {
+  if (!has_interpreters) return NULL;
   const __u32 pid = process_id(task);
   const struct ws_interpreter* interpreter = bpf_map_lookup_elem(&interpreters, &pid);
   if (!interpreter || interpreter->exec_count != (__u32)task->self_exec_id) return NULL;
@@ -92,10 +92,10 @@ static __always_inline bool claim_walk(struct python_thread* python, __u32 visit
   return true;
 }
 
-SEC("tp_btf/sched_switch")
-int BPF_PROG(sample_switch, bool preempted, struct task_struct* task) {
-  struct thread* thread = watched(task);
-  if (!thread || thread->phase == WS_PHASE_GONE) return 0;
+// For the running thread, once its stop has been classified.
+__noinline int sample_switch(struct thread* thread) {
+  if (!thread) return 0;
+  struct task_struct* task = bpf_get_current_task_btf();
   const struct ws_interpreter* interpreter = interpreter_of(task, thread);
   if (!interpreter) return 0;
   struct python_thread* python = &thread->python;
@@ -140,19 +140,13 @@ int BPF_PROG(sample_switch, bool preempted, struct task_struct* task) {
 }
 
 // A trainer whose batches are ready does not sleep to take one, but it wakes the loader for more.
-SEC("tp_btf/sched_waking")
-int BPF_PROG(sample_waking) {
+__noinline int sample_waking(struct thread* thread, __u64 now) {
+  if (!thread) return 0;
   struct task_struct* task = bpf_get_current_task_btf();
-  struct thread* thread = watched(task);
-  if (!thread || !thread->python.is_trainer || thread->phase == WS_PHASE_GONE) return 0;
   const struct ws_interpreter* interpreter = interpreter_of(task, thread);
   const struct entry entry = task_entry(task);
   struct python_thread* python = &thread->python;
-  if (!interpreter || !python->state || is_about_gil(interpreter, &entry) ||
-      !acts_on_its_own(task, ctx)) {
-    return 0;
-  }
-  const __u64 now = bpf_ktime_get_ns();
+  if (!interpreter || !python->state || is_about_gil(interpreter, &entry)) return 0;
   if (!can_afford(python->wakes_paid_until_ns, PASS_NS, SWITCH_CREDIT_NS, now)) return 0;
   pay(&python->wakes_paid_until_ns, PASS_NS, now);
   const __u64 top = find_top_frame(interpreter, python, task, now);
@@ -173,9 +167,10 @@ int BPF_PROG(sample_waking) {
 // the last, so neither the period nor the budget weights it.
 SEC("perf_event")
 int sample_running(void* ctx) {
+  METERED(WS_EXPENSE_SCHEDULER);
   struct task_struct* task = bpf_get_current_task_btf();
   struct thread* thread = watched(task);
-  if (!thread || thread->phase == WS_PHASE_GONE) return 0;
+  if (!is_timed(thread)) return 0;
   const struct ws_interpreter* interpreter = interpreter_of(task, thread);
   if (!interpreter) return 0;
   struct python_thread* python = &thread->python;

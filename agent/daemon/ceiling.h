@@ -1,0 +1,73 @@
+// Keeps the agent and its BPF programs under one ceiling of CPU time.
+//
+// Each group of hooks can rest for whole ticks, and is then watched in one tick of two, four or
+// eight. Whole ticks, since attaching a hook interrupts every CPU. The agent's own work falls as
+// its ticks grow longer. What a group costs is measured anew whenever it is watched, so it comes
+// back by itself.
+#pragma once
+
+#include <optional>
+#include <random>
+
+#include "base/time.h"
+#include "frame/shedding.h"
+
+namespace whystall {
+
+// CPU time so far.
+struct Spending {
+  Nanos time = 0;
+  ByDetail<Nanos> hooks;
+  Nanos sampling = 0;  // by the thread that takes the ticks
+  Nanos other = 0;     // by the other threads, and the hooks that never rest
+};
+
+double default_ceiling(std::size_t cpus);
+
+class Ceiling {
+ public:
+  struct Plan {
+    ByDetail<std::uint32_t> one_in{{1, 1, 1, 1, 1}};
+    std::uint32_t tick_factor = 1;
+
+    bool operator==(const Plan&) const = default;
+  };
+
+  Ceiling(double cores, std::uint32_t seed) : cores_(cores), random_(seed) {}
+
+  void set_cores(double cores) { cores_ = cores; }
+  double cores() const { return cores_; }
+
+  // Call it after each tick but the early ones.
+  void end_tick(const Spending& spent);
+  // While nothing waits, busy packet stages rest whatever the ceiling is. A wait that has just
+  // begun gets a tick with all else watched.
+  Rests begin_tick(bool something_waits);
+
+  bool has_busy_stages() const;
+  const Plan& plan() const { return plan_; }
+  // Of the tick in progress; empty while nothing is being shed.
+  std::optional<Shedding> shedding() const;
+
+ private:
+  double cost_of(const Plan& plan) const;
+  Plan plan_for(double cores) const;
+  void take_turn();
+
+  double cores_;
+  std::minstd_rand random_;
+  std::optional<Spending> before_;
+  // In cores, with nothing shed.
+  ByDetail<double> hooks_;
+  double sampling_ = 0;
+  double other_ = 0;
+  double saved_seconds_ = 0;  // of the ceiling, unused lately
+  Plan plan_;
+  std::uint32_t turn_ = 0;
+  bool repeats_turn_ = false;
+  bool watches_all_ = false;  // in this tick, out of turn
+  bool something_waits_ = false;
+  Rests rests_;
+};
+
+}  // namespace whystall

@@ -1,0 +1,51 @@
+// What the agent has left out to keep under its ceiling of CPU time.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+#include "base/fields.h"
+
+namespace whystall {
+
+// The groups of hooks that can rest for a tick, in the order in which they are made to. See
+// ws_expense in whystall/meter.h, which has the same order.
+enum class Detail : std::uint8_t { stages, bursts, disks, connections, scheduler };
+inline constexpr std::array kDetails{Detail::stages, Detail::bursts, Detail::disks,
+                                     Detail::connections, Detail::scheduler};
+
+constexpr std::string_view name_of(Detail detail) {
+  constexpr std::array<std::string_view, kDetails.size()> kNames{"stages", "bursts", "disks",
+                                                                 "connections", "scheduler"};
+  return kNames[static_cast<std::size_t>(detail)];
+}
+
+template <typename Value>
+struct ByDetail {
+  std::array<Value, kDetails.size()> values{};
+
+  Value& operator[](Detail detail) { return values[static_cast<std::size_t>(detail)]; }
+  const Value& operator[](Detail detail) const { return values[static_cast<std::size_t>(detail)]; }
+  bool operator==(const ByDetail&) const = default;
+};
+FIELDS(ByDetail<std::uint32_t>, 1, PerTick<&T::values>)
+
+// What the hooks do until the next tick.
+struct Rests {
+  ByDetail<bool> resting;
+  std::uint32_t stage_weight = 1;  // the ticks that a tick of timed packets stands for
+};
+
+struct Shedding {
+  double ceiling = 0;  // in cores
+  ByDetail<std::uint32_t> rested_ticks;
+  bool has_long_ticks = false;
+  bool is_over = false;  // with all shed that can be
+
+  bool rested(Detail detail) const { return rested_ticks[detail] > 0; }
+};
+FIELDS(Shedding, 4, Gauge<&T::ceiling>, PerTick<&T::rested_ticks>, Highest<&T::has_long_ticks>,
+       Highest<&T::is_over>)
+
+}  // namespace whystall
