@@ -22,7 +22,7 @@ enum { REQ_OP_MASK = 0xff, REQ_OP_FLUSH = 2, REQ_OP_DISCARD = 3, REQ_OP_DRV_IN =
 // requests of a jiffy, one in several is timed and counts for them all. A slow one always is.
 enum { ALWAYS_TIMED_IN_A_JIFFY = 32, REQUESTS_FOR_ONE_TIMED = 16, ALWAYS_TIMED_NS = 1000000 };
 
-// A bio that was stamped before this time has completed unseen, while the hooks rested.
+// What was stamped before this time may have completed unseen, while the hooks rested.
 __u64 stamps_valid_from_ns;
 
 // Request flags, which were renumbered in Linux 6.11. User space takes them from BTF.
@@ -55,7 +55,7 @@ static __always_inline __u64 take_stamp(const struct request* rq) {
   struct stamp* stamp = slot_in_stamps(address);
   if (!stamp || stamp->request != address) return 0;
   stamp->request = 0;
-  return stamp->issued_ns;
+  return stamp->issued_ns >= stamps_valid_from_ns ? stamp->issued_ns : 0;
 }
 
 // These additions are not atomic. A race between CPUs loses a request, which hardly moves the mean.
@@ -113,9 +113,9 @@ static __always_inline void add_use(struct ws_io_user* user, __u64 requests, __u
 
 // The owner is the bio's cgroup. The task running at completion is a bystander.
 static __always_inline void follow_owner(struct ws_block_stats* totals,
-                                         const struct ws_block_key* key, const struct bio* bio) {
+                                         const struct ws_block_key* key,
+                                         const struct blkcg_gq* group) {
   struct ws_owner_run* run = &totals->run;
-  const struct blkcg_gq* group = bio->bi_blkg;
   // A new cgroup can get a dead one's address, so it is looked up again in each jiffy.
   const __u64 jiffy = bpf_jiffies64();
   if (run->group == address_of(group) && run->jiffy == jiffy) return;
@@ -143,12 +143,17 @@ static __always_inline struct ws_block_key key_for(__u32 disk, __u32 op) {
   };
 }
 
+// Null if the kernel has no block cgroups.
+static __always_inline const struct blkcg_gq* group_of(const struct bio* bio) {
+  return bpf_core_field_exists(bio->bi_blkg) && bio ? bio->bi_blkg : NULL;
+}
+
 // Nearly every completion both moves data and ends a request, and so takes only two additions.
 static __always_inline void count(struct ws_block_stats* totals, const struct ws_block_key* key,
-                                  const struct bio* bio, __u32 bytes, bool ends_request) {
-  const bool has_owner = bytes && key->op <= WS_OP_WRITE && bpf_core_field_exists(bio->bi_blkg);
+                                  const struct blkcg_gq* group, __u32 bytes, bool ends_request) {
+  const bool has_owner = bytes && key->op <= WS_OP_WRITE && group;
   if (has_owner) {
-    follow_owner(totals, key, bio);
+    follow_owner(totals, key, group);
     __sync_fetch_and_add(&totals->completions, 1);
   }
   if (ends_request != has_owner)
@@ -163,6 +168,8 @@ int BPF_PROG(count_completion, struct request* rq, int error, unsigned int bytes
   const struct gendisk* disk = request_disk(rq);
   if (!disk || op >= REQ_OP_DRV_IN) return 0;
 
+  // The bio is often in another CPU's cache, and can come from there during the lookup.
+  const struct blkcg_gq* group = group_of(rq->bio);
   const struct ws_block_key key = key_for(disk_number(disk), op);
   struct ws_block_stats* totals = find_or_add(&stats, &key, &no_stats);
   if (!totals) return 0;
@@ -172,7 +179,7 @@ int BPF_PROG(count_completion, struct request* rq, int error, unsigned int bytes
   // and once more at the end. Like /proc/diskstats, count the last.
   const bool ends_request =
       bytes >= rq->__data_len && (op == REQ_OP_FLUSH || !(rq->rq_flags & flag_in_flush_sequence));
-  count(totals, &key, rq->bio, bytes, ends_request);
+  count(totals, &key, group, bytes, ends_request);
   if (!ends_request) return 0;
   if (error) __sync_fetch_and_add(&totals->errors, 1);
   const __u32 weight = draw_weight(totals, rq);
@@ -240,7 +247,7 @@ int BPF_PROG(time_stacked_bio, struct request_queue* queue, struct bio* bio) {
   struct ws_block_stats* totals = find_or_add(&stats, &key, &no_stats);
   if (!totals) return 0;
   const __u64 now = bpf_ktime_get_ns();
-  count(totals, &key, bio, slot->bytes, true);
+  count(totals, &key, group_of(bio), slot->bytes, true);
   if (bio->bi_status) __sync_fetch_and_add(&totals->errors, 1);
   if (now < slot->queued_ns) return 0;
   observe(&totals->device, now - slot->queued_ns);

@@ -13,6 +13,10 @@ constexpr double kDefaultForEachCpu = 0.0025;
 
 constexpr std::uint32_t kMostOneIn = 8;
 constexpr std::uint32_t kLongestTicks = 4;
+// In seconds, from one tick in which the scheduler is watched to the next.
+constexpr std::uint32_t kLongestRound = 16;
+// So that commands cannot undo the ceiling.
+constexpr Nanos kOutOfTurnEvery = 16 * kSecond;
 
 // Of the ceiling. Detail is shed down to the first, and comes back only below the second.
 constexpr double kAim = 0.85;
@@ -64,6 +68,7 @@ Ceiling::Plan Ceiling::plan_for(double cores) const {
     const auto* next =
         std::ranges::find_if(kDetails, [&](Detail one) { return saving_of(one) > 0; });
     const bool is_last = next == kDetails.end() || *next == Detail::scheduler;
+    if (is_last && plan.one_in[Detail::scheduler] * plan.tick_factor >= kLongestRound) break;
     if (is_last &&
         saving_by(sampling_, plan.tick_factor, kLongestTicks) > saving_of(Detail::scheduler)) {
       plan.tick_factor *= 2;
@@ -105,9 +110,8 @@ void Ceiling::end_tick(const Spending& spent) {
   for (const Detail detail : kDetails) {
     const double cost = cores_in(before->hooks[detail], spent.hooks[detail]);
     total += cost;
-    if (rests_.resting[detail]) continue;
-    has_eased |=
-        hooks_[detail] - cost > std::max(kEasing * cost, kWorthShedding * cores_) && !watches_all_;
+    if (std::exchange(has_rested_[detail], false)) continue;
+    has_eased |= hooks_[detail] - cost > std::max(kEasing * cost, kWorthShedding * cores_);
     hooks_[detail] = cost;
   }
   sampling_ += kLatestWeight * (sampling * plan_.tick_factor - sampling_);
@@ -123,11 +127,23 @@ void Ceiling::end_tick(const Spending& spent) {
   } else if (cost_of(fuller) > cost_of(plan_) || fuller == Plan{}) {
     plan_ = fuller;
   }
+  for (const Detail detail : kDetails) {
+    if (hooks_[detail] < kWorthShedding * cores_) plan_.one_in[detail] = 1;
+  }
+  rest_dependants(plan_);
   take_turn();
-  // A rest needs a tick of its own length, from the time of shedding, to stand in for it.
-  watches_all_ = old == Plan{} ? plan_ != old : plan_.tick_factor != old.tick_factor;
+  has_begun_ = false;
+  ticks_watched_out_of_turn_ = std::max(ticks_watched_out_of_turn_ - 1, 0);
+  // The first rest needs a tick from the time of shedding to stand in for it.
+  if (old == Plan{} && plan_ != old) ticks_watched_out_of_turn_ = 1;
   // The load has changed, so what stands in for the rests is out of date.
-  watches_all_ |= has_eased;
+  if (has_eased) watch_soon();
+}
+
+void Ceiling::watch_soon() {
+  if (!before_ || before_->time < may_watch_soon_at_ || plan_ == Plan{}) return;
+  may_watch_soon_at_ = before_->time + kOutOfTurnEvery;
+  ticks_watched_out_of_turn_ = has_begun_ ? 2 : 1;
 }
 
 bool Ceiling::has_busy_stages() const { return hooks_[Detail::stages] > kBusyStages; }
@@ -135,26 +151,26 @@ bool Ceiling::has_busy_stages() const { return hooks_[Detail::stages] > kBusySta
 // Hooks slow a job down in the ticks that they watch. So the scheduler's, which measure the stall,
 // take their turn before the others do.
 Rests Ceiling::begin_tick(bool something_waits) {
-  const bool begins_to_wait = !std::exchange(something_waits_, something_waits) && something_waits;
-  watches_all_ |= begins_to_wait && saved_seconds_ > 0;
+  has_begun_ = true;
   ByDetail<std::uint32_t> one_in = plan_.one_in;
   if (!something_waits && has_busy_stages()) one_in[Detail::stages] = kMostOneIn;
   for (const Detail detail : kDetails) {
     const std::uint32_t turn = turn_ + (detail == Detail::scheduler ? 1 : 0);
     // The stages' weight is right only if they keep to their turns.
-    const bool is_wanted_now = watches_all_ && detail != Detail::stages;
+    const bool is_wanted_now = ticks_watched_out_of_turn_ > 0 && detail != Detail::stages;
     rests_.resting[detail] = turn % one_in[detail] != 0 && !is_wanted_now;
+    has_rested_[detail] |= rests_.resting[detail];
   }
   rests_.stage_weight = one_in[Detail::stages];
   return rests_;
 }
 
-std::optional<Shedding> Ceiling::shedding() const {
+std::optional<Shedding> Ceiling::shedding(Nanos length) const {
   const bool is_over = saved_seconds_ < 0 && cost_of(plan_) > cores_;
   if (plan_ == Plan{} && !is_over) return std::nullopt;
-  Shedding shed{.ceiling = cores_, .has_long_ticks = plan_.tick_factor > 1, .is_over = is_over};
+  Shedding shed{.ceiling = cores_, .tick = plan_.tick_factor * kSecond, .is_over = is_over};
   for (const Detail detail : kDetails)
-    shed.rested_ticks[detail] = rests_.resting[detail] && plan_.one_in[detail] > 1 ? 1 : 0;
+    shed.rested[detail] = rests_.resting[detail] && plan_.one_in[detail] > 1 ? length : 0;
   return shed;
 }
 

@@ -40,14 +40,15 @@ class Ceiling {
 
   // Call it after each tick but the early ones.
   void end_tick(const Spending& spent);
-  // While nothing waits, busy packet stages rest whatever the ceiling is. A wait that has just
-  // begun gets a tick with all else watched.
+  // Has all but the stages watched through the next whole tick, unless that was done just now.
+  void watch_soon();
+  // While nothing waits, busy packet stages rest whatever the ceiling is.
   Rests begin_tick(bool something_waits);
 
   bool has_busy_stages() const;
   const Plan& plan() const { return plan_; }
-  // Of the tick in progress; empty while nothing is being shed.
-  std::optional<Shedding> shedding() const;
+  // Of the tick that has just taken so long; empty while nothing is being shed.
+  std::optional<Shedding> shedding(Nanos length) const;
 
  private:
   double cost_of(const Plan& plan) const;
@@ -65,8 +66,10 @@ class Ceiling {
   Plan plan_;
   std::uint32_t turn_ = 0;
   bool repeats_turn_ = false;
-  bool watches_all_ = false;  // in this tick, out of turn
-  bool something_waits_ = false;
+  int ticks_watched_out_of_turn_ = 0;  // that are left, with this one
+  Nanos may_watch_soon_at_ = 0;
+  bool has_begun_ = false;
+  ByDetail<bool> has_rested_;  // for any part of this tick
   Rests rests_;
 };
 

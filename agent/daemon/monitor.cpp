@@ -163,7 +163,7 @@ void Monitor::tick(Sampler& sampler, bool is_early) {
   start_probing();
   Frame frame = sampler.sample();
   const Nanos now = frame.time;
-  frame.node.shedding = ceiling_.shedding();
+  frame.node.shedding = ceiling_.shedding(now - std::exchange(last_tick_, now));
   for (const auto& [pid, refusal] : std::exchange(refusals_, {}))
     fields::add((frame.node.thinned ? *frame.node.thinned : frame.node.thinned.emplace())[pid],
                 refusal);
@@ -206,6 +206,10 @@ void Monitor::keep_under_ceiling(Nanos now, bool is_early, Sampler& sampler) {
       sampler.clients().any(&ClientTerms::is_live) ||
       (ceiling_.has_busy_stages() && has_waited_for_a_peer(analyzer_.latest()) &&
        has_a_stall(analyzer_.preview(), settings_.threshold));
+  const std::size_t commands = sampler.clients().count(&ClientTerms::is_live);
+  const bool has_new_command = std::exchange(commands_, commands) < commands;
+  const bool begins_to_wait = !std::exchange(something_waits_, something_waits) && something_waits;
+  if (has_new_command || begins_to_wait) ceiling_.watch_soon();
   sampler.rest(ceiling_.begin_tick(something_waits));
 }
 

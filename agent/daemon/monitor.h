@@ -55,6 +55,9 @@ class Monitor {
   History history_;
   FlightRecorder recorder_;
   Ceiling ceiling_;
+  Nanos last_tick_ = 0;
+  std::size_t commands_ = 0;
+  bool something_waits_ = false;
   Nanos trace_io_until_ = 0;
   Nanos last_stall_ = 0;
   Nanos sample_closely_until_ = 0;

@@ -176,7 +176,7 @@ struct NodeCounters {
   std::optional<std::map<MountNamespace, SharedMemory>> shared_memory;
   std::optional<Shedding> shedding;
 
-  bool rested(Detail detail) const { return shedding && shedding->rested(detail); }
+  bool rested(Detail detail) const { return shedding && shedding->rested[detail] > 0; }
 };
 FIELDS(NodeCounters, 15, TableFromZero<&T::disks>, TableFromZero<&T::io_owners>,
        TableFromZero<&T::io_submitters>, TableFromZero<&T::file_waits>,

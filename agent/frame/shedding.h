@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "base/fields.h"
+#include "base/time.h"
 
 namespace whystall {
 
@@ -29,7 +30,7 @@ struct ByDetail {
   const Value& operator[](Detail detail) const { return values[static_cast<std::size_t>(detail)]; }
   bool operator==(const ByDetail&) const = default;
 };
-FIELDS(ByDetail<std::uint32_t>, 1, PerTick<&T::values>)
+FIELDS(ByDetail<Nanos>, 1, PerTick<&T::values>)
 
 // What the hooks do until the next tick.
 struct Rests {
@@ -39,13 +40,11 @@ struct Rests {
 
 struct Shedding {
   double ceiling = 0;  // in cores
-  ByDetail<std::uint32_t> rested_ticks;
-  bool has_long_ticks = false;
+  ByDetail<Nanos> rested;
+  Nanos tick = kSecond;  // as planned
   bool is_over = false;  // with all shed that can be
-
-  bool rested(Detail detail) const { return rested_ticks[detail] > 0; }
 };
-FIELDS(Shedding, 4, Gauge<&T::ceiling>, PerTick<&T::rested_ticks>, Highest<&T::has_long_ticks>,
+FIELDS(Shedding, 4, Gauge<&T::ceiling>, PerTick<&T::rested>, Highest<&T::tick>,
        Highest<&T::is_over>)
 
 }  // namespace whystall

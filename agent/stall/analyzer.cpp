@@ -335,14 +335,10 @@ std::vector<Period> Analyzer::add(Frame frame) {
     latest_.span = {*previous_time_, frame.time};
     latest_.seconds = to_seconds(latest_.span.length());
     latest_.node = change_between(previous_counters_, frame.node);
-    stand_ins_.fill_node(latest_.node);
+    stand_ins_.fill_node(latest_);
     slowdowns_.add(frame.rdma_samples, latest_.node.rdma);
-    hangs_.update(tracker_, latest_);
-    if (!unsettled_.empty() && completes_rest(unsettled_.back(), latest_)) {
-      unsettled_.back().append_node(latest_);
-    } else {
-      unsettled_.push_back(latest_);
-    }
+    if (!latest_.node.rested(Detail::scheduler)) hangs_.update(tracker_, latest_);
+    unsettled_.push_back(latest_);
     remote_ticks_.emplace_back(latest_.span, remote_part_of(latest_.node, latest_.mounts));
   }
   previous_time_ = frame.time;
@@ -350,21 +346,26 @@ std::vector<Period> Analyzer::add(Frame frame) {
   return settle_until(frame.time - hindsight_);
 }
 
-std::vector<Period> Analyzer::finish() { return settle_until(std::numeric_limits<Nanos>::max()); }
+std::vector<Period> Analyzer::finish() {
+  std::vector<Period> settled = settle_until(std::numeric_limits<Nanos>::max());
+  if (auto held = stand_ins_.take_held(); held && held->span.end > digested_until_)
+    settled.push_back(std::move(*held));
+  return settled;
+}
 
 std::vector<Period> Analyzer::settle_until(Nanos time) {
   std::vector<Period> settled;
   for (; !unsettled_.empty() && unsettled_.front().span.end <= time; unsettled_.pop_front()) {
-    Period& period = unsettled_.front();
-    const Span span = period.span;
-    settle(period);
-    stand_ins_.fill_jobs(period, tracker_);
-    choose_counted_ranks(period);
+    const Span span = unsettled_.front().span;
+    settle(unsettled_.front());
+    auto period = stand_ins_.fill_jobs(std::move(unsettled_.front()), tracker_);
     while (remote_ticks_.front().first.end <= span.end - kNearby) remote_ticks_.pop_front();
     tracker_.release_before(span.end);
     gpus_.drop_before(span.end);
-    period.node.thinned.reset();  // the jobs have it now
-    if (span.end > digested_until_) settled.push_back(std::move(period));
+    if (!period) continue;
+    choose_counted_ranks(*period);
+    period->node.thinned.reset();  // the jobs have it now
+    if (span.end > digested_until_) settled.push_back(std::move(*period));
   }
   return settled;
 }

@@ -9,7 +9,7 @@ enum {
   RUNS_FOR_ONE_TIMED = 127,  // a prime, so as not to fall into step with a loop
   // No program can time the kernel's way into it and out again. That takes about this long, and as
   // long as the one reading of the clock that a timed run includes.
-  ENTRY_NS = 40,
+  ENTRY_NS = 60,
   LONGEST_RUN_NS = 50000,  // in a longer one the CPU was taken away
 };
 

@@ -111,6 +111,7 @@ static __always_inline struct thread* reconsider(struct task_struct* task, __u32
     if (asleep && asleep < now) thread->asleep_since_ns = now - asleep;
   }
   if (take_up(thread, task, now) || is_new) guess_phase(thread, task);
+  barrier();  // the hooks take it over from here
   thread->spell = waking_spell();
   thread->share = placing.slot;
   thread->outside = placing.outside;

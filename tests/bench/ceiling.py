@@ -62,7 +62,7 @@ def bench_pytorch(lab):
     disk, wire = lab.disk(), Wire(lab, with_job=False)
     job = lab.job(data=disk.data)
     disk.slow_down(read_ms=6)
-    wire.client.spawn([*wire.pinned, "sockperf", "ping-pong", *wire.sockperf, "--time=300"])
+    wire.send_steadily(30_000)
 
     def begin_truth():
         start = time.time()

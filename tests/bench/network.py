@@ -46,6 +46,13 @@ class Wire:
         command = ["sockperf", "ping-pong", *self.sockperf, "--time=1", *options]
         return self.run(*self.pinned, *command)
 
+    def send_steadily(self, per_second):
+        before = self.server.counter("Tcp", "InSegs")
+        self.client.spawn(
+            ["sockperf", "ping-pong", *self.sockperf, "--time=120", f"--mps={per_second}"]
+        )
+        wait_for(lambda: self.server.counter("Tcp", "InSegs") > before + per_second, "the traffic")
+
     def one_way_nanoseconds(self):
         return 1000 * float(re.search(r"percentile 50.000 =\s*([\d.]+)", self.ping_pong())[1])
 

@@ -125,8 +125,7 @@ def test_busy_packets_are_timed_in_spells_until_a_job_stalls(lab):
     job = lab.job(data=mount.path / "data")
     wire = Wire(lab, with_job=False)
     agent = Agent(lab, NO_CEILING, *lab.selectors([job]), config="verdict: {window: 2s}")
-    steady = ["sockperf", "ping-pong", *wire.sockperf, "--time=300", "--mps=15000"]
-    wire.client.spawn(steady)
+    wire.send_steadily(15_000)
     await_rest(agent, "netif_rx")
 
     def totals():

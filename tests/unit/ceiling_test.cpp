@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "collect/block/disk_totals.h"
+#include "stall/report/reporting.h"
 #include "stall/stand_ins.h"
 #include "support/play.h"
 
@@ -88,7 +89,7 @@ TEST(Ceiling, RestoresEverythingOnceTheLoadHasGone) {
   node.hooks = {};
   node.run(10);
   EXPECT_EQ(node.ceiling.plan(), Ceiling::Plan{});
-  EXPECT_FALSE(node.ceiling.shedding());
+  EXPECT_FALSE(node.ceiling.shedding(kSecond));
 }
 
 TEST(Ceiling, OneCostlyTickShedsNothing) {
@@ -96,7 +97,7 @@ TEST(Ceiling, OneCostlyTickShedsNothing) {
   node.run(5);
   node.sampling = 0.15;
   node.run(1);
-  EXPECT_FALSE(node.ceiling.shedding());
+  EXPECT_FALSE(node.ceiling.shedding(kSecond));
 }
 
 TEST(Ceiling, ScrapersCannotMakeItShed) {
@@ -104,7 +105,7 @@ TEST(Ceiling, ScrapersCannotMakeItShed) {
   node.hooks[Detail::scheduler] = 0.01;
   node.other = 1;
   node.run(30);
-  EXPECT_FALSE(node.ceiling.shedding());
+  EXPECT_FALSE(node.ceiling.shedding(kSecond));
 }
 
 TEST(Ceiling, ACostlyLoopGetsLongerTicksAndWhatCannotBeHeldIsSaid) {
@@ -112,10 +113,10 @@ TEST(Ceiling, ACostlyLoopGetsLongerTicksAndWhatCannotBeHeldIsSaid) {
   node.sampling = 0.03;
   node.run(20);
   EXPECT_EQ(node.ceiling.plan().tick_factor, 2U);
-  EXPECT_FALSE(node.ceiling.shedding().value().is_over);
+  EXPECT_FALSE(node.ceiling.shedding(kSecond).value().is_over);
   node.sampling = 0.3;
   node.run(20);
-  EXPECT_TRUE(node.ceiling.shedding().value().is_over);
+  EXPECT_TRUE(node.ceiling.shedding(kSecond).value().is_over);
 }
 
 TEST(Ceiling, BusyStagesRestUntilSomethingWaitsAndTheirWeightsAddUp) {
@@ -127,7 +128,7 @@ TEST(Ceiling, BusyStagesRestUntilSomethingWaitsAndTheirWeightsAddUp) {
   for (std::size_t tick = 0; tick < kTicks; ++tick) {
     node.run(1);
     if (!node.rests.resting[Detail::stages]) weights.at(tick % 2) += node.rests.stage_weight;
-    ASSERT_FALSE(node.ceiling.shedding());
+    ASSERT_FALSE(node.ceiling.shedding(kSecond));
   }
   EXPECT_NEAR(weights[0] + weights[1], kTicks, 0.02 * kTicks);
   EXPECT_NEAR(weights[0], weights[1], 0.15 * kTicks);
@@ -151,10 +152,29 @@ TEST(Ceiling, NoHookIsAttachedWithoutThoseThatItNeeds) {
   }
 }
 
+TEST(Ceiling, ACommandGetsAWholeWatchedTickButCannotKeepThemComing) {
+  Loaded node(0.02);
+  node.hooks[Detail::scheduler] = 0.1;
+  node.run(30);
+  node.ceiling.begin_tick(true);
+  node.ceiling.watch_soon();
+  for (int tick = 0; tick < 2; ++tick) {
+    node.run(1);
+    EXPECT_FALSE(node.rests.resting[Detail::scheduler]);
+  }
+  int watched = 0;
+  for (int tick = 0; tick < 160; ++tick) {
+    node.ceiling.watch_soon();
+    node.run(1);
+    watched += node.rests.resting[Detail::scheduler] ? 0 : 1;
+  }
+  EXPECT_LT(watched, 160 / 4);
+}
+
 // Only every fourth tick is watched. The others have no records.
 void rest_the_scheduler(Frame& frame, int second) {
   const bool rests = second % 4 != 1;
-  frame.node.shedding = {.ceiling = 0.02, .rested_ticks = {{0, 0, 0, 0, rests ? 1U : 0U}}};
+  frame.node.shedding = {.ceiling = 0.02, .rested = {{0, 0, 0, 0, rests ? kSecond : 0}}};
   if (!rests) return;
   frame.slices.clear();
   frame.unfinished.clear();
@@ -173,16 +193,60 @@ TEST(StandIns, AWatchedTickStandsForTheRestsAfterIt) {
   EXPECT_THAT(report.blind_spots.at(0).why, testing::HasSubstr("ceiling of 2% of a core"));
 }
 
-NodeCounters tick_that_rests(std::optional<Detail> detail) {
-  NodeCounters tick{.shedding = Shedding{}};
-  if (detail) tick.shedding->rested_ticks[*detail] = 1;
+TEST(StandIns, AWindowOfRestsAloneHasLowConfidence) {
+  Play play = starved_by(on_file(WaitKind::read, kLocal, 8));
+  play.finish_frame = rest_the_scheduler;
+  Analyzer analyzer(0);
+  Period rests;
+  for (int second = 0; second <= 4; ++second) {
+    for (const Period& tick : analyzer.add(play.frame(second))) {
+      if (second > 1) rests.append(tick);
+    }
+  }
+  EXPECT_EQ(make_report(rests, kDefaultThreshold).jobs.at(0).verdict.confidence, Confidence::low);
+}
+
+Period tick_that_rests(std::optional<Detail> detail, double seconds = 1) {
+  Period tick{.seconds = seconds, .node = {.shedding = Shedding{}}};
+  if (detail) tick.node.shedding->rested[*detail] = static_cast<Nanos>(seconds * kSecond);
   return tick;
+}
+
+TEST(StandIns, TicksThatCommandsCutUpCountOnceAndTheirStepsKeepThePace) {
+  const Play play = starved_by(on_file(WaitKind::read, kLocal, 8));
+  Tracker tracker;
+  for (int second = 0; second <= 2; ++second) tracker.add(play.frame(second));
+  const std::string id = tracker.jobs().at(0).identity.id;
+  StandIns stand_ins;
+  Period total;
+  Nanos now = Play::kOrigin;
+  const auto add = [&](Period tick, double stalled = 0) {
+    tick.span.start = now;
+    tick.span.end = now += static_cast<Nanos>(tick.seconds * kSecond);
+    if (!tick.node.rested(Detail::scheduler)) {
+      Ledger& ledger = tick.jobs[id].ranks[kTrainer].ledger;
+      ledger.observed = tick.seconds;
+      ledger.stall[{}] = stalled;
+      ledger.steps = stalled > 0 ? StepTimes{1, 0.4} : StepTimes{};
+    }
+    if (const auto filled = stand_ins.fill_jobs(tick, tracker)) total.append(*filled);
+  };
+  for (int round = 0; round < 20; ++round) {
+    add(tick_that_rests({}, 0.9), 0.5);
+    add(tick_that_rests({}, 0.1));
+    for (const double seconds : {0.1, 0.9, 1.0, 0.4, 0.3, 0.3})
+      add(tick_that_rests(Detail::scheduler, seconds));
+  }
+  const Ledger& ledger = total.jobs.at(id).ranks.at(kTrainer).ledger;
+  EXPECT_NEAR(ledger.observed, 80, 0.5);
+  EXPECT_NEAR(total_of(ledger.stall), 40, 0.5);
+  EXPECT_NEAR(static_cast<double>(ledger.steps.value().count), 80 / 0.4, 15);
 }
 
 TEST(StandIns, ADisksLatenciesAreThoseOfItsLastWatchedTickForAsManyRequestsAsItHad) {
   StandIns stand_ins;
-  NodeCounters watched = tick_that_rests({});
-  BlockOpCounters& sampled = watched.disks[kDisk].ops[kBlockRead];
+  Period watched = tick_that_rests({});
+  BlockOpCounters& sampled = watched.node.disks[kDisk].ops[kBlockRead];
   sampled.requests = 1000;
   sampled.device.observe(kMillisecond, 1024);
   sampled.device.observe(kSecond, 1);
@@ -191,8 +255,8 @@ TEST(StandIns, ADisksLatenciesAreThoseOfItsLastWatchedTickForAsManyRequestsAsItH
   EXPECT_EQ(sampled.device.count_up_to(0.5), 999U);
 
   for (const std::uint64_t requests : {3000U, 0U}) {
-    NodeCounters rested = tick_that_rests(Detail::disks);
-    BlockOpCounters& reads = rested.disks[kDisk].ops[kBlockRead];
+    Period rested = tick_that_rests(Detail::disks);
+    BlockOpCounters& reads = rested.node.disks[kDisk].ops[kBlockRead];
     reads.requests = requests;
     stand_ins.fill_node(rested);
     EXPECT_EQ(reads.device.count(), requests);
@@ -202,19 +266,20 @@ TEST(StandIns, ADisksLatenciesAreThoseOfItsLastWatchedTickForAsManyRequestsAsItH
 
 TEST(StandIns, APeerKeepsItsOwnBytesAndHasNoWaitsWithoutTraffic) {
   StandIns stand_ins;
-  NodeCounters watched = tick_that_rests({});
-  NodeCounters rested = tick_that_rests(Detail::connections);
+  Period watched = tick_that_rests({});
+  Period rested = tick_that_rests(Detail::connections, 0.5);
   for (const PeerId id : {1U, 2U}) {
-    watched.remote.peers[id] = {.waited = {0, 0, kSecond}, .bytes_received = 100};
-    watched.remote.flows[{kWorker, id}] = kSecond;
-    rested.remote.peers[id].bytes_received = id == 1 ? 70 : 0;
+    watched.node.remote.peers[id] = {.waited = {0, 0, kSecond}, .bytes_received = 100};
+    watched.node.remote.flows[{kWorker, id}] = kSecond;
+    rested.node.remote.peers[id].bytes_received = id == 1 ? 70 : 0;
   }
   stand_ins.fill_node(watched);
   stand_ins.fill_node(rested);
-  EXPECT_EQ(rested.remote.peers[1].bytes_received, 70U);
-  EXPECT_EQ(rested.remote.peers[1].seconds(Awaited::first_byte), 1);
-  EXPECT_EQ(rested.remote.peers[2].seconds(Awaited::first_byte), 0);
-  EXPECT_THAT(rested.remote.seconds_waited_by(kWorker), testing::ElementsAre(testing::Pair(1, 1)));
+  EXPECT_EQ(rested.node.remote.peers[1].bytes_received, 70U);
+  EXPECT_EQ(rested.node.remote.peers[1].seconds(Awaited::first_byte), 0.5);
+  EXPECT_EQ(rested.node.remote.peers[2].seconds(Awaited::first_byte), 0);
+  EXPECT_THAT(rested.node.remote.seconds_waited_by(kWorker),
+              testing::ElementsAre(testing::Pair(1, 0.5)));
 }
 
 TEST(DiskTotals, TicksThatTheHooksMissComeFromTheKernel) {

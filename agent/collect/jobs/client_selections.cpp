@@ -23,8 +23,9 @@ void ClientSelections::add_processes(ClientId id, std::set<Pid> pids) {
     client->second.joining.merge(pids);
 }
 
-bool ClientSelections::any(bool ClientTerms::*term) const {
-  return std::ranges::any_of(clients_, [&](const auto& entry) { return entry.second.terms.*term; });
+std::size_t ClientSelections::count(bool ClientTerms::*term) const {
+  return static_cast<std::size_t>(
+      std::ranges::count_if(clients_, [&](const auto& entry) { return entry.second.terms.*term; }));
 }
 
 bool ClientSelections::any_for(Pid pid, bool ClientTerms::*term) const {

@@ -11,8 +11,10 @@ namespace {
 
 constexpr double kEndless = std::numeric_limits<double>::infinity();
 
-// What a job has not spent is kept for up to this long, since ticks can be late.
-constexpr double kSecondsOfCredit = 1.25;
+// What a job has not spent is kept for up to this many ticks, since those can be late.
+constexpr double kTicksOfCredit = 1.25;
+// The ceiling can lengthen them to this.
+constexpr double kLongestTickSeconds = 4;
 // The rest of its credit is kept for its trainers and its processes' first threads.
 constexpr double kCreditForAny = 0.75;
 
@@ -152,7 +154,7 @@ void JobShares::set_allowances(double seconds) {
       ws_allowance& allowance = table_[slot].allowances[i];
       const __u64 spent = live(allowance.spent);
       const auto left = static_cast<double>(std::max(allowance.limit_for_main, spent) - spent);
-      const double most = rate * kSecondsOfCredit;
+      const double most = rate * kTicksOfCredit * std::clamp(seconds, 1.0, kLongestTickSeconds);
       const double credit = account.is_new ? most : std::min(left + rate * seconds, most);
       live(allowance.limit) = spent + static_cast<__u64>(credit * kCreditForAny);
       live(allowance.limit_for_main) = spent + static_cast<__u64>(credit);

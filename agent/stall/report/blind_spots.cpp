@@ -117,9 +117,11 @@ void add_shedding(const Shedding& shed, std::vector<BlindSpot>& spots) {
   const std::string to_keep_under = "to keep the agent under " + ceiling + ", ";
   for (const Detail detail : kDetails) {
     const Effect& effect = kEffects.at(static_cast<std::size_t>(detail));
-    if (shed.rested(detail)) add(effect.collector, to_keep_under + std::string(effect.words));
+    if (shed.rested[detail] > 0) add(effect.collector, to_keep_under + std::string(effect.words));
   }
-  if (shed.has_long_ticks) add(kSchedCollector, to_keep_under + "its ticks were longer");
+  if (shed.tick > kSecond)
+    add(kSchedCollector,
+        to_keep_under + "its ticks took up to " + format_seconds(to_seconds(shed.tick)));
   if (shed.is_over)
     add(kSchedCollector, "the agent has shed all that it can, and is over " + ceiling);
 }

@@ -42,6 +42,8 @@ class CodeHistory {
   const StackMeaning* stack_of(const Slice& slice, const Wait& wait) const;
   const StackMeaning* latest() const { return latest_.get(); }
   Nanos at_latest_since() const { return at_latest_since_; }
+  // It may have been elsewhere until then.
+  void note_gap(Nanos until) { at_latest_since_ = until; }
   // The latest phase by this time, or else the first one after it. It is for threads that are
   // sampled too seldom to tell one wait from the next.
   Phase phase_around(Nanos time) const;

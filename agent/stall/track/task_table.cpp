@@ -182,6 +182,7 @@ void TaskTable::add_rest(const Frame& frame) {
     if (stayed.contains(tid)) continue;
     thread.timeline.finish_unfinished();
     thread.standstill.note_gap(frame.time);
+    thread.code.note_gap(frame.time);
   }
 }
 

@@ -227,9 +227,9 @@ CpuEvidence weigh_cpu(const RankContext& context) {
             std::max(ledger.observed, context.rank.surroundings ? around.seconds : 0));
   evidence.foreign_cores = std::max(busy_cores - evidence.own_cores, 0.0);
   // The node's figure is for whole ticks, so it includes moments before and after a short job.
-  const double loader_cores = ratio(total_in_state(ledger.work, State::cpu), ledger.observed);
+  evidence.loader_cores = ratio(total_in_state(ledger.work, State::cpu), ledger.observed);
   const auto cores = static_cast<double>(context.rank.placement.cpus.size());
-  evidence.idle_cores = std::max(cores - std::max(busy_cores, loader_cores), 0.0);
+  evidence.idle_cores = std::max(cores - std::max(busy_cores, evidence.loader_cores), 0.0);
 
   evidence.idle_beyond_mask =
       std::max(static_cast<double>(context.rank.placement.unused_cpus.size()) -

@@ -58,6 +58,7 @@ struct CpuEvidence {
   std::string quota_cgroup;
   double foreign_cores = 0;
   double own_cores = 0;
+  double loader_cores = 0;  // the part of those that makes batches
   double idle_cores = 0;
   double idle_beyond_mask = 0;  // of the CPUs that only its workers may not use
   bool is_confined = false;     // they queue for a CPU while some of those are idle

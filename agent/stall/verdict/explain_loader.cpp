@@ -24,7 +24,7 @@ class LoaderExplainer : public ExplainerBase {
     } else {
       say("the workers use only {:.1f} cores, and the trainer waits for their threads that pass "
           "batches on",
-          ratio(total_in_state(ledger.work, State::cpu), ledger.observed));
+          weigh_cpu(context_).loader_cores);
     }
     cause_.advice = {
         "have collate_fn return a few large tensors, which go through shared memory; NumPy arrays "

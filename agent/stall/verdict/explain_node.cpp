@@ -61,13 +61,12 @@ class NodeExplainer : public ExplainerBase {
   void cpu_bound() {
     const RankPeriod& rank = context_.rank;
     const CpuEvidence cpu = weigh_cpu(context_);
-    const double loader_cores =
-        ratio(total_in_state(rank.ledger.work, State::cpu), rank.ledger.observed);
     cause_.evidence = {
         fmt::format("making batches takes too much CPU time for {}",
                     format_count(rank.workers, "worker")),
         fmt::format("the loader uses {:.1f} cores, and {:.1f} of the job's {} are idle",
-                    loader_cores, cpu.idle_cores, format_count(rank.placement.cpus.size(), "CPU"))};
+                    cpu.loader_cores, cpu.idle_cores,
+                    format_count(rank.placement.cpus.size(), "CPU"))};
 
     cause_.advice = {"make each sample cheaper: preprocess offline, or decode on the GPU"};
     if (!blame_.subject.empty()) {

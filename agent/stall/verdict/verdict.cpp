@@ -243,6 +243,13 @@ bool has_stall_and_checkpoints(const RankPeriod& rank, double threshold) {
   return std::min(saving, rank.lost() - saving) >= threshold * rank.ledger.observed;
 }
 
+// All of its jobs' time is then that of a tick before it.
+bool has_only_rested(const Period& window) {
+  constexpr double kWholeWindow = 0.95;
+  return window.node.shedding && to_seconds(window.node.shedding->rested[Detail::scheduler]) >
+                                     kWholeWindow * window.seconds;
+}
+
 Confidence confidence_in(const RankContext& context, const Verdict& verdict, double threshold) {
   const Ledger& ledger = context.rank.ledger;
   const double lost = share(context.rank.lost(), ledger.observed);
@@ -250,7 +257,7 @@ Confidence confidence_in(const RankContext& context, const Verdict& verdict, dou
                   ledger.observed < kShortWindowSeconds || context.period.node.lost_events > 0;
   doubtful |= context.period.has_many_skipped_runs();
   const Thinning& thinning = context.job.thinning;
-  if (thinning.has_lost_work) return Confidence::low;
+  if (thinning.has_lost_work || has_only_rested(context.period)) return Confidence::low;
   doubtful |= thinning.order || thinning.stacks || context.period.node.rested(Detail::scheduler);
   if (verdict.healthy) {
     // With neither workers nor stacks, its running could be for a loader of its own.

@@ -4,8 +4,8 @@
 //   tight_loop STEP_US [PORT GETS] takes batches, for each of which the worker makes GETS requests
 //
 // On SIGUSR1 the trainer prints the time, its steps so far, and the seconds that it has spent on
-// taking batches and on a CPU. On SIGUSR2 it then waits for a line of input. The worker is named as
-// PyTorch's are, unless NAMELESS is set.
+// taking batches, and of those on a CPU. On SIGUSR2 it then waits for a line of input. The worker
+// is named as PyTorch's are, unless NAMELESS is set.
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/prctl.h>
@@ -89,15 +89,20 @@ int train(int orders, int batches, std::chrono::microseconds step) {
   }
   std::cout << std::fixed << "ready" << std::endl;
   double waited = 0;
+  std::clock_t ran = 0;
   for (long steps = 1;; ++steps) {
+    // Reading that clock is a system call. With no step, all of its CPU time is in the wait.
+    const std::clock_t ran_before = step.count() > 0 ? std::clock() : 0;
     const double began = seconds_now();
     if (!send_all(orders, 1) || !receive_all(batches, 1)) return 1;
     const double ended = seconds_now();
     waited += ended - began;
+    if (step.count() > 0) ran += std::clock() - ran_before;
     if (const int asked = asked_by; asked != 0) {
       asked_by = 0;
       std::cout << ended << ' ' << steps << ' ' << waited << ' '
-                << static_cast<double>(std::clock()) / CLOCKS_PER_SEC << std::endl;
+                << static_cast<double>(step.count() > 0 ? ran : std::clock()) / CLOCKS_PER_SEC
+                << std::endl;
       if (asked == SIGUSR2) std::cin.ignore();
     }
     std::this_thread::sleep_for(step);
