@@ -70,7 +70,8 @@ otlp:
 
 # The most CPU that the agent and its BPF programs take together. Above it they shed detail.
 cpu:
-  # ceiling: 10%  # of one core, or cores as a number; 0.2% up. The default is 5% and 0.25% per CPU.
+  # The default is 5% and 0.25% for each CPU, and never thins the measurement of the stall itself.
+  # ceiling: 10%  # of one core, or cores as a number; from 0.2%
 
 jobs:
   cgroups: []        # watch these as well as the jobs that are discovered

@@ -23,7 +23,7 @@ constexpr double kAim = 0.85;
 constexpr double kRoomToRestore = 0.7;
 // Shedding what costs less than this would lose much and gain little.
 constexpr double kWorthShedding = 0.05;
-// Scrapes and probes count for no more than this, so that no scraper can blind the agent.
+// What cannot be shed counts for no more than this, so that no scraper can blind the agent.
 constexpr double kMostForOthers = 0.5;
 // A short peak, as when a job starts, is paid from what the ticks before it left unused.
 constexpr double kSecondsSaved = 3;
@@ -45,21 +45,28 @@ void rest_dependants(Ceiling::Plan& plan) {
 
 }  // namespace
 
-double default_ceiling(std::size_t cpus) {
-  return kDefaultForAnyNode + kDefaultForEachCpu * static_cast<double>(cpus);
+CpuLimit CpuLimit::by_default(std::size_t cpus) {
+  return {kDefaultForAnyNode + kDefaultForEachCpu * static_cast<double>(cpus), true};
+}
+
+double Ceiling::counted(const ByDetail<double>& hooks, double sampling, double other) const {
+  double sheddable = 0;
+  (limit_.spares_scheduler ? other : sheddable) += sampling + hooks[Detail::scheduler];
+  for (const Detail detail : kDetails) sheddable += detail != Detail::scheduler ? hooks[detail] : 0;
+  return sheddable + std::min(other, kMostForOthers * limit_.cores);
 }
 
 double Ceiling::cost_of(const Plan& plan) const {
-  double cores = sampling_ / plan.tick_factor + std::min(other_, kMostForOthers * cores_);
-  for (const Detail detail : kDetails) cores += hooks_[detail] / plan.one_in[detail];
-  return cores;
+  ByDetail<double> hooks;
+  for (const Detail detail : kDetails) hooks[detail] = hooks_[detail] / plan.one_in[detail];
+  return counted(hooks, sampling_ / plan.tick_factor, other_);
 }
 
 // The last two steps cost the verdict most, so of those it takes whichever saves more.
 Ceiling::Plan Ceiling::plan_for(double cores) const {
   Plan plan;
   const auto saving_by = [&](double cost, std::uint32_t divisor, std::uint32_t most) {
-    return divisor < most && cost / divisor >= kWorthShedding * cores_ ? cost / divisor : 0;
+    return divisor < most && cost / divisor >= kWorthShedding * limit_.cores ? cost / divisor : 0;
   };
   const auto saving_of = [&](Detail detail) {
     return saving_by(hooks_[detail], plan.one_in[detail], kMostOneIn);
@@ -68,6 +75,7 @@ Ceiling::Plan Ceiling::plan_for(double cores) const {
     const auto* next =
         std::ranges::find_if(kDetails, [&](Detail one) { return saving_of(one) > 0; });
     const bool is_last = next == kDetails.end() || *next == Detail::scheduler;
+    if (is_last && limit_.spares_scheduler) break;
     if (is_last && plan.one_in[Detail::scheduler] * plan.tick_factor >= kLongestRound) break;
     if (is_last &&
         saving_by(sampling_, plan.tick_factor, kLongestTicks) > saving_of(Detail::scheduler)) {
@@ -96,7 +104,7 @@ void Ceiling::take_turn() {
 void Ceiling::end_tick(const Spending& spent) {
   const std::optional<Spending> before = std::exchange(before_, spent);
   if (!before) {
-    saved_seconds_ = kSecondsSaved * cores_;
+    saved_seconds_ = kSecondsSaved * limit_.cores;
     return;
   }
   const double seconds = to_seconds(spent.time - before->time);
@@ -105,31 +113,33 @@ void Ceiling::end_tick(const Spending& spent) {
   };
   const double sampling = cores_in(before->sampling, spent.sampling);
   const double other = cores_in(before->other, spent.other);
-  double total = sampling + std::min(other, kMostForOthers * cores_);
+  ByDetail<double> hooks;
   bool has_eased = false;
   for (const Detail detail : kDetails) {
     const double cost = cores_in(before->hooks[detail], spent.hooks[detail]);
-    total += cost;
+    hooks[detail] = cost;
     if (std::exchange(has_rested_[detail], false)) continue;
-    has_eased |= hooks_[detail] - cost > std::max(kEasing * cost, kWorthShedding * cores_);
+    has_eased |= hooks_[detail] - cost > std::max(kEasing * cost, kWorthShedding * limit_.cores);
     hooks_[detail] = cost;
   }
   sampling_ += kLatestWeight * (sampling * plan_.tick_factor - sampling_);
   other_ += kLatestWeight * (other - other_);
-  const double most = kSecondsSaved * cores_ * plan_.tick_factor;
-  saved_seconds_ = std::clamp(saved_seconds_ + (cores_ - total) * seconds, -most, most);
+  const double most = kSecondsSaved * limit_.cores * plan_.tick_factor;
+  saved_seconds_ = std::clamp(
+      saved_seconds_ + (limit_.cores - counted(hooks, sampling, other)) * seconds, -most, most);
 
   const Plan old = plan_;
-  const Plan leaner = plan_for(kAim * cores_);
-  const Plan fuller = plan_for(kRoomToRestore * cores_);
-  if (saved_seconds_ < 0 && cost_of(plan_) > kAim * cores_) {
+  const Plan leaner = plan_for(kAim * limit_.cores);
+  const Plan fuller = plan_for(kRoomToRestore * limit_.cores);
+  if (saved_seconds_ < 0 && cost_of(plan_) > kAim * limit_.cores) {
     plan_ = leaner;
   } else if (cost_of(fuller) > cost_of(plan_) || fuller == Plan{}) {
     plan_ = fuller;
   }
   for (const Detail detail : kDetails) {
-    if (hooks_[detail] < kWorthShedding * cores_) plan_.one_in[detail] = 1;
+    if (hooks_[detail] < kWorthShedding * limit_.cores) plan_.one_in[detail] = 1;
   }
+  if (limit_.spares_scheduler) plan_.one_in[Detail::scheduler] = plan_.tick_factor = 1;
   rest_dependants(plan_);
   take_turn();
   has_begun_ = false;
@@ -166,9 +176,9 @@ Rests Ceiling::begin_tick(bool something_waits) {
 }
 
 std::optional<Shedding> Ceiling::shedding(Nanos length) const {
-  const bool is_over = saved_seconds_ < 0 && cost_of(plan_) > cores_;
+  const bool is_over = saved_seconds_ < 0 && cost_of(plan_) > limit_.cores;
   if (plan_ == Plan{} && !is_over) return std::nullopt;
-  Shedding shed{.ceiling = cores_, .tick = plan_.tick_factor * kSecond, .is_over = is_over};
+  Shedding shed{.ceiling = limit_.cores, .tick = plan_.tick_factor * kSecond, .is_over = is_over};
   for (const Detail detail : kDetails)
     shed.rested[detail] = rests_.resting[detail] && plan_.one_in[detail] > 1 ? length : 0;
   return shed;

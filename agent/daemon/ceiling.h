@@ -22,7 +22,14 @@ struct Spending {
   Nanos other = 0;     // by the other threads, and the hooks that never rest
 };
 
-double default_ceiling(std::size_t cpus);
+struct CpuLimit {
+  double cores = 0;
+  // Neither do the scheduler's hooks rest, nor do ticks grow. Those steps cost every job's verdict,
+  // and any one user's threads could bring them about.
+  bool spares_scheduler = false;
+
+  static CpuLimit by_default(std::size_t cpus);
+};
 
 class Ceiling {
  public:
@@ -33,10 +40,10 @@ class Ceiling {
     bool operator==(const Plan&) const = default;
   };
 
-  Ceiling(double cores, std::uint32_t seed) : cores_(cores), random_(seed) {}
+  Ceiling(CpuLimit limit, std::uint32_t seed) : limit_(limit), random_(seed) {}
 
-  void set_cores(double cores) { cores_ = cores; }
-  double cores() const { return cores_; }
+  void set_limit(CpuLimit limit) { limit_ = limit; }
+  double cores() const { return limit_.cores; }
 
   // Call it after each tick but the early ones.
   void end_tick(const Spending& spent);
@@ -51,11 +58,12 @@ class Ceiling {
   std::optional<Shedding> shedding(Nanos length) const;
 
  private:
+  double counted(const ByDetail<double>& hooks, double sampling, double other) const;
   double cost_of(const Plan& plan) const;
   Plan plan_for(double cores) const;
   void take_turn();
 
-  double cores_;
+  CpuLimit limit_;
   std::minstd_rand random_;
   std::optional<Spending> before_;
   // In cores, with nothing shed.

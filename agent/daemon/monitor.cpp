@@ -61,8 +61,9 @@ bool has_waited_for_a_peer(const Period& tick) {
                              [](const auto& one) { return one.second > 0; });
 }
 
-double ceiling_in(const Settings& settings) {
-  return settings.cpu_ceiling.value_or(default_ceiling(std::thread::hardware_concurrency()));
+CpuLimit ceiling_in(const Settings& settings) {
+  if (settings.cpu_ceiling) return {*settings.cpu_ceiling};
+  return CpuLimit::by_default(std::thread::hardware_concurrency());
 }
 
 // Call it on the thread that takes the ticks.
@@ -116,7 +117,7 @@ void Monitor::reconfigure(const Settings& settings) {
     return std::ranges::any_of(changed, [&](const auto& key) { return key.starts_with(section); });
   };
   settings_ = settings;
-  ceiling_.set_cores(ceiling_in(settings));
+  ceiling_.set_limit(ceiling_in(settings));
   fabric_.set_window(settings.verdict_window);
   recent_.set_length(settings.verdict_window);
   recorder_.reconfigure(settings);

@@ -72,11 +72,14 @@ def bench_pytorch(lab, rounds):
 def bench_all(rounds):
     """Run this before the kernel's BPF statistics are on, since they slow every program."""
     results = []
-    for name, most, gets in [("round trips", 7, 0), ("requests of 20 kB", 8, 50)]:
+    for name, most, gets, flags in [
+        ("round trips", 7, 0, []),
+        ("  with a ceiling of 5%", None, 0, ["--cpu.ceiling=5%"]),
+        ("requests of 20 kB", 8, 50, []),
+        ("  with no ceiling", None, 50, [NO_CEILING]),  # as on a node large enough to afford it
+    ]:
         with Lab() as lab:
-            results += bench_tight_loop(lab, rounds, name, most, gets, [])
-        with Lab() as lab:  # as on a node that is large enough to afford it
-            bench_tight_loop(lab, rounds, "  with no ceiling", None, gets, [NO_CEILING])
+            results += bench_tight_loop(lab, rounds, name, most, gets, flags)
     with Lab() as lab:
         results += bench_iperf(lab, rounds)
     with Lab(torch_stacks()[-1]) as lab:

@@ -13,7 +13,7 @@ namespace {
 // A node whose hooks cost what it is told, in cores, in the ticks in which they are attached.
 class Loaded {
  public:
-  explicit Loaded(double cores, std::uint32_t seed = 1) : ceiling(cores, seed) {
+  explicit Loaded(double cores, std::uint32_t seed = 1) : ceiling({cores}, seed) {
     ceiling.end_tick(spent_);
   }
 
@@ -106,6 +106,22 @@ TEST(Ceiling, ScrapersCannotMakeItShed) {
   node.other = 1;
   node.run(30);
   EXPECT_FALSE(node.ceiling.shedding(kSecond));
+}
+
+TEST(Ceiling, ByDefaultANeighboursThreadsTakeNothingFromOtherJobs) {
+  Loaded node(0.02);
+  node.hooks = {{0.001, 0.001, 0.005, 0.005, 0.3}};
+  node.sampling = 0.1;
+  node.run(20);
+  ASSERT_TRUE(node.ceiling.shedding(kSecond));
+  node.ceiling.set_limit(CpuLimit::by_default(2));
+  node.run(10);
+  EXPECT_FALSE(node.ceiling.shedding(kSecond));
+
+  node.hooks[Detail::connections] = 0.05;
+  node.run(20);
+  EXPECT_GT(node.ceiling.plan().one_in[Detail::connections], 1U);
+  EXPECT_EQ(node.ceiling.plan().one_in[Detail::scheduler], 1U);
 }
 
 TEST(Ceiling, ACostlyLoopGetsLongerTicksAndWhatCannotBeHeldIsSaid) {

@@ -6,8 +6,8 @@ import re
 
 import pytest
 
-from lab.agent import Agent
-from lab.system import BUILD, run, wait_for
+from lab.agent import NO_COLLECTORS, Agent
+from lab.system import BUILD, ROOT, run, wait_for
 
 # The only hooks whose programs a kernel is not shown.
 NOT_USED = {
@@ -28,7 +28,9 @@ ONLY_BEFORE_6_1 = {"note_cut_up"}
 
 def built_programs():
     """The hook of each program in the built objects, by the program's name."""
-    symbols = run("objdump", "--syms", *(BUILD / "bpf").glob("*.o"))
+    sources = (ROOT / "bpf").glob("*.bpf.c")
+    objects = [BUILD / "bpf" / source.name.replace(".bpf.c", ".o") for source in sources]
+    symbols = run("objdump", "--syms", *objects)
     found = re.findall(r" g +F (\S+)\t\w+ (\w+)$", symbols, re.M)
     return {name: os.path.basename(section) for section, name in found if section != ".text"}
 
@@ -44,9 +46,13 @@ def test_the_agent_loads_every_program(lab, nfs_module):
     wait_for(lambda: not built.keys() & loaded_programs(), "an earlier test's programs to go")
     agent = Agent(lab, "--collector.cuda")
     agent.wait_for(lambda s: s.total("collector_up", collector="nfs"), "the NFS collector")
+    # Without stacks, two other programs take the scheduler's hooks.
+    others = [flag for flag in NO_COLLECTORS if "sched" not in flag]
+    plain = Agent(lab, "--no-collector.python", *others)
     left_out = built.keys() - loaded_programs()
     print(f"Linux {series} took {len(built) - len(left_out)} of {len(built)} programs")
     unused = {name for name, hook in built.items() if hook in NOT_USED[series]}
     assert left_out == unused | ONLY_BEFORE_6_1
-    agent.process.terminate()
-    assert agent.process.wait(20) == 0
+    for one in [agent, plain]:
+        one.process.terminate()
+        assert one.process.wait(20) == 0
