@@ -110,7 +110,7 @@ TEST(Ceiling, ScrapersCannotMakeItShed) {
 
 TEST(Ceiling, ByDefaultANeighboursThreadsTakeNothingFromOtherJobs) {
   Loaded node(0.02);
-  node.hooks = {{0.001, 0.001, 0.005, 0.005, 0.3}};
+  node.hooks = {{0.001, 0.001, 0.003, 0.003, 0.3}};
   node.sampling = 0.1;
   node.run(20);
   ASSERT_TRUE(node.ceiling.shedding(kSecond));
