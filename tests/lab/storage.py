@@ -1,5 +1,7 @@
 """Storage that can be made slow: a FUSE mount, and a disk on top of one."""
 
+import contextlib
+import fcntl
 import os
 import pathlib
 import re
@@ -10,6 +12,7 @@ import subprocess
 from lab.system import BPFTRACE, BUILD, run, wait_for
 
 DATA_BYTES = 64 << 20
+LOOP_CTL_ADD, LOOP_CTL_REMOVE = 0x4C80, 0x4C81
 
 
 def make_dataset(directory):
@@ -99,14 +102,23 @@ class SlowMount:
         self.daemon.send_signal(signal.SIGCONT)
 
 
+def remove_loop_device(name):
+    """Idle devices would pile up, and cost every later agent time. Another test may have it."""
+    with open("/dev/loop-control") as control, contextlib.suppress(OSError):
+        fcntl.ioctl(control, LOOP_CTL_REMOVE, int(name.removeprefix("loop")))
+
+
 class LoopDisk:
     """A loop device over `image`. Its queue settings outlive it, so they are put back."""
 
     def __init__(self, lab, image, *options):
         self.cleanup = lab.cleanup
+        existing = os.listdir("/sys/block")
         self.device = run("losetup", "--find", "--show", *options, image).strip()
-        self.cleanup.callback(run, "losetup", "--detach", self.device)
         self.name = pathlib.Path(self.device).name
+        if self.name not in existing:
+            self.cleanup.callback(remove_loop_device, self.name)
+        self.cleanup.callback(run, "losetup", "--detach", self.device)
         self.sysfs = pathlib.Path("/sys/block") / self.name
         self.numbers = (self.sysfs / "dev").read_text().strip()
 

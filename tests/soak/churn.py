@@ -8,11 +8,10 @@ import shutil
 from lab.cgroups import Cgroup
 from lab.jobs import WORKLOAD
 from lab.rdma import Cards
-from lab.storage import make_image
+from lab.storage import LOOP_CTL_ADD, LOOP_CTL_REMOVE, make_image
 from lab.system import run
 
 FORKS_PER_JOB = 20
-LOOP_CTL_ADD, LOOP_CTL_REMOVE = 0x4C80, 0x4C81
 FIRST_LOOP_NUMBER = 1000
 
 
