@@ -198,7 +198,7 @@ static __always_inline void note_reader(const struct sock* sk, __u32 length) {
   connection->has_unread = BPF_CORE_READ(tcp, copied_seq) + length != BPF_CORE_READ(tcp, rcv_nxt);
   if (BPF_CORE_READ(tcp, bytes_received) > connection->bytes_received) {
     struct ws_peer* peer = peer_of(connection, now);
-    if (peer) count_bytes(connection, peer, tcp, 0);
+    if (peer) count_bytes(connection, peer, read_totals(tcp));
   }
   if (!connection->awaiting_reply) connection->since_ns = now;  // until now it had data to read
 }

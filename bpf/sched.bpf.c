@@ -13,6 +13,7 @@
 #include "lib/meter.h"
 #include "python/sampling.h"
 #include "sched/adoption.h"
+#include "sched/clock.h"
 #include "sched/fuse_daemons.h"
 #include "sched/loopback.h"
 #include "sched/repeats.h"
@@ -38,7 +39,8 @@ PREALLOCATED_HASH_MAP(file_waits, struct ws_file_wait_key, struct ws_histogram, 
 static const struct ws_histogram no_waits;
 
 static __always_inline void stop_running(struct thread* thread, __u64 now) {
-  const __u64 ran = now > thread->since_ns ? now - thread->since_ns : 0;
+  if (now < thread->since_ns) now = thread->since_ns;
+  const __u64 ran = now - thread->since_ns;
   if (ran >= SLICE_NS) end_slice(thread, thread->since_ns);
   thread->slice.run_ns += ran;
   thread->ran_ns += ran;
@@ -119,6 +121,7 @@ static __always_inline void switch_out(struct thread* thread, struct task_struct
     switch_in(thread, arrived > thread->woken_ns ? arrived : thread->woken_ns);
   }
   stop_running(thread, now);
+  now = thread->since_ns;
   if (now - thread->slice.start_ns >= SLICE_NS) end_slice(thread, now);
   // A task can be preempted after it has set a sleeping state.
   const bool sleeps = !preempted && task->__state != 0;
@@ -145,9 +148,13 @@ static __always_inline void time_switch(bool preempted, struct task_struct* prev
   struct thread* leaving = watched(prev);
   struct thread* arriving = watched(next);
   if (!leaving && !arriving) return;
-  const __u64 now = bpf_ktime_get_ns();
+  const bool are_fast = (!leaving || is_fast(leaving)) && (!arriving || is_fast(arriving));
+  const __u64 now = are_fast ? time_of_switch(prev) : bpf_ktime_get_ns();
   if (is_timed(leaving)) switch_out(leaving, prev, preempted, now, with_stacks);
-  if (is_timed(arriving)) switch_in(arriving, now);
+  if (!is_timed(arriving)) return;
+  if (!arriving->woken_ns && arriving->phase == WS_PHASE_SLEEPING)
+    arriving->woken_ns = now - time_in_queue(next);
+  switch_in(arriving, now);
 }
 
 // `is_its_doing` says that no interrupt has only borrowed `current`. `waker` is its state, if any.
@@ -179,11 +186,12 @@ static __always_inline void note_waker(const void* arguments, struct task_struct
   struct thread* thread = watched(task);
   if (!thread && !(with_stacks && has_interpreters)) return;
   struct task_struct* current = bpf_get_current_task_btf();
-  __u64 now = 0;
-  if (thread) {
-    now = thread->woken_ns = bpf_ktime_get_ns();
-    if (repeat_waker(thread, current, now)) return;
+  if (thread && repeat_waker(thread, current)) {
+    thread->woken_ns = has_queue_clock(task) ? 0 : bpf_ktime_get_ns();
+    return;
   }
+  __u64 now = 0;
+  if (thread) now = thread->woken_ns = bpf_ktime_get_ns();
   struct thread* waker = watched(current);
   const bool is_trainer = with_stacks && is_timed(waker) && waker->python.is_trainer;
   if (!thread && !is_trainer) return;

@@ -49,26 +49,35 @@ static __always_inline __u64 peer_id(const struct ws_endpoint* endpoint, __u64 s
   return hash | 1ULL << 63;
 }
 
-static __always_inline __u64 new_bytes_sent(const struct tcp_sock* tcp) {
-  return BPF_CORE_READ(tcp, bytes_sent) - BPF_CORE_READ(tcp, bytes_retrans);
-}
+struct socket_totals {
+  __u64 sent, received;
+  __u32 segments;
+};
 
-static __always_inline __u32 data_segments(const struct tcp_sock* tcp) {
-  return BPF_CORE_READ(tcp, data_segs_in) + BPF_CORE_READ(tcp, data_segs_out);
+// A load is far cheaper than a helper's read, but needs a pointer whose type the verifier knows.
+#define LOAD(object, field) (object)->field
+#define TOTALS_OF(tcp, read)                                                \
+  ((struct socket_totals){read(tcp, bytes_sent) - read(tcp, bytes_retrans), \
+                          read(tcp, bytes_received),                        \
+                          read(tcp, data_segs_in) + read(tcp, data_segs_out)})
+
+static __always_inline struct socket_totals read_totals(const struct tcp_sock* tcp) {
+  return TOTALS_OF(tcp, BPF_CORE_READ);
 }
 
 static __always_inline struct ws_connection* follow(const struct sock* sk, __u32 client,
                                                     __u32 owner, __u64 now) {
   const struct tcp_sock* tcp = (const void*)sk;
+  const struct socket_totals totals = read_totals(tcp);
   struct ws_connection added = {
       .endpoint.netns = BPF_CORE_READ(sk, __sk_common.skc_net.net, ns.inum),
       .endpoint.port = bpf_ntohs(BPF_CORE_READ(sk, __sk_common.skc_dport)),
       .since_ns = now,
       .sent_ns = now,
       .heard_ns = now,
-      .bytes_sent = new_bytes_sent(tcp),
-      .bytes_received = BPF_CORE_READ(tcp, bytes_received),
-      .segments = data_segments(tcp),
+      .bytes_sent = totals.sent,
+      .bytes_received = totals.received,
+      .segments = totals.segments,
       .client = client,
       .owner = owner,
       .written = BPF_CORE_READ(tcp, write_seq),

@@ -19,14 +19,15 @@ static __always_inline void catch_up(struct ws_connection* connection, const str
   const struct tcp_sock* tcp = (const void*)sk;
   const bool is_same =
       BPF_CORE_READ(sk, __sk_common.skc_num) == connection->local_port || !connection->local_port;
+  const struct socket_totals totals = read_totals(tcp);
   // Segments will not do, since those that are sent again count too.
-  const bool had_traffic = new_bytes_sent(tcp) > connection->bytes_sent ||
-                           BPF_CORE_READ(tcp, bytes_received) > connection->bytes_received;
+  const bool had_traffic =
+      totals.sent > connection->bytes_sent || totals.received > connection->bytes_received;
   if (!is_same || connection->connecting || !had_traffic) return;
   connection->since_ns = connection->heard_ns = now;
   connection->waited_ns = 0;
   struct ws_peer* peer = peer_of(connection, now);
-  if (peer) count_bytes(connection, peer, tcp, 0);
+  if (peer) count_bytes(connection, peer, totals);
   connection->written = BPF_CORE_READ(tcp, write_seq);
   connection->mid_reply = connection->awaiting_ack = false;
   guess_state(connection, tcp);

@@ -53,12 +53,12 @@ static __always_inline __u64* flow_of(const struct ws_connection* connection) {
   return waited;
 }
 
-// Brings the peer's totals up to the socket's. `arriving` bytes are about to be added to those.
+// Brings the peer's totals up to the socket's.
 static __always_inline void count_bytes(struct ws_connection* connection, struct ws_peer* peer,
-                                        const struct tcp_sock* tcp, __u32 arriving) {
-  const __s64 sent = (__s64)(new_bytes_sent(tcp) - connection->bytes_sent);
-  const __s64 received = BPF_CORE_READ(tcp, bytes_received) + arriving - connection->bytes_received;
-  const __s32 segments = (__s32)(data_segments(tcp) - connection->segments);
+                                        struct socket_totals totals) {
+  const __s64 sent = (__s64)(totals.sent - connection->bytes_sent);
+  const __s64 received = (__s64)(totals.received - connection->bytes_received);
+  const __s32 segments = (__s32)(totals.segments - connection->segments);
   if (sent > 0) {
     connection->bytes_sent += sent;
     __sync_fetch_and_add(&peer->bytes_sent, sent);
@@ -197,7 +197,9 @@ static __always_inline void note_segment(struct ws_connection* connection, struc
   }
   if (!is_new) return;
   note_data(connection, peer, tcp, segment, length, now);
-  count_bytes(connection, peer, tcp, segment->seq == tcp->rcv_nxt ? length : 0);
+  struct socket_totals totals = TOTALS_OF(tcp, LOAD);
+  if (segment->seq == tcp->rcv_nxt) totals.received += length;  // TCP is about to add them
+  count_bytes(connection, peer, totals);
 }
 
 static __always_inline void note_connected(struct ws_connection* connection, struct ws_peer* peer,
@@ -214,7 +216,7 @@ static __always_inline void note_sending(struct ws_connection* connection, struc
   const __u32 written = BPF_CORE_READ(tcp, write_seq);
   const __u32 sent = BPF_CORE_READ(tcp, snd_nxt);
   if (connection->connecting || connection->closing || written == sent) return;  // no new data
-  count_bytes(connection, peer, tcp, 0);
+  count_bytes(connection, peer, read_totals(tcp));
   const __u32 added = written - connection->written;
   const bool was_queued = (__s32)(connection->written - sent) > 0;
   const bool was_owed = is_owed_a_reply(connection);
@@ -262,7 +264,7 @@ static __always_inline void note_retransmission(struct ws_connection* connection
 // closed.
 static __always_inline void note_closing(struct ws_connection* connection, struct ws_peer* peer,
                                          const struct tcp_sock* tcp, __u64 now) {
-  count_bytes(connection, peer, tcp, 0);
+  count_bytes(connection, peer, TOTALS_OF(tcp, LOAD));
   if (connection->closing) return;
   if (connection->connecting) charge(connection, peer, WS_AWAIT_CONNECT, now);
   if (is_owed_a_reply(connection)) charge(connection, peer, WS_AWAIT_FIRST_BYTE, now);

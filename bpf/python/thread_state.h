@@ -4,8 +4,8 @@
 // below it on arm64. Comparing the two needs no thread ID, so it works in any PID namespace.
 #pragma once
 
+#include "lib/scratch.h"
 #include "python/budget.h"
-#include "python/scratch.h"
 #include "whystall/python.h"
 
 enum {

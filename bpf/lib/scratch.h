@@ -1,9 +1,9 @@
-// Working memory that does not fit on a program's stack.
+// One value for each CPU, such as working memory that does not fit on a program's stack.
 #pragma once
 
 #include "lib/kernel.h"
 
-// All hooks that sample stacks run with interrupts off, so they can share one for each CPU.
+// Several hooks can share one only if they all run with interrupts off, as the scheduler's do.
 #define PER_CPU_SCRATCH(name)                                  \
   struct {                                                     \
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);                   \
