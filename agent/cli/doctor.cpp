@@ -15,7 +15,7 @@ Result<Outcome> doctor_command(const Options& options) {
 
   // Only really loading, attaching and reading proves that a collector works.
   Sampler sampler(*settings, Scope::selected_and_discovered);
-  sampler.trace_io(true);
+  sampler.follow({.traces_io = true});
   const std::vector<CollectorStatus> statuses = sampler.sample().collectors;
   const Capabilities held = own_capabilities();
   return print_result(options.json ? doctor_json(statuses, held)

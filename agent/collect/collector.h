@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "collect/bpf/kernel_types.h"
+#include "collect/hook_plan.h"
 #include "config/settings.h"
 #include "frame/frame.h"
 #include "host/cgroups.h"
@@ -42,11 +43,8 @@ class Collector {
   // it comes after every collect(), and only if there are such processes.
   virtual void collect_for_jobs(const WatchedProcesses& /*processes*/, Frame& /*frame*/) {}
 
-  // Attaches or detaches the hooks that cost something for each I/O, and only explain a wait.
-  virtual Result<> trace_io(bool /*on*/) { return {}; }
-
-  // Detaches the hooks that are to rest from now on, and attaches the others again.
-  virtual Result<> rest(const Rests& /*rests*/) { return {}; }
+  // Attaches and detaches hooks to suit the plan. It is called in each tick, after collect().
+  virtual Result<> follow(const HookPlan& /*plan*/) { return {}; }
 };
 
 // What a start function is given. A collector may keep the references, but not the kernel's types.

@@ -123,7 +123,7 @@ Frame Sampler::sample() {
   frame.time = monotonic_now();  // not earlier, since all of the above can take a while
   frame.unix_time = unix_now();
   collectors_.collect(frame);
-  if (traces_io_ || frame.time >= count_skipped_runs_at_) {
+  if (frame.time >= count_skipped_runs_at_) {
     skipped_runs_ = count_skipped_runs();
     count_skipped_runs_at_ = frame.time + kCountSkippedRunsEvery;
   }
@@ -144,13 +144,9 @@ void Sampler::reconfigure(const Settings& settings) {
   prober_.allow(settings.probe);
 }
 
-void Sampler::trace_io(bool on) {
-  traces_io_ = on;
-  collectors_.with<Collector>([&](Collector& collector) { return collector.trace_io(on); });
-}
-
-void Sampler::rest(const Rests& rests) {
-  collectors_.with<Collector>([&](Collector& collector) { return collector.rest(rests); });
+void Sampler::follow(const HookPlan& plan) {
+  if (plan.traces_io) count_skipped_runs_at_ = 0;
+  collectors_.with<Collector>([&](Collector& collector) { return collector.follow(plan); });
 }
 
 bool Sampler::watch_outsiders(const std::map<Pid, Claimant>& processes) {

@@ -47,12 +47,8 @@ class Sampler {
   // Takes over the few settings that can change while the collectors run.
   void reconfigure(const Settings& settings);
 
-  // Attaches the hooks that cost something for each I/O, and only explain a wait for one.
-  void trace_io(bool on);
-
-  // Detaches the hooks that are to rest, and attaches the others again. Call it just after
-  // sample().
-  void rest(const Rests& rests);
+  // Call it just after sample().
+  void follow(const HookPlan& plan);
 
   // Probes these peers, and no others, for the next tick.
   void probe(const std::map<PeerId, Endpoint>& peers) { prober_.aim(peers); }
@@ -94,7 +90,6 @@ class Sampler {
   NetworkNamespaces namespaces_;
   Prober prober_;
   CollectorSet collectors_;
-  bool traces_io_ = false;
   std::uint64_t skipped_runs_ = 0;
   Nanos count_skipped_runs_at_ = 0;
 };

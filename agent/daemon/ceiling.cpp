@@ -10,9 +10,10 @@ namespace {
 
 constexpr double kDefaultForAnyNode = 0.05;
 constexpr double kDefaultForEachCpu = 0.0025;
+constexpr double kDefaultOfOneCpu = 0.03;
 
 constexpr std::uint32_t kMostOneIn = 8;
-constexpr std::uint32_t kLongestTicks = 4;
+constexpr std::uint32_t kMostTickFactor = kLongestTick / kSecond;
 // In seconds, from one tick in which the scheduler is watched to the next.
 constexpr std::uint32_t kLongestRound = 16;
 // So that commands cannot undo the ceiling.
@@ -43,42 +44,87 @@ void rest_dependants(Ceiling::Plan& plan) {
   one_in[Detail::stages] = std::max(one_in[Detail::stages], one_in[Detail::bursts]);
 }
 
+double sum_under(const Ceiling::Plan& plan, const ByDetail<double>& costs) {
+  double sum = 0;
+  for (const Detail detail : kDetails) sum += costs[detail] / plan.one_in[detail];
+  return sum;
+}
+
 }  // namespace
 
 CpuLimit CpuLimit::by_default(std::size_t cpus) {
-  return {kDefaultForAnyNode + kDefaultForEachCpu * static_cast<double>(cpus), true};
+  return {kDefaultForAnyNode + kDefaultForEachCpu * static_cast<double>(cpus), true,
+          kDefaultOfOneCpu};
 }
 
-double Ceiling::counted(const ByDetail<double>& hooks, double sampling, double other) const {
-  double sheddable = 0;
-  (limit_.spares_scheduler ? other : sheddable) += sampling + hooks[Detail::scheduler];
-  for (const Detail detail : kDetails) sheddable += detail != Detail::scheduler ? hooks[detail] : 0;
-  return sheddable + std::min(other, kMostForOthers * limit_.cores);
+Ceiling::Cost Ceiling::Cost::between(const Spending& earlier, const Spending& later) {
+  const auto cores = [&](Nanos spent) { return ratio(spent, later.time - earlier.time); };
+  Cost cost{
+      .sampling = cores(later.sampling - earlier.sampling),
+      .other = cores(later.other - earlier.other + later.programs.other - earlier.programs.other)};
+  std::vector<ByDetail<Nanos>> before = earlier.programs.by_cpu;
+  before.resize(later.programs.by_cpu.size());
+  for (std::size_t cpu = 0; cpu < before.size(); ++cpu) {
+    for (const Detail detail : kDetails) {
+      const double here = cores(later.programs.by_cpu[cpu][detail] - before[cpu][detail]);
+      cost.hooks[detail] += here;
+      cost.on_busiest_cpu[detail] = std::max(cost.on_busiest_cpu[detail], here);
+    }
+  }
+  return cost;
 }
 
-double Ceiling::cost_of(const Plan& plan) const {
-  ByDetail<double> hooks;
-  for (const Detail detail : kDetails) hooks[detail] = hooks_[detail] / plan.one_in[detail];
-  return counted(hooks, sampling_ / plan.tick_factor, other_);
+double Ceiling::Cost::of_node(const Plan& plan) const {
+  return sum_under(plan, hooks) + sampling / plan.tick_factor + other;
+}
+
+double Ceiling::Cost::of_one_cpu(const Plan& plan) const { return sum_under(plan, on_busiest_cpu); }
+
+// What is spared counts among the others, so no plan finds anything to save there.
+Ceiling::Cost Ceiling::shares_of(Cost cost) const {
+  cost.on_busiest_cpu[Detail::scheduler] = 0;
+  if (limit_.spares_scheduler)
+    cost.other += std::exchange(cost.sampling, 0) + std::exchange(cost.hooks[Detail::scheduler], 0);
+  for (const Detail detail : kDetails) {
+    cost.hooks[detail] /= limit_.cores;
+    cost.on_busiest_cpu[detail] /= limit_.of_one_cpu;
+  }
+  cost.sampling /= limit_.cores;
+  cost.other = std::min(cost.other / limit_.cores, kMostForOthers);
+  return cost;
+}
+
+bool Ceiling::learn_from(const Cost& tick) {
+  const Cost before = shares_of(unshed_);
+  for (const Detail detail : kDetails) {
+    if (std::exchange(has_rested_[detail], false)) continue;
+    unshed_.hooks[detail] = tick.hooks[detail];
+    unshed_.on_busiest_cpu[detail] = tick.on_busiest_cpu[detail];
+  }
+  unshed_.sampling += kLatestWeight * (tick.sampling * plan_.tick_factor - unshed_.sampling);
+  unshed_.other += kLatestWeight * (tick.other - unshed_.other);
+  const Cost now = shares_of(unshed_);
+  return std::ranges::any_of(kDetails, [&](Detail one) {
+    return before.of(one) - now.of(one) > std::max(kEasing * now.of(one), kWorthShedding);
+  });
 }
 
 // The last two steps cost the verdict most, so of those it takes whichever saves more.
-Ceiling::Plan Ceiling::plan_for(double cores) const {
+Ceiling::Plan Ceiling::plan_for(const Cost& shares, double most) {
   Plan plan;
-  const auto saving_by = [&](double cost, std::uint32_t divisor, std::uint32_t most) {
-    return divisor < most && cost / divisor >= kWorthShedding * limit_.cores ? cost / divisor : 0;
+  const auto saving_by = [&](double share, std::uint32_t divisor, std::uint32_t largest) {
+    return divisor < largest && share / divisor >= kWorthShedding ? share / divisor : 0;
   };
   const auto saving_of = [&](Detail detail) {
-    return saving_by(hooks_[detail], plan.one_in[detail], kMostOneIn);
+    return saving_by(shares.of(detail), plan.one_in[detail], kMostOneIn);
   };
-  while (cost_of(plan) > cores) {
+  while (shares.under(plan) > most) {
     const auto* next =
         std::ranges::find_if(kDetails, [&](Detail one) { return saving_of(one) > 0; });
     const bool is_last = next == kDetails.end() || *next == Detail::scheduler;
-    if (is_last && limit_.spares_scheduler) break;
     if (is_last && plan.one_in[Detail::scheduler] * plan.tick_factor >= kLongestRound) break;
-    if (is_last &&
-        saving_by(sampling_, plan.tick_factor, kLongestTicks) > saving_of(Detail::scheduler)) {
+    if (is_last && saving_by(shares.sampling, plan.tick_factor, kMostTickFactor) >
+                       saving_of(Detail::scheduler)) {
       plan.tick_factor *= 2;
     } else if (next != kDetails.end()) {
       plan.one_in[*next] *= 2;
@@ -87,6 +133,23 @@ Ceiling::Plan Ceiling::plan_for(double cores) const {
       break;
     }
   }
+  return plan;
+}
+
+Ceiling::Plan Ceiling::next_plan() const {
+  const Cost shares = shares_of(unshed_);
+  const Plan fuller = plan_for(shares, kRoomToRestore);
+  Plan plan = plan_;
+  if (saved_seconds_ < 0 && shares.under(plan) > kAim) {
+    plan = plan_for(shares, kAim);
+  } else if (shares.under(fuller) > shares.under(plan) || fuller == Plan{}) {
+    plan = fuller;
+  }
+  for (const Detail detail : kDetails) {
+    if (shares.of(detail) < kWorthShedding) plan.one_in[detail] = 1;
+  }
+  if (shares.sampling < kWorthShedding) plan.tick_factor = 1;
+  rest_dependants(plan);
   return plan;
 }
 
@@ -102,45 +165,17 @@ void Ceiling::take_turn() {
 }
 
 void Ceiling::end_tick(const Spending& spent) {
-  const std::optional<Spending> before = std::exchange(before_, spent);
-  if (!before) {
-    saved_seconds_ = kSecondsSaved * limit_.cores;
+  const Spending before = std::exchange(spent_, spent);
+  const double most = kSecondsSaved * plan_.tick_factor;
+  if (before.time == 0) {
+    saved_seconds_ = most;
     return;
   }
-  const double seconds = to_seconds(spent.time - before->time);
-  const auto cores_in = [&](Nanos earlier, Nanos later) {
-    return ratio(to_seconds(later - earlier), seconds);
-  };
-  const double sampling = cores_in(before->sampling, spent.sampling);
-  const double other = cores_in(before->other, spent.other);
-  ByDetail<double> hooks;
-  bool has_eased = false;
-  for (const Detail detail : kDetails) {
-    const double cost = cores_in(before->hooks[detail], spent.hooks[detail]);
-    hooks[detail] = cost;
-    if (std::exchange(has_rested_[detail], false)) continue;
-    has_eased |= hooks_[detail] - cost > std::max(kEasing * cost, kWorthShedding * limit_.cores);
-    hooks_[detail] = cost;
-  }
-  sampling_ += kLatestWeight * (sampling * plan_.tick_factor - sampling_);
-  other_ += kLatestWeight * (other - other_);
-  const double most = kSecondsSaved * limit_.cores * plan_.tick_factor;
-  saved_seconds_ = std::clamp(
-      saved_seconds_ + (limit_.cores - counted(hooks, sampling, other)) * seconds, -most, most);
-
-  const Plan old = plan_;
-  const Plan leaner = plan_for(kAim * limit_.cores);
-  const Plan fuller = plan_for(kRoomToRestore * limit_.cores);
-  if (saved_seconds_ < 0 && cost_of(plan_) > kAim * limit_.cores) {
-    plan_ = leaner;
-  } else if (cost_of(fuller) > cost_of(plan_) || fuller == Plan{}) {
-    plan_ = fuller;
-  }
-  for (const Detail detail : kDetails) {
-    if (hooks_[detail] < kWorthShedding * limit_.cores) plan_.one_in[detail] = 1;
-  }
-  if (limit_.spares_scheduler) plan_.one_in[Detail::scheduler] = plan_.tick_factor = 1;
-  rest_dependants(plan_);
+  const Cost tick = Cost::between(before, spent);
+  const double unused = (1 - shares_of(tick).under({})) * to_seconds(spent.time - before.time);
+  saved_seconds_ = std::clamp(saved_seconds_ + unused, -most, most);
+  const bool has_eased = learn_from(tick);
+  const Plan old = std::exchange(plan_, next_plan());
   take_turn();
   has_begun_ = false;
   ticks_watched_out_of_turn_ = std::max(ticks_watched_out_of_turn_ - 1, 0);
@@ -151,16 +186,16 @@ void Ceiling::end_tick(const Spending& spent) {
 }
 
 void Ceiling::watch_soon() {
-  if (!before_ || before_->time < may_watch_soon_at_ || plan_ == Plan{}) return;
-  may_watch_soon_at_ = before_->time + kOutOfTurnEvery;
+  if (spent_.time < may_watch_soon_at_ || plan_ == Plan{}) return;
+  may_watch_soon_at_ = spent_.time + kOutOfTurnEvery;
   ticks_watched_out_of_turn_ = has_begun_ ? 2 : 1;
 }
 
-bool Ceiling::has_busy_stages() const { return hooks_[Detail::stages] > kBusyStages; }
+bool Ceiling::has_busy_stages() const { return unshed_.hooks[Detail::stages] > kBusyStages; }
 
 // Hooks slow a job down in the ticks that they watch. So the scheduler's, which measure the stall,
 // take their turn before the others do.
-Rests Ceiling::begin_tick(bool something_waits) {
+HookPlan Ceiling::begin_tick(bool something_waits) {
   has_begun_ = true;
   ByDetail<std::uint32_t> one_in = plan_.one_in;
   if (!something_waits && has_busy_stages()) one_in[Detail::stages] = kMostOneIn;
@@ -168,19 +203,23 @@ Rests Ceiling::begin_tick(bool something_waits) {
     const std::uint32_t turn = turn_ + (detail == Detail::scheduler ? 1 : 0);
     // The stages' weight is right only if they keep to their turns.
     const bool is_wanted_now = ticks_watched_out_of_turn_ > 0 && detail != Detail::stages;
-    rests_.resting[detail] = turn % one_in[detail] != 0 && !is_wanted_now;
-    has_rested_[detail] |= rests_.resting[detail];
+    hooks_.resting[detail] = turn % one_in[detail] != 0 && !is_wanted_now;
+    has_rested_[detail] |= hooks_.resting[detail];
   }
-  rests_.stage_weight = one_in[Detail::stages];
-  return rests_;
+  hooks_.stage_weight = one_in[Detail::stages];
+  return hooks_;
 }
 
 std::optional<Shedding> Ceiling::shedding(Nanos length) const {
-  const bool is_over = saved_seconds_ < 0 && cost_of(plan_) > limit_.cores;
+  const Cost shares = shares_of(unshed_);
+  const bool is_over = saved_seconds_ < 0 && shares.under(plan_) > 1;
   if (plan_ == Plan{} && !is_over) return std::nullopt;
-  Shedding shed{.ceiling = limit_.cores, .tick = plan_.tick_factor * kSecond, .is_over = is_over};
+  const bool is_for_one_cpu = shares.of_one_cpu({}) > shares.of_node({});
+  Shedding shed{.ceiling = is_for_one_cpu ? limit_.of_one_cpu : limit_.cores,
+                .tick = plan_.tick_factor * kSecond,
+                .is_over = is_over};
   for (const Detail detail : kDetails)
-    shed.rested[detail] = rests_.resting[detail] && plan_.one_in[detail] > 1 ? length : 0;
+    shed.rested[detail] = hooks_.resting[detail] && plan_.one_in[detail] > 1 ? length : 0;
   return shed;
 }
 

@@ -6,20 +6,23 @@
 // back by itself.
 #pragma once
 
+#include <algorithm>
+#include <limits>
 #include <optional>
 #include <random>
 
 #include "base/time.h"
-#include "frame/shedding.h"
+#include "collect/bpf/loaded_programs.h"
+#include "collect/hook_plan.h"
 
 namespace whystall {
 
 // CPU time so far.
 struct Spending {
   Nanos time = 0;
-  ByDetail<Nanos> hooks;
+  ProgramsTime programs;
   Nanos sampling = 0;  // by the thread that takes the ticks
-  Nanos other = 0;     // by the other threads, and the hooks that never rest
+  Nanos other = 0;     // by the other threads
 };
 
 struct CpuLimit {
@@ -27,6 +30,8 @@ struct CpuLimit {
   // Neither do the scheduler's hooks rest, nor do ticks grow. Those steps cost every job's verdict,
   // and any one user's threads could bring them about.
   bool spares_scheduler = false;
+  // For the other hooks on any one CPU. A thread feels that share however large its node is.
+  double of_one_cpu = std::numeric_limits<double>::infinity();
 
   static CpuLimit by_default(std::size_t cpus);
 };
@@ -50,26 +55,41 @@ class Ceiling {
   // Has all but the stages watched through the next whole tick, unless that was done just now.
   void watch_soon();
   // While nothing waits, busy packet stages rest whatever the ceiling is.
-  Rests begin_tick(bool something_waits);
+  HookPlan begin_tick(bool something_waits);
 
   bool has_busy_stages() const;
   const Plan& plan() const { return plan_; }
+  // As of the last end_tick().
+  const Spending& spent() const { return spent_; }
   // Of the tick that has just taken so long; empty while nothing is being shed.
   std::optional<Shedding> shedding(Nanos length) const;
 
  private:
-  double counted(const ByDetail<double>& hooks, double sampling, double other) const;
-  double cost_of(const Plan& plan) const;
-  Plan plan_for(double cores) const;
+  // In cores, or in shares of the limit.
+  struct Cost {
+    ByDetail<double> hooks;
+    ByDetail<double> on_busiest_cpu;
+    double sampling = 0;
+    double other = 0;
+
+    static Cost between(const Spending& earlier, const Spending& later);
+    double of(Detail detail) const { return std::max(hooks[detail], on_busiest_cpu[detail]); }
+    double of_node(const Plan& plan) const;
+    double of_one_cpu(const Plan& plan) const;
+    double under(const Plan& plan) const { return std::max(of_node(plan), of_one_cpu(plan)); }
+  };
+
+  Cost shares_of(Cost cost) const;
+  // Returns whether the load has fallen sharply.
+  bool learn_from(const Cost& tick);
+  static Plan plan_for(const Cost& shares, double most);
+  Plan next_plan() const;
   void take_turn();
 
   CpuLimit limit_;
   std::minstd_rand random_;
-  std::optional<Spending> before_;
-  // In cores, with nothing shed.
-  ByDetail<double> hooks_;
-  double sampling_ = 0;
-  double other_ = 0;
+  Spending spent_;
+  Cost unshed_;               // in cores
   double saved_seconds_ = 0;  // of the ceiling, unused lately
   Plan plan_;
   std::uint32_t turn_ = 0;
@@ -78,7 +98,7 @@ class Ceiling {
   Nanos may_watch_soon_at_ = 0;
   bool has_begun_ = false;
   ByDetail<bool> has_rested_;  // for any part of this tick
-  Rests rests_;
+  HookPlan hooks_;
 };
 
 }  // namespace whystall

@@ -1,7 +1,6 @@
 // What the agent's BPF programs cost, and what it has shed.
 #pragma once
 
-#include "collect/bpf/loaded_programs.h"
 #include "daemon/ceiling.h"
 #include "metrics/series.h"
 
@@ -17,11 +16,11 @@ struct CeilingSeries : MetricSet {
   Metric tick_seconds{this, "whystall_tick_seconds", gauge, "",
                       "The time between two readings, which the ceiling can lengthen."};
 
-  void fill(const Ceiling& ceiling, const ProgramsTime& spent, Nanos tick,
-            SeriesStore& store) const {
+  void fill(const Ceiling& ceiling, Nanos tick, SeriesStore& store) const {
+    const ProgramsTime& spent = ceiling.spent().programs;
     for (const Detail detail : kDetails) {
       const std::string name(name_of(detail));
-      store.at(hook_seconds, {name}).value = to_seconds(spent.by_detail[detail]);
+      store.at(hook_seconds, {name}).value = to_seconds(spent.of(detail));
       store.at(watched, {name}).value = 1.0 / ceiling.plan().one_in[detail];
     }
     store.at(hook_seconds, {"other"}).value = to_seconds(spent.other);

@@ -68,10 +68,8 @@ CpuLimit ceiling_in(const Settings& settings) {
 
 // Call it on the thread that takes the ticks.
 Spending spending_until(Nanos now) {
-  const ProgramsTime programs = programs_time();
   const Nanos sampling = thread_cpu_time();
-  return {now, programs.by_detail, sampling,
-          programs.other + time_on(CLOCK_PROCESS_CPUTIME_ID) - sampling};
+  return {now, programs_time(), sampling, time_on(CLOCK_PROCESS_CPUTIME_ID) - sampling};
 }
 
 }  // namespace
@@ -184,8 +182,10 @@ void Monitor::tick(Sampler& sampler, bool is_early) {
     totals_.add(period, settings_.threshold);
     period.jobs.empty() ? recent_.clear() : recent_.add(period);
   }
-  keep_under_ceiling(now, is_early, sampler);
-  aim_hooks(settled, now, sampler);
+  if (!is_early) ceiling_.end_tick(spending_until(now));
+  const std::size_t commands = sampler.clients().count(&ClientTerms::is_live);
+  sampler.follow(plan_hooks(now, commands));
+  aim_hooks(settled, now, commands > 0, sampler);
   if (control_) control_->after_tick(stored, sampler);
 
   const Span window{now - std::min(settings_.verdict_window, history_.length()), now};
@@ -200,18 +200,17 @@ void Monitor::tick(Sampler& sampler, bool is_early) {
 
 // The stages of packets only explain a wait for a peer. With such waits, the preview lets them be
 // timed a tick sooner.
-void Monitor::keep_under_ceiling(Nanos now, bool is_early, Sampler& sampler) {
-  if (!is_early) ceiling_.end_tick(spending_until(now));
+HookPlan Monitor::plan_hooks(Nanos now, std::size_t commands) {
   const bool something_waits =
-      now - last_stall_ <= settings_.verdict_window ||
-      sampler.clients().any(&ClientTerms::is_live) ||
+      now - last_stall_ <= settings_.verdict_window || commands > 0 ||
       (ceiling_.has_busy_stages() && has_waited_for_a_peer(analyzer_.latest()) &&
        has_a_stall(analyzer_.preview(), settings_.threshold));
-  const std::size_t commands = sampler.clients().count(&ClientTerms::is_live);
   const bool has_new_command = std::exchange(commands_, commands) < commands;
   const bool begins_to_wait = !std::exchange(something_waits_, something_waits) && something_waits;
   if (has_new_command || begins_to_wait) ceiling_.watch_soon();
-  sampler.rest(ceiling_.begin_tick(something_waits));
+  HookPlan plan = ceiling_.begin_tick(something_waits);
+  plan.traces_io = now < trace_io_until_ || commands > 0;
+  return plan;
 }
 
 // A job's own report says what the agent has not kept of it, and reports are made from frames.
@@ -231,17 +230,15 @@ void Monitor::pass_to_recorder(const Period& settled, const ClientSelections& cl
   recorder_.add(without_jobs_of(settled, [&](Pid pid) { return clients.is_borrowed(pid); }));
 }
 
-void Monitor::aim_hooks(const std::vector<Period>& settled, Nanos now, Sampler& sampler) {
-  const ClientSelections& clients = sampler.clients();
-  const bool has_clients = clients.any(&ClientTerms::is_live);
-  sampler.trace_io(now < trace_io_until_ || has_clients);
+void Monitor::aim_hooks(const std::vector<Period>& settled, Nanos now, bool has_clients,
+                        Sampler& sampler) {
   Roles roles = analyzer_.roles();
   // A client's window is too short to wait until a tick has settled, so the preview decides.
   if (has_clients) {
     const auto is_off_limits = [&](Pid pid) {
-      return clients.any_for(pid, &ClientTerms::forbids_probes);
+      return sampler.clients().any_for(pid, &ClientTerms::forbids_probes);
     };
-    const Period preview = analyzer_.preview();
+    const Period& preview = analyzer_.preview();
     sampler.probe(peers_to_probe(without_jobs_of(preview, is_off_limits), settings_.threshold));
     sampler.watch_outsiders(outsiders_to_watch(preview));
     roles.stacks.followed = threads_to_follow(preview, settings_.threshold);
@@ -275,7 +272,7 @@ void Monitor::publish(const std::vector<Period>& settled, Nanos now) {
     fill_node_series(analyzer_.latest(), now, store);
     fabric_.fill_series(store);
     recorder_.fill_series(store);
-    kCeilingSeries.fill(ceiling_, programs_time(), tick_length(), store);
+    kCeilingSeries.fill(ceiling_, tick_length(), store);
     for (const Period& period : settled) {
       seats_.assign(period, settings_.threshold, store);
       fill_job_series(period, now, store);

@@ -37,8 +37,8 @@ class Monitor {
   Result<std::vector<JobSummary>> summarize(const std::string& name,
                                             const std::optional<Owner>& owner) const;
   void pass_to_recorder(const Period& settled, const ClientSelections& clients);
-  void aim_hooks(const std::vector<Period>& settled, Nanos now, Sampler& sampler);
-  void keep_under_ceiling(Nanos now, bool is_early, Sampler& sampler);
+  HookPlan plan_hooks(Nanos now, std::size_t commands);
+  void aim_hooks(const std::vector<Period>& settled, Nanos now, bool has_clients, Sampler& sampler);
   void note_refusals(const Period& settled);
   void publish(const std::vector<Period>& settled, Nanos now);
 

@@ -32,7 +32,7 @@ Result<> observe(const Settings& settings, Nanos duration, const Pacer& pacer,
   bool leads_on = false;
   const auto sample = [&] {
     Frame frame = sampler.sample();
-    sampler.trace_io(true);
+    sampler.follow({.traces_io = true});
     const Nanos time = frame.time;
     filter.apply(frame);
     hooks.on_frame(std::move(frame));

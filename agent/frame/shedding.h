@@ -32,11 +32,7 @@ struct ByDetail {
 };
 FIELDS(ByDetail<Nanos>, 1, PerTick<&T::values>)
 
-// What the hooks do until the next tick.
-struct Rests {
-  ByDetail<bool> resting;
-  std::uint32_t stage_weight = 1;  // the ticks that a tick of timed packets stands for
-};
+inline constexpr Nanos kLongestTick = 4 * kSecond;
 
 struct Shedding {
   double ceiling = 0;  // in cores

@@ -287,9 +287,10 @@ void Analyzer::choose_counted_ranks(Period& period) {
   }
 }
 
-Period Analyzer::preview() const {
-  if (unsettled_.empty()) return {};
-  Period period = unsettled_.back();
+const Period& Analyzer::preview() const {
+  if (preview_) return *preview_;
+  if (unsettled_.empty()) return preview_.emplace();
+  Period& period = preview_.emplace(unsettled_.back());
   settle(period);
   return period;
 }
@@ -354,6 +355,7 @@ std::vector<Period> Analyzer::finish() {
 }
 
 std::vector<Period> Analyzer::settle_until(Nanos time) {
+  preview_.reset();
   std::vector<Period> settled;
   for (; !unsettled_.empty() && unsettled_.front().span.end <= time; unsettled_.pop_front()) {
     const Span span = unsettled_.front().span;

@@ -44,8 +44,8 @@ class Analyzer {
   // Settles the rest with what is known now.
   std::vector<Period> finish();
 
-  // The latest tick as it looks now. It is settled again in its time.
-  Period preview() const;
+  // The latest tick as it looks now, until the next frame. It is settled again in its time.
+  const Period& preview() const;
 
   // The node's part of the latest tick, which needs no hindsight. It has no jobs.
   const Period& latest() const { return latest_; }
@@ -77,6 +77,7 @@ class Analyzer {
   NodeCounters previous_counters_;
   Period latest_;
   std::deque<Period> unsettled_;
+  mutable std::optional<Period> preview_;
   std::deque<std::pair<Span, NodeCounters>> remote_ticks_;
   std::map<std::pair<std::string, Pid>, double> recent_losses_;  // by job and rank
 };

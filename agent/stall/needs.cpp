@@ -92,7 +92,7 @@ std::vector<Tid> threads_to_follow(const Period& tick, double threshold) {
 }
 
 Needs needs_of(const Analyzer& analyzer, double threshold) {
-  const Period tick = analyzer.preview();
+  const Period& tick = analyzer.preview();
   Needs needs{peers_to_probe(tick, threshold), outsiders_to_watch(tick), analyzer.roles()};
   needs.roles.stacks.followed = threads_to_follow(tick, threshold);
   return needs;

@@ -57,7 +57,6 @@ std::map<std::string, Period> RecentTicks::new_stalls(const Analyzer& analyzer,
                                                       double threshold) const {
   std::map<std::string, Period> stalls;
   if (ticks_.empty()) return stalls;
-  std::optional<Period> latest;
   for (const auto& entry : ticks_.back().jobs) {
     const std::string& id = entry.first;
     const auto stalls_in = [&](const Period& tick) {
@@ -68,8 +67,7 @@ std::map<std::string, Period> RecentTicks::new_stalls(const Analyzer& analyzer,
     if (const JobPeriod before = job_over(ticks_.begin(), first, id);
         is_stalled(&before, threshold))
       continue;
-    if (!latest) latest = analyzer.preview();
-    if (!stalls_in(*latest)) continue;
+    if (!stalls_in(analyzer.preview())) continue;
 
     Period stall;
     const auto take = [&](const Period& tick) {
@@ -77,7 +75,7 @@ std::map<std::string, Period> RecentTicks::new_stalls(const Analyzer& analyzer,
       stall.jobs[id].append(tick.jobs.at(id));
     };
     std::for_each(first, ticks_.end(), take);
-    take(*latest);
+    take(analyzer.preview());
     if (stall.seconds >= kShortestNewStallSeconds) stalls[id] = std::move(stall);
   }
   return stalls;

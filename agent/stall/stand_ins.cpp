@@ -9,6 +9,12 @@ namespace {
 
 // Of its planned length. A shorter tick was cut by a command, or by trouble on the fabric.
 constexpr double kWholeTick = 0.75;
+// Of that length too. A watched tick may hold no whole step that is longer.
+constexpr double kLongestCountedStep = 0.45;
+
+double planned_seconds(const Period& tick) {
+  return to_seconds(tick.node.shedding.value_or(Shedding{}).tick);
+}
 
 template <typename... Counts>
 void scale_counts(double factor, Counts&... counts) {
@@ -61,9 +67,9 @@ void count_steps_by_pace(Period& tick) {
   for (auto& [id, job] : tick.jobs) {
     for (auto& [pid, rank] : job.ranks) {
       std::optional<StepTimes>& steps = rank.ledger.steps;
-      if (steps && steps->seconds <= 0) steps.reset();
+      const double pace = steps ? ratio(steps->seconds, steps->count) : 0;
+      if (pace <= 0 || pace > kLongestCountedStep * planned_seconds(tick)) steps.reset();
       if (!steps) continue;
-      const double pace = ratio(steps->seconds, steps->count);
       const double end = to_seconds(tick.span.end);
       const double count = std::floor(end / pace) - std::floor((end - rank.ledger.observed) / pace);
       steps->count = static_cast<std::uint64_t>(count);
@@ -84,7 +90,7 @@ bool runs_through(const Job& job, Span tick, const TaskTable& tasks) {
 void StandIns::Watched::add(const Period& tick, Period part) {
   part.seconds = tick.seconds;
   parts_.push_back(std::move(part));
-  const double whole = kWholeTick * to_seconds(tick.node.shedding.value_or(Shedding{}).tick);
+  const double whole = kWholeTick * planned_seconds(tick);
   auto first = std::prev(parts_.end());
   for (double seconds = first->seconds; seconds < whole && first != parts_.begin();)
     seconds += (--first)->seconds;

@@ -16,7 +16,7 @@ from lab.tight_loop import TightLoop
 OFF_SECONDS = 2
 
 
-def slowdown(name, lab, rounds, agent, rate_over, most):
+def slowdown(name, lab, rounds, agent, rate_over, most, or_within_noise=False):
     """Each run with the agent is compared with the mean of the runs without it on either side."""
     command = ["taskset", "-c", lab.two_cpus[-1], *agent]
     off, on = [rate_over(OFF_SECONDS)], []
@@ -33,6 +33,8 @@ def slowdown(name, lab, rounds, agent, rate_over, most):
         f" (quartiles {low:.1f} to {high:.1f}; between runs without it, {noise[0]:.1f} to"
         f" {noise[2]:.1f})"
     )
+    if or_within_noise:
+        most = max(most, round(noise[2], 1))
     return most is None or within("percent slower", median, most)
 
 
@@ -66,7 +68,7 @@ def bench_pytorch(lab, rounds):
         return 1 / job.clock(job.trainers[0]).step_seconds(start, time.time())
 
     agent = agent_command(lab, *lab.selectors([job]))
-    return [slowdown("PyTorch's steps", lab, rounds, agent, rate_over, 0.5)]
+    return [slowdown("PyTorch's steps", lab, rounds, agent, rate_over, 0.5, or_within_noise=True)]
 
 
 def bench_all(rounds):

@@ -27,9 +27,11 @@ class Loaded {
     };
     for (; ticks > 0; --ticks) {
       rests = ceiling.begin_tick(waits);
+      spent_.programs.by_cpu.resize(busy_cpus);
       const std::uint32_t seconds = ceiling.plan().tick_factor;
       for (const Detail detail : kDetails) {
-        if (!rests.resting[detail]) spend(spent_.hooks[detail], hooks[detail] * seconds);
+        for (std::size_t cpu = 0; cpu < busy_cpus && !rests.resting[detail]; ++cpu)
+          spend(spent_.programs.by_cpu[cpu][detail], hooks[detail] * seconds);
       }
       spend(spent_.sampling, sampling);
       spend(spent_.other, other * seconds);
@@ -42,14 +44,15 @@ class Loaded {
   const auto& one_in() const { return ceiling.plan().one_in.values; }
 
   Ceiling ceiling;
-  ByDetail<double> hooks;
+  ByDetail<double> hooks;  // on each of the busy CPUs
+  std::size_t busy_cpus = 1;
   double sampling = 0.002;
   double other = 0;
   bool waits = true;
-  Rests rests;
+  HookPlan rests;
 
  private:
-  Spending spent_;
+  Spending spent_{.time = kSecond};
 };
 
 TEST(Ceiling, HoldsAThirdOfAnyLoad) {
@@ -122,6 +125,22 @@ TEST(Ceiling, ByDefaultANeighboursThreadsTakeNothingFromOtherJobs) {
   node.run(20);
   EXPECT_GT(node.ceiling.plan().one_in[Detail::connections], 1U);
   EXPECT_EQ(node.ceiling.plan().one_in[Detail::scheduler], 1U);
+}
+
+TEST(Ceiling, ByDefaultOneBusyThreadPaysNoMoreOnALargeNode) {
+  Loaded spread(1);
+  spread.ceiling.set_limit(CpuLimit::by_default(256));
+  spread.busy_cpus = 16;
+  spread.hooks[Detail::connections] = 0.02;
+  spread.run(20);
+  EXPECT_FALSE(spread.ceiling.shedding(kSecond));
+
+  Loaded lone(1);
+  lone.ceiling.set_limit(CpuLimit::by_default(256));
+  lone.hooks = {{0.03, 0.02, 0, 0.1, 0}};
+  lone.run(10);
+  EXPECT_LE(lone.run(160) - lone.sampling, 0.03);
+  EXPECT_EQ(lone.ceiling.shedding(kSecond).value().ceiling, 0.03);
 }
 
 TEST(Ceiling, ACostlyLoopGetsLongerTicksAndWhatCannotBeHeldIsSaid) {
@@ -222,6 +241,42 @@ TEST(StandIns, AWindowOfRestsAloneHasLowConfidence) {
   EXPECT_EQ(make_report(rests, kDefaultThreshold).jobs.at(0).verdict.confidence, Confidence::low);
 }
 
+TEST(StandIns, ACheckpointThatStandsForRestsHasLowConfidence) {
+  Play play = lone_trainer();
+  Play::each_step(4, [&](int t) {
+    play.wait(kTrainer, t, t + 60, on_file(WaitKind::sync, kLocal));
+    play.run(kTrainer, t + 60, t + 100);
+  });
+  ASSERT_NE(only_job(play).verdict.confidence, Confidence::low);
+  play.finish_frame = rest_the_scheduler;
+  const Verdict verdict = only_job(play).verdict;
+  EXPECT_EQ(verdict.cause(), "checkpoint");
+  EXPECT_EQ(verdict.confidence, Confidence::low);
+}
+
+// Each watched tick finds the trainer in one long wait, and its steps end within the rests.
+TEST(StandIns, ATrainerThatMovesOnlyWithinRestsDoesNotHang) {
+  const auto hangs = [](bool moves) {
+    Play play = trainer_with_worker();
+    play.wait(kWorker, 0, 100'000, asleep(WaitKind::channel, 4), in_worker("lock"));
+    for (int t = -1500; t < 20'000; t += moves ? 4000 : 100'000) {
+      play.wait(kTrainer, t, t + (moves ? 3990 : 100'000), asleep(WaitKind::channel, 2),
+                in_loader());
+    }
+    play.finish_frame = [&](Frame& frame, int second) {
+      const auto stayed = frame.unfinished;
+      rest_the_scheduler(frame, second);
+      if (!moves) frame.unfinished = stayed;
+      for (Slice& slice : frame.unfinished) {
+        if (moves) slice.start = frame.time - kSecond;
+      }
+    };
+    return only_job(play, 17).verdict.hang.has_value();
+  };
+  EXPECT_TRUE(hangs(false));
+  EXPECT_FALSE(hangs(true));
+}
+
 Period tick_that_rests(std::optional<Detail> detail, double seconds = 1) {
   Period tick{.seconds = seconds, .node = {.shedding = Shedding{}}};
   if (detail) tick.node.shedding->rested[*detail] = static_cast<Nanos>(seconds * kSecond);
@@ -257,6 +312,21 @@ TEST(StandIns, TicksThatCommandsCutUpCountOnceAndTheirStepsKeepThePace) {
   EXPECT_NEAR(ledger.observed, 80, 0.5);
   EXPECT_NEAR(total_of(ledger.stall), 40, 0.5);
   EXPECT_NEAR(static_cast<double>(ledger.steps.value().count), 80 / 0.4, 15);
+}
+
+TEST(StandIns, StepsThatAWatchedTickMayNotHoldAreNotCounted) {
+  const Play play = starved_by(on_file(WaitKind::read, kLocal, 8));
+  Tracker tracker;
+  for (int second = 0; second <= 2; ++second) tracker.add(play.frame(second));
+  const std::string id = tracker.jobs().at(0).identity.id;
+  for (const double pace : {0.3, 0.7}) {
+    StandIns stand_ins;
+    Period watched = tick_that_rests({});
+    watched.jobs[id].ranks[kTrainer].ledger.steps = StepTimes{1, pace};
+    stand_ins.fill_jobs(watched, tracker);
+    const Period rest = stand_ins.fill_jobs(tick_that_rests(Detail::scheduler), tracker).value();
+    EXPECT_EQ(rest.jobs.at(id).ranks.at(kTrainer).ledger.steps.has_value(), pace < 0.5);
+  }
 }
 
 TEST(StandIns, ADisksLatenciesAreThoseOfItsLastWatchedTickForAsManyRequestsAsItHad) {

@@ -113,8 +113,8 @@ Result<> BlockCollector::read_disks(Nanos now, NodeCounters& into) {
     return true;
   });
   if (!outcome) return outcome;
-  totals_.fill_in(disks_.completed(), is_resting_ || std::exchange(has_resumed_, false),
-                  into.disks);
+  const bool has_missed = plan_.resting[Detail::disks] || std::exchange(has_resumed_, false);
+  totals_.fill_in(disks_.completed(), has_missed, into.disks);
 
   has_stacked_ = std::ranges::any_of(
       into.disks, [](const auto& entry) { return !entry.second.members.empty(); });
@@ -123,20 +123,16 @@ Result<> BlockCollector::read_disks(Nanos now, NodeCounters& into) {
 }
 
 Result<> BlockCollector::attach() {
+  const bool watches = !plan_.resting[Detail::disks];
   const bool stamps = monotonic_now() < stamps_until_;
-  return completion_hooks_.set_attached(!is_resting_)
-      .and_then([&] { return stacked_hooks_.set_attached(!is_resting_ && has_stacked_); })
-      .and_then([&] { return stamp_hooks_.set_attached(!is_resting_ && stamps); })
-      .and_then([&] { return submitter_hooks_.set_attached(!is_resting_ && traces_io_); });
+  return completion_hooks_.set_attached(watches)
+      .and_then([&] { return stacked_hooks_.set_attached(watches && has_stacked_); })
+      .and_then([&] { return stamp_hooks_.set_attached(watches && stamps); })
+      .and_then([&] { return submitter_hooks_.set_attached(watches && plan_.traces_io); });
 }
 
-Result<> BlockCollector::trace_io(bool on) {
-  traces_io_ = on;
-  return attach();
-}
-
-Result<> BlockCollector::rest(const Rests& rests) {
-  if (std::exchange(is_resting_, rests.resting[Detail::disks]) && !is_resting_) {
+Result<> BlockCollector::follow(const HookPlan& plan) {
+  if (std::exchange(plan_, plan).resting[Detail::disks] && !plan.resting[Detail::disks]) {
     has_resumed_ = true;
     programs_->bpf->bss->stamps_valid_from_ns = static_cast<__u64>(monotonic_now());
   }

@@ -16,8 +16,7 @@ class BlockCollector final : public Collector {
   ~BlockCollector() override;
 
   Result<> collect(Frame& frame) override;
-  Result<> trace_io(bool on) override;
-  Result<> rest(const Rests& rests) override;
+  Result<> follow(const HookPlan& plan) override;
 
  private:
   friend StartedCollector start_block(CollectorSetup& setup);
@@ -46,8 +45,7 @@ class BlockCollector final : public Collector {
   std::uint64_t unstamped_ = 0;
   Nanos stamps_until_ = 0;
   bool has_stacked_ = false;
-  bool traces_io_ = false;
-  bool is_resting_ = false;
+  HookPlan plan_;
   bool has_resumed_ = false;  // in this tick
 };
 

@@ -39,10 +39,12 @@ std::uint64_t skipped_in(const bpf_object* object) {
 }
 
 void add_meters(std::span<const ws_meter> meters, ProgramsTime& total) {
-  for (const ws_meter& meter : meters) {
+  total.by_cpu.resize(std::max(total.by_cpu.size(), meters.size()));
+  for (std::size_t cpu = 0; cpu < meters.size(); ++cpu) {
+    const auto& spent = meters[cpu].spent_ns;
     for (const Detail detail : kDetails)
-      total.by_detail[detail] += static_cast<Nanos>(meter.spent_ns[static_cast<int>(detail)]);
-    total.other += static_cast<Nanos>(meter.spent_ns[WS_EXPENSE_REST]);
+      total.by_cpu[cpu][detail] += static_cast<Nanos>(spent[static_cast<int>(detail)]);
+    total.other += static_cast<Nanos>(spent[WS_EXPENSE_REST]);
   }
 }
 
@@ -70,6 +72,12 @@ std::uint64_t count_skipped_runs() {
     for (const auto& [object, meters] : all.objects) skipped += skipped_in(object);
     return skipped;
   });
+}
+
+Nanos ProgramsTime::of(Detail detail) const {
+  Nanos total = 0;
+  for (const ByDetail<Nanos>& cpu : by_cpu) total += cpu[detail];
+  return total;
 }
 
 ProgramsTime programs_time() {

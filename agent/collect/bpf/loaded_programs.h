@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <span>
+#include <vector>
 
 #include "base/time.h"
 #include "frame/shedding.h"
@@ -21,8 +22,10 @@ void stop_following_programs(const bpf_object* object);
 std::uint64_t count_skipped_runs();
 
 struct ProgramsTime {
-  ByDetail<Nanos> by_detail;
-  Nanos other = 0;
+  std::vector<ByDetail<Nanos>> by_cpu;
+  Nanos other = 0;  // of the hooks that never rest
+
+  Nanos of(Detail detail) const;
 };
 ProgramsTime programs_time();
 

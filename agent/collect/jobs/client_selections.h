@@ -31,9 +31,10 @@ class ClientSelections {
   // These join its family at the next tick.
   void add_processes(ClientId id, std::set<Pid> pids);
   void remove(ClientId id) { clients_.erase(id); }
-  // Whether any client has this term; and whether any that has it covers the process.
+  // Of the clients that have this term.
   std::size_t count(bool ClientTerms::*term) const;
   bool any(bool ClientTerms::*term) const { return count(term) > 0; }
+  // Whether one of them covers the process.
   bool any_for(Pid pid, bool ClientTerms::*term) const;
 
   // Of the watched processes, those that the agent would watch anyway.

@@ -121,7 +121,7 @@ void WatchedProcesses::collect(const std::set<Pid>& gpu_holders, InvocationReade
 std::set<Pid> WatchedProcesses::watched() const {
   std::set<Pid> pids;
   for (const auto& [pid, known] : known_) {
-    if (!known.is_outsider) pids.insert(pid);
+    if (!known.is_outsider) pids.insert(pids.end(), pid);
   }
   return pids;
 }

@@ -29,8 +29,8 @@ class ParallelCollector : public Collector {
 
   Status status() const override { return {pass_ ? Result<>() : kind_.check_present(), complete_}; }
 
-  Result<> trace_io(bool on) override {
-    is_wanted_ = on;
+  Result<> follow(const HookPlan& plan) override {
+    is_wanted_ = plan.traces_io;
     return {};
   }
 

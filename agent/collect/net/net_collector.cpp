@@ -70,7 +70,7 @@ StartedCollector start_net(CollectorSetup& setup) {
       *kernel));
   collector->has_all_hooks_ = std::move(has_all_hooks);
   return collector->mishap_hooks_.set_attached(true)
-      .and_then([&] { return collector->rest({}); })
+      .and_then([&] { return collector->follow({}); })
       .map([&] { return std::move(collector); });
 }
 
@@ -97,11 +97,11 @@ NetCollector::NetCollector(std::unique_ptr<Programs> programs, const CollectorSe
 
 // A packet that was timed before a rest is still followed to its reader: over TCP to the end, and
 // over UDP for one more tick. Otherwise the longest waits would be the ones to go missing.
-Result<> NetCollector::rest(const Rests& rests) {
+Result<> NetCollector::follow(const HookPlan& plan) {
   auto& kernel = *programs_->bpf->bss;
-  const bool times = !rests.resting[Detail::stages];
-  const bool sees_bursts = !rests.resting[Detail::bursts];
-  const bool sees_connections = !rests.resting[Detail::connections];
+  const bool times = !plan.resting[Detail::stages];
+  const bool sees_bursts = !plan.resting[Detail::bursts];
+  const bool sees_connections = !plan.resting[Detail::connections];
   const bool has_timed = stage_hooks_.attached();
   const bool resumes = (times && !has_timed) || (sees_bursts && !burst_hooks_.attached());
   if (!times) kernel.stage_weight = 0;
@@ -114,7 +114,7 @@ Result<> NetCollector::rest(const Rests& rests) {
       .map([&] {
         traffic_.count_bytes(sees_bursts);
         if (resumes) kernel.stamps_valid_from_ns = static_cast<__u64>(monotonic_now());
-        if (times) kernel.stage_weight = rests.stage_weight;
+        if (times) kernel.stage_weight = plan.stage_weight;
       });
 }
 

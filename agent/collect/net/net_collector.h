@@ -23,7 +23,7 @@ class NetCollector final : public Collector {
 
   Result<> collect(Frame& frame) override;
   void collect_for_jobs(const WatchedProcesses& processes, Frame& frame) override;
-  Result<> rest(const Rests& rests) override;
+  Result<> follow(const HookPlan& plan) override;
   Status status() const override { return {.complete = has_all_hooks_}; }
 
   bool is_following() const { return follow_hooks_.attached(); }

@@ -13,8 +13,6 @@ constexpr double kEndless = std::numeric_limits<double>::infinity();
 
 // What a job has not spent is kept for up to this many ticks, since those can be late.
 constexpr double kTicksOfCredit = 1.25;
-// The ceiling can lengthen them to this.
-constexpr double kLongestTickSeconds = 4;
 // The rest of its credit is kept for its trainers and its processes' first threads.
 constexpr double kCreditForAny = 0.75;
 
@@ -154,7 +152,8 @@ void JobShares::set_allowances(double seconds) {
       ws_allowance& allowance = table_[slot].allowances[i];
       const __u64 spent = live(allowance.spent);
       const auto left = static_cast<double>(std::max(allowance.limit_for_main, spent) - spent);
-      const double most = rate * kTicksOfCredit * std::clamp(seconds, 1.0, kLongestTickSeconds);
+      const double most =
+          rate * kTicksOfCredit * std::clamp(seconds, 1.0, to_seconds(kLongestTick));
       const double credit = account.is_new ? most : std::min(left + rate * seconds, most);
       live(allowance.limit) = spent + static_cast<__u64>(credit * kCreditForAny);
       live(allowance.limit_for_main) = spent + static_cast<__u64>(credit);

@@ -185,26 +185,22 @@ Result<> SchedCollector::watch(const std::set<Pid>& roots) {
 }
 
 Result<> SchedCollector::attach(bool is_watching) {
-  const bool times = is_watching && !is_resting_;
+  const bool times = is_watching && !plan_.resting[Detail::scheduler];
   return switch_hooks_.set_attached(times)
       .and_then([&] { return hooks_.set_attached(is_watching); })
-      .and_then([&] { return io_hooks_.set_attached(times && traces_io_); });
+      .and_then([&] { return io_hooks_.set_attached(times && plan_.traces_io); });
 }
 
-Result<> SchedCollector::trace_io(bool on) {
-  traces_io_ = on;
-  return attach(hooks_.attached());
-}
-
-// Threads begin anew as of the last frame, so that the next tick has no gap at its start.
-Result<> SchedCollector::rest(const Rests& rests) {
-  if (rests.resting[Detail::scheduler] ==
-      std::exchange(is_resting_, rests.resting[Detail::scheduler]))
-    return {};
+// After a rest, threads begin anew as of the last frame, so that the next tick has no gap at its
+// start.
+Result<> SchedCollector::follow(const HookPlan& plan) {
+  const bool rests = plan.resting[Detail::scheduler];
+  if (std::exchange(plan_, plan).resting[Detail::scheduler] == rests)
+    return attach(hooks_.attached());
   sched_bpf& bpf = *programs_->bpf;
   ++bpf.bss->spell;
-  bpf.bss->spell_began_ns = is_resting_ ? 0 : static_cast<__u64>(collected_at_);
-  if (is_resting_ || !hooks_.attached()) return attach(hooks_.attached());
+  bpf.bss->spell_began_ns = rests ? 0 : static_cast<__u64>(collected_at_);
+  if (rests || !hooks_.attached()) return attach(hooks_.attached());
   return forget_rings(bpf).and_then([&] { return attach(true); }).and_then([&] {
     return run_iterator().map([](const std::string& /*snapshots*/) {});
   });

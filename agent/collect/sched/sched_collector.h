@@ -20,8 +20,7 @@ class SchedCollector final : public Collector {
   Result<> collect(Frame& frame) override;
   Status status() const override { return {.complete = sees_all_jobs_}; }
   // The hooks that name the file behind a fault and the disk behind a mount.
-  Result<> trace_io(bool on) override;
-  Result<> rest(const Rests& rests) override;
+  Result<> follow(const HookPlan& plan) override;
 
   // Watches these processes and their descendants, present and future, from the next collect().
   Result<> watch(const std::set<Pid>& roots);
@@ -72,8 +71,7 @@ class SchedCollector final : public Collector {
   Hooks hooks_;  // on forks and exits
   Hooks switch_hooks_;
   Hooks io_hooks_;
-  bool traces_io_ = false;
-  bool is_resting_ = false;
+  HookPlan plan_;
   Nanos collected_at_ = 0;
   Frame pending_;
   FileWaitTotals file_waits_;

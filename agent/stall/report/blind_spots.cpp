@@ -108,7 +108,9 @@ void add_shedding(const Shedding& shed, std::vector<BlindSpot>& spots) {
        "disks' latencies and users were measured in only some ticks, and their "
        "errors counted in only those"},
       {kNetCollector, "waits for servers were measured in only some ticks"},
-      {kSchedCollector, "the jobs' time was measured in only some ticks, which stand for the rest"},
+      {kSchedCollector,
+       "the jobs' time was measured in only some ticks, so a checkpoint may be missed or counted "
+       "several times, and slow steps are not counted"},
   }};
   const std::string ceiling = fmt::format("its ceiling of {:.3g}% of a core", 100 * shed.ceiling);
   const auto add = [&](const CollectorInfo& collector, const std::string& why) {
@@ -120,8 +122,8 @@ void add_shedding(const Shedding& shed, std::vector<BlindSpot>& spots) {
     if (shed.rested[detail] > 0) add(effect.collector, to_keep_under + std::string(effect.words));
   }
   if (shed.tick > kSecond)
-    add(kSchedCollector,
-        to_keep_under + "its ticks took up to " + format_seconds(to_seconds(shed.tick)));
+    add(kSchedCollector, to_keep_under + "its ticks took up to " +
+                             format_seconds(to_seconds(shed.tick)) + ", which can hide bursts");
   if (shed.is_over)
     add(kSchedCollector, "the agent has shed all that it can, and is over " + ceiling);
 }

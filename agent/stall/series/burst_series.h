@@ -56,8 +56,12 @@ struct BurstSeries : Subject {
     return {key.device, key.signal, std::string(key.kind()), netns_name(key.netns)};
   }
 
+  static std::string owner_of(const std::string& device, Netns netns) {
+    return "bursts on " + device + " in " + netns_name(netns);
+  }
+
   void add(const BurstKey& key, const Bursts& bursts, Nanos now, SeriesStore& store) const {
-    const std::string owner = "bursts on " + key.device + " in " + netns_name(key.netns);
+    const std::string owner = owner_of(key.device, key.netns);
     store.note_seen(owner, now);
     store.at(count, labels_of(key), owner).value += static_cast<double>(bursts.count);
     store.at(seconds, labels_of(key), owner).value += to_seconds(bursts.total);
@@ -67,6 +71,8 @@ struct BurstSeries : Subject {
   // their series early. Virtual interfaces do not, because they come and go by the hundred.
   void start_at_zero(const NodeCounters& node, Nanos now, SeriesStore& store) const {
     const auto start = [&](const std::string& device, Netns netns, const auto& signals) {
+      if (const std::string owner = owner_of(device, netns); store.has_seen(owner))
+        return store.note_seen(owner, now);
       for (const std::string_view signal : signals) {
         add({device, netns, std::string(signal)}, {}, now, store);
         if (signal.ends_with("_bytes"))  // only rates of bytes also have dips

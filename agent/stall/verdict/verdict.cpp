@@ -270,22 +270,24 @@ Confidence confidence_in(const RankContext& context, const Verdict& verdict, dou
   if (first.reason == Reason::unknown || first.share < kLikelyWinner) return Confidence::low;
   if (may_only_await_gpu(context.rank, threshold) || may_be_no_input(context.rank))
     return Confidence::low;
-  if (is_a_guess(context, main_blame(context.rank, first.reason))) {
+  const Blame& blame = main_blame(context.rank, first.reason);
+  // One checkpoint in a watched tick is counted for all of the rests after it.
+  if (blame.part == TimePart::checkpoint && context.period.node.rested(Detail::scheduler))
+    return Confidence::low;
+  if (is_a_guess(context, blame)) {
     if (info(first.reason).hop_basis == HopBasis::round_trip) return Confidence::low;
     doubtful = true;
   }
   if (first.reason == Reason::slow_copy)
     doubtful |= context.rank.gpu.certain_copying < kClearWinner * first.seconds;
   if (first.reason == Reason::rdma) {
-    const FabricEvidence fabric =
-        weigh_fabric(context, main_blame(context.rank, first.reason).filesystem);
+    const FabricEvidence fabric = weigh_fabric(context, blame.filesystem);
     if (fabric.may_be_another_port) return Confidence::low;
     doubtful |= !fabric.trouble || fabric.trouble->bandwidth_drop <= 0;
   }
   doubtful |= may_be_other_idle_time(context.rank, threshold);
-  doubtful |= !remote_doubts(context, main_blame(context.rank, first.reason)).empty();
+  doubtful |= !remote_doubts(context, blame).empty();
   doubtful |= is_much_guessed(context.rank);
-  const Blame& blame = main_blame(context.rank, first.reason);
   doubtful |= (blame.disk != 0 && context.period.node.rested(Detail::disks)) ||
               (blame.peer != 0 && context.period.node.rested(Detail::connections));
   doubtful |= has_stall_and_checkpoints(context.rank, threshold);
