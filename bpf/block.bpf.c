@@ -19,7 +19,8 @@ char LICENSE[] SEC("license") = "Dual BSD/GPL";
 enum { REQ_OP_MASK = 0xff, REQ_OP_FLUSH = 2, REQ_OP_DISCARD = 3, REQ_OP_DRV_IN = 34 };
 
 // Reading the clock and filling the histograms is most of a request's cost. So past the first few
-// requests of a jiffy, one in several is timed and counts for them all. A slow one always is.
+// requests of a jiffy, one in several is timed and counts for them all. One that was
+// already slow when the last was timed always is.
 enum { ALWAYS_TIMED_IN_A_JIFFY = 32, REQUESTS_FOR_ONE_TIMED = 16, ALWAYS_TIMED_NS = 1000000 };
 
 // What was stamped before this time may have completed unseen, while the hooks rested.

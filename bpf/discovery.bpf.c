@@ -53,7 +53,7 @@ static __always_inline void check_name(const struct task_struct* task, const cha
 
 SEC("tp_btf/task_rename")
 int BPF_PROG(check_rename, struct task_struct* task, const char* name) {
-  METERED(WS_EXPENSE_REST);
+  METERED(WS_EXPENSE_OTHER);
   check_name(task, name);
   return 0;
 }

@@ -29,7 +29,7 @@ static __always_inline __u32 filesystem_of(const struct fuse_req* request) {
 
 SEC("tp_btf/fuse_request_send")
 int BPF_PROG(note_request, const struct fuse_req* request) {
-  METERED(WS_EXPENSE_REST);
+  METERED(WS_EXPENSE_OTHER);
   if (!request) return 0;
   const __u64 address = address_of(request);
   struct sent* slot = slot_in_sent_requests(address);
@@ -42,7 +42,7 @@ int BPF_PROG(note_request, const struct fuse_req* request) {
 
 SEC("tp_btf/fuse_request_end")
 int BPF_PROG(time_request, const struct fuse_req* request) {
-  METERED(WS_EXPENSE_REST);
+  METERED(WS_EXPENSE_OTHER);
   if (!request) return 0;
   const __u64 address = address_of(request);
   struct sent* slot = slot_in_sent_requests(address);

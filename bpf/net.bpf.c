@@ -245,21 +245,21 @@ int BPF_PROG(note_datagram_freed, struct sk_buff* skb) {
 // A packet that is cut up on its way never reaches a driver, and another will have its address.
 SEC("tp_btf/consume_skb")
 int BPF_PROG(note_cut_up, const struct sk_buff* skb) {
-  METERED(WS_EXPENSE_REST);
+  METERED(WS_EXPENSE_OTHER);
   take_from_queue(skb);
   return 0;
 }
 
 SEC("tp_btf/kfree_skb")
 int BPF_PROG(note_drop, struct sk_buff* skb) {
-  METERED(WS_EXPENSE_REST);
+  METERED(WS_EXPENSE_OTHER);
   count_drop(skb, drops_have_reasons ? ctx[2] : 0);
   return 0;
 }
 
 SEC("tp_btf/tcp_retransmit_skb")
 int BPF_PROG(note_retransmit, const struct sock* sk, const struct sk_buff* skb) {
-  METERED(WS_EXPENSE_REST);
+  METERED(WS_EXPENSE_OTHER);
   if (retransmits_have_errors && (int)ctx[2]) return 0;
   const __u32 segments = ((const struct tcp_skb_cb*)skb->cb)->tcp_gso_segs;
   count_retransmits(sk, segments);
@@ -273,14 +273,14 @@ int BPF_PROG(note_retransmit, const struct sock* sk, const struct sk_buff* skb) 
 
 SEC("tp_btf/tcp_retransmit_synack")
 int BPF_PROG(note_synack_retransmit, const struct sock* sk) {
-  METERED(WS_EXPENSE_REST);
+  METERED(WS_EXPENSE_OTHER);
   if (sk) count_retransmits(sk, 1);
   return 0;
 }
 
 SEC("tp_btf/inet_sock_set_state")
 int BPF_PROG(follow_state, struct sock* sk, int old_state, int new_state) {
-  METERED(WS_EXPENSE_REST);
+  METERED(WS_EXPENSE_OTHER);
   const struct tcp_sock* tcp = bpf_skc_to_tcp_sock(sk);
   if (!tcp) return 0;
   const __u64 now = bpf_ktime_get_ns();

@@ -39,21 +39,21 @@ static __always_inline void learn_filesystem(const struct inode* inode) {
 // Most replies other than those to reads and writes refresh an inode.
 SEC("tp_btf/nfs_refresh_inode_enter")
 int BPF_PROG(learn_from_inode, const struct inode* inode) {
-  METERED(WS_EXPENSE_REST);
+  METERED(WS_EXPENSE_OTHER);
   if (inode) learn_filesystem(inode);
   return 0;
 }
 
 SEC("tp_btf/nfs_initiate_read")
 int BPF_PROG(learn_from_read, const struct nfs_pgio_header* header) {
-  METERED(WS_EXPENSE_REST);
+  METERED(WS_EXPENSE_OTHER);
   if (header) learn_filesystem(BPF_CORE_READ(header, inode));
   return 0;
 }
 
 SEC("tp_btf/nfs_initiate_write")
 int BPF_PROG(learn_from_write, const struct nfs_pgio_header* header) {
-  METERED(WS_EXPENSE_REST);
+  METERED(WS_EXPENSE_OTHER);
   if (header) learn_filesystem(BPF_CORE_READ(header, inode));
   return 0;
 }
@@ -85,7 +85,7 @@ static __always_inline void follow_transport(const struct rpc_xprt* transport) {
 
 SEC("tp_btf/rpc_stats_latency")
 int BPF_PROG(time_call, const struct rpc_task* task, __s64 backlog, __s64 round_trip, __s64 total) {
-  METERED(WS_EXPENSE_REST);
+  METERED(WS_EXPENSE_OTHER);
   if (!task || backlog < 0 || round_trip < 0 || total < 0) return 0;
   const struct rpc_clnt* client = BPF_CORE_READ(task, tk_client);
   const struct rpc_xprt* transport = BPF_CORE_READ(task, tk_xprt);

@@ -13,7 +13,6 @@
 #include "lib/meter.h"
 #include "python/sampling.h"
 #include "sched/adoption.h"
-#include "sched/clock.h"
 #include "sched/fuse_daemons.h"
 #include "sched/loopback.h"
 #include "sched/repeats.h"
@@ -39,8 +38,7 @@ PREALLOCATED_HASH_MAP(file_waits, struct ws_file_wait_key, struct ws_histogram, 
 static const struct ws_histogram no_waits;
 
 static __always_inline void stop_running(struct thread* thread, __u64 now) {
-  if (now < thread->since_ns) now = thread->since_ns;
-  const __u64 ran = now - thread->since_ns;
+  const __u64 ran = now > thread->since_ns ? now - thread->since_ns : 0;
   if (ran >= SLICE_NS) end_slice(thread, thread->since_ns);
   thread->slice.run_ns += ran;
   thread->ran_ns += ran;
@@ -121,7 +119,6 @@ static __always_inline void switch_out(struct thread* thread, struct task_struct
     switch_in(thread, arrived > thread->woken_ns ? arrived : thread->woken_ns);
   }
   stop_running(thread, now);
-  now = thread->since_ns;
   if (now - thread->slice.start_ns >= SLICE_NS) end_slice(thread, now);
   // A task can be preempted after it has set a sleeping state.
   const bool sleeps = !preempted && task->__state != 0;
@@ -148,13 +145,9 @@ static __always_inline void time_switch(bool preempted, struct task_struct* prev
   struct thread* leaving = watched(prev);
   struct thread* arriving = watched(next);
   if (!leaving && !arriving) return;
-  const bool are_fast = (!leaving || is_fast(leaving)) && (!arriving || is_fast(arriving));
-  const __u64 now = are_fast ? time_of_switch(prev) : bpf_ktime_get_ns();
+  const __u64 now = bpf_ktime_get_ns();
   if (is_timed(leaving)) switch_out(leaving, prev, preempted, now, with_stacks);
-  if (!is_timed(arriving)) return;
-  if (!arriving->woken_ns && arriving->phase == WS_PHASE_SLEEPING)
-    arriving->woken_ns = now - time_in_queue(next);
-  switch_in(arriving, now);
+  if (is_timed(arriving)) switch_in(arriving, now);
 }
 
 // `is_its_doing` says that no interrupt has only borrowed `current`. `waker` is its state, if any.
@@ -186,12 +179,11 @@ static __always_inline void note_waker(const void* arguments, struct task_struct
   struct thread* thread = watched(task);
   if (!thread && !(with_stacks && has_interpreters)) return;
   struct task_struct* current = bpf_get_current_task_btf();
-  if (thread && repeat_waker(thread, current)) {
-    thread->woken_ns = has_queue_clock(task) ? 0 : bpf_ktime_get_ns();
-    return;
-  }
   __u64 now = 0;
-  if (thread) now = thread->woken_ns = bpf_ktime_get_ns();
+  if (thread) {
+    now = thread->woken_ns = bpf_ktime_get_ns();
+    if (repeat_waker(thread, current, now)) return;
+  }
   struct thread* waker = watched(current);
   const bool is_trainer = with_stacks && is_timed(waker) && waker->python.is_trainer;
   if (!thread && !is_trainer) return;
@@ -220,7 +212,7 @@ SWITCH_HOOKS(_with_stacks, true)
 
 SEC("tp_btf/sched_process_fork")
 int BPF_PROG(follow_fork, struct task_struct* parent, struct task_struct* child) {
-  METERED(WS_EXPENSE_REST);
+  METERED(WS_EXPENSE_OTHER);
   struct thread* forker = watched(parent);
   if (!forker || (forker->outside && child->tgid != parent->tgid)) return 0;
   const __u64 now = bpf_ktime_get_ns();
@@ -248,7 +240,7 @@ int BPF_PROG(follow_fork, struct task_struct* parent, struct task_struct* child)
 // The state stays until the task is freed, since a task wakes others as it closes its files.
 SEC("tp_btf/sched_process_exit")
 int BPF_PROG(follow_exit, struct task_struct* task) {
-  METERED(WS_EXPENSE_REST);
+  METERED(WS_EXPENSE_OTHER);
   struct thread* thread = watched(task);
   if (!thread) return 0;
   const __u64 now = bpf_ktime_get_ns();

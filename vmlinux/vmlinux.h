@@ -111,17 +111,10 @@ struct thread_struct {
 #endif
 struct bpf_local_storage;
 struct sched_info {
-  __u64 last_arrival, last_queued;
-};
-struct rq {
-  __u64 clock;
-};
-struct cfs_rq {
-  struct rq* rq;
+  __u64 last_arrival;
 };
 struct sched_entity {
   __u64 sum_exec_runtime, prev_sum_exec_runtime;
-  struct cfs_rq* cfs_rq;
 };
 typedef struct {
   __u32 val;

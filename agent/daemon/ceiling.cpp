@@ -1,6 +1,7 @@
 #include "daemon/ceiling.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "base/numbers.h"
@@ -10,7 +11,7 @@ namespace {
 
 constexpr double kDefaultForAnyNode = 0.05;
 constexpr double kDefaultForEachCpu = 0.0025;
-constexpr double kDefaultOfOneCpu = 0.03;
+constexpr double kDefaultOfOneCpu = 0.05;
 
 constexpr std::uint32_t kMostOneIn = 8;
 constexpr std::uint32_t kMostTickFactor = kLongestTick / kSecond;
@@ -44,12 +45,6 @@ void rest_dependants(Ceiling::Plan& plan) {
   one_in[Detail::stages] = std::max(one_in[Detail::stages], one_in[Detail::bursts]);
 }
 
-double sum_under(const Ceiling::Plan& plan, const ByDetail<double>& costs) {
-  double sum = 0;
-  for (const Detail detail : kDetails) sum += costs[detail] / plan.one_in[detail];
-  return sum;
-}
-
 }  // namespace
 
 CpuLimit CpuLimit::by_default(std::size_t cpus) {
@@ -57,98 +52,113 @@ CpuLimit CpuLimit::by_default(std::size_t cpus) {
           kDefaultOfOneCpu};
 }
 
-Ceiling::Cost Ceiling::Cost::between(const Spending& earlier, const Spending& later) {
+double Ceiling::Cost::under(const Plan& plan) const {
+  double sum = sampling / plan.tick_factor + other;
+  for (const Detail detail : kDetails) sum += hooks[detail] / plan.one_in[detail];
+  return sum;
+}
+
+double Ceiling::highest_under(const Plan& plan, const Costs& shares) {
+  double highest = 0;
+  for (const Cost& share : shares) highest = std::max(highest, share.under(plan));
+  return highest;
+}
+
+Ceiling::Costs Ceiling::costs_between(const Spending& earlier, const Spending& later) {
   const auto cores = [&](Nanos spent) { return ratio(spent, later.time - earlier.time); };
-  Cost cost{
-      .sampling = cores(later.sampling - earlier.sampling),
-      .other = cores(later.other - earlier.other + later.programs.other - earlier.programs.other)};
   std::vector<ByDetail<Nanos>> before = earlier.programs.by_cpu;
   before.resize(later.programs.by_cpu.size());
+  Costs costs(1 + before.size());
+  Cost& node = costs[0];
+  node.sampling = cores(later.sampling - earlier.sampling);
+  node.other = cores(later.other - earlier.other + later.programs.other - earlier.programs.other);
   for (std::size_t cpu = 0; cpu < before.size(); ++cpu) {
     for (const Detail detail : kDetails) {
       const double here = cores(later.programs.by_cpu[cpu][detail] - before[cpu][detail]);
-      cost.hooks[detail] += here;
-      cost.on_busiest_cpu[detail] = std::max(cost.on_busiest_cpu[detail], here);
+      node.hooks[detail] += here;
+      if (detail != Detail::scheduler) costs[1 + cpu].hooks[detail] = here;
     }
   }
-  return cost;
+  return costs;
 }
-
-double Ceiling::Cost::of_node(const Plan& plan) const {
-  return sum_under(plan, hooks) + sampling / plan.tick_factor + other;
-}
-
-double Ceiling::Cost::of_one_cpu(const Plan& plan) const { return sum_under(plan, on_busiest_cpu); }
 
 // What is spared counts among the others, so no plan finds anything to save there.
-Ceiling::Cost Ceiling::shares_of(Cost cost) const {
-  cost.on_busiest_cpu[Detail::scheduler] = 0;
+Ceiling::Costs Ceiling::shares_of(Costs costs) const {
+  Cost& node = costs[0];
   if (limit_.spares_scheduler)
-    cost.other += std::exchange(cost.sampling, 0) + std::exchange(cost.hooks[Detail::scheduler], 0);
-  for (const Detail detail : kDetails) {
-    cost.hooks[detail] /= limit_.cores;
-    cost.on_busiest_cpu[detail] /= limit_.of_one_cpu;
+    node.other += std::exchange(node.sampling, 0) + std::exchange(node.hooks[Detail::scheduler], 0);
+  node.sampling /= limit_.cores;
+  node.other = std::min(node.other / limit_.cores, kMostForOthers);
+  for (Cost& cost : costs) {
+    for (double& hooks : cost.hooks.values)
+      hooks /= &cost == &node ? limit_.cores : limit_.of_one_cpu;
   }
-  cost.sampling /= limit_.cores;
-  cost.other = std::min(cost.other / limit_.cores, kMostForOthers);
-  return cost;
+  return costs;
 }
 
-bool Ceiling::learn_from(const Cost& tick) {
-  const Cost before = shares_of(unshed_);
+bool Ceiling::learn_from(const Costs& tick) {
+  unshed_.resize(tick.size());
+  Cost& node = unshed_[0];
+  bool has_eased = false;
   for (const Detail detail : kDetails) {
     if (std::exchange(has_rested_[detail], false)) continue;
-    unshed_.hooks[detail] = tick.hooks[detail];
-    unshed_.on_busiest_cpu[detail] = tick.on_busiest_cpu[detail];
+    const double cost = tick[0].hooks[detail];
+    has_eased |=
+        plan_.one_in[detail] > 1 &&
+        node.hooks[detail] - cost > std::max(kEasing * cost, kWorthShedding * limit_.cores);
+    for (std::size_t i = 0; i < tick.size(); ++i) unshed_[i].hooks[detail] = tick[i].hooks[detail];
   }
-  unshed_.sampling += kLatestWeight * (tick.sampling * plan_.tick_factor - unshed_.sampling);
-  unshed_.other += kLatestWeight * (tick.other - unshed_.other);
-  const Cost now = shares_of(unshed_);
-  return std::ranges::any_of(kDetails, [&](Detail one) {
-    return before.of(one) - now.of(one) > std::max(kEasing * now.of(one), kWorthShedding);
-  });
+  node.sampling += kLatestWeight * (tick[0].sampling * plan_.tick_factor - node.sampling);
+  node.other += kLatestWeight * (tick[0].other - node.other);
+  return has_eased;
 }
 
 // The last two steps cost the verdict most, so of those it takes whichever saves more.
-Ceiling::Plan Ceiling::plan_for(const Cost& shares, double most) {
-  Plan plan;
-  const auto saving_by = [&](double share, std::uint32_t divisor, std::uint32_t largest) {
-    return divisor < largest && share / divisor >= kWorthShedding ? share / divisor : 0;
+void Ceiling::shed_down_to(double most, const Cost& share, Plan& plan) {
+  const auto saving_by = [&](double cost, std::uint32_t divisor, std::uint32_t largest) {
+    return divisor < largest && cost / divisor >= kWorthShedding ? cost / divisor : 0;
   };
   const auto saving_of = [&](Detail detail) {
-    return saving_by(shares.of(detail), plan.one_in[detail], kMostOneIn);
+    return saving_by(share.hooks[detail], plan.one_in[detail], kMostOneIn);
   };
-  while (shares.under(plan) > most) {
+  while (share.under(plan) > most) {
     const auto* next =
         std::ranges::find_if(kDetails, [&](Detail one) { return saving_of(one) > 0; });
     const bool is_last = next == kDetails.end() || *next == Detail::scheduler;
-    if (is_last && plan.one_in[Detail::scheduler] * plan.tick_factor >= kLongestRound) break;
-    if (is_last && saving_by(shares.sampling, plan.tick_factor, kMostTickFactor) >
+    if (is_last && plan.one_in[Detail::scheduler] * plan.tick_factor >= kLongestRound) return;
+    if (is_last && saving_by(share.sampling, plan.tick_factor, kMostTickFactor) >
                        saving_of(Detail::scheduler)) {
       plan.tick_factor *= 2;
     } else if (next != kDetails.end()) {
       plan.one_in[*next] *= 2;
       rest_dependants(plan);
     } else {
-      break;
+      return;
     }
   }
+}
+
+// The node comes last, since what its CPUs have to shed may be enough for it too.
+Ceiling::Plan Ceiling::plan_for(const Costs& shares, double most) {
+  Plan plan;
+  for (const Cost& share : shares | std::views::reverse) shed_down_to(most, share, plan);
   return plan;
 }
 
 Ceiling::Plan Ceiling::next_plan() const {
-  const Cost shares = shares_of(unshed_);
+  const Costs shares = shares_of(unshed_);
   const Plan fuller = plan_for(shares, kRoomToRestore);
   Plan plan = plan_;
-  if (saved_seconds_ < 0 && shares.under(plan) > kAim) {
+  if (saved_seconds_ < 0 && highest_under(plan, shares) > kAim) {
     plan = plan_for(shares, kAim);
-  } else if (shares.under(fuller) > shares.under(plan) || fuller == Plan{}) {
+  } else if (shares[0].under(fuller) > shares[0].under(plan) || fuller == Plan{}) {
     plan = fuller;
   }
   for (const Detail detail : kDetails) {
-    if (shares.of(detail) < kWorthShedding) plan.one_in[detail] = 1;
+    const auto is_cheap = [&](const Cost& share) { return share.hooks[detail] < kWorthShedding; };
+    if (std::ranges::all_of(shares, is_cheap)) plan.one_in[detail] = 1;
   }
-  if (shares.sampling < kWorthShedding) plan.tick_factor = 1;
+  if (shares[0].sampling < kWorthShedding) plan.tick_factor = 1;
   rest_dependants(plan);
   return plan;
 }
@@ -171,8 +181,9 @@ void Ceiling::end_tick(const Spending& spent) {
     saved_seconds_ = most;
     return;
   }
-  const Cost tick = Cost::between(before, spent);
-  const double unused = (1 - shares_of(tick).under({})) * to_seconds(spent.time - before.time);
+  const Costs tick = costs_between(before, spent);
+  const double unused =
+      (1 - highest_under({}, shares_of(tick))) * to_seconds(spent.time - before.time);
   saved_seconds_ = std::clamp(saved_seconds_ + unused, -most, most);
   const bool has_eased = learn_from(tick);
   const Plan old = std::exchange(plan_, next_plan());
@@ -191,7 +202,7 @@ void Ceiling::watch_soon() {
   ticks_watched_out_of_turn_ = has_begun_ ? 2 : 1;
 }
 
-bool Ceiling::has_busy_stages() const { return unshed_.hooks[Detail::stages] > kBusyStages; }
+bool Ceiling::has_busy_stages() const { return unshed_[0].hooks[Detail::stages] > kBusyStages; }
 
 // Hooks slow a job down in the ticks that they watch. So the scheduler's, which measure the stall,
 // take their turn before the others do.
@@ -211,13 +222,11 @@ HookPlan Ceiling::begin_tick(bool something_waits) {
 }
 
 std::optional<Shedding> Ceiling::shedding(Nanos length) const {
-  const Cost shares = shares_of(unshed_);
-  const bool is_over = saved_seconds_ < 0 && shares.under(plan_) > 1;
+  const Costs shares = shares_of(unshed_);
+  const bool is_over = saved_seconds_ < 0 && highest_under(plan_, shares) > 1;
   if (plan_ == Plan{} && !is_over) return std::nullopt;
-  const bool is_for_one_cpu = shares.of_one_cpu({}) > shares.of_node({});
-  Shedding shed{.ceiling = is_for_one_cpu ? limit_.of_one_cpu : limit_.cores,
-                .tick = plan_.tick_factor * kSecond,
-                .is_over = is_over};
+  Shedding shed{.ceiling = limit_.cores, .tick = plan_.tick_factor * kSecond, .is_over = is_over};
+  if (highest_under({}, shares) > shares[0].under({})) shed.of_one_cpu = limit_.of_one_cpu;
   for (const Detail detail : kDetails)
     shed.rested[detail] = hooks_.resting[detail] && plan_.one_in[detail] > 1 ? length : 0;
   return shed;

@@ -6,10 +6,10 @@
 // back by itself.
 #pragma once
 
-#include <algorithm>
 #include <limits>
 #include <optional>
 #include <random>
+#include <vector>
 
 #include "base/time.h"
 #include "collect/bpf/loaded_programs.h"
@@ -65,31 +65,30 @@ class Ceiling {
   std::optional<Shedding> shedding(Nanos length) const;
 
  private:
-  // In cores, or in shares of the limit.
+  // In cores, or in shares of a limit.
   struct Cost {
     ByDetail<double> hooks;
-    ByDetail<double> on_busiest_cpu;
     double sampling = 0;
     double other = 0;
 
-    static Cost between(const Spending& earlier, const Spending& later);
-    double of(Detail detail) const { return std::max(hooks[detail], on_busiest_cpu[detail]); }
-    double of_node(const Plan& plan) const;
-    double of_one_cpu(const Plan& plan) const;
-    double under(const Plan& plan) const { return std::max(of_node(plan), of_one_cpu(plan)); }
+    double under(const Plan& plan) const;
   };
+  using Costs = std::vector<Cost>;  // the node's, and then each CPU's
 
-  Cost shares_of(Cost cost) const;
-  // Returns whether the load has fallen sharply.
-  bool learn_from(const Cost& tick);
-  static Plan plan_for(const Cost& shares, double most);
+  static Costs costs_between(const Spending& earlier, const Spending& later);
+  static double highest_under(const Plan& plan, const Costs& shares);
+  static void shed_down_to(double most, const Cost& share, Plan& plan);
+  static Plan plan_for(const Costs& shares, double most);
+  Costs shares_of(Costs costs) const;
+  // Returns whether hooks that rest have become far cheaper.
+  bool learn_from(const Costs& tick);
   Plan next_plan() const;
   void take_turn();
 
   CpuLimit limit_;
   std::minstd_rand random_;
   Spending spent_;
-  Cost unshed_;               // in cores
+  Costs unshed_ = Costs(1);   // in cores
   double saved_seconds_ = 0;  // of the ceiling, unused lately
   Plan plan_;
   std::uint32_t turn_ = 0;

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "base/fields.h"
@@ -37,10 +38,11 @@ inline constexpr Nanos kLongestTick = 4 * kSecond;
 struct Shedding {
   double ceiling = 0;  // in cores
   ByDetail<Nanos> rested;
-  Nanos tick = kSecond;  // as planned
-  bool is_over = false;  // with all shed that can be
+  Nanos tick = kSecond;              // as planned
+  bool is_over = false;              // with all shed that can be
+  std::optional<double> of_one_cpu;  // the limit there, if it is nearer than the ceiling
 };
 FIELDS(Shedding, 4, Gauge<&T::ceiling>, PerTick<&T::rested>, Highest<&T::tick>,
-       Highest<&T::is_over>)
+       Highest<&T::is_over>, Gauge<&T::of_one_cpu>)
 
 }  // namespace whystall

@@ -43,6 +43,10 @@ void spread_over_all_requests(DiskCounters& disk) {
   }
 }
 
+double bytes_moved(const DiskCounters& disk) {
+  return static_cast<double>(disk.ops[kBlockRead].bytes + disk.ops[kBlockWrite].bytes);
+}
+
 // Replaces all that takes the hooks on its packets.
 void take_waits(const PeerCounters& known, double factor, PeerCounters& peer) {
   const PeerCounters counted = std::exchange(peer, known);
@@ -114,8 +118,10 @@ void StandIns::fill_disks(Period& tick) const {
       const DiskCounters* disk = find_in(node.disks, entry.first.disk);
       return !disk || !disk->has_requests();
     });
-    for (auto& [key, use] : node.*users)
-      scale_counts(ratio(tick.seconds, watched.seconds), use.requests, use.bytes);
+    for (auto& [key, use] : node.*users) {
+      const double before = bytes_moved(value_in(watched.node.disks, key.disk));
+      scale_counts(ratio(bytes_moved(node.disks.at(key.disk)), before), use.requests, use.bytes);
+    }
   }
 }
 

@@ -3,7 +3,7 @@
 
 #include "lib/kernel.h"
 
-// Several hooks can share one only if they all run with interrupts off, as the scheduler's do.
+// Hooks that share one must allow for interrupts, which are off in those that sample stacks.
 #define PER_CPU_SCRATCH(name)                                  \
   struct {                                                     \
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);                   \

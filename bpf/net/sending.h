@@ -1,6 +1,7 @@
 // A packet's way out: from its socket to a queue, through the queue, and into the driver.
 #pragma once
 
+#include "lib/scratch.h"
 #include "net/stages.h"
 #include "net/waits.h"
 
@@ -25,17 +26,7 @@ struct in_driver {
   __u64 since_ns;
   __u32 weight;
 };
-struct {
-  __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-  __uint(max_entries, 1);
-  __type(key, __u32);
-  __type(value, struct in_driver);
-} drivers SEC(".maps");
-
-static __always_inline struct in_driver* this_cpus_driver(void) {
-  const __u32 only = 0;
-  return bpf_map_lookup_elem(&drivers, &only);
-}
+PER_CPU_SCRATCH(in_driver)
 
 // A large packet may be cut up in the queue. The pieces have new addresses, but keep the time at
 // which TCP sent it, and that also survives a veth.
@@ -86,13 +77,13 @@ static __always_inline void leave_queue(const struct sk_buff* skb, const struct 
 static __always_inline void enter_driver(const struct sk_buff* skb, const struct net_device* dev) {
   if (is_stacked(dev) || (skb->skb_iif && !is_hardware(dev))) return;
   const __u32 weight = draw_weight();
-  struct in_driver* driver = weight ? this_cpus_driver() : NULL;
+  struct in_driver* driver = weight ? this_cpus_in_driver() : NULL;
   if (driver) *driver = (struct in_driver){address_of(skb), bpf_ktime_get_ns(), weight};
 }
 
 // The packet may have been freed, so only its address is used.
 static __always_inline void leave_driver(const struct sk_buff* skb, const struct net_device* dev) {
-  struct in_driver* driver = this_cpus_driver();
+  struct in_driver* driver = this_cpus_in_driver();
   if (!driver || !driver->packet) return;
   const bool same = driver->packet == address_of(skb);
   driver->packet = 0;

@@ -43,9 +43,6 @@ static __always_inline struct stop* stop_like(struct repeats* repeats, __u64 sig
   return &repeats->remembered[index];
 }
 
-// As of its last stop.
-static __always_inline bool is_fast(const struct thread* thread) { return thread->repeats.current; }
-
 // Null unless the thread is fast, and its stop in progress is remembered.
 static __always_inline struct stop* current_stop(struct repeats* repeats) {
   __u64 index = (__u64)repeats->current - 1;
@@ -81,17 +78,17 @@ static __always_inline void remember_waker(struct thread* thread, const struct t
   struct stop* stop = current_stop(&thread->repeats);
   if (!stop || thread->phase != WS_PHASE_SLEEPING) return;
   stop->waking_task = waker->pid;
-  stop->woken_in_jiffy = bpf_jiffies64();
   stop->waker = thread->waker;
   stop->wake_kind = thread->wake_kind;
   stop->by_packet = thread->by_packet;
 }
 
 // Returns false if the wake-up has to be examined.
-static __always_inline bool repeat_waker(struct thread* thread, const struct task_struct* waker) {
+static __always_inline bool repeat_waker(struct thread* thread, const struct task_struct* waker,
+                                         __u64 now) {
   const struct stop* stop = current_stop(&thread->repeats);
   if (!stop || thread->phase != WS_PHASE_SLEEPING || !stop->waker ||
-      stop->waking_task != waker->pid || stop->woken_in_jiffy != (__u32)bpf_jiffies64()) {
+      stop->waking_task != waker->pid || now >= thread->repeats.window_ends_ns) {
     return false;
   }
   thread->waker = stop->waker;

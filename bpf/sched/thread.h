@@ -21,7 +21,7 @@ enum { REMEMBERED_STOPS = 4 };
 struct stop {
   __u64 signature;  // 0 while it is free
   __u32 detail, place;
-  __u32 waking_task, waker, woken_in_jiffy;
+  __u32 waking_task, waker;
   __u8 kind, marks, wake_kind;
   bool is_trainer, by_packet;
 };

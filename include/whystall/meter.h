@@ -10,7 +10,7 @@ enum ws_expense {
   WS_EXPENSE_DISKS,        // each block request
   WS_EXPENSE_CONNECTIONS,  // each packet of the jobs' connections
   WS_EXPENSE_SCHEDULER,    // each switch and wake-up
-  WS_EXPENSE_REST,
+  WS_EXPENSE_OTHER,
   WS_EXPENSES,
 };
 

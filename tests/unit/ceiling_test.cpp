@@ -27,11 +27,12 @@ class Loaded {
     };
     for (; ticks > 0; --ticks) {
       rests = ceiling.begin_tick(waits);
-      spent_.programs.by_cpu.resize(busy_cpus);
+      spent_.programs.by_cpu.resize(1 + other_cpus.size());
       const std::uint32_t seconds = ceiling.plan().tick_factor;
       for (const Detail detail : kDetails) {
-        for (std::size_t cpu = 0; cpu < busy_cpus && !rests.resting[detail]; ++cpu)
-          spend(spent_.programs.by_cpu[cpu][detail], hooks[detail] * seconds);
+        for (std::size_t cpu = 0; cpu <= other_cpus.size() && !rests.resting[detail]; ++cpu)
+          spend(spent_.programs.by_cpu[cpu][detail],
+                (cpu > 0 ? other_cpus[cpu - 1] : hooks)[detail] * seconds);
       }
       spend(spent_.sampling, sampling);
       spend(spent_.other, other * seconds);
@@ -44,8 +45,8 @@ class Loaded {
   const auto& one_in() const { return ceiling.plan().one_in.values; }
 
   Ceiling ceiling;
-  ByDetail<double> hooks;  // on each of the busy CPUs
-  std::size_t busy_cpus = 1;
+  ByDetail<double> hooks;
+  std::vector<ByDetail<double>> other_cpus;
   double sampling = 0.002;
   double other = 0;
   bool waits = true;
@@ -128,19 +129,18 @@ TEST(Ceiling, ByDefaultANeighboursThreadsTakeNothingFromOtherJobs) {
 }
 
 TEST(Ceiling, ByDefaultOneBusyThreadPaysNoMoreOnALargeNode) {
-  Loaded spread(1);
-  spread.ceiling.set_limit(CpuLimit::by_default(256));
-  spread.busy_cpus = 16;
-  spread.hooks[Detail::connections] = 0.02;
-  spread.run(20);
-  EXPECT_FALSE(spread.ceiling.shedding(kSecond));
+  Loaded node(1);
+  node.ceiling.set_limit(CpuLimit::by_default(256));
+  node.hooks[Detail::connections] = 0.03;
+  node.other_cpus.assign(8, {{0, 0, 0.03, 0, 0}});
+  node.run(20);
+  EXPECT_FALSE(node.ceiling.shedding(kSecond));
 
-  Loaded lone(1);
-  lone.ceiling.set_limit(CpuLimit::by_default(256));
-  lone.hooks = {{0.03, 0.02, 0, 0.1, 0}};
-  lone.run(10);
-  EXPECT_LE(lone.run(160) - lone.sampling, 0.03);
-  EXPECT_EQ(lone.ceiling.shedding(kSecond).value().ceiling, 0.03);
+  node.hooks = {{0.03, 0.02, 0, 0.1, 0}};
+  node.run(10);
+  EXPECT_LE(node.run(160) - node.sampling - 8 * 0.03, 0.05);
+  EXPECT_EQ(node.ceiling.plan().one_in[Detail::disks], 1U);
+  EXPECT_EQ(node.ceiling.shedding(kSecond).value().of_one_cpu, 0.05);
 }
 
 TEST(Ceiling, ACostlyLoopGetsLongerTicksAndWhatCannotBeHeldIsSaid) {
@@ -348,6 +348,18 @@ TEST(StandIns, ADisksLatenciesAreThoseOfItsLastWatchedTickForAsManyRequestsAsItH
     EXPECT_EQ(reads.device.count(), requests);
     EXPECT_NEAR(reads.device.mean(), requests > 0 ? sampled.device.mean() : 0, 1e-6);
   }
+}
+
+TEST(StandIns, ADisksUsersAreChargedOnlyWhatItHasMoved) {
+  StandIns stand_ins;
+  Period watched = tick_that_rests({});
+  watched.node.disks[kDisk].ops[kBlockWrite] = {.requests = 1000, .bytes = 1'000'000};
+  watched.node.io_owners[{kDisk, 7}] = {.requests = 1000, .bytes = 1'000'000};
+  Period rested = tick_that_rests(Detail::disks);
+  rested.node.disks[kDisk].ops[kBlockRead] = {.requests = 1, .bytes = 4096};
+  stand_ins.fill_node(watched);
+  stand_ins.fill_node(rested);
+  EXPECT_EQ(rested.node.io_owners.at({kDisk, 7}).bytes, 4096U);
 }
 
 TEST(StandIns, APeerKeepsItsOwnBytesAndHasNoWaitsWithoutTraffic) {

@@ -10,7 +10,7 @@
 namespace whystall {
 namespace {
 
-static_assert(kDetails.size() == WS_EXPENSE_REST &&
+static_assert(kDetails.size() == WS_EXPENSE_OTHER &&
               static_cast<int>(Detail::disks) == WS_EXPENSE_DISKS &&
               static_cast<int>(Detail::scheduler) == WS_EXPENSE_SCHEDULER);
 
@@ -44,7 +44,7 @@ void add_meters(std::span<const ws_meter> meters, ProgramsTime& total) {
     const auto& spent = meters[cpu].spent_ns;
     for (const Detail detail : kDetails)
       total.by_cpu[cpu][detail] += static_cast<Nanos>(spent[static_cast<int>(detail)]);
-    total.other += static_cast<Nanos>(spent[WS_EXPENSE_REST]);
+    total.other += static_cast<Nanos>(spent[WS_EXPENSE_OTHER]);
   }
 }
 

@@ -112,9 +112,12 @@ void add_shedding(const Shedding& shed, std::vector<BlindSpot>& spots) {
        "the jobs' time was measured in only some ticks, so a checkpoint may be missed or counted "
        "several times, and slow steps are not counted"},
   }};
-  const std::string ceiling = fmt::format("its ceiling of {:.3g}% of a core", 100 * shed.ceiling);
+  const std::string ceiling =
+      shed.of_one_cpu ? fmt::format("its limit of {:.3g}% of any one CPU", 100 * *shed.of_one_cpu)
+                      : fmt::format("its ceiling of {:.3g}% of a core", 100 * shed.ceiling);
   const auto add = [&](const CollectorInfo& collector, const std::string& why) {
-    spots.push_back({std::string(collector.name), why, "raise cpu.ceiling, or pass --no-agent"});
+    spots.push_back(
+        {std::string(collector.name), why, "set a higher cpu.ceiling, or pass --no-agent"});
   };
   const std::string to_keep_under = "to keep the agent under " + ceiling + ", ";
   for (const Detail detail : kDetails) {

@@ -71,8 +71,8 @@ struct BurstSeries : Subject {
   // their series early. Virtual interfaces do not, because they come and go by the hundred.
   void start_at_zero(const NodeCounters& node, Nanos now, SeriesStore& store) const {
     const auto start = [&](const std::string& device, Netns netns, const auto& signals) {
-      if (const std::string owner = owner_of(device, netns); store.has_seen(owner))
-        return store.note_seen(owner, now);
+      if (store.of(count).contains(labels_of({device, netns, std::string(signals.back())})))
+        return store.note_seen(owner_of(device, netns), now);
       for (const std::string_view signal : signals) {
         add({device, netns, std::string(signal)}, {}, now, store);
         if (signal.ends_with("_bytes"))  // only rates of bytes also have dips
