@@ -152,10 +152,14 @@ def test_the_bill_is_what_the_jobs_own_clocks_say(site, store):
     assert [(row["Job"], row["Main reason"], row["GPU-hours lost"]) for row in rows] == [
         (job, reason, hours[job]) for job, reason in STALLED.items()
     ]
-    rows = board.table("GPU-hours lost, by reason")[:2]
-    assert [(row["Reason"], row["GPU-hours lost"]) for row in rows] == [
-        (reason, hours[job]) for job, reason in STALLED.items()
-    ]
+    lost = {
+        row["Reason"]: row["GPU-hours lost"] for row in board.table("GPU-hours lost, by reason")
+    }
+    assert list(lost)[:2] == list(STALLED.values())
+    assert lost["slow_device"] == hours["slurm/1"]
+    # The throttled job also waits while its worker runs, or has lost its CPU to another test.
+    on_cpus = sum(lost.get(reason, 0) for reason in ["cpu_quota", "cpu_bound", "cpu_contention"])
+    assert on_cpus == hours["slurm/2"]
     total = pytest.approx(sum(map(site.true_gpus_lost, STALLED)) * 10 / 60, rel=0.2)
     assert board.table("GPU-hours lost, by owner") == [{"Owner": "root", "GPU-hours lost": total}]
     assert board.number("GPU-hours lost") == total
