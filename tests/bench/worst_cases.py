@@ -78,7 +78,7 @@ def bench_all(rounds):
         ("round trips", 7, 0, []),
         ("  with a ceiling of 5%", None, 0, ["--cpu.ceiling=5%"]),
         ("requests of 20 kB", 8, 50, []),
-        ("  with no ceiling", None, 50, [NO_CEILING]),  # as on a node large enough to afford it
+        ("  with no ceiling", None, 50, [NO_CEILING]),
     ]:
         with Lab() as lab:
             results += bench_tight_loop(lab, rounds, name, most, gets, flags)
