@@ -19,9 +19,9 @@ declare -A PACKAGES=(
   [lint]="black clang-format-16 clang-tidy-16 flake8 mypy shellcheck"
   [test]="ccache prometheus python3-pytest qemu-system-x86 busybox-static cpio kmod xz-utils zstd
           chromium dmsetup ethtool ibverbs-providers nfs-kernel-server nvme-cli perftest tmux
-          protobuf-compiler python3-grpcio python3-protobuf python3-pyelftools
+          protobuf-compiler python3-grpcio python3-protobuf python3-pyelftools sockperf
           bpftrace fish lintian man-db python3-yaml runc systemd zsh"
-  [bench]="bpftrace libbpf-tools sockperf time"
+  [bench]="bpftrace libbpf-tools time"
 )
 
 # The services that packages start, dependencies of ours included.
