@@ -207,7 +207,15 @@ class Lustre(Client):
             shutil.rmtree(folder, ignore_errors=True)
 
     def connect(self):
-        """Real TCP connections to the OSTs' servers, at LNet's port."""
+        """Real TCP connections to the OSTs' servers, at LNet's port.
+
+        Plain loopback delivers each segment before the next is sent, so hardly any would follow a
+        lost one. A slow link keeps a window of them in flight, as a real network does.
+        """
+        run("ip", "link", "set", "lo", "mtu", 1500)
+        self.lab.cleanup.callback(run, "ip", "link", "set", "lo", "mtu", 65536)
+        run("tc", *"qdisc add dev lo root tbf rate 100mbit burst 2k limit 1mb".split())
+        self.lab.cleanup.callback(run, "tc", "qdisc", "delete", "dev", "lo", "root")
         for server in SERVERS[1:]:
             self.lab.spawn(["/usr/bin/python3", "-IS", WORKLOAD / "lnet.py", server])
 
