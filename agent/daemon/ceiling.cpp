@@ -1,7 +1,6 @@
 #include "daemon/ceiling.h"
 
 #include <algorithm>
-#include <ranges>
 #include <utility>
 
 #include "base/numbers.h"
@@ -59,8 +58,8 @@ double Ceiling::Cost::under(const Plan& plan) const {
 }
 
 double Ceiling::highest_under(const Plan& plan, const Costs& shares) {
-  double highest = 0;
-  for (const Cost& share : shares) highest = std::max(highest, share.under(plan));
+  double highest = shares.node.under(plan);
+  for (const Cost& share : shares.cpus) highest = std::max(highest, share.under(plan));
   return highest;
 }
 
@@ -68,15 +67,16 @@ Ceiling::Costs Ceiling::costs_between(const Spending& earlier, const Spending& l
   const auto cores = [&](Nanos spent) { return ratio(spent, later.time - earlier.time); };
   std::vector<ByDetail<Nanos>> before = earlier.programs.by_cpu;
   before.resize(later.programs.by_cpu.size());
-  Costs costs(1 + before.size());
-  Cost& node = costs[0];
+  Costs costs;
+  costs.cpus.resize(before.size());
+  Cost& node = costs.node;
   node.sampling = cores(later.sampling - earlier.sampling);
   node.other = cores(later.other - earlier.other + later.programs.other - earlier.programs.other);
   for (std::size_t cpu = 0; cpu < before.size(); ++cpu) {
     for (const Detail detail : kDetails) {
       const double here = cores(later.programs.by_cpu[cpu][detail] - before[cpu][detail]);
       node.hooks[detail] += here;
-      if (detail != Detail::scheduler) costs[1 + cpu].hooks[detail] = here;
+      if (detail != Detail::scheduler) costs.cpus[cpu].hooks[detail] = here;
     }
   }
   return costs;
@@ -84,32 +84,34 @@ Ceiling::Costs Ceiling::costs_between(const Spending& earlier, const Spending& l
 
 // What is spared counts among the others, so no plan finds anything to save there.
 Ceiling::Costs Ceiling::shares_of(Costs costs) const {
-  Cost& node = costs[0];
+  Cost& node = costs.node;
   if (limit_.spares_scheduler)
     node.other += std::exchange(node.sampling, 0) + std::exchange(node.hooks[Detail::scheduler], 0);
   node.sampling /= limit_.cores;
   node.other = std::min(node.other / limit_.cores, kMostForOthers);
-  for (Cost& cost : costs) {
-    for (double& hooks : cost.hooks.values)
-      hooks /= &cost == &node ? limit_.cores : limit_.of_one_cpu;
+  for (const Detail detail : kDetails) {
+    node.hooks[detail] /= limit_.cores;
+    for (Cost& cpu : costs.cpus) cpu.hooks[detail] /= limit_.of_one_cpu;
   }
   return costs;
 }
 
 bool Ceiling::learn_from(const Costs& tick) {
-  unshed_.resize(tick.size());
-  Cost& node = unshed_[0];
+  unshed_.cpus.resize(tick.cpus.size());
+  Cost& node = unshed_.node;
   bool has_eased = false;
   for (const Detail detail : kDetails) {
     if (std::exchange(has_rested_[detail], false)) continue;
-    const double cost = tick[0].hooks[detail];
+    const double cost = tick.node.hooks[detail];
     has_eased |=
         plan_.one_in[detail] > 1 &&
         node.hooks[detail] - cost > std::max(kEasing * cost, kWorthShedding * limit_.cores);
-    for (std::size_t i = 0; i < tick.size(); ++i) unshed_[i].hooks[detail] = tick[i].hooks[detail];
+    node.hooks[detail] = cost;
+    for (std::size_t cpu = 0; cpu < tick.cpus.size(); ++cpu)
+      unshed_.cpus[cpu].hooks[detail] = tick.cpus[cpu].hooks[detail];
   }
-  node.sampling += kLatestWeight * (tick[0].sampling * plan_.tick_factor - node.sampling);
-  node.other += kLatestWeight * (tick[0].other - node.other);
+  node.sampling += kLatestWeight * (tick.node.sampling * plan_.tick_factor - node.sampling);
+  node.other += kLatestWeight * (tick.node.other - node.other);
   return has_eased;
 }
 
@@ -141,7 +143,8 @@ void Ceiling::shed_down_to(double most, const Cost& share, Plan& plan) {
 // The node comes last, since what its CPUs have to shed may be enough for it too.
 Ceiling::Plan Ceiling::plan_for(const Costs& shares, double most) {
   Plan plan;
-  for (const Cost& share : shares | std::views::reverse) shed_down_to(most, share, plan);
+  for (const Cost& share : shares.cpus) shed_down_to(most, share, plan);
+  shed_down_to(most, shares.node, plan);
   return plan;
 }
 
@@ -151,14 +154,15 @@ Ceiling::Plan Ceiling::next_plan() const {
   Plan plan = plan_;
   if (saved_seconds_ < 0 && highest_under(plan, shares) > kAim) {
     plan = plan_for(shares, kAim);
-  } else if (shares[0].under(fuller) > shares[0].under(plan) || fuller == Plan{}) {
+  } else if (shares.node.under(fuller) > shares.node.under(plan) || fuller == Plan{}) {
     plan = fuller;
   }
   for (const Detail detail : kDetails) {
     const auto is_cheap = [&](const Cost& share) { return share.hooks[detail] < kWorthShedding; };
-    if (std::ranges::all_of(shares, is_cheap)) plan.one_in[detail] = 1;
+    if (is_cheap(shares.node) && std::ranges::all_of(shares.cpus, is_cheap))
+      plan.one_in[detail] = 1;
   }
-  if (shares[0].sampling < kWorthShedding) plan.tick_factor = 1;
+  if (shares.node.sampling < kWorthShedding) plan.tick_factor = 1;
   rest_dependants(plan);
   return plan;
 }
@@ -202,7 +206,7 @@ void Ceiling::watch_soon() {
   ticks_watched_out_of_turn_ = has_begun_ ? 2 : 1;
 }
 
-bool Ceiling::has_busy_stages() const { return unshed_[0].hooks[Detail::stages] > kBusyStages; }
+bool Ceiling::has_busy_stages() const { return unshed_.node.hooks[Detail::stages] > kBusyStages; }
 
 // Hooks slow a job down in the ticks that they watch. So the scheduler's, which measure the stall,
 // take their turn before the others do.
@@ -226,7 +230,7 @@ std::optional<Shedding> Ceiling::shedding(Nanos length) const {
   const bool is_over = saved_seconds_ < 0 && highest_under(plan_, shares) > 1;
   if (plan_ == Plan{} && !is_over) return std::nullopt;
   Shedding shed{.ceiling = limit_.cores, .tick = plan_.tick_factor * kSecond, .is_over = is_over};
-  if (highest_under({}, shares) > shares[0].under({})) shed.of_one_cpu = limit_.of_one_cpu;
+  if (highest_under({}, shares) > shares.node.under({})) shed.of_one_cpu = limit_.of_one_cpu;
   for (const Detail detail : kDetails)
     shed.rested[detail] = hooks_.resting[detail] && plan_.one_in[detail] > 1 ? length : 0;
   return shed;

@@ -73,7 +73,10 @@ class Ceiling {
 
     double under(const Plan& plan) const;
   };
-  using Costs = std::vector<Cost>;  // the node's, and then each CPU's
+  struct Costs {
+    Cost node;
+    std::vector<Cost> cpus;  // without the scheduler's hooks
+  };
 
   static Costs costs_between(const Spending& earlier, const Spending& later);
   static double highest_under(const Plan& plan, const Costs& shares);
@@ -88,7 +91,7 @@ class Ceiling {
   CpuLimit limit_;
   std::minstd_rand random_;
   Spending spent_;
-  Costs unshed_ = Costs(1);   // in cores
+  Costs unshed_;              // in cores
   double saved_seconds_ = 0;  // of the ceiling, unused lately
   Plan plan_;
   std::uint32_t turn_ = 0;
