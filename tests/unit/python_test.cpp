@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "collect/python/cpu_clock.h"
 #include "collect/python/errands.h"
 #include "collect/python/raw_stacks.h"
 #include "collect/python/unsafe_kernels.h"
@@ -308,6 +309,17 @@ TEST(UnsafeKernels, AreKnownByTheirTrueVersion) {
     EXPECT_FALSE(may_hang_on_user_reads(release, "#1 SMP")) << release;
   EXPECT_TRUE(may_hang_on_user_reads("6.1.0-9-amd64", "#1 SMP Debian 6.1.27-1 (2023-05-08)"));
   EXPECT_FALSE(may_hang_on_user_reads("6.1.0-10-amd64", "#1 SMP Debian 6.1.37-1 (2023-07-03)"));
+}
+
+TEST(CpuClock, AThreadThatSleepsOftenIsSampledLessOften) {
+  const auto samples_a_second = [](SamplingPace pace, double busy, double sleeps) {
+    return busy / to_seconds(clock_period(pace, busy, sleeps));
+  };
+  EXPECT_NEAR(samples_a_second(SamplingPace::close, 0.2, 50), 97, 1);
+  EXPECT_NEAR(samples_a_second(SamplingPace::close, 0.2, 400), 25, 1);
+  EXPECT_NEAR(samples_a_second(SamplingPace::close, 0.01, 10), 10, 1);
+  EXPECT_NEAR(samples_a_second(SamplingPace::close, 1, 100'000), 97, 1);
+  EXPECT_NEAR(samples_a_second(SamplingPace::sparing, 1, 100'000), 35, 1);
 }
 
 }  // namespace

@@ -4,6 +4,9 @@
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 
+#include <algorithm>
+#include <utility>
+
 #include "frame/stacks.h"
 #include "whystall/python.h"
 
@@ -11,12 +14,22 @@ namespace whystall {
 namespace {
 
 constexpr Nanos kShortestPeriod = kMillisecond;
+// If the clock is due before the kernel's own tick, each sleep sets the CPU's timer twice, which is
+// slow in a virtual machine. So the period grows by this much for each sleep in a second.
+constexpr Nanos kPeriodForEachSleep = 20 * kMicrosecond;
 // For a thread that is always busy. It is not round, so as not to fall into step with a loop.
 constexpr Nanos kClosePeriod = 10'310 * kMicrosecond;
 // A shorter time says too little of how busy the thread is.
 constexpr Nanos kShortestMeasurement = 50 * kMillisecond;
 
 }  // namespace
+
+Nanos clock_period(SamplingPace pace, double busy, double sleeps_per_second) {
+  const Nanos longest = pace == SamplingPace::close ? kClosePeriod : kLongestClockPeriod;
+  const double wanted = std::max(busy * static_cast<double>(longest),
+                                 sleeps_per_second * static_cast<double>(kPeriodForEachSleep));
+  return std::clamp(static_cast<Nanos>(wanted), kShortestPeriod, longest);
+}
 
 Result<CpuClock> CpuClock::start(Tid tid, const Descriptor& program) {
   perf_event_attr attributes{};
@@ -47,12 +60,9 @@ void CpuClock::adjust(SamplingPace pace) {
   Nanos ran = 0;
   if (now - adjusted_at_ < kShortestMeasurement || ::read(event_.get(), &ran, sizeof(ran)) <= 0)
     return;
-  const double busy = to_seconds(ran - ran_) / to_seconds(now - adjusted_at_);
-  ran_ = ran;
-  adjusted_at_ = now;
-  const Nanos longest = pace == SamplingPace::close ? kClosePeriod : kLongestClockPeriod;
-  const auto wanted = static_cast<Nanos>(busy * static_cast<double>(longest));
-  Nanos period = std::clamp(wanted, kShortestPeriod, longest);
+  const double seconds = to_seconds(now - std::exchange(adjusted_at_, now));
+  const double busy = to_seconds(ran - std::exchange(ran_, ran)) / seconds;
+  Nanos period = clock_period(pace, busy, static_cast<double>(std::exchange(sleeps_, 0)) / seconds);
   if (period != period_ && ::ioctl(event_.get(), PERF_EVENT_IOC_PERIOD, &period) == 0)
     period_ = period;
 }

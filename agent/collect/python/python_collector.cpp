@@ -75,6 +75,10 @@ Result<> PythonCollector::collect(Frame& frame) {
   Stacks stacks;
   name_samples(stacks);
   follow_processes(frame);
+  for (const Slice& slice : frame.slices) {
+    if (const auto* thread = find_in(state_->living_threads, slice.tid))
+      state_->processes.at(thread->pid).count_sleeps(slice);
+  }
   for (auto& [pid, process] : state_->processes) {
     if (state_->left_out.contains(pid)) {
       stacks.unread[pid] = "too many Python processes are watched";

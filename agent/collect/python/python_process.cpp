@@ -117,6 +117,12 @@ void PythonProcess::set_roles(Tid trainer, std::set<Tid> followed) {
   std::erase_if(clocks_, [&](const auto& entry) { return !wants_clock(entry.first); });
 }
 
+void PythonProcess::count_sleeps(const Slice& slice) {
+  auto* clock = find_in(clocks_, slice.tid);
+  if (!clock || !*clock) return;
+  for (const Wait& wait : slice.waits) (*clock)->count_sleeps(wait.count);
+}
+
 // Workers are alike and their samples are pooled, so each needs fewer than a trainer.
 void PythonProcess::adjust_clocks(SamplingPace pace) {
   for (auto& [tid, clock] : clocks_) {

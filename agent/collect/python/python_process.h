@@ -43,6 +43,7 @@ class PythonProcess {
 
   // The trainer is 0 if it has none.
   void set_roles(Tid trainer, std::set<Tid> followed);
+  void count_sleeps(const Slice& slice);
   void adjust_clocks(SamplingPace pace);
 
   // What the inspections that have ended found.
