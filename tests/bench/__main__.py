@@ -92,9 +92,9 @@ def main():
         results += ceiling.bench_all()
     if "scale" in parts:
         with Lab() as lab:
-            usual = footprint.footprint_at(lab, 1)
+            usual = footprint.footprint_at(lab, 1, rounds)
         with Lab() as lab:
-            results += footprint.compare_sizes(usual, footprint.footprint_at(lab, 10))
+            results += footprint.compare_sizes(usual, footprint.footprint_at(lab, 10, rounds))
     print(f"\n{results.count(True)} passed, {results.count(False)} failed")
     sys.exit(0 if all(results) else 1)
 

@@ -13,6 +13,7 @@ from lab.storage import LoopDisk
 from lab.system import ROOT, run
 
 SCRAPE_SECONDS = 5
+ROUND_SECONDS = 2 * SCRAPE_SECONDS
 FULL_NODE = {"ranks": 8, "devices": 10, "peers": 100}
 WORKERS_OF_A_RANK = 8
 MIB = 2**20
@@ -42,6 +43,11 @@ class Footprint:
             meter.kernel_bytes(pid),
             statistics.median(scrapes),
         )
+
+    @classmethod
+    def median_of(cls, agent, rounds):
+        rows = [dataclasses.astuple(cls.of(agent, ROUND_SECONDS)) for _ in range(rounds)]
+        return cls(*map(statistics.median, zip(*rows)))
 
     @property
     def cores(self):
@@ -79,7 +85,7 @@ def seconds_to_start(lab):
     return seconds
 
 
-def bench_one_job(lab, rounds, seconds=30):
+def bench_one_job(lab, rounds):
     starts = [seconds_to_start(lab) for _ in range(rounds)]
     disk = lab.disk()
     job = lab.job(data=disk.data)
@@ -89,7 +95,7 @@ def bench_one_job(lab, rounds, seconds=30):
     agent.wait_for(
         lambda s: s.select("verdict") and "block_bio_queue" in tracepoints(pid), "a stall"
     )
-    taken = Footprint.of(agent, seconds)
+    taken = Footprint.median_of(agent, rounds)
     print(f"\nwatching a stalled PyTorch job: {taken}")
     print(f"  ready after {min(starts):.2f} to {max(starts):.2f} s")
     return [
@@ -118,10 +124,10 @@ def full_node(lab, times):
     return agent
 
 
-def footprint_at(lab, times, seconds=30):
+def footprint_at(lab, times, rounds):
     ranks, devices, peers = (times * count for count in FULL_NODE.values())
     agent = full_node(lab, times)
-    taken = Footprint.of(agent, seconds)
+    taken = Footprint.median_of(agent, rounds)
     print(
         f"{ranks} ranks, {ranks * WORKERS_OF_A_RANK} workers, {devices} devices, {peers} peers:"
         f" {taken}; {len(agent.scrape().samples)} series"
