@@ -316,7 +316,10 @@ TEST(CpuClock, AThreadThatSleepsOftenIsSampledLessOften) {
     return busy / to_seconds(clock_period(pace, busy, sleeps));
   };
   EXPECT_NEAR(samples_a_second(SamplingPace::close, 0.2, 50), 97, 1);
-  EXPECT_NEAR(samples_a_second(SamplingPace::close, 0.2, 400), 25, 1);
+  EXPECT_NEAR(samples_a_second(SamplingPace::close, 0.2, 200), 50, 1);
+  EXPECT_NEAR(samples_a_second(SamplingPace::close, 0.4, 600), 80, 1);
+  EXPECT_NEAR(samples_a_second(SamplingPace::close, 0.04, 400), 20, 1);
+  EXPECT_NEAR(samples_a_second(SamplingPace::close, 0.006, 400), 6, 1);
   EXPECT_NEAR(samples_a_second(SamplingPace::close, 0.01, 10), 10, 1);
   EXPECT_NEAR(samples_a_second(SamplingPace::close, 1, 100'000), 97, 1);
   EXPECT_NEAR(samples_a_second(SamplingPace::sparing, 1, 100'000), 35, 1);

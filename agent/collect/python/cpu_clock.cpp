@@ -17,6 +17,10 @@ constexpr Nanos kShortestPeriod = kMillisecond;
 // If the clock is due before the kernel's own tick, each sleep sets the CPU's timer twice, which is
 // slow in a virtual machine. So the period grows by this much for each sleep in a second.
 constexpr Nanos kPeriodForEachSleep = 20 * kMicrosecond;
+// It grows to just over the usual tick of 4 ms, since more would hide short steps that never sleep.
+constexpr Nanos kMostPeriodForSleeps = 5 * kMillisecond;
+// A new period starts afresh, so a thread that never reached one between changes would go unseen.
+constexpr Nanos kMostTimeBetweenSamples = 50 * kMillisecond;
 // For a thread that is always busy. It is not round, so as not to fall into step with a loop.
 constexpr Nanos kClosePeriod = 10'310 * kMicrosecond;
 // A shorter time says too little of how busy the thread is.
@@ -26,9 +30,12 @@ constexpr Nanos kShortestMeasurement = 50 * kMillisecond;
 
 Nanos clock_period(SamplingPace pace, double busy, double sleeps_per_second) {
   const Nanos longest = pace == SamplingPace::close ? kClosePeriod : kLongestClockPeriod;
-  const double wanted = std::max(busy * static_cast<double>(longest),
-                                 sleeps_per_second * static_cast<double>(kPeriodForEachSleep));
-  return std::clamp(static_cast<Nanos>(wanted), kShortestPeriod, longest);
+  const auto times = [](double factor, Nanos time) {
+    return static_cast<Nanos>(factor * static_cast<double>(time));
+  };
+  const Nanos for_sleeps = std::min({times(sleeps_per_second, kPeriodForEachSleep),
+                                     times(busy, kMostTimeBetweenSamples), kMostPeriodForSleeps});
+  return std::clamp(std::max(times(busy, longest), for_sleeps), kShortestPeriod, longest);
 }
 
 Result<CpuClock> CpuClock::start(Tid tid, const Descriptor& program) {
@@ -62,7 +69,9 @@ void CpuClock::adjust(SamplingPace pace) {
     return;
   const double seconds = to_seconds(now - std::exchange(adjusted_at_, now));
   const double busy = to_seconds(ran - std::exchange(ran_, ran)) / seconds;
-  Nanos period = clock_period(pace, busy, static_cast<double>(std::exchange(sleeps_, 0)) / seconds);
+  // None are counted while the scheduler's hooks rest.
+  if (sleeps_ > 0) sleeps_per_second_ = static_cast<double>(std::exchange(sleeps_, 0)) / seconds;
+  Nanos period = clock_period(pace, busy, sleeps_per_second_);
   if (period != period_ && ::ioctl(event_.get(), PERF_EVENT_IOC_PERIOD, &period) == 0)
     period_ = period;
 }

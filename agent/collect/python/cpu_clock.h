@@ -29,6 +29,7 @@ class CpuClock {
   Nanos period_;
   Nanos ran_ = 0;
   std::uint64_t sleeps_ = 0;
+  double sleeps_per_second_ = 0;
   Nanos adjusted_at_;
 };
 
