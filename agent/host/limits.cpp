@@ -60,6 +60,15 @@ void read_cpu_quota(const Group& group, NodeCounters& into) {
   into.cpu_quotas[group.cgroup] = quota;
 }
 
+// Some kernels, such as 6.18, never count the hits of v1's limit with swap. That limit is reached
+// first where it equals the other, as under Slurm and Kubernetes.
+bool hits_limit_uncounted(const Group& group, std::uint64_t limit_with_swap) {
+  constexpr std::uint64_t kMostFreedAtOnce = 64 << 20;
+  const std::uint64_t used = read_number(group.file("memory.memsw.usage_in_bytes")).value_or(0);
+  return used + std::min(limit_with_swap / 32, kMostFreedAtOnce) >= limit_with_swap &&
+         read_number(group.file("memory.memsw.failcnt")) == 0U;
+}
+
 void read_memory_group(const Group& group, NodeCounters& into) {
   constexpr std::uint64_t kUnlimited = std::uint64_t{1} << 60;  // v1 has a huge number for none
   MemoryGroup memory;
@@ -101,6 +110,8 @@ void read_memory_group(const Group& group, NodeCounters& into) {
   };
   memory.refaulted_bytes = bytes("refault");
   memory.thrashed_bytes = bytes("activate");
+  if (!group.v2 && memory.second_limit && hits_limit_uncounted(group, *memory.second_limit))
+    memory.limit_hits += memory.refaulted_bytes / page;  // each has to push another page out
   into.memory_groups[group.cgroup] = memory;
 }
 

@@ -77,6 +77,21 @@ TEST_F(Limits, ComeFromV1OnAHybridHost) {
   EXPECT_EQ(node.io_limits[0].per_second, 80U);
 }
 
+TEST_F(Limits, AFullGroupThatRereadsHitsALimitWithSwapThatIsNotCounted) {
+  tree.write("memory/pod/job/memory.limit_in_bytes", "58720256\n");
+  tree.write("memory/pod/job/memory.memsw.limit_in_bytes", "58720256\n");
+  tree.write("memory/pod/job/memory.failcnt", "0\n");
+  tree.write("memory/pod/job/memory.stat", "total_workingset_refault_file 900\n");
+  const auto hits = [&](const std::string& used, const std::string& counted) {
+    tree.write("memory/pod/job/memory.memsw.usage_in_bytes", used);
+    tree.write("memory/pod/job/memory.memsw.failcnt", counted);
+    return read({mount("memory", "cgroup", "rw,memory")}).memory_groups["/pod/job"].limit_hits;
+  };
+  EXPECT_EQ(hits("58519552\n", "0\n"), 900U);
+  EXPECT_EQ(hits("58519552\n", "7\n"), 7U);
+  EXPECT_EQ(hits("50000000\n", "0\n"), 0U);
+}
+
 TEST_F(Limits, MembersAreFoundByEitherKindOfPath) {
   tree.write("v2/pod/cgroup.procs", "1\n");
   tree.write("v2/pod/job/cgroup.procs", "2\n3\n");
